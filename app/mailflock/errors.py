@@ -1,0 +1,21 @@
+"""Errors whose message names the cause and is fit to show to a user as it is."""
+
+
+class MailflockError(Exception):
+    """Base of every error that mailflock raises on purpose."""
+
+
+class InputError(MailflockError):
+    """A mail, file, model or setting is wrong. Trying again will not help."""
+
+
+class TooLargeError(InputError):
+    """Input is past a stated limit."""
+
+
+class NotFoundError(InputError):
+    """No such mail, batch or stream."""
+
+
+class StoreError(MailflockError):
+    """The store is unreachable, full or busy. Trying again later may help."""

@@ -1,0 +1,1 @@
+"""Raw bytes to `Mail`, and mail files to raw bytes."""

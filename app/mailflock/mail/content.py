@@ -1,0 +1,90 @@
+"""A mail's own content: what its author or template wrote, without quotes, signature or list footer."""
+
+import re
+from dataclasses import dataclass
+
+from mailflock.mail.html import Page, read_html
+from mailflock.mail.limits import MAX_LINES, MAX_LINKS, MAX_WORDS
+from mailflock.mail.message import Mail
+
+_NO_PAGE = Page("", [], [], [])
+# Enough for MAX_WORDS words even where links and indentation take most of the room.
+_MAX_OWN_CHARS = 16 * MAX_WORDS
+# A signature or footer longer than this is more likely the mail itself.
+_MAX_FOOTER_CHARS = 700
+
+_REPLY_PREFIX = re.compile(
+    r"(?:\[[^\]]{0,40}\]\s*)?(?:re|aw|sv|antw|odp|fwd?|wg|tr|rv|回复|答复|转发)\s*(?:\[\d+\])?\s*[:：]", re.IGNORECASE
+)
+_URL = re.compile(r"""(?:https?://|www\.)[^\s<>"'()\[\]]+""")
+
+# Patterns start at a line break, not at ^, because the regex engine finds a literal much faster.
+_QUOTED_MAIL = re.compile(
+    r"\n[ \t]{0,40}(?:-{2,20} ?(?:Original [Mm]essage|Forwarded [Mm]essage|Ursprüngliche Nachricht) ?--"
+    r"|\*?(?:From|Von|De|Van|Da|Från|Od|От|发件人|差出人) ?[:：][^\n]{1,200}\n(?:[^\n]{0,200}\n){0,2}?"
+    r"[ \t]{0,40}\*?(?:Sent|Date|Gesendet|Envoyé|Enviado|Verzonden|Inviato|Skickat|Отправлено|发送时间|送信日時)"
+    r"(?: el)? ?[:：])"
+)
+# ">From " is how mbox files escape a line, not a quote.
+_QUOTED_LINES = re.compile(r"(?:\n[ \t]{0,8}>(?!From )[^\n]*)+")
+_FOOTER = re.compile(r"\n(?:-- ?|_{20,}|-{20,} ?)\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    text: str
+    """Own visible text, from the HTML if that has any, with links taken out."""
+    lines: list[str]
+    """Own lines of the plain-text part, as they were laid out."""
+    links: list[str]
+    tags: list[str]
+    styles: list[str]
+    in_thread: bool
+    reply_subject: bool
+    quotes: bool
+
+
+def own_content(mail: Mail) -> Content:
+    in_thread = bool(mail.header("in-reply-to") or mail.header("references"))
+    reply_subject = _REPLY_PREFIX.match(mail.subject) is not None
+    page = read_html("\n".join(mail.html), is_reply=in_thread) if mail.html else _NO_PAGE
+    on_list = "list-post" in mail.headers or "mailing-list" in mail.headers
+    # A list appends its footer as a part of its own to mail that is not simply plain text.
+    parts = [part for part in mail.plain if not (on_list and _is_footer(part))]
+    plain, plain_quotes = _own_text("\n".join(parts), on_list)
+    shown, shown_quotes = _own_text(page.text, on_list)
+    text = shown if mail.html and (shown or page.links) else plain
+    links = [link for link in page.links if link[:4].lower() == "http"] + _URL.findall(text)
+    return Content(
+        text=_URL.sub(" ", text),
+        lines=plain.split("\n", MAX_LINES)[:MAX_LINES] if plain else [],
+        links=list(dict.fromkeys(links))[:MAX_LINKS],
+        tags=page.tags,
+        styles=page.styles,
+        in_thread=in_thread,
+        reply_subject=reply_subject,
+        quotes=plain_quotes or shown_quotes,
+    )
+
+
+def _is_footer(part: str) -> bool:
+    return len(part) < _MAX_FOOTER_CHARS and _FOOTER.match("\n" + part.lstrip()) is not None
+
+
+def _own_text(text: str, on_list: bool) -> tuple[str, bool]:
+    """The text without what it quotes and signs off with, and whether it quoted anything."""
+    own, *quoted_mail = _QUOTED_MAIL.split("\n" + text, maxsplit=1)
+    *before_quotes, last = _QUOTED_LINES.split(own)
+    own = "".join([*map(_without_attribution, before_quotes), last]).rstrip()
+    for rule in _FOOTER.finditer(own, max(0, len(own) - _MAX_FOOTER_CHARS)):
+        # Outside list mail a ruled line is decoration; only "-- " starts a signature.
+        if (on_list or len(rule[0]) < 6) and own[: rule.start()].strip():
+            own = own[: rule.start()]
+            break
+    return own.strip()[:_MAX_OWN_CHARS].replace("\n>From ", "\nFrom "), bool(quoted_mail or before_quotes)
+
+
+def _without_attribution(text: str) -> str:
+    """Drops a last line such as "On Monday, X wrote:", in any language."""
+    text = text.rstrip()
+    return text.rpartition("\n")[0] if text.endswith((":", "：")) else text

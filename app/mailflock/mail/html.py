@@ -1,0 +1,95 @@
+"""What a reader sees of an HTML part, and the markup behind it."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+import turbohtml
+from turbohtml import Document, Element
+
+from mailflock.mail.limits import MAX_ELEMENTS, MAX_HIDDEN_CHECKS
+
+# Gmail, Yahoo, Apple Mail and Thunderbird mark what they quote.
+_QUOTES = "blockquote[type=cite], .gmail_quote, .yahoo_quoted, .moz-cite-prefix"
+# Outlook does not enclose the quoted mail, but marks where it starts.
+_QUOTE_STARTS = "#divRplyFwdMsg, #appendonsend"
+
+_NOT_SHOWN = (
+    r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?![.\d]*[1-9])"
+    r"|(?:max-)?height\s*:\s*0(?![.\d]).{0,200}overflow\s*:\s*hidden|(?:left|text-indent)\s*:\s*-\d{4}"
+)
+_TINY = r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|[0-2](?:\.\d+)?p[xt])"
+_WHITE = r"(?:#?(?:f[\da-f]){3}|#fff|white|rgb\(\s*25\d\s*,\s*25\d\s*,\s*25\d\s*\))(?!\w)"
+_SUSPECT_STYLE = re.compile(
+    rf"(?:^|;)\s*(?:(?P<not_shown>{_NOT_SHOWN})|(?P<tiny>{_TINY})|color\s*:\s*{_WHITE})", re.IGNORECASE
+)
+_WHITE_COLOUR = re.compile(rf"^\s*{_WHITE}", re.IGNORECASE)
+_BACKGROUND = re.compile(r"background(?:-color|-image)?\s*:\s*([^;]*)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    text: str
+    tags: list[str]
+    """Each element's name with the names of its attributes, in document order."""
+    styles: list[str]
+    """Values of the attributes that set the look."""
+    links: list[str]
+    """Targets of links and sources of pictures."""
+
+
+def read_html(markup: str, *, is_reply: bool) -> Page:
+    """Leaves out quoted mail and hidden text. Only in a reply is every blockquote a quote."""
+    document = turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
+    _drop_quotes(document, is_reply)
+    tags = [" ".join((each.tag, *each.attrs)) for each in islice(document.iter_elements(), MAX_ELEMENTS)]
+    styles = [
+        value
+        for name in ("style", "bgcolor", "color", "face", "width")
+        for element in document.find_all(attrs={name: True}, limit=MAX_ELEMENTS // 4)
+        if (value := element.attr(name))
+    ]
+    links = [link.url for link in document.links()]
+    _drop_hidden(document)
+    # The text renderer sets table cells side by side and gives up on deep tables; blocks are safe.
+    for cell in list(document.iter_elements(("table", "tr", "td", "th"))):
+        cell.tag = "div"
+    return Page(document.to_text(), tags, styles, links)
+
+
+def _drop_quotes(document: Document, is_reply: bool) -> None:
+    if start := document.select_one(_QUOTE_STARTS):
+        for node in [start, *start.next_siblings]:
+            node.extract()
+    document.remove(f"blockquote, {_QUOTES}" if is_reply else _QUOTES)
+
+
+def _drop_hidden(document: Document) -> None:
+    document.remove("[hidden], textarea, select, iframe, noembed, noframes, title")
+    for element in document.find_all(attrs={"style": _SUSPECT_STYLE}, limit=MAX_HIDDEN_CHECKS):
+        if any(_hides(element, found) for found in _SUSPECT_STYLE.finditer(element.attr("style") or "")):
+            element.extract()
+    for element in document.find_all("font", attrs={"color": _WHITE_COLOUR}, limit=MAX_HIDDEN_CHECKS):
+        if _is_white_on_white(element):
+            element.extract()
+
+
+def _hides(element: Element, declaration: re.Match[str]) -> bool:
+    if declaration["not_shown"]:
+        return True
+    if declaration["tiny"]:
+        # Responsive layouts set a size of 0 on a container and a real one inside it.
+        return element.select_one("[style*=font], [size]") is None
+    return _is_white_on_white(element)
+
+
+def _is_white_on_white(element: Element) -> bool:
+    if element.select_one("[style*=color], [style*=background], [color], [bgcolor]"):
+        return False
+    for each in (element, *element.ancestors):
+        if isinstance(each, Element):
+            styled = _BACKGROUND.search(each.attr("style") or "")
+            background = styled[1] if styled else each.attr("background") or each.attr("bgcolor")
+            if background:
+                return _WHITE_COLOUR.match(background) is not None
+    return True

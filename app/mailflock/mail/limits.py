@@ -1,0 +1,29 @@
+"""How much of a mail is read. Only the size limit refuses a mail; past the others, the rest is ignored."""
+
+from mailflock.errors import TooLargeError
+
+# The largest size that common mail servers accept. The default of the `max_mail_bytes` setting.
+MAX_MAIL_BYTES = 50 * 1024 * 1024
+# Real mail rarely has 20 parts or 6 levels; beyond these, a mail is only trying to cost us time.
+MAX_PARTS = 200
+MAX_NESTING = 20
+# Of all plain-text parts together, and of all HTML parts. Gmail clips a mail at 102 KB.
+MAX_TEXT_BYTES = 128 * 1024
+# Of one header's value. RFC 5322 allows 998 characters a line.
+MAX_HEADER_CHARS = 1000
+# Of one address header, and of an envelope. Postfix accepts 1,000 recipients by default.
+MAX_ADDRESSES = 1000
+# Elements whose names and attributes count as a mail's markup.
+MAX_ELEMENTS = 400
+# Elements checked for hidden text; each check may look at all their ancestors or descendants.
+MAX_HIDDEN_CHECKS = 200
+# A template shows itself long before its 1,000th word, 200th line or 40th link.
+MAX_WORDS = 1000
+MAX_LINES = 200
+MAX_LINKS = 40
+# Pictures are decoded only up to this size, which takes about 30 ms and 16 MB.
+MAX_PIXELS = 4_000_000
+
+
+def too_large(max_bytes: int) -> TooLargeError:
+    return TooLargeError(f"the mail is larger than the limit of {max_bytes:,} bytes (max_mail_bytes)")

@@ -1,0 +1,124 @@
+"""A mail's fingerprint: all that is needed to find and score its batch, and no learned weights."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mailflock.mail.content import Content, own_content
+from mailflock.mail.message import Mail
+from mailflock.similarity import shapes
+from mailflock.similarity.layout import FLAGS, SIZES, SPANS, STEPS_PER_DOUBLING
+from mailflock.similarity.picture import Picture, largest_picture
+from mailflock.similarity.sketch import KEY_BYTES, Tokens, index_keys, shortened, sketch
+from mailflock.similarity.words import words_of
+
+MAX_SUBJECT_CHARS = 120
+_EDGE_WORDS = 25
+_MAX_LETTERS = 1000
+_PICTURE_GRID = 16
+
+
+class Fingerprint(NamedTuple):
+    views: bytes
+    """Laid out as `layout.VIEWS` says."""
+    packed_keys: bytes
+    subject: str
+    """The only readable text; empty where none may be stored."""
+
+    @property
+    def keys(self) -> list[bytes]:
+        """Index keys. Mails of one batch are likely to share at least one."""
+        packed = self.packed_keys
+        return [packed[at : at + KEY_BYTES] for at in range(0, len(packed), KEY_BYTES)]
+
+
+def fingerprints_of(mails: Sequence[Mail]) -> list[Fingerprint]:
+    """Each mail's fingerprint depends on that mail alone, but a few dozen at once cost much less each."""
+    if not mails:
+        return []
+    contents = [own_content(mail) for mail in mails]
+    pictures = [largest_picture(mail.attachments) for mail in mails]
+    tokens = list(map(_tokens, mails, contents, pictures))
+    least, counts = sketch(tokens)
+
+    views = shortened(least)
+    views[:, SPANS["word_counts"]] = np.minimum(counts[:, SPANS["words"]], 255)
+    views[:, SPANS["bigrams"]] = _bigram_profiles([each["letters"] for each in tokens])
+    thumbnails = np.frombuffer(b"".join(picture.thumbnail for picture in pictures), np.uint8)
+    views[:, SPANS["thumbnail"]] = thumbnails.reshape(len(mails), -1)
+    views[:, SPANS["sizes"]] = list(map(_sizes, mails, tokens, pictures))
+    views[:, SPANS["flags"].start] = list(map(_flags, mails, contents, pictures))
+    return [
+        Fingerprint(row.tobytes(), keys, mail.subject[:MAX_SUBJECT_CHARS])
+        for row, keys, mail in zip(views, index_keys(least), mails, strict=True)
+    ]
+
+
+def _tokens(mail: Mail, content: Content, picture: Picture) -> Tokens:
+    words = words_of(content.text)
+    domains, paths, link_shapes = shapes.link_tokens(content.links)
+    picture_size = b"%d %d" % (picture.width // _PICTURE_GRID, picture.height // _PICTURE_GRID)
+    return {
+        "words": words,
+        "phrases": words,
+        "letters": b"".join(words)[:_MAX_LETTERS],
+        "opening": words[:_EDGE_WORDS],
+        "closing": words[-_EDGE_WORDS:],
+        "subject": b" ".join(words_of(mail.subject)),
+        "layout": shapes.line_shapes(content.lines),
+        "tags": list(map(str.encode, content.tags)),
+        "styles": shapes.style_tokens(content.styles),
+        "header_order": shapes.header_order(mail),
+        "header_shapes": shapes.header_shapes(mail),
+        "mime_tree": list(map(str.encode, mail.structure)),
+        "link_domains": domains,
+        "link_paths": paths,
+        "link_shapes": link_shapes,
+        "sender": [mail.sender.encode()],
+        "sender_domain": [shapes.registered_domain(mail.sender.rpartition("@")[2]).encode()],
+        "sender_name": [b" ".join(words_of(mail.header("from").rpartition("<")[0]))],
+        "attachments": [each.content.rstrip() for each in mail.attachments],
+        "picture_size": [picture_size] if picture.width else [],
+    }
+
+
+def _bigram_profiles(texts: list[bytes]) -> NDArray[np.float64]:
+    """How common letter pairs are in each text, in hashed bins, relative to its fullest bin."""
+    bins = SPANS["bigrams"].stop - SPANS["bigrams"].start
+    firsts = np.frombuffer(b"".join(text[:-1] for text in texts), np.uint8)
+    seconds = np.frombuffer(b"".join(text[1:] for text in texts), np.uint8)
+    rows = np.arange(0, len(texts) * bins, bins).repeat([max(0, len(text) - 1) for text in texts])
+    counts = np.bincount(rows + (firsts * 7 + seconds) % bins, minlength=len(texts) * bins).reshape(-1, bins)
+    profiles: NDArray[np.float64] = counts * 255 // np.maximum(counts.max(axis=1, keepdims=True), 1)
+    return profiles
+
+
+def _sizes(mail: Mail, tokens: Tokens, picture: Picture) -> list[int]:
+    sizes = {
+        "words": len(tokens["words"]),
+        "lines": len(tokens["layout"]),
+        "tags": len(tokens["tags"]),
+        "links": len(tokens["link_shapes"]),
+        "subject": len(tokens["subject"]),
+        "attachments": len(mail.attachments),
+        "picture_width": picture.width,
+        "picture_height": picture.height,
+        "picture_bytes": picture.file_bytes,
+    }
+    return [min(255, round(STEPS_PER_DOUBLING * math.log2(1 + sizes[name]))) for name in SIZES]
+
+
+def _flags(mail: Mail, content: Content, picture: Picture) -> int:
+    flags = {
+        "in_thread": content.in_thread,
+        "reply_subject": content.reply_subject,
+        "quotes": content.quotes,
+        "list_mail": "list-post" in mail.headers,
+        "html": bool(mail.html),
+        "plain": bool(content.lines),
+        "picture": picture.file_bytes > 0,
+    }
+    return sum(flags[name] << bit for bit, name in enumerate(FLAGS))

@@ -1,0 +1,94 @@
+"""Where each view sits in a fingerprint's bytes, and which index keys are made from the views.
+
+Bodies are not stored, so a stored fingerprint can never be computed again. Once released, this
+layout is append-only: a changed view gets a new name at the end, and an older, shorter fingerprint
+reads as zeros there. All zeros always means "absent".
+"""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    name: str
+    size: int
+    """In bytes. A sketch has one slot in each."""
+    gram: int = 1
+    """How many neighbouring tokens a sketch takes as one; 0 for a view that is no sketch."""
+    of_letters: bool = False
+    """Whether the tokens are the bytes of one text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    """Makes an index key of the `width` least hashes in one of `parts` equal shares of some views' slots.
+
+    Mails with a Jaccard similarity J there share the key with a probability of about J ** width.
+    """
+
+    views: str
+    width: int
+    part: int = 0
+    parts: int = 1
+
+
+VIEWS = (
+    View("words", 48),
+    View("phrases", 64, gram=3),
+    View("letters", 48, gram=6, of_letters=True),
+    View("opening", 24, gram=2),
+    View("closing", 24, gram=2),
+    View("subject", 24, gram=4, of_letters=True),
+    View("layout", 24, gram=3),
+    View("tags", 48, gram=3),
+    View("styles", 24),
+    View("header_order", 16, gram=2),
+    View("header_shapes", 16),
+    View("mime_tree", 8),
+    View("link_domains", 8),
+    View("link_paths", 16),
+    View("link_shapes", 8),
+    View("sender", 4),
+    View("sender_domain", 4),
+    View("sender_name", 4),
+    View("attachments", 8),
+    View("picture_size", 4),
+    View("word_counts", 48, gram=0),
+    View("bigrams", 32, gram=0),
+    View("thumbnail", 36, gram=0),
+    View("sizes", 9, gram=0),
+    View("flags", 1, gram=0),
+)
+SKETCHES = tuple(view for view in VIEWS if view.gram)
+
+BANDS = (
+    *(Band("phrases", 1, part, parts=3) for part in range(3)),
+    Band("words", 3),
+    Band("letters", 1),
+    Band("opening", 2),
+    Band("subject", 4),
+    Band("layout", 6),
+    Band("tags", 2, part=0, parts=2),
+    Band("tags", 8, part=1, parts=2),
+    Band("styles", 4),
+    Band("header_order mime_tree", 24),
+    Band("link_domains", 1),
+    Band("link_paths", 2),
+    Band("sender_domain", 1),
+    Band("attachments", 1),
+    Band("picture_size", 1),
+)
+
+# One byte each in the "sizes" view, on a log scale with this many steps to a doubling.
+SIZES = (
+    *("words", "lines", "tags", "links", "subject", "attachments"),
+    *("picture_width", "picture_height", "picture_bytes"),
+)
+STEPS_PER_DOUBLING = 12
+# One bit each in the "flags" view.
+FLAGS = ("in_thread", "reply_subject", "quotes", "list_mail", "html", "plain", "picture")
+
+_ENDS = list(accumulate(view.size for view in VIEWS))
+SPANS = {view.name: slice(end - view.size, end) for view, end in zip(VIEWS, _ENDS, strict=True)}
+FINGERPRINT_BYTES = _ENDS[-1]

@@ -1,0 +1,108 @@
+"""Tokens for how a mail is built, which stays the same when a template's words change."""
+
+import re
+import string
+from functools import cache, lru_cache
+
+from publicsuffixlist import PublicSuffixList
+
+from mailflock.mail.limits import MAX_HEADER_CHARS
+from mailflock.mail.message import Mail
+
+# Only headers that a mail's author writes are evidence. Servers and mail stores add and invent
+# others at will, so no list of those could be complete.
+_AUTHOR_HEADERS = frozenset(
+    {
+        *("from", "to", "cc", "reply-to", "subject", "date", "message-id", "in-reply-to", "references"),
+        *("mime-version", "content-type", "content-transfer-encoding", "content-disposition"),
+        *("content-language", "content-class", "accept-language", "x-accept-language", "organization"),
+        *("x-mailer", "user-agent", "x-mimeole", "x-priority", "x-msmail-priority", "importance"),
+        *("thread-index", "thread-topic", "auto-submitted", "feedback-id", "list-unsubscribe-post"),
+    }
+)
+_CLASSES = bytes.maketrans(
+    (string.ascii_letters + string.digits).encode() + bytes(range(128, 256)), b"a" * (52 + 10 + 128)
+)
+_CASES = bytes.maketrans(
+    (string.ascii_lowercase + string.ascii_uppercase + string.digits).encode(),
+    b"a" * 26 + b"A" * 26 + b"0" * 10,
+)
+_NOT_ADDRESS_SYNTAX = bytes(set(range(256)) - set(b'"<>()@,'))
+_RUN = re.compile(rb"aa+")
+_BOUNDARY = re.compile(r"""boundary\s*=\s*"?([^";]*)""", re.IGNORECASE)
+_LINK = re.compile(r"(?:https?://)?(?:[^/?#@]*@)?([^/?#:]*)[^/?#]*(.*)", re.DOTALL)
+_PATH_WORD = re.compile(r"[\w-]+")
+_MAX_LINK_CHARS = 200
+
+
+def header_order(mail: Mail) -> list[bytes]:
+    return [name.encode() for name in mail.headers if name in _AUTHOR_HEADERS]
+
+
+def header_shapes(mail: Mail) -> list[bytes]:
+    """The habits of the program that wrote the headers."""
+    message_id = mail.header("message-id").partition("@")[0].encode()
+    found = _BOUNDARY.search(mail.header("content-type"))
+    boundary = found[1].encode() if found else b""
+    mailer = (mail.header("x-mailer") or mail.header("user-agent")).encode()
+    shapes = {
+        b"id": _shape(message_id),
+        b"id layout": message_id.translate(_CLASSES),
+        b"id case": _character_classes(message_id),
+        b"boundary": _shape(boundary),
+        b"boundary layout": boundary.translate(_CLASSES),
+        b"mailer": mailer.translate(None, b"0123456789."),
+        b"mailer version": mailer,
+        b"from": _punctuation(mail.header("from")),
+        b"to": _punctuation(mail.header("to")),
+        b"date": _shape(mail.header("date").encode()).replace(b"-", b"+"),
+    }
+    return [name + b" " + shape for name, shape in shapes.items() if shape]
+
+
+def line_shapes(lines: list[str]) -> list[bytes]:
+    """For each line: roughly how long it is, and the kind of character that it starts and ends with."""
+    encoded = "\n".join(lines).encode().translate(_CASES).split(b"\n") if lines else []
+    return [b"%d %b%b" % (len(line).bit_length(), line[:1], line[-1:]) for line in encoded]
+
+
+def link_tokens(links: list[str]) -> tuple[list[bytes], list[bytes], list[bytes]]:
+    """The links' registered domains, the words of their paths, and their shapes."""
+    domains, paths, shapes = [], [], []
+    for link in links:
+        if parts := _LINK.match(link[:_MAX_LINK_CHARS].lower()):
+            host, path = parts.groups()
+            domains.append(registered_domain(host).encode())
+            paths += _PATH_WORD.findall(path)
+            shapes.append(b"%d %b" % (host.count("."), _shape(path.encode())))
+    return domains, [word.encode() for word in paths], shapes
+
+
+def style_tokens(styles: list[str]) -> list[bytes]:
+    declarations = ";".join([style[:MAX_HEADER_CHARS] for style in set(styles)])
+    return list(set(declarations.lower().replace(" ", "").encode().split(b";")) - {b""})
+
+
+@lru_cache(maxsize=4096)
+def registered_domain(host: str) -> str:
+    if host.rpartition(".")[2].isdigit():  # an IP address
+        return host
+    return _suffixes().privatesuffix(host) or host
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    return PublicSuffixList()
+
+
+def _shape(text: bytes) -> bytes:
+    """Punctuation as it is, with one "a" for each run of letters and digits."""
+    return _RUN.sub(b"a", text.translate(_CLASSES))
+
+
+def _character_classes(text: bytes) -> bytes:
+    return bytes(sorted(set(text.translate(_CASES)) & set(b"aA0")))
+
+
+def _punctuation(addresses: str) -> bytes:
+    return addresses[:80].encode().translate(None, _NOT_ADDRESS_SYNTAX)
