@@ -1,0 +1,99 @@
+"""Finding the mails in files, folders, mboxes and Maildirs."""
+
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from mailflock.errors import InputError
+from mailflock.mail.limits import too_large
+from mailflock.mail.mbox import is_mbox, split_mbox
+
+_GZIP = b"\x1f\x8b"
+_MAILDIR_FOLDERS = ("cur", "new")
+_BLOCK_BYTES = 1024 * 1024
+
+
+class FoundMail(NamedTuple):
+    name: str
+    """The file's path, with #N after it for the Nth mail of an mbox."""
+    content: bytes | InputError
+
+
+def mail_files(paths: Iterable[str]) -> Iterator[str]:
+    """The paths in their order, each folder replaced by the files under it in natural name order."""
+    for path in paths:
+        yield from _files_under(path) if Path(path).is_dir() else [path]
+
+
+def read_mails(path: str, max_bytes: int) -> Iterator[FoundMail]:
+    """Never raises: what cannot be read gives an error in its place."""
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123 (building a Path costs more than the read)
+            unpacked = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+            yield from _mails_in(cast(IO[bytes], unpacked), unpacked.peek(100), path, max_bytes)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        yield FoundMail(path, InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}"))
+
+
+def _mails_in(file: IO[bytes], head: bytes, path: str, max_bytes: int) -> Iterator[FoundMail]:
+    name = path.lower().removesuffix(".gz")
+    # A file that is one mail by its name may still quote a "From " line, as patches do.
+    if not is_mbox(head) or name.endswith(".eml") or name.rpartition("/")[0].endswith(("/cur", "/new")):
+        yield FoundMail(path, _whole(file, max_bytes))
+        return
+    mails = split_mbox(file, max_bytes)
+    first = list(islice(mails, 2))
+    if len(first) == 1 and not name.endswith("mbox"):
+        yield FoundMail(path, first[0])
+        return
+    for number, content in enumerate(chain(first, mails), 1):
+        yield FoundMail(f"{path}#{number}", content)
+
+
+def _whole(file: IO[bytes], max_bytes: int) -> bytes | InputError:
+    content = bytearray()
+    while block := file.read(_BLOCK_BYTES):
+        content += block
+        if len(content) > max_bytes:
+            return too_large(max_bytes)
+    return bytes(content)
+
+
+def _files_under(folder: str) -> Iterator[str]:
+    try:
+        entries = _listing(folder)
+        if all(any(entry.name == name and entry.is_dir() for entry in entries) for name in _MAILDIR_FOLDERS):
+            # A Maildir's other files are its server's own; its folders' names may start with a dot.
+            mails = [mail for e in entries if e.name in _MAILDIR_FOLDERS for mail in _listing(e.path)]
+            entries = _visible(sorted(mails, key=_natural)) + [
+                entry for entry in entries if entry.is_dir() and entry.name not in (*_MAILDIR_FOLDERS, "tmp")
+            ]
+        else:
+            entries = _visible(entries)
+    except OSError:
+        yield folder  # Reading it will fail too, and be reported in its place.
+        return
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from _files_under(entry.path)
+        elif entry.is_file():
+            yield entry.path
+
+
+def _listing(folder: str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return sorted(entries, key=_natural)
+
+
+def _visible(entries: list[os.DirEntry[str]]) -> list[os.DirEntry[str]]:
+    return [entry for entry in entries if not entry.name.startswith(".")]
+
+
+def _natural(entry: os.DirEntry[str]) -> tuple[list[int | str], str]:
+    pieces = re.split(r"([0-9]+)", entry.name.casefold())
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], entry.name

@@ -1,0 +1,92 @@
+"""A mail as a front end hands it in, and how it becomes the record that the window keeps."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from mailflock.errors import InputError
+from mailflock.mail.limits import MAX_ADDRESSES, too_large
+from mailflock.mail.message import Envelope, Mail
+from mailflock.mail.parse import parse_mail
+from mailflock.similarity.fingerprint import Fingerprint, fingerprints_of
+from mailflock.window.member import ID_BYTES, Member, bare, digest
+
+# Fingerprinting this many mails together costs about half as much for each as one at a time.
+_GROUP_MAILS = 32
+_GROUP_BYTES = 4 * 1024 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    raw: bytes
+    envelope: Envelope = field(default_factory=Envelope)
+    received_at: datetime | None = None
+    idempotency_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    submission: Submission
+    mail: Mail
+    fingerprint: Fingerprint
+
+
+def read_in_groups(items: Iterable[Submission | InputError], max_bytes: int) -> Iterator[Reading | InputError]:
+    """Parses and fingerprints mails in order, reading a little ahead. A bad one gives an error in its place."""
+    group: list[Submission | InputError] = []
+    size = 0
+    for item in items:
+        group.append(item)
+        size += len(item.raw) if isinstance(item, Submission) else 0
+        if len(group) == _GROUP_MAILS or size > _GROUP_BYTES:
+            yield from _read(group, max_bytes)
+            group, size = [], 0
+    yield from _read(group, max_bytes)
+
+
+def _read(group: list[Submission | InputError], max_bytes: int) -> list[Reading | InputError]:
+    try:
+        parsed = [_parsed(item, max_bytes) for item in group]
+        fingerprints = iter(fingerprints_of([each[1] for each in parsed if isinstance(each, tuple)]))
+        return [Reading(*each, next(fingerprints)) if isinstance(each, tuple) else each for each in parsed]
+    except Exception as error:
+        # Mail is hostile and the parsers are many. A fault in one must cost only the mail that hit it.
+        if len(group) > 1:
+            return [_read([item], max_bytes)[0] for item in group]
+        return [InputError(f"the mail could not be read: {error!r}")]
+
+
+def _parsed(item: Submission | InputError, max_bytes: int) -> tuple[Submission, Mail] | InputError:
+    if isinstance(item, InputError):
+        return item
+    if len(item.raw) > max_bytes:
+        return too_large(max_bytes)
+    try:
+        return item, parse_mail(item.raw)
+    except InputError as error:
+        return error
+
+
+def member_of(reading: Reading) -> Member:
+    """The mail's record, with a new id and as yet no batch."""
+    submission, mail, envelope = reading.submission, reading.mail, reading.submission.envelope
+    arrival = time.time_ns() // 1000
+    now = arrival / 1e6
+    recipients = dict.fromkeys(bare(each).lower() for each in envelope.recipients[:MAX_ADDRESSES])
+    return Member(
+        id=os.urandom(ID_BYTES),
+        arrival=arrival,
+        # A time in the future would keep its batch at the top of the lists.
+        time=min(max(0.0, submission.received_at.timestamp()), now) if submission.received_at else now,
+        fingerprint=reading.fingerprint,
+        sender=mail.sender,
+        message_id=bare(mail.header("message-id")),
+        mail_from=bare(envelope.mail_from).lower(),
+        recipients=tuple(recipients) or mail.addressees,
+        client_address=bare(envelope.client_address),
+        queue_id=bare(envelope.queue_id),
+        server=bare(envelope.server),
+        retry_key=digest(submission.idempotency_key, 16) if submission.idempotency_key else b"",
+    )

@@ -1,0 +1,50 @@
+"""From labelled streams to a model."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from mailflock.clustering.linkage import SumLinkage
+from mailflock.errors import InputError
+from mailflock.similarity.features import FEATURES, Floats
+from mailflock.similarity.model import FeatureMap, Model
+from mailflock.training import ssvm_sequential
+from mailflock.training.decisions import Decision, decisions_in
+from mailflock.training.hidden_layer import train_hidden_layer
+from mailflock.training.streams import LabelledStream, inverse_document_frequencies
+
+MEMBER_CAP = 4
+
+Progress = Callable[[str, int | None], Callable[[], object]]
+"""Takes a stage's name and number of steps, if known, and returns what to call after each step."""
+
+
+def train(streams: Sequence[LabelledStream], c: float, seed: int, progress: Progress) -> Model:
+    idf = inverse_document_frequencies(streams)
+    advance = progress("Replaying the streams", sum(map(len, streams)))
+    decisions = []
+    for stream in streams:
+        for decision in decisions_in(stream, idf, seed):
+            decisions += [decision] if decision else []
+            advance()
+    feature_map, weights = fit(decisions, idf, c, seed, progress("Solving", None))
+    trained: dict[str, str | int | float] = {
+        "method": "ssvm-sequential",
+        "c": c,
+        "seed": seed,
+        "streams": len(streams),
+        "mails": sum(map(len, streams)),
+    }
+    return Model(feature_map, weights, MEMBER_CAP, trained)
+
+
+def fit(
+    decisions: Sequence[Decision], idf: Floats, c: float, seed: int, advance: Callable[[], object]
+) -> tuple[FeatureMap, Floats]:
+    if all(each.true_batch is None for each in decisions):
+        raise InputError("no two mails have the same batch, so there is nothing to learn what to join from")
+    if all(each.true_batch is not None and len(each.members) == 1 for each in decisions):
+        raise InputError("all mails are of one family, so there is nothing to learn what to keep apart from")
+    feature_map = FeatureMap(FEATURES, idf, *train_hidden_layer(decisions, seed))
+    constraints = ssvm_sequential.constraints_of(decisions, feature_map.phi, SumLinkage(MEMBER_CAP))
+    return feature_map, ssvm_sequential.solve(constraints, c, advance).astype(np.float32)

@@ -1,0 +1,64 @@
+"""The index from keys to batches, and how its look-ups vote for the few batches worth scoring."""
+
+from collections.abc import Iterable, Mapping
+
+from mailflock.similarity.sketch import KEY_BYTES
+from mailflock.window.member import ID_BYTES, Member, concealed, digest
+
+BATCHES_PER_KEY = 4
+MAX_CANDIDATES = 8
+# Mail to many recipients may arrive as many mails with one Message-ID.
+MAILS_PER_KEY = 1000
+# A key with one batch gets a vote of 1, with two 1/4 each, with three 1/9. A full key is crowded:
+# unrelated mails share it. All crowded keys of a mail together count for less than any other key.
+_CROWDED_VOTE = 1 / 256
+
+
+def ids_in(posting: bytes) -> list[bytes]:
+    return [posting[at : at + ID_BYTES] for at in range(0, len(posting), ID_BYTES)]
+
+
+def is_crowded(posting: bytes) -> bool:
+    return len(posting) >= BATCHES_PER_KEY * ID_BYTES
+
+
+def best_voted(postings: Iterable[bytes], limit: int = MAX_CANDIDATES) -> list[bytes]:
+    """Equal votes keep the order of the keys, then of recency, so the result never depends on ids."""
+    votes: dict[bytes, float] = {}
+    for posting in filter(None, postings):
+        ids = ids_in(posting)
+        vote = _CROWDED_VOTE if is_crowded(posting) else len(ids) ** -2
+        for batch_id in ids:
+            votes[batch_id] = votes.get(batch_id, 0) + vote
+    return sorted(votes, key=votes.__getitem__, reverse=True)[:limit]
+
+
+def selective(postings: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    return {key: posting for key, posting in postings.items() if not is_crowded(posting)}
+
+
+def keys_of(exemplars: Iterable[Member]) -> set[bytes]:
+    """A batch is indexed under its exemplars' keys and no others, so its entries can be found to go."""
+    return {key for exemplar in exemplars for key in exemplar.fingerprint.keys}
+
+
+# Mails share the index with batches, under keys made from the ids that an operator or a client has.
+
+
+def mail_keys(member: Member) -> list[bytes]:
+    named = {"message_id": member.message_id, "queue_id": member.queue_id}
+    keys = [mail_key(field, value) for field, value in named.items() if value]
+    return [*keys, retry_key(member)] if member.retry_key else keys
+
+
+def mail_key(field: str, value: str) -> bytes:
+    return digest(f"{field} {value}", KEY_BYTES)
+
+
+def spellings(value: str) -> tuple[str, str]:
+    """A value as it is stored with and without `keep_text`; the setting may have changed."""
+    return value, concealed(value)
+
+
+def retry_key(member: Member) -> bytes:
+    return member.retry_key[:KEY_BYTES]

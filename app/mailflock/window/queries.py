@@ -1,0 +1,79 @@
+"""Reading a window as an operator does: mails by their ids, and pages of batches and members."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from mailflock.window import index, orders
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.interface import Window
+from mailflock.window.member import Member
+
+# A filter that few batches pass gets a short page and a cursor, not an unbounded search.
+MAX_BATCHES_SEARCHED = 2000
+_SEARCH_STEP = 100
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[Item]):
+    items: list[Item]
+    cursor: bytes | None
+    """Where the next page starts; None after the last."""
+
+
+@dataclass(frozen=True, slots=True)
+class BatchFilter:
+    min_size: int = orders.MIN_LISTED_SIZE
+    since: float = 0.0
+    subject: str = ""
+    sender: str = ""
+
+    def passes(self, loaded: LoadedBatch) -> bool:
+        subject, sender = self.subject.casefold(), self.sender.lower()
+        return (
+            loaded.batch.size >= self.min_size
+            and loaded.batch.last_time >= self.since
+            and any(subject in each.fingerprint.subject.casefold() for each in loaded.exemplars)
+            and any(sender in each.sender or sender in each.mail_from for each in loaded.exemplars)
+        )
+
+
+def list_batches(
+    window: Window, sort: orders.Sort, wanted: BatchFilter, limit: int, cursor: bytes | None
+) -> Page[LoadedBatch]:
+    """Largest, fastest or latest first."""
+    prefix = orders.RANKINGS[sort]
+    lowest = orders.sizes_from(wanted.min_size) if sort == "size" else prefix
+    below = prefix + cursor if cursor else orders.end_of(prefix)
+    found: list[LoadedBatch] = []
+    for _ in range(MAX_BATCHES_SEARCHED // _SEARCH_STEP):
+        entries = window.page(lowest, below, _SEARCH_STEP, descending=True)
+        loaded = {each.batch.id: each for each in window.batches(orders.ids_of(entries))}
+        for entry, batch_id in zip(entries, orders.ids_of(entries), strict=True):
+            if batch_id in loaded and wanted.passes(loaded[batch_id]):
+                if len(found) == limit:
+                    return Page(found, below.removeprefix(prefix))
+                found.append(loaded[batch_id])
+            below = entry
+        if len(entries) < _SEARCH_STEP:
+            return Page(found, None)
+    return Page(found, below.removeprefix(prefix))
+
+
+def list_members(window: Window, loaded: LoadedBatch, limit: int, cursor: bytes | None) -> Page[Member]:
+    """In order of arrival."""
+    if loaded.batch.size < orders.MIN_LISTED_SIZE:
+        return Page([] if cursor else loaded.exemplars, None)
+    prefix = orders.members_of(loaded.batch.id)
+    entries = window.page(prefix + (cursor or b""), orders.end_of(prefix), limit + 1)
+    following = entries[limit - 1].removeprefix(prefix) if len(entries) > limit else None
+    return Page(window.mails(orders.ids_of(entries[:limit])), following)
+
+
+def find_mails(window: Window, field: Literal["message_id", "queue_id"], value: str) -> list[Member]:
+    """In order of arrival."""
+    spellings = index.spellings(value)
+    postings = window.look_up([index.mail_key(field, spelling) for spelling in spellings])
+    members = window.mails(index.ids_in(b"".join(postings.values())))
+    return sorted((each for each in members if getattr(each, field) in spellings), key=orders.arrival_entry)
