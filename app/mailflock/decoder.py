@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from mailflock.clustering.linkage import SumLinkage
+from mailflock.errors import InputError
 from mailflock.similarity.model import Model
 from mailflock.window.batch import Batch, LoadedBatch
 from mailflock.window.member import ID_BYTES, Member
@@ -22,6 +23,8 @@ def place(member: Member, stream: Stream, model: Model) -> tuple[Member, Batch]:
     while True:
         attempt, seen = next(attempts), stream.neighbourhood(member)
         if seen.earlier_try and seen.candidates:
+            if not member.fingerprint.views.startswith(seen.earlier_try.fingerprint.views):
+                raise InputError("this idempotency key was already used for a different mail")
             return seen.earlier_try, seen.candidates[0].batch
         best, score = _best(member, seen.candidates, model)
         target = best or empty_batch()
@@ -44,4 +47,4 @@ def _best(member: Member, candidates: list[LoadedBatch], model: Model) -> tuple[
         batch_of=np.array([at for at, each in enumerate(candidates) for _ in each.exemplars]),
         members=np.array([each.batch.in_window for each in candidates]),
     )
-    return candidates[choice.batch] if choice.score > 0 else None, choice.score
+    return candidates[choice.batch] if choice.score > 0 else None, round(choice.score, 4)

@@ -96,6 +96,8 @@ class Detector:
                 outcome: Assignment | MailflockError = outage or self._assign(item, target)
             except StoreError as error:
                 outcome = outage = error
+            except InputError as error:
+                outcome = error
             yield item, outcome
 
     def stream(self, name: str) -> Stream:
@@ -114,7 +116,7 @@ class Detector:
             batch_id=public_id(stream.name, batch.id),
             batch_size=batch.size,
             new_batch=member.opened_batch,
-            score=None if member.score is None else round(member.score, 4),
+            score=member.score,
             action="tag",
             reason="default",
         )

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -34,14 +34,20 @@ class ScannedMail:
 
 def scan(paths: PathName | Iterable[PathName], settings: Settings | None = None) -> Iterator[ScannedMail]:
     """A result for each mail in files, folders, mboxes and Maildirs, in order. Stores nothing."""
+    names = map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)
+    return scan_files(mail_files(names), settings or Settings())
+
+
+def scan_files(
+    files: Iterable[str], settings: Settings, advance: Callable[[int], object] | None = None
+) -> Iterator[ScannedMail]:
     private = {"store": IN_MEMORY, "window_age": None, "streams": (DEFAULT_STREAM,)}
-    settings = (settings or Settings()).model_copy(update=private)
-    files = mail_files(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    settings = settings.model_copy(update=private)
     names: deque[str] = deque()
 
     def submissions() -> Iterator[Submission | InputError]:
         for path in files:
-            for name, content in read_mails(path, settings.max_mail_bytes):
+            for name, content in read_mails(path, settings.max_mail_bytes, advance):
                 names.append(name)
                 yield Submission(content) if isinstance(content, bytes) else content
 

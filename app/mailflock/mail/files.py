@@ -4,7 +4,7 @@ import gzip
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -30,12 +30,19 @@ def mail_files(paths: Iterable[str]) -> Iterator[str]:
         yield from _files_under(path) if Path(path).is_dir() else [path]
 
 
-def read_mails(path: str, max_bytes: int) -> Iterator[FoundMail]:
-    """Never raises: what cannot be read gives an error in its place."""
+def read_mails(
+    path: str, max_bytes: int, advance: Callable[[int], object] | None = None
+) -> Iterator[FoundMail]:
+    """What cannot be read gives an error in its place. `advance` is told how many more bytes are done."""
     try:
         with open(path, "rb") as file:  # noqa: PTH123 (building a Path costs more than the read)
             unpacked = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
-            yield from _mails_in(cast(IO[bytes], unpacked), unpacked.peek(100), path, max_bytes)
+            done = 0
+            for found in _mails_in(cast(IO[bytes], unpacked), unpacked.peek(100), path, max_bytes):
+                if advance and file.seekable():
+                    advance(file.tell() - done)
+                    done = file.tell()
+                yield found
     except (OSError, EOFError, ValueError, zlib.error) as error:
         yield FoundMail(path, InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}"))
 

@@ -13,12 +13,12 @@ from mailflock.similarity.features import FEATURES, Floats
 from mailflock.training.decisions import Decision
 
 _UNITS = 32
-_STEPS = 4000
+_STEPS = 10_000
 _PAIRS_PER_STEP = 256
 _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 1e-4
 # Hiding whole views at random keeps the layer from leaning on one that the next spammer varies.
-_VIEW_DROPOUT = 0.15
+_VIEW_DROPOUT = 0.3
 
 _VIEWS = sorted({name.partition(".")[0] for name in FEATURES})
 _VIEW_OF = np.array([_VIEWS.index(name.partition(".")[0]) for name in FEATURES])

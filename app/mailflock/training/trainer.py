@@ -13,15 +13,19 @@ from mailflock.training.decisions import Decision, decisions_in
 from mailflock.training.hidden_layer import train_hidden_layer
 from mailflock.training.streams import LabelledStream, inverse_document_frequencies
 
+# Both chosen by cross-validation. Dividing C by the number of mails makes it suit any amount of them.
 MEMBER_CAP = 4
+_C_TIMES_MAILS = 50
 
 Progress = Callable[[str, int | None], Callable[[], object]]
 """Takes a stage's name and number of steps, if known, and returns what to call after each step."""
 
 
-def train(streams: Sequence[LabelledStream], c: float, seed: int, progress: Progress) -> Model:
+def train(streams: Sequence[LabelledStream], c: float | None, seed: int, progress: Progress) -> Model:
+    mails = sum(map(len, streams))
+    c = c or _C_TIMES_MAILS / mails
     idf = inverse_document_frequencies(streams)
-    advance = progress("Replaying the streams", sum(map(len, streams)))
+    advance = progress("Replaying the streams", mails)
     decisions = []
     for stream in streams:
         for decision in decisions_in(stream, idf, seed):
@@ -33,7 +37,7 @@ def train(streams: Sequence[LabelledStream], c: float, seed: int, progress: Prog
         "c": c,
         "seed": seed,
         "streams": len(streams),
-        "mails": sum(map(len, streams)),
+        "mails": mails,
     }
     return Model(feature_map, weights, MEMBER_CAP, trained)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from mailflock.similarity.sketch import KEY_BYTES
-from mailflock.window.member import ID_BYTES, Member, concealed, digest
+from mailflock.window.member import ID_BYTES, Member, digest
 
 BATCHES_PER_KEY = 4
 MAX_CANDIDATES = 8
@@ -53,11 +53,6 @@ def mail_keys(member: Member) -> list[bytes]:
 
 def mail_key(field: str, value: str) -> bytes:
     return digest(f"{field} {value}", KEY_BYTES)
-
-
-def spellings(value: str) -> tuple[str, str]:
-    """A value as it is stored with and without `keep_text`; the setting may have changed."""
-    return value, concealed(value)
 
 
 def retry_key(member: Member) -> bytes:

@@ -1,12 +1,12 @@
 """Reading a window as an operator does: mails by their ids, and pages of batches and members."""
 
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 from mailflock.window import index, orders
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.interface import Window
-from mailflock.window.member import Member
+from mailflock.window.member import Member, concealed
 
 # A filter that few batches pass gets a short page and a cursor, not an unbounded search.
 MAX_BATCHES_SEARCHED = 2000
@@ -71,9 +71,15 @@ def list_members(window: Window, loaded: LoadedBatch, limit: int, cursor: bytes 
     return Page(window.mails(orders.ids_of(entries[:limit])), following)
 
 
-def find_mails(window: Window, field: Literal["message_id", "queue_id"], value: str) -> list[Member]:
-    """In order of arrival."""
-    spellings = index.spellings(value)
-    postings = window.look_up([index.mail_key(field, spelling) for spelling in spellings])
-    members = window.mails(index.ids_in(b"".join(postings.values())))
-    return sorted((each for each in members if getattr(each, field) in spellings), key=orders.arrival_entry)
+def find_mails(window: Window, message_id: str, queue_id: str) -> list[Member]:
+    """Those with each id that is not empty, in order of arrival."""
+    # `keep_text` may have been on for some mails and off for others.
+    message_ids = (message_id, concealed(message_id))
+    keys = [index.mail_key("queue_id", queue_id)] if queue_id else []
+    postings = window.look_up(keys or [index.mail_key("message_id", each) for each in message_ids])
+    found = [
+        member
+        for member in window.mails(index.ids_in(b"".join(postings.values())))
+        if (not message_id or member.message_id in message_ids) and queue_id in ("", member.queue_id)
+    ]
+    return sorted(found, key=orders.arrival_entry)

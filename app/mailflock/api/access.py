@@ -1,0 +1,88 @@
+"""Who may ask: tokens, and the Host and Origin checks that keep web pages out."""
+
+import hmac
+import ipaddress
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from mailflock.api.problems import problem, respond
+from mailflock.settings import Settings
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class RefuseForeignSites:
+    """A page in the operator's browser can post to loopback, or rebind its own name to it and read."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._allowed = {_name_in(host.lower()) for host in settings.allowed_hosts}
+        # Elsewhere every request needs a token, and the service cannot know all its own names.
+        self._checks_host = is_loopback(settings.host)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(Headers(scope=scope)) if scope["type"] == "http" else None
+        await (respond(problem(403, refusal)) if refusal else self._app)(scope, receive, send)
+
+    def _refusal(self, headers: Headers) -> str | None:
+        host = headers.get("host", "localhost").lower()
+        if self._checks_host and not is_loopback(_name_in(host)) and _name_in(host) not in self._allowed:
+            return f"the Host {host!r} is not this machine; if it is yours, add it to `allowed_hosts`"
+        origin = headers.get("origin")
+        site = (origin or "").lower().partition("://")[2]
+        if origin is not None and site != host and _name_in(site) not in self._allowed:
+            return f"the Origin {origin!r} is another site; if it is yours, add it to `allowed_hosts`"
+        return None
+
+
+def _name_in(authority: str) -> str:
+    return authority[1:].partition("]")[0] if authority.startswith("[") else authority.partition(":")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    is_admin: bool = True
+    streams: tuple[str, ...] | None = None
+    """None for all."""
+
+    def may_use(self, stream: str) -> bool:
+        return self.streams is None or stream in self.streams
+
+
+_BEARER = HTTPBearer(auto_error=False, description="Needed if the service has tokens.")
+
+
+async def _caller(
+    request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
+) -> Caller:
+    tokens = request.app.state.service.tokens
+    if not tokens:
+        return Caller()
+    given = credentials.credentials.encode() if credentials else b""
+    for each in tokens:
+        if hmac.compare_digest(given, each.token.get_secret_value().encode()):
+            return Caller(each.role == "admin", each.streams)
+    detail = "the token is wrong" if given else "send a token, as `Authorization: Bearer TOKEN`"
+    raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+AnyCaller = Annotated[Caller, Depends(_caller)]
+
+
+async def _admin(caller: AnyCaller) -> Caller:
+    if not caller.is_admin:
+        raise HTTPException(403, "this needs an admin token, and a submit token was sent")
+    return caller
+
+
+Admin = Annotated[Caller, Depends(_admin)]

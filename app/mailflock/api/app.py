@@ -1,0 +1,42 @@
+"""The ASGI application of one worker."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from mailflock.api import batches, mails, operations, posting, problems
+from mailflock.api.access import RefuseForeignSites
+from mailflock.api.service import Service
+from mailflock.settings import Settings
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.service = service = Service(settings)
+        sweeper = asyncio.create_task(service.keep_sweeping())
+        yield
+        sweeper.cancel()
+        service.close()
+
+    # The offline variant serves the scripts of /docs itself, so the page loads nothing from outside.
+    app: FastAPI = FastAPIOffline(
+        title="mailflock",
+        summary="Says which batch each mail belongs to.",
+        version=version("mailflock"),
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        generate_unique_id_function=lambda route: route.name,
+        responses=problems.DOCUMENTED,
+        lifespan=lifespan,
+    )
+    for module in (posting, mails, batches, operations):
+        app.include_router(module.router)
+    problems.answer_errors_with_problems(app)
+    app.add_middleware(RefuseForeignSites, settings)
+    return app

@@ -1,0 +1,67 @@
+"""Routes that show batches."""
+
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import AwareDatetime
+
+from mailflock.api.access import Admin, Caller
+from mailflock.api.answers import BatchFacts, Cursor, Limit, Listing, MailFacts, from_cursor, to_cursor
+from mailflock.api.service import Service, missing, service_of
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window import queries
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.orders import MIN_LISTED_SIZE, Sort
+from mailflock.window.stream import Stream
+
+router = APIRouter(prefix="/v1/batches", tags=["batches"])
+
+
+@router.get("")
+async def list_batches(
+    request: Request,
+    caller: Admin,
+    stream: str = DEFAULT_STREAM,
+    sort: Annotated[Sort, Query(description="By `size`, `rate` or `last_seen`, highest first.")] = "size",
+    min_size: Annotated[int, Query(ge=MIN_LISTED_SIZE, le=2**53)] = MIN_LISTED_SIZE,
+    since: Annotated[AwareDatetime | None, Query(description="With a mail at this time or later.")] = None,
+    subject: Annotated[str, Query(description="Part of an exemplar's subject.")] = "",
+    sender: Annotated[str, Query(description="Part of an exemplar's From or envelope sender.")] = "",
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Listing[BatchFacts]:
+    """Batches of two or more mails. With a filter, a page may be short and still not be the last."""
+    service = service_of(request)
+    window = service.stream(stream, caller).window
+    wanted = queries.BatchFilter(min_size, since.timestamp() if since else 0.0, subject, sender)
+    page = await service.run(lambda: queries.list_batches(window, sort, wanted, limit, from_cursor(cursor)))
+    now = time.time()
+    items = [BatchFacts.of(each, stream, now) for each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.get("/{batch_id}")
+async def get_batch(request: Request, caller: Admin, batch_id: str) -> BatchFacts:
+    """Any batch, also one of a single mail."""
+    stream, loaded = await _load(service_of(request), batch_id, caller)
+    return BatchFacts.of(loaded, stream.name, time.time())
+
+
+@router.get("/{batch_id}/mails")
+async def list_members(
+    request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[MailFacts]:
+    """The members that the window still holds, in order of arrival."""
+    service = service_of(request)
+    stream, loaded = await _load(service, batch_id, caller)
+    page = await service.run(lambda: queries.list_members(stream.window, loaded, limit, from_cursor(cursor)))
+    items = [MailFacts.of(each, stream.name) for each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+async def _load(service: Service, batch_id: str, caller: Caller) -> tuple[Stream, LoadedBatch]:
+    stream, stored_id = service.locate("batch", batch_id, caller)
+    for loaded in await service.run(lambda: stream.window.batches([stored_id])):
+        return stream, loaded
+    raise missing("batch", batch_id)

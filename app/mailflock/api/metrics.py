@@ -1,0 +1,69 @@
+"""Prometheus metrics, summed over all workers."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from mailflock.detector import Assignment
+from mailflock.errors import MailflockError, StoreError
+from mailflock.window.stream import Stream
+
+SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+_OUTCOMES = ("joined", "opened", "refused", "store_error")
+_SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2)
+
+
+class Metrics:
+    def __init__(self, streams: Sequence[Stream]) -> None:
+        self._registry = CollectorRegistry()
+        shared = SHARED_FOLDER_VARIABLE in os.environ
+        own = None if shared else self._registry
+        if shared:
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+        self._registry.register(_WindowGauges(streams))
+        mails = Counter("mailflock_mails", "Mails posted, by outcome", ["stream", "outcome"], registry=own)
+        self._mails = {(s.name, each): mails.labels(s.name, each) for s in streams for each in _OUTCOMES}
+        self.post_seconds = Histogram(
+            "mailflock_post_seconds", "Time to answer a single post", buckets=_SECONDS, registry=own
+        )
+        self.shed = Counter("mailflock_shed_requests", "Requests refused because of overload", registry=own)
+
+    def count(self, stream: str, outcome: Assignment | MailflockError) -> None:
+        if isinstance(outcome, Assignment):
+            name = "opened" if outcome.new_batch else "joined"
+        else:
+            name = "store_error" if isinstance(outcome, StoreError) else "refused"
+        self._mails[stream, name].inc()
+
+    def exposition(self) -> bytes:
+        """Reads the store, so it may block."""
+        return generate_latest(self._registry)
+
+
+class _WindowGauges(Collector):
+    def __init__(self, streams: Sequence[Stream]) -> None:
+        self._streams = streams
+
+    def collect(self) -> Iterator[Metric]:
+        mails, batches, age = (
+            GaugeMetricFamily(f"mailflock_window_{name}", meaning, labels=["stream"])
+            for name, meaning in (
+                ("mails", "Mails in the window"),
+                ("batches", "Batches in the window, lone mails included"),
+                ("age_seconds", "Age of the oldest mail in the window"),
+            )
+        )
+        up = True
+        try:
+            for stream in self._streams:
+                counts = stream.window.counts()
+                mails.add_metric([stream.name], counts.mails)
+                batches.add_metric([stream.name], counts.batches)
+                age.add_metric([stream.name], stream.age())
+        except StoreError:
+            up = False
+        yield from (mails, batches, age, GaugeMetricFamily("mailflock_store_up", "1 if the store answers", up))

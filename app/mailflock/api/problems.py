@@ -1,0 +1,69 @@
+"""Errors as RFC 9457 problem documents."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError, TooLargeError
+
+MEDIA_TYPE = "application/problem+json"
+_STATUSES = ((TooLargeError, 413), (NotFoundError, 404), (InputError, 422), (StoreError, 503))
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+def problem(status: int, detail: str) -> Problem:
+    return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
+
+
+def problem_of(error: MailflockError) -> Problem:
+    return problem(next(status for kind, status in _STATUSES if isinstance(error, kind)), str(error))
+
+
+def respond(document: Problem, headers: Mapping[str, str] | None = None) -> Response:
+    if document.status == 503:
+        headers = {"Retry-After": "5"}
+    return Response(document.model_dump_json(), document.status, headers, MEDIA_TYPE)
+
+
+def invalid(errors: Sequence[Any]) -> InputError:
+    """From pydantic's list of errors."""
+    described = [
+        ": ".join(filter(None, (".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, "))))
+        for each in errors[:5]
+    ]
+    return InputError("; ".join(described))
+
+
+def answer_errors_with_problems(app: FastAPI) -> None:
+    async def handle(_: Request, error: Exception) -> Response:
+        match error:
+            case MailflockError():
+                return respond(problem_of(error))
+            case RequestValidationError():
+                return respond(problem_of(invalid(error.errors())))
+            case HTTPException():
+                return respond(problem(error.status_code, error.detail), error.headers)
+            case ClientDisconnect():
+                return respond(problem(400, "the request ended before its body did"))
+        return respond(problem(500, "internal error; the service's log has the details"))
+
+    for kind in (MailflockError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, handle)
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    for status, meaning in (("4XX", "The request is wrong"), (503, "The store is down or the service is full"))
+}

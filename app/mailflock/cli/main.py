@@ -1,0 +1,46 @@
+"""The `mailflock` command."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from mailflock.cli.scan import scan
+from mailflock.cli.serve import serve
+from mailflock.cli.terminal import say
+from mailflock.cli.train import train
+from mailflock.errors import MailflockError
+from mailflock.settings import unknown_variables
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (serve, scan, train):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print("mailflock", version("mailflock"))
+        raise typer.Exit
+
+
+@app.callback()
+def _mailflock(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Says which mails were made from one template."""
+    for name in unknown_variables():
+        say(f"mailflock: {name} is not a setting, and is ignored")
+
+
+def main() -> None:
+    try:
+        app(prog_name="mailflock")
+    except (MailflockError, OSError) as error:
+        say(f"mailflock: {error}")
+        sys.exit(1)

@@ -1,0 +1,114 @@
+"""`mailflock scan`."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mailflock.cli import scan_output
+from mailflock.cli.options import Config, ModelFile
+from mailflock.cli.terminal import counted, say
+from mailflock.errors import InputError
+from mailflock.mail.files import mail_files
+from mailflock.scanning import ScannedMail, scan_files
+from mailflock.settings import load_settings
+
+_STANDARD_INPUT = {"-": "/dev/stdin"}
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    TSV = "tsv"
+    JSONL = "jsonl"
+
+
+def scan(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH]...", help="Mail files, folders, mboxes (also gzipped) or Maildirs."),
+    ] = None,
+    files_from: Annotated[
+        str | None, typer.Option(metavar="LIST", help="A file with a path on each line; - for standard input.")
+    ] = None,
+    output: Annotated[
+        Format, typer.Option("--format", help="table has a row for each batch, the others one for each mail.")
+    ] = Format.TABLE,
+    top: Annotated[int, typer.Option(metavar="N", min=1, help="How many batches the table shows.")] = 25,
+    model: ModelFile = None,
+    config: Config = None,
+) -> None:
+    """Find the batches in mail files. Stores nothing."""
+    settings = load_settings(config, model=model)
+    files = _files(paths or [], files_from)
+    tally: Counter[str | None] = Counter()
+    # Rows that scroll by on the terminal show the progress themselves.
+    with _progress(files, shown=output is Format.TABLE or not sys.stdout.isatty()) as advance:
+        mails = _tallied(scan_files(files, settings, advance), tally)
+        if output is Format.TABLE:
+            batches = scan_output.summarise(mails)
+        else:
+            (scan_output.write_tsv if output is Format.TSV else scan_output.write_jsonl)(mails, sys.stdout)
+    if output is Format.TABLE:
+        scan_output.print_table(batches, top)
+    _conclude(tally)
+
+
+def _files(paths: list[str], files_from: str | None) -> list[str]:
+    if not paths and not files_from:
+        raise InputError("name the mail to scan: files, folders, mboxes or Maildirs, or --files-from LIST")
+    paths = [_STANDARD_INPUT.get(path, path) for path in paths]
+    for path in paths:
+        if not Path(path).exists():
+            raise InputError(f"{path}: no such file or folder")
+    if files_from:
+        try:
+            text = Path(_STANDARD_INPUT.get(files_from, files_from)).read_text("utf-8-sig", "surrogateescape")
+        except OSError as error:
+            raise InputError(f"cannot read the list {files_from}: {error.strerror}") from error
+        if "\0" in text:
+            raise InputError(f"{files_from} is not a list in UTF-8 with a path on each line")
+        paths += filter(None, map(str.strip, text.split("\n")))
+    files = list(mail_files(paths))
+    if not files:
+        raise InputError(f"there are no files in {', '.join(paths) or files_from}")
+    return files
+
+
+@contextmanager
+def _progress(files: list[str], shown: bool) -> Iterator[Callable[[int], object] | None]:
+    if not (shown and sys.stderr.isatty()):
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    total = 0
+    for file in files:
+        with suppress(OSError):
+            total += Path(file).stat().st_size
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("Scanning", total=total or None)
+        yield lambda size: progress.advance(task, size)
+
+
+def _tallied(mails: Iterable[ScannedMail], tally: Counter[str | None]) -> Iterator[ScannedMail]:
+    for mail in mails:
+        tally[mail.batch] += 1
+        if mail.error:
+            say(f"mailflock: {mail.mail}: {mail.error}")
+        yield mail
+
+
+def _conclude(tally: Counter[str | None]) -> None:
+    unread = tally.pop(None, 0)
+    if not tally:
+        raise InputError("no mail could be read")
+    sizes = [size for size in tally.values() if size > 1]
+    summary = f"{counted(tally.total(), 'mail', 'mails')}: {sum(sizes):,} in"
+    summary += f" {counted(len(sizes), 'batch', 'batches')}, {tally.total() - sum(sizes):,} alone."
+    say(f"{summary} {unread:,} more could not be read." if unread else summary)
