@@ -4,9 +4,11 @@ import os
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from mailflock.clustering.linkage import SumLinkage
 from mailflock.errors import InputError
+from mailflock.similarity.fingerprint import Fingerprint
 from mailflock.similarity.model import Model
 from mailflock.window.batch import Batch, LoadedBatch
 from mailflock.window.member import ID_BYTES, Member
@@ -37,14 +39,21 @@ def empty_batch() -> LoadedBatch:
     return LoadedBatch(Batch(os.urandom(ID_BYTES)), [])
 
 
-def _best(member: Member, candidates: list[LoadedBatch], model: Model) -> tuple[LoadedBatch | None, float | None]:
+def side_by_side(batches: list[LoadedBatch]) -> tuple[list[Fingerprint], NDArray[np.intp], NDArray[np.intp]]:
+    """All exemplars, the batch that each is from, and each batch's number of members."""
+    return (
+        [exemplar.fingerprint for each in batches for exemplar in each.exemplars],
+        np.array([at for at, each in enumerate(batches) for _ in each.exemplars]),
+        np.array([each.batch.in_window for each in batches]),
+    )
+
+
+def _best(
+    member: Member, candidates: list[LoadedBatch], model: Model
+) -> tuple[LoadedBatch | None, float | None]:
     """The batch to join, if any, and the best candidate's score."""
     if not candidates:
         return None, None
-    exemplars = [exemplar.fingerprint for each in candidates for exemplar in each.exemplars]
-    choice = SumLinkage(model.member_cap).best(
-        model.scores(member.fingerprint, exemplars),
-        batch_of=np.array([at for at, each in enumerate(candidates) for _ in each.exemplars]),
-        members=np.array([each.batch.in_window for each in candidates]),
-    )
+    exemplars, batch_of, members = side_by_side(candidates)
+    choice = SumLinkage(model.member_cap).best(model.scores(member.fingerprint, exemplars), batch_of, members)
     return candidates[choice.batch] if choice.score > 0 else None, round(choice.score, 4)

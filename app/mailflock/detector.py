@@ -110,7 +110,9 @@ class Detector:
 
     def _assign(self, reading: Reading, stream: Stream) -> Assignment:
         member = member_of(reading)
-        member, batch = place(member if self._settings.keep_text else member.without_text(), stream, self._model)
+        member, batch = place(
+            member if self._settings.keep_text else member.without_text(), stream, self._model
+        )
         return Assignment(
             mail_id=public_id(stream.name, member.id),
             batch_id=public_id(stream.name, batch.id),

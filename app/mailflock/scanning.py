@@ -34,8 +34,8 @@ class ScannedMail:
 
 def scan(paths: PathName | Iterable[PathName], settings: Settings | None = None) -> Iterator[ScannedMail]:
     """A result for each mail in files, folders, mboxes and Maildirs, in order. Stores nothing."""
-    names = map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)
-    return scan_files(mail_files(names), settings or Settings())
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return scan_files(mail_files(os.fsdecode(path) for path in listed), settings or Settings())
 
 
 def scan_files(

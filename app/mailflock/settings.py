@@ -121,7 +121,7 @@ class Settings(BaseModel):
         return self
 
 
-class _Variables(BaseSettings, Settings):
+class _Variables(BaseSettings, Settings):  # type: ignore[misc]
     """Only tells pydantic-settings which variables to read."""
 
 

@@ -33,8 +33,10 @@ class Reading:
     fingerprint: Fingerprint
 
 
-def read_in_groups(items: Iterable[Submission | InputError], max_bytes: int) -> Iterator[Reading | InputError]:
-    """Parses and fingerprints mails in order, reading a little ahead. A bad one gives an error in its place."""
+def read_in_groups(
+    items: Iterable[Submission | InputError], max_bytes: int
+) -> Iterator[Reading | InputError]:
+    """Parses and fingerprints mails in order, reading a little ahead. A bad one gives an error."""
     group: list[Submission | InputError] = []
     size = 0
     for item in items:

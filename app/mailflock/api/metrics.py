@@ -66,4 +66,9 @@ class _WindowGauges(Collector):
                 age.add_metric([stream.name], stream.age())
         except StoreError:
             up = False
-        yield from (mails, batches, age, GaugeMetricFamily("mailflock_store_up", "1 if the store answers", up))
+        yield from (
+            mails,
+            batches,
+            age,
+            GaugeMetricFamily("mailflock_store_up", "1 if the store answers", up),
+        )

@@ -65,5 +65,8 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
-    for status, meaning in (("4XX", "The request is wrong"), (503, "The store is down or the service is full"))
+    for status, meaning in (
+        ("4XX", "The request is wrong"),
+        (503, "The store is down or the service is full"),
+    )
 }

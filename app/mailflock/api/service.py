@@ -71,7 +71,9 @@ class Service:
                 healthy = True
             except Exception as error:
                 if healthy:
-                    log.error("cannot sweep the window: %s", error, exc_info=not isinstance(error, StoreError))
+                    log.error(
+                        "cannot sweep the window: %s", error, exc_info=not isinstance(error, StoreError)
+                    )
                 healthy = False
             await asyncio.sleep(min(_SWEEP_SECONDS, self.settings.window_age or _SWEEP_SECONDS))
 
@@ -86,4 +88,6 @@ def service_of(request: Request) -> Service:
 
 
 def missing(kind: str, public_id: str) -> NotFoundError:
-    return NotFoundError(f"there is no {kind} {public_id!r} in the window; it may have aged out or been erased")
+    return NotFoundError(
+        f"there is no {kind} {public_id!r} in the window; it may have aged out or been erased"
+    )

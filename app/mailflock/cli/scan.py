@@ -33,7 +33,8 @@ def scan(
         typer.Argument(metavar="[PATH]...", help="Mail files, folders, mboxes (also gzipped) or Maildirs."),
     ] = None,
     files_from: Annotated[
-        str | None, typer.Option(metavar="LIST", help="A file with a path on each line; - for standard input.")
+        str | None,
+        typer.Option(metavar="LIST", help="A file with a path on each line; - for standard input."),
     ] = None,
     output: Annotated[
         Format, typer.Option("--format", help="table has a row for each batch, the others one for each mail.")

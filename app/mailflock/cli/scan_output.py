@@ -72,7 +72,9 @@ def print_table(batches: list[tuple[str, Summary]], top: int) -> None:
     wide = console.width >= 100
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, expand=True)
     for heading in ("Batch", "Mails", "Senders", "First (UTC)" if wide else "First", "Last"):
-        table.add_column(heading, justify="right" if heading in ("Mails", "Senders") else "left", no_wrap=True)
+        table.add_column(
+            heading, justify="right" if heading in ("Mails", "Senders") else "left", no_wrap=True
+        )
     table.add_column("Most common subject", no_wrap=True, ratio=1)
     for name, batch in batches[:top]:
         span = [f"{time:%Y-%m-%d %H:%M}" if wide else f"{time:%Y-%m-%d}" for time in batch.span] or ["", ""]

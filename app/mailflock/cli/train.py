@@ -28,7 +28,10 @@ def train(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the model.")],
     method: Annotated[Method, typer.Option(help="The trainer.")] = Method.SSVM_SEQUENTIAL,
     c: Annotated[
-        float | None, typer.Option("--c", help="The SVM's C: higher fits the labels more closely.", show_default="50/mails")
+        float | None,
+        typer.Option(
+            "--c", help="The SVM's C: higher fits the labels more closely.", show_default="50/mails"
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
 ) -> None:

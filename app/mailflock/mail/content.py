@@ -14,7 +14,8 @@ _MAX_OWN_CHARS = 16 * MAX_WORDS
 _MAX_FOOTER_CHARS = 700
 
 _REPLY_PREFIX = re.compile(
-    r"(?:\[[^\]]{0,40}\]\s*)?(?:re|aw|sv|antw|odp|fwd?|wg|tr|rv|回复|答复|转发)\s*(?:\[\d+\])?\s*[:：]", re.IGNORECASE
+    r"(?:\[[^\]]{0,40}\]\s*)?(?:re|aw|sv|antw|odp|fwd?|wg|tr|rv|回复|答复|转发)\s*(?:\[\d+\])?\s*[:：]",
+    re.IGNORECASE,
 )
 _URL = re.compile(r"""(?:https?://|www\.)[^\s<>"'()\[\]]+""")
 
@@ -22,8 +23,8 @@ _URL = re.compile(r"""(?:https?://|www\.)[^\s<>"'()\[\]]+""")
 _QUOTED_MAIL = re.compile(
     r"\n[ \t]{0,40}(?:-{2,20} ?(?:Original [Mm]essage|Forwarded [Mm]essage|Ursprüngliche Nachricht) ?--"
     r"|\*?(?:From|Von|De|Van|Da|Från|Od|От|发件人|差出人) ?[:：][^\n]{1,200}\n(?:[^\n]{0,200}\n){0,2}?"
-    r"[ \t]{0,40}\*?(?:Sent|Date|Gesendet|Envoyé|Enviado|Verzonden|Inviato|Skickat|Отправлено|发送时间|送信日時)"
-    r"(?: el)? ?[:：])"
+    r"[ \t]{0,40}\*?(?:Sent|Date|Gesendet|Envoyé|Enviado|Verzonden|Inviato|Skickat"
+    r"|Отправлено|发送时间|送信日時)(?: el)? ?[:：])"
 )
 # ">From " is how mbox files escape a line, not a quote.
 _QUOTED_LINES = re.compile(r"(?:\n[ \t]{0,8}>(?!From )[^\n]*)+")

@@ -44,7 +44,9 @@ def read_mails(
                     done = file.tell()
                 yield found
     except (OSError, EOFError, ValueError, zlib.error) as error:
-        yield FoundMail(path, InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}"))
+        yield FoundMail(
+            path, InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}")
+        )
 
 
 def _mails_in(file: IO[bytes], head: bytes, path: str, max_bytes: int) -> Iterator[FoundMail]:

@@ -66,7 +66,8 @@ def _read(root: PyLazyMimePart, added_headers: int = 0) -> Mail:
         declared = _CHARSET.search(_header(part, "content-type"))
         charset = declared[1].lower() if declared else ""
         encoding = _header(part, "content-transfer-encoding").lower()
-        structure.append(f"{depth} {content_type} {charset} {encoding.replace(_LENIENT_BASE64, 'base64')}")
+        label = encoding.strip().replace(_LENIENT_BASE64, "base64")
+        structure.append(f"{depth} {content_type} {charset} {label}")
         if content_type in texts and part.disposition != "attachment":
             if room[content_type] > 0:
                 content = _content(part, encoding)[: room[content_type]]
@@ -89,13 +90,17 @@ def _walk(part: PyLazyMimePart, depth: int) -> Iterator[tuple[int, PyLazyMimePar
 def _header(part: PyLazyMimePart, wanted: str) -> str:
     for name, values in part.headers.items():
         if name.lower() == wanted:
-            return values[0][:MAX_HEADER_CHARS].strip()
+            return values[0][:MAX_HEADER_CHARS]
     return ""
 
 
 def _content(part: PyLazyMimePart, encoding: str) -> bytes:
     content = part.content or b""
-    if encoding == _LENIENT_BASE64:
+    # The parser leaves a part undecoded if its label has a space after it.
+    padded = encoding.rstrip() if encoding[-1:].isspace() else None
+    if padded == "quoted-printable":
+        content = binascii.a2b_qp(content)
+    elif padded == "base64" or encoding.startswith(_LENIENT_BASE64):
         digits = content.partition(b"=")[0].translate(None, _NOT_BASE64)
         return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"=" * (-len(digits) % 4))
     # Line ends belong to the transport: SMTP has CRLF, and files mostly LF.

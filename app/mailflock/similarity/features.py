@@ -69,18 +69,21 @@ def pair_features(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats)
     views = stack.views
     filled = views != 0
     agreeing = (views[1:] == views[0]) & filled[0]
-    last = (
-        _tfidf_cosine(stack, agreeing[:, SPANS["words"]], idf),
-        _centred_cosine(views[:, SPANS["bigrams"]]),
-        _centred_cosine(views[:, SPANS["thumbnail"]]),
-        _closeness(views[:, SPANS["thumbnail"]]),
-        _edit_similarity(stack.subjects),
-    )
+    last = np.zeros((5, len(others)), np.float32)
+    last[0] = _tfidf_cosine(stack, agreeing[:, SPANS["words"]], idf)
+    last[1] = _centred_cosine(views[:, SPANS["bigrams"]])
+    if any(mail.views[SPANS["thumbnail"]]):
+        last[2] = _centred_cosine(views[:, SPANS["thumbnail"]])
+        last[3] = _closeness(views[:, SPANS["thumbnail"]])
+    if mail.subject:
+        last[4] = [
+            Levenshtein.normalized_similarity(stack.subjects[0], other) for other in stack.subjects[1:]
+        ]
     columns = (
         *_sketch_features(filled, agreeing),
         *_size_features(views[:, SPANS["sizes"]]),
         *_flag_features(views[:, SPANS["flags"].start]),
-        np.array(last, np.float32).T,
+        last.T,
     )
     return np.concatenate(columns, axis=1)
 
@@ -88,7 +91,9 @@ def pair_features(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats)
 # In what follows, row 0 is the mail and the other rows are what it is compared with.
 
 
-def _sketch_features(filled: NDArray[np.bool_], agreeing: NDArray[np.bool_]) -> tuple[Floats, ...]:
+def _sketch_features(
+    filled: NDArray[np.bool_], agreeing: NDArray[np.bool_]
+) -> tuple[NDArray[np.floating], ...]:
     """Shared slots against those of either mail, against those of the shorter, and in themselves."""
     count = len(agreeing)
     slots = np.concatenate((agreeing, filled[1:] | filled[0], filled)).view(np.uint8)
@@ -129,12 +134,6 @@ def _cosine(products: Floats, rows: Floats) -> Floats:
 
 def _closeness(thumbnails: Bytes) -> Floats:
     """1 for equal pictures, and half that where pixels differ by 8 grey levels on average."""
-    present = thumbnails.any(axis=1)
     distance = np.abs(thumbnails[1:].astype(np.float32) - thumbnails[0]).sum(axis=1) / thumbnails.shape[1]
-    closeness: Floats = (present[1:] & present[0]) / (1 + distance / 8)
+    closeness: Floats = thumbnails[1:].any(axis=1) / (1 + distance / 8)
     return closeness
-
-
-def _edit_similarity(subjects: list[str]) -> list[float]:
-    first = subjects[0]
-    return [Levenshtein.normalized_similarity(first, other) if first else 0.0 for other in subjects[1:]]

@@ -1,8 +1,9 @@
 """A mail's main picture, reduced to what survives the noise that spammers add to each copy."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import IO
 
 from PIL import GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
@@ -12,7 +13,7 @@ from mailflock.mail.message import Attachment
 THUMBNAIL_SIDE = 6
 _SAMPLES = 16
 # Chosen by content, as mail readers do. No other decoder ever sees hostile bytes.
-_DECODERS = {
+_DECODERS: dict[bytes, Callable[[IO[bytes]], Image.Image]] = {
     b"GIF": GifImagePlugin.GifImageFile,
     b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
     b"\x89PN": PngImagePlugin.PngImageFile,

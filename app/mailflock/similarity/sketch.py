@@ -42,7 +42,7 @@ def sketch(mails: Sequence[Tokens]) -> tuple[Hashes, NDArray[np.intp]]:
     least, counts = np.full(size, _EMPTY), np.zeros(size, np.intp)
     for (gram, of_letters), views in _GROUPS.items():
         hashes, owners = _grams([tokens[view.name] for tokens in mails for view in views], gram, of_letters)
-        starts = (rows + [SPANS[view.name].start for view in views]).ravel()
+        starts = (rows + np.array([SPANS[view.name].start for view in views], np.intp)).ravel()
         slots = np.array([view.size for view in views] * len(mails), np.uint64)
         # The low half of a hash picks the slot; the high half decides which hash is least.
         places = starts[owners] + ((hashes & _LOW_HALF) * slots[owners] >> _HALF).view(np.int64)
@@ -66,10 +66,12 @@ def _grams(sequences: list[Any], gram: int, of_letters: bool) -> tuple[Hashes, N
         padding = bytes(gram - 1)
         values = np.frombuffer(padding.join([*sequences, padding]), np.uint8).astype(np.uint64)
     else:
-        tokens, gap = [], [b""] * (gram - 1)
-        for sequence in (*sequences, []):
+        tokens: list[bytes] = []
+        gap = [b""] * (gram - 1)
+        for sequence in sequences:
             tokens += sequence
             tokens += gap
+        tokens += gap
         values = np.fromiter(map(xxh3_64_intdigest, tokens), np.uint64, len(tokens))
     owners = np.arange(len(sequences)).repeat([len(sequence) + gram - 1 for sequence in sequences])
     hashes = values[: len(owners)]
@@ -94,7 +96,9 @@ _WIDEST = max(len(_places(band)) for band in BANDS)
 # Short bands are filled up with a place that belongs to no sketch, and so is always empty.
 _BAND_PLACES = np.array([(_places(band) + [SPANS["flags"].start] * _WIDEST)[:_WIDEST] for band in BANDS])
 _IN_BAND = np.array([[at < band.width for at in range(_WIDEST)] for band in BANDS])
-_SALTS = np.array([xxh3_64_intdigest(f"{b.views} {b.width} {b.part} {b.parts}".encode()) for b in BANDS], "u8")
+_SALTS = np.array(
+    [xxh3_64_intdigest(f"{b.views} {b.width} {b.part} {b.parts}".encode()) for b in BANDS], "u8"
+)
 
 
 def index_keys(least: Hashes) -> list[bytes]:

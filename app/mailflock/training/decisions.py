@@ -9,17 +9,19 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from mailflock.decoder import empty_batch
+from mailflock.decoder import empty_batch, side_by_side
 from mailflock.similarity.features import Floats, pair_features
+from mailflock.similarity.fingerprint import Fingerprint
 from mailflock.training.streams import LabelledStream
-from mailflock.window.index import MAX_CANDIDATES
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.index import Reach
 from mailflock.window.member import ID_BYTES, Member
 from mailflock.window.stores import IN_MEMORY, open_store
 from mailflock.window.stream import Stream
 
 # A production window is fuller than a training stream, so its candidates are harder. Looking further
 # down the votes makes up for some of that, and random batches show what no resemblance looks like.
-_VOTED = 2 * MAX_CANDIDATES
+_REACH = Reach(batches=16, least_share=0)
 _RANDOM = 3
 
 
@@ -37,8 +39,8 @@ class Decision:
     """None if the mail is the first of its batch."""
 
 
-def decisions_in(mails: LabelledStream, idf: Floats, seed: int) -> Iterator[Decision | None]:
-    """One for each mail, or None if it had no choice. Runs the service's own index and exemplars."""
+def decisions_in(mails: LabelledStream, idf: Floats, seed: int) -> Iterator[Decision]:
+    """One for each mail that had a choice. Runs the service's own index and exemplars."""
     chance = random.Random(seed)
     id_of: dict[str, bytes] = {}
     family_of: dict[bytes, str] = {}
@@ -47,26 +49,24 @@ def decisions_in(mails: LabelledStream, idf: Floats, seed: int) -> Iterator[Deci
         stream = Stream("training", store.window("training", len(mails)), len(mails))
         for arrival, mail in enumerate(mails):
             member = Member(arrival.to_bytes(ID_BYTES), arrival, 0.0, mail.fingerprint)
-            seen = stream.neighbourhood(member, _VOTED)
-            near = [each.batch.id for each in seen.candidates] + chance.sample(opened, min(_RANDOM, len(opened)))
+            seen = stream.neighbourhood(member, _REACH)
+            near = [each.batch.id for each in seen.candidates] + chance.sample(
+                opened, min(_RANDOM, len(opened))
+            )
             own = [id_of[mail.batch]] if mail.batch in id_of else []
             others = [each for each in dict.fromkeys(near) if family_of[each] != mail.family]
             batches = stream.window.batches(own + others)
 
-            exemplars = [exemplar.fingerprint for each in batches for exemplar in each.exemplars]
-            yield (
-                Decision(
-                    features=pair_features(mail.fingerprint, exemplars, idf),
-                    batch_of=np.array([at for at, each in enumerate(batches) for _ in each.exemplars]),
-                    members=np.array([each.batch.in_window for each in batches]),
-                    true_batch=0 if own else None,
-                )
-                if batches
-                else None
-            )
+            if batches:
+                yield _decision(mail.fingerprint, batches, idf, true_batch=0 if own else None)
 
             target = batches[0] if own else empty_batch()
             stream.add(replace(member, batch_id=target.batch.id), target, seen, wary=False)
             if not own:
                 id_of[mail.batch], family_of[target.batch.id] = target.batch.id, mail.family
                 opened.append(target.batch.id)
+
+
+def _decision(mail: Fingerprint, batches: list[LoadedBatch], idf: Floats, true_batch: int | None) -> Decision:
+    exemplars, batch_of, members = side_by_side(batches)
+    return Decision(pair_features(mail, exemplars, idf), batch_of, members, true_batch)

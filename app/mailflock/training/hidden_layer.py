@@ -36,7 +36,10 @@ def train_hidden_layer(decisions: Sequence[Decision], seed: int) -> tuple[Floats
         chance.normal(0, _UNITS**-0.5, _UNITS),
         np.zeros(1),
     ]
-    means, squares = [np.zeros_like(each) for each in parameters], [np.zeros_like(each) for each in parameters]
+    means, squares = (
+        [np.zeros_like(each) for each in parameters],
+        [np.zeros_like(each) for each in parameters],
+    )
     for step, rows in enumerate(drawn, 1):
         kept = (chance.random((len(rows), len(_VIEWS))) > _VIEW_DROPOUT)[:, _VIEW_OF] | _IS_CONTEXT
         rate = _LEARNING_RATE * (1 - step / _STEPS)

@@ -14,7 +14,7 @@ from mailflock.training.hidden_layer import train_hidden_layer
 from mailflock.training.streams import LabelledStream, inverse_document_frequencies
 
 # Both chosen by cross-validation. Dividing C by the number of mails makes it suit any amount of them.
-MEMBER_CAP = 4
+MEMBER_CAP = 32
 _C_TIMES_MAILS = 50
 
 Progress = Callable[[str, int | None], Callable[[], object]]
@@ -25,12 +25,11 @@ def train(streams: Sequence[LabelledStream], c: float | None, seed: int, progres
     mails = sum(map(len, streams))
     c = c or _C_TIMES_MAILS / mails
     idf = inverse_document_frequencies(streams)
-    advance = progress("Replaying the streams", mails)
-    decisions = []
+    advance = progress("Replaying the streams", len(streams))
+    decisions: list[Decision] = []
     for stream in streams:
-        for decision in decisions_in(stream, idf, seed):
-            decisions += [decision] if decision else []
-            advance()
+        decisions += decisions_in(stream, idf, seed)
+        advance()
     feature_map, weights = fit(decisions, idf, c, seed, progress("Solving", None))
     trained: dict[str, str | int | float] = {
         "method": "ssvm-sequential",

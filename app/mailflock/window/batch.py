@@ -10,7 +10,7 @@ from mailflock.window.member import Member, digest
 
 # Early exemplars keep a batch from drifting; recent ones follow a template as its sender changes it.
 EARLY_EXEMPLARS = 2
-MAX_EXEMPLARS = 6
+MAX_EXEMPLARS = 10
 # Distinct counts are exact below this, and within about 6% from there on.
 DISTINCT_SAMPLE = 256
 _COUNTED_MINUTES = 60
@@ -35,8 +35,8 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False):
     sender_sample: tuple[int, ...] = ()
     client_sample: tuple[int, ...] = ()
 
-    def joined_by(self, member: Member) -> "Batch":
-        exemplars = (*self.exemplars, member.id)
+    def joined_by(self, member: Member, *, as_exemplar: bool) -> "Batch":
+        exemplars = (*self.exemplars, member.id) if as_exemplar else self.exemplars
         if len(exemplars) > MAX_EXEMPLARS:
             exemplars = exemplars[:EARLY_EXEMPLARS] + exemplars[EARLY_EXEMPLARS - MAX_EXEMPLARS :]
         last_time, minute = max(self.last_time, member.time), int(member.time // 60)

@@ -5,14 +5,16 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from mailflock.window import index, orders
-from mailflock.window.batch import Batch, LoadedBatch
+from mailflock.window.batch import EARLY_EXEMPLARS, Batch, LoadedBatch
 from mailflock.window.interface import Change, Posting
 from mailflock.window.member import Member
 
 
 def entering(member: Member, target: LoadedBatch, postings: Mapping[bytes, bytes]) -> Change:
     """`member` joins `target`, which may be empty and new. `postings` are those under the mail's keys."""
-    before, after = target.batch, target.batch.joined_by(member)
+    before = target.batch
+    as_exemplar = before.size < EARLY_EXEMPLARS or index.is_novel(member, before.id, postings)
+    after = before.joined_by(member, as_exemplar=as_exemplar)
     change = Change(put_mails=[member], put_entries=[orders.arrival_entry(member)])
     _replace_batch(change, before, after)
 
@@ -20,12 +22,13 @@ def entering(member: Member, target: LoadedBatch, postings: Mapping[bytes, bytes
         unlisted = target.exemplars if before.size < orders.MIN_LISTED_SIZE else []
         change.put_entries += map(orders.member_entry, [*unlisted, member])
     change.postings += [Posting(key, member.id, index.MAILS_PER_KEY) for key in index.mail_keys(member)]
-    change.postings += [
-        Posting(key, after.id, index.BATCHES_PER_KEY)
-        for key in member.fingerprint.keys
-        if not postings[key].startswith(after.id)
-    ]
-    _unindex(change, target, [*(each for each in target.exemplars if each.id in after.exemplars), member])
+    if as_exemplar:
+        change.postings += [
+            Posting(key, after.id, index.BATCHES_PER_KEY)
+            for key in member.fingerprint.keys
+            if not postings[key].startswith(after.id)
+        ]
+        _unindex(change, target, [*(each for each in target.exemplars if each.id in after.exemplars), member])
     return change
 
 

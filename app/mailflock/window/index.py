@@ -1,17 +1,29 @@
 """The index from keys to batches, and how its look-ups vote for the few batches worth scoring."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from mailflock.similarity.sketch import KEY_BYTES
 from mailflock.window.member import ID_BYTES, Member, digest
 
 BATCHES_PER_KEY = 4
-MAX_CANDIDATES = 8
 # Mail to many recipients may arrive as many mails with one Message-ID.
 MAILS_PER_KEY = 1000
 # A key with one batch gets a vote of 1, with two 1/4 each, with three 1/9. A full key is crowded:
 # unrelated mails share it. All crowded keys of a mail together count for less than any other key.
 _CROWDED_VOTE = 1 / 256
+_NOVEL_SHARE = 0.25
+
+
+class Reach(NamedTuple):
+    """How far down the votes a mail looks for candidates."""
+
+    batches: int
+    least_share: float
+    """Of the leader's votes."""
+
+
+SERVING = Reach(batches=8, least_share=1 / 16)
 
 
 def ids_in(posting: bytes) -> list[bytes]:
@@ -22,7 +34,7 @@ def is_crowded(posting: bytes) -> bool:
     return len(posting) >= BATCHES_PER_KEY * ID_BYTES
 
 
-def best_voted(postings: Iterable[bytes], limit: int = MAX_CANDIDATES) -> list[bytes]:
+def best_voted(postings: Iterable[bytes], reach: Reach) -> list[bytes]:
     """Equal votes keep the order of the keys, then of recency, so the result never depends on ids."""
     votes: dict[bytes, float] = {}
     for posting in filter(None, postings):
@@ -30,7 +42,14 @@ def best_voted(postings: Iterable[bytes], limit: int = MAX_CANDIDATES) -> list[b
         vote = _CROWDED_VOTE if is_crowded(posting) else len(ids) ** -2
         for batch_id in ids:
             votes[batch_id] = votes.get(batch_id, 0) + vote
-    return sorted(votes, key=votes.__getitem__, reverse=True)[:limit]
+    ranked = sorted(votes, key=votes.__getitem__, reverse=True)[: reach.batches]
+    return [batch_id for batch_id in ranked if votes[batch_id] >= votes[ranked[0]] * reach.least_share]
+
+
+def is_novel(member: Member, batch_id: bytes, postings: Mapping[bytes, bytes]) -> bool:
+    """Whether the mail would be a useful exemplar. A near copy would only push out one that differs."""
+    keys = member.fingerprint.keys
+    return sum(batch_id not in postings[key] for key in keys) > _NOVEL_SHARE * len(keys)
 
 
 def selective(postings: Mapping[bytes, bytes]) -> dict[bytes, bytes]:

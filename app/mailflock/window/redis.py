@@ -67,7 +67,9 @@ class RedisStore:
         with self.reporting():
             server, memory = self.client.info("server"), self.client.info("memory")
         if int(str(server["redis_version"]).partition(".")[0]) < 7:
-            raise InputError(f"{self.name} is version {server['redis_version']}; mailflock needs 7.0 or later")
+            raise InputError(
+                f"{self.name} is version {server['redis_version']}; mailflock needs 7.0 or later"
+            )
         if memory["maxmemory_policy"].startswith("allkeys"):
             raise InputError(
                 f"{self.name} has maxmemory-policy {memory['maxmemory_policy']}, which would delete"
@@ -128,7 +130,13 @@ class RedisWindow:
             [(entry,) for entry in change.put_entries],
             [row[1:] for row in posted],
         )
-        keys = [self._mails, self._batches, self._entries, self._stream, *(row[0] for row in checked + posted)]
+        keys = [
+            self._mails,
+            self._batches,
+            self._entries,
+            self._stream,
+            *(row[0] for row in checked + posted),
+        ]
         args = [self._buckets]
         for rows in lists:
             args += [len(rows), *chain.from_iterable(rows)]
@@ -160,7 +168,9 @@ class RedisWindow:
 
 def _stored(batch: Batch) -> bytes:
     """The scripts read the front of this without decoding the record."""
-    return b"".join([_revision(batch.revision), bytes([len(batch.exemplars)]), *batch.exemplars, pack_batch(batch)])
+    return b"".join(
+        [_revision(batch.revision), bytes([len(batch.exemplars)]), *batch.exemplars, pack_batch(batch)]
+    )
 
 
 def _revision(number: int) -> bytes:

@@ -37,7 +37,13 @@ class SqliteStore:
         try:
             if path and not path.exists():
                 path.touch(mode=0o600)  # It will hold addresses and subjects.
-            self._db = sqlite3.connect(path or ":memory:", timeout, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                path or ":memory:",
+                timeout,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=512,
+            )
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"cannot open {self._name}: {getattr(error, 'strerror', error)}") from error
         try:
@@ -49,7 +55,9 @@ class SqliteStore:
     def window(self, stream: str, size: int) -> "SqliteWindow":
         with self.connection("BEGIN IMMEDIATE") as db:
             db.execute("INSERT OR IGNORE INTO streams (name, mails, batches) VALUES (?, 0, 0)", [stream])
-            return SqliteWindow(self, db.execute("SELECT stream FROM streams WHERE name = ?", [stream]).fetchone()[0])
+            return SqliteWindow(
+                self, db.execute("SELECT stream FROM streams WHERE name = ?", [stream]).fetchone()[0]
+            )
 
     def scrub(self) -> None:
         with self.connection() as db:
@@ -114,9 +122,13 @@ class SqliteWindow:
         return [unpack_member(stored[each]) for each in ids if each in stored]
 
     def page(self, above: bytes, below: bytes, limit: int, *, descending: bool = False) -> list[bytes]:
-        query = "SELECT entry FROM entries WHERE stream = ? AND entry > ? AND entry < ? ORDER BY entry {} LIMIT ?"
+        query = (
+            "SELECT entry FROM entries WHERE stream = ? AND entry > ? AND entry < ? ORDER BY entry {} LIMIT ?"
+        )
         with self._store.connection() as db:
-            rows = db.execute(query.format("DESC" if descending else "ASC"), [self._stream, above, below, limit])
+            rows = db.execute(
+                query.format("DESC" if descending else "ASC"), [self._stream, above, below, limit]
+            )
             return [entry for (entry,) in rows]
 
     def counts(self) -> Counts:
@@ -138,7 +150,11 @@ class SqliteWindow:
             opened = sum(batch.id not in revisions for batch in change.put_batches)
             db.execute(
                 "UPDATE streams SET mails = mails + ?, batches = batches + ? WHERE stream = ?",
-                [len(change.put_mails) - len(change.drop_mails), opened - len(change.drop_batches), self._stream],
+                [
+                    len(change.put_mails) - len(change.drop_mails),
+                    opened - len(change.drop_batches),
+                    self._stream,
+                ],
             )
             return self._counts(db).mails
 
@@ -146,7 +162,9 @@ class SqliteWindow:
         stream = self._stream
         writes: dict[str, list[tuple[Any, ...]]] = {
             "DELETE FROM mails WHERE stream = ? AND id = ?": [(stream, each) for each in change.drop_mails],
-            "DELETE FROM batches WHERE stream = ? AND id = ?": [(stream, each) for each in change.drop_batches],
+            "DELETE FROM batches WHERE stream = ? AND id = ?": [
+                (stream, each) for each in change.drop_batches
+            ],
             "DELETE FROM entries WHERE stream = ? AND entry = ?": [(stream, e) for e in change.drop_entries],
             "INSERT INTO mails VALUES (?, ?, ?)": [(stream, m.id, pack_member(m)) for m in change.put_mails],
             "REPLACE INTO batches VALUES (?, ?, ?, ?)": [
@@ -178,7 +196,9 @@ class SqliteWindow:
         return dict(db.execute(query, [self._stream, *ids])) if ids else {}
 
     def _counts(self, db: sqlite3.Connection) -> Counts:
-        return Counts(*db.execute("SELECT mails, batches FROM streams WHERE stream = ?", [self._stream]).fetchone())
+        return Counts(
+            *db.execute("SELECT mails, batches FROM streams WHERE stream = ?", [self._stream]).fetchone()
+        )
 
 
 def _marks(values: Sequence[object]) -> str:

@@ -20,4 +20,6 @@ def open_store(url: str, timeout: float) -> Store:
 
         return RedisStore(url, timeout)
     # The URL may hold a password, so it is not repeated.
-    raise InputError("store must be sqlite:///relative/path, sqlite:////absolute/path or redis://host:port/db")
+    raise InputError(
+        "store must be sqlite:///relative/path, sqlite:////absolute/path or redis://host:port/db"
+    )

@@ -55,14 +55,14 @@ class Stream:
             time.sleep(random.uniform(0, 0.0005 * min(attempt, 10)))
         raise StoreError("the store is busy: other workers kept changing the same batch")
 
-    def neighbourhood(self, member: Member, limit: int = index.MAX_CANDIDATES) -> Neighbourhood:
+    def neighbourhood(self, member: Member, reach: index.Reach = index.SERVING) -> Neighbourhood:
         keys = member.fingerprint.keys
         postings = self.window.look_up([*keys, index.retry_key(member)] if member.retry_key else keys)
         if member.retry_key:
             for earlier in self.window.mails(index.ids_in(postings[index.retry_key(member)])):
                 if earlier.retry_key == member.retry_key:
                     return Neighbourhood(postings, self.window.batches([earlier.batch_id]), earlier)
-        voted = index.best_voted([postings[key] for key in keys], limit)
+        voted = index.best_voted([postings[key] for key in keys], reach)
         return Neighbourhood(postings, self.window.batches(voted), None)
 
     def add(self, member: Member, target: LoadedBatch, seen: Neighbourhood, *, wary: bool) -> Batch | None:
@@ -134,4 +134,6 @@ class Stream:
             return []
         prefix = orders.members_of(batch.id)
         newest = self.window.page(prefix, orders.end_of(prefix), len(gone) + MAX_EXEMPLARS, descending=True)
-        return self.window.mails([each for each in orders.ids_of(newest) if each not in gone][:MAX_EXEMPLARS][::-1])
+        return self.window.mails(
+            [each for each in orders.ids_of(newest) if each not in gone][:MAX_EXEMPLARS][::-1]
+        )
