@@ -1,0 +1,73 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from servers import RedisServer, Service
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the tests that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_settings_from_outside():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("MAILFLOCK_")]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not os.environ.get("CORPUS_DIR"):
+        pytest.skip("needs the labelled corpus: set CORPUS_DIR, as docs/benchmarks.md describes")
+    return Path(os.environ["CORPUS_DIR"])
+
+
+@pytest.fixture(scope="session")
+def _redis_installed():
+    if not shutil.which("redis-server"):
+        pytest.skip("needs redis-server on the PATH")
+
+
+@pytest.fixture
+def redis_server(_redis_installed, tmp_path_factory):
+    server = RedisServer(tmp_path_factory.mktemp("redis"))
+    server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store(request, tmp_path):
+    """The URL of an empty store of each kind."""
+    if request.param == "redis":
+        return request.getfixturevalue("redis_server").url
+    return f"sqlite:///{tmp_path}/window.db"
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts `mailflock serve` with flags, and with settings as variables."""
+    started = []
+
+    def start(*flags, **variables):
+        started.append(Service(tmp_path, flags, variables))
+        return started[-1]
+
+    yield start
+    for service in started:
+        service.stop()

@@ -1,0 +1,108 @@
+"""Real processes on loopback: Redis, the service and the command line."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import redis
+
+MAILFLOCK = [sys.executable, "-m", "mailflock"]
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def environment(variables):
+    return os.environ | {f"MAILFLOCK_{name.upper()}": str(value) for name, value in variables.items()}
+
+
+def run(*arguments, cwd=None, stdin="", **variables):
+    command = [*MAILFLOCK, *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=cwd, env=environment(variables), input=stdin, capture_output=True, text=True, timeout=300
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+class RedisServer:
+    def __init__(self, folder):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.client = redis.Redis("127.0.0.1", self.port, retry=None)
+        self._folder = folder
+
+    def start(self):
+        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--appendonly", "yes"]
+        self.process = subprocess.Popen(["redis-server", *options], cwd=self._folder, stdout=subprocess.DEVNULL)
+        wait_for(self._answers)
+
+    def kill(self):
+        self.client.close()
+        self.process.kill()
+        self.process.wait()
+
+    def _answers(self):
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False
+
+
+class Service(httpx.Client):
+    """A running service, and a client for it."""
+
+    def __init__(self, folder, flags, variables):
+        with tempfile.NamedTemporaryFile(dir=folder, suffix=".log", delete=False) as log:
+            self._log = Path(log.name)
+            self.process = subprocess.Popen(
+                [*MAILFLOCK, "serve", "--port", "0", *flags],
+                cwd=folder,
+                env=environment(variables),
+                stderr=log,
+                start_new_session=True,
+            )
+        self.port = int(wait_for(self._announced_port))
+        super().__init__(base_url=f"http://127.0.0.1:{self.port}", timeout=120, trust_env=False)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def submit(self, raw, **query):
+        return self.post("/v1/mails", content=raw, params=query).raise_for_status().json()
+
+    def read(self, path, **query):
+        return self.get(path, params=query).raise_for_status().json()
+
+    def kill(self):
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def stop(self):
+        self.close()
+        self.process.terminate()
+        self.process.wait(30)
+        assert "Traceback" not in self.log, self.log
+
+    def _announced_port(self):
+        assert self.process.poll() is None, self.log
+        found = re.search(r"listening on http://\S+:(\d+)", self.log)
+        return found and found[1]
