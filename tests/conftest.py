@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
 from servers import RedisServer, Service
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

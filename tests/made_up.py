@@ -18,7 +18,9 @@ def words(seed, count):
 
 def mail(text="Hello", *, html=None, attachment=None, cte=None, charset="utf-8", **headers):
     message = EmailMessage()
-    for name, value in ({"From": "a@example.org", "To": "b@example.net", "Subject": "Hello"} | headers).items():
+    for name, value in (
+        {"From": "a@example.org", "To": "b@example.net", "Subject": "Hello"} | headers
+    ).items():
         message[name.replace("_", "-")] = value
     message.set_content(text, cte=cte, charset=charset)
     if html:
@@ -49,7 +51,11 @@ def note(number, **headers):
     chance = random.Random(number)
     lines = [words(f"note {number} {line}", chance.randint(3, 11)) for line in range(chance.randint(2, 12))]
     name, site, subject = words(f"writer {number}", 3).split()
-    usual = {"From": f"{name}@{site}.example", "Subject": subject, "Message_ID": f"<note.{number}@example.org>"}
+    usual = {
+        "From": f"{name}@{site}.example",
+        "Subject": subject,
+        "Message_ID": f"<note.{number}@example.org>",
+    }
     return mail("\n".join(lines), **usual | headers)
 
 

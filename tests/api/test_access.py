@@ -22,7 +22,9 @@ def test_on_loopback_foreign_hosts_and_origins_are_refused(serve):
         ({"Origin": "http://127.0.0.1:1"}, 403),
         ({"Origin": "null"}, 403),
     ]
-    found = [(each, service.post("/v1/mails", content=note(1), headers=each).status_code) for each, _ in expected]
+    found = [
+        (each, service.post("/v1/mails", content=note(1), headers=each).status_code) for each, _ in expected
+    ]
     assert found == expected
 
 
@@ -35,14 +37,18 @@ def test_each_route_needs_its_role(serve):
     service = serve(submit_token="submit-token", admin_token="admin-token")
     open_to_all = {"get /healthz", "get /readyz"}
     for_submitters = {"post /v1/mails", "post /v1/mails/bulk", "get /metrics"}
-    routes = [(method, path) for path, each in service.read("/openapi.json")["paths"].items() for method in each]
+    routes = [
+        (method, path) for path, each in service.read("/openapi.json")["paths"].items() for method in each
+    ]
     assert len(routes) > len(open_to_all | for_submitters)
     for method, path in routes:
         tokens = ({}, as_("wrong-token"), as_("submit-token"), as_("admin-token"))
         statuses = [service.request(method, path, headers=each).status_code for each in tokens]
         route = f"{method} {path}"
         expected = [] if route in open_to_all else [401, 401] if route in for_submitters else [401, 401, 403]
-        assert [each for each in statuses if each in (401, 403)] == statuses[: len(expected)] == expected, route
+        assert [each for each in statuses if each in (401, 403)] == statuses[: len(expected)] == expected, (
+            route
+        )
 
 
 def test_a_token_can_be_limited_to_streams(serve):
@@ -51,7 +57,11 @@ def test_a_token_can_be_limited_to_streams(serve):
     service.headers.update(as_("token-of-a"))
     answer = service.submit(note(1, To="x@example.net"), stream="a")
     service.headers.update(as_("token-of-b"))
-    for path in (f"/v1/mails/{answer['mail_id']}", f"/v1/batches/{answer['batch_id']}", "/v1/batches?stream=a"):
+    for path in (
+        f"/v1/mails/{answer['mail_id']}",
+        f"/v1/batches/{answer['batch_id']}",
+        "/v1/batches?stream=a",
+    ):
         assert service.get(path).status_code == 403
     assert service.post("/v1/mails?stream=a", content=note(2)).status_code == 403
     assert service.delete("/v1/mails?address=x@example.net").json() == {"erased": 0}

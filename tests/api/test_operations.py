@@ -2,6 +2,7 @@ import re
 import signal
 
 import pytest
+
 from made_up import copy, mbox, note
 from servers import free_port, run, wait_for
 
@@ -33,6 +34,15 @@ def test_while_redis_is_down_the_answer_is_503_and_afterwards_nothing_is_lost(se
     assert service.submit(copy(1, 2))["batch_size"] == 2
 
 
+def test_workers_that_start_while_redis_is_down_wait_for_it(serve, redis_server):
+    service = serve("--store", redis_server.url, "--workers", "2")
+    redis_server.kill()
+    wait_for(lambda: "this worker cannot start" in service.log)
+    assert (service.get("/healthz").status_code, service.get("/readyz").status_code) == (200, 503)
+    redis_server.start()
+    wait_for(lambda: service.post("/v1/mails", content=note(1)).is_success)
+
+
 def test_a_frozen_redis_gives_503(serve, redis_server):
     service = serve("--store", redis_server.url, store_timeout="500ms")
     service.submit(note(1))
@@ -61,7 +71,9 @@ def test_the_api_page_loads_nothing_from_outside(serve):
     service = serve()
     resources = re.findall(r'(?:src|href)="([^"]+)"', service.get("/", follow_redirects=True).text)
     assert resources
-    assert [each for each in resources if not each.startswith("/") or service.get(each).status_code != 200] == []
+    assert [
+        each for each in resources if not each.startswith("/") or service.get(each).status_code != 200
+    ] == []
 
 
 def test_what_keeps_the_service_from_starting_is_named(serve, tmp_path):

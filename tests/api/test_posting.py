@@ -3,6 +3,7 @@ import json
 import socket
 
 import pytest
+
 from made_up import copy, mbox, note, partition
 
 
@@ -44,7 +45,10 @@ def test_the_envelope_comes_in_the_query_or_in_json(serve):
     }
     raw = copy(1, 1)
     bodies = [{"message": raw.decode()}, {"message_base64": base64.encodebytes(raw).decode()}]
-    found = [service.submit(raw, **envelope), *(service.post("/v1/mails", json=envelope | each).json() for each in bodies)]
+    found = [
+        service.submit(raw, **envelope),
+        *(service.post("/v1/mails", json=envelope | each).json() for each in bodies),
+    ]
     assert [each["batch_size"] for each in found] == [1, 2, 3]
     for each in found:
         facts = service.read(f"/v1/mails/{each['mail_id']}")
@@ -112,6 +116,10 @@ def test_a_retried_bulk_post_counts_once(serve):
 
 def test_a_bulk_body_of_another_kind_or_past_the_limit_is_refused(serve):
     service = serve(max_bulk_bytes="2KB")
-    for body, status, cause in ((b"", 422, "empty"), (note(1), 422, "neither"), (mbox([note(1)] * 30), 413, "max_bulk")):
+    for body, status, cause in (
+        (b"", 422, "empty"),
+        (note(1), 422, "neither"),
+        (mbox([note(1)] * 30), 413, "max_bulk"),
+    ):
         found = refusal(service.post("/v1/mails/bulk", content=body))
         assert (found[0], cause in found[1]) == (status, True), found

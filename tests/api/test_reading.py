@@ -1,6 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+
 from made_up import copy, note
 
 
@@ -11,7 +12,9 @@ def service(serve, store):
 
 def all_pages(service, path, **query):
     page = service.read(path, **query)
-    following = all_pages(service, path, **query | {"cursor": page["next_cursor"]}) if page["next_cursor"] else []
+    following = (
+        all_pages(service, path, **query | {"cursor": page["next_cursor"]}) if page["next_cursor"] else []
+    )
     return [page["items"], *following]
 
 
@@ -25,7 +28,9 @@ def test_batches_are_sorted_filtered_and_paged(service):
     service.submit(note(1))
 
     def names(**query):
-        return [[ids[each["batch_id"]] for each in page] for page in all_pages(service, "/v1/batches", **query)]
+        return [
+            [ids[each["batch_id"]] for each in page] for page in all_pages(service, "/v1/batches", **query)
+        ]
 
     assert names() == [["large", "fast", "late"]]
     assert names(sort="growth", limit=2) == [["fast", "late"], ["large"]]
@@ -39,7 +44,11 @@ def test_batches_are_sorted_filtered_and_paged(service):
 
 def test_a_batch_shows_its_facts_and_members(service):
     posted = [
-        service.submit(copy(1, n, Subject="Sale"), client_address=f"192.0.2.{n % 2}", received_at=f"2026-03-02T10:0{n}:00Z")
+        service.submit(
+            copy(1, n, Subject="Sale"),
+            client_address=f"192.0.2.{n % 2}",
+            received_at=f"2026-03-02T10:0{n}:00Z",
+        )
         for n in range(5)
     ]
     path = f"/v1/batches/{posted[0]['batch_id']}"
@@ -84,7 +93,9 @@ def test_erasure_by_mail_and_by_address(service):
     mail, batch = f"/v1/mails/{posted[0]['mail_id']}", f"/v1/batches/{posted[0]['batch_id']}"
     assert [service.delete(mail).status_code for _ in range(2)] == [204, 404]
     assert service.delete("/v1/mails", params={"address": "B@example.net"}).json() == {"erased": 2}
-    assert [each["mail_id"] for each in service.read("/v1/mails", queue_id="Q")["items"]] == [posted[3]["mail_id"]]
+    assert [each["mail_id"] for each in service.read("/v1/mails", queue_id="Q")["items"]] == [
+        posted[3]["mail_id"]
+    ]
     assert (service.read(batch)["size"], service.read(batch)["in_window"]) == (4, 1)
     assert service.submit(copy(1, 9))["batch_id"] == posted[0]["batch_id"]
 

@@ -3,10 +3,10 @@ import io
 import json
 
 import pytest
-from made_up import copy, mbox, note
-from servers import run
 
 import mailflock
+from made_up import copy, mbox, note
+from servers import run
 
 
 @pytest.fixture
@@ -70,7 +70,9 @@ def test_mail_can_come_on_standard_input():
 
 def test_a_hostile_subject_stays_text(tmp_path):
     subject = b"=?utf-8?q?=3Dcmd()=1B[2J=09[bold]=22?="
-    (tmp_path / "box").write_bytes(mbox(copy(1, n, Subject="X").replace(b"t: X", b"t: " + subject) for n in (1, 2)))
+    (tmp_path / "box").write_bytes(
+        mbox(copy(1, n, Subject="X").replace(b"t: X", b"t: " + subject) for n in (1, 2))
+    )
     assert '=cmd()\ufffd[2J [bold]"' in run("scan", tmp_path).stdout
     assert rows(run("scan", tmp_path, "--format", "tsv").stdout)[0]["subject"] == "'=cmd()\ufffd[2J [bold]\""
 

@@ -1,8 +1,8 @@
 import pytest
-from made_up import copy, note, partition
-from servers import run
 
 import mailflock
+from made_up import copy, note, partition
+from servers import run
 
 
 @pytest.fixture
@@ -11,19 +11,25 @@ def folder(tmp_path):
     rows = ["mail,batch"]
     for number in range(80):
         batch = f"t{number % 6}" if number % 4 else f"alone{number}"
-        (tmp_path / f"mail/deep/{number}.eml").write_bytes(copy(batch, number) if number % 4 else note(number))
+        (tmp_path / f"mail/deep/{number}.eml").write_bytes(
+            copy(batch, number) if number % 4 else note(number)
+        )
         rows.append(f"{number}.eml,{batch}")
     (tmp_path / "labels.csv").write_text("\n".join(rows))
     return tmp_path
 
 
 def train(folder, *flags):
-    return run("train", "--mails", "mail", "--labels", "labels.csv", "--out", "model.json", *flags, cwd=folder)
+    return run(
+        "train", "--mails", "mail", "--labels", "labels.csv", "--out", "model.json", *flags, cwd=folder
+    )
 
 
 def test_a_trained_model_finds_unseen_batches_and_is_repeatable(folder):
     assert train(folder, "--method", "ssvm-sequential").returncode == 0
-    with mailflock.Detector(mailflock.Settings(store="sqlite:///:memory:", model=folder / "model.json")) as detector:
+    with mailflock.Detector(
+        mailflock.Settings(store="sqlite:///:memory:", model=folder / "model.json")
+    ) as detector:
         unseen = (copy("x", 1), note(1001), copy("y", 2), copy("x", 3), note(1002), copy("y", 4))
         assert partition(detector.submit(raw).batch_id for raw in unseen) == [0, 1, 2, 0, 3, 2]
     train(folder, "--out", "again.json")

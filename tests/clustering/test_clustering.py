@@ -42,7 +42,12 @@ def test_the_loss_is_equation_15(true, chosen):
 
 
 def test_accuracy_of_a_worked_example():
-    truths = [*[Truth("a", "A", False)] * 3, Truth("b", "A", False), Truth("c", "C", True), Truth("d", "D", True)]
+    truths = [
+        *[Truth("a", "A", False)] * 3,
+        Truth("b", "A", False),
+        Truth("c", "C", True),
+        Truth("d", "D", True),
+    ]
     found = accuracy(truths, [1, 1, 2, 1, 2, 3])
     precision, recall = (4 + 1 / 2 + 1 / 2) / 6, (2 / 3 + 2 / 3 + 1 / 3 + 3) / 6
     assert found.b3_f1 == pytest.approx(2 * precision * recall / (precision + recall))

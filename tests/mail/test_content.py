@@ -1,6 +1,6 @@
 import pytest
-from made_up import mail
 
+from made_up import mail
 from mailflock.mail.content import own_content
 from mailflock.mail.parse import parse_mail
 

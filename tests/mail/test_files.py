@@ -4,8 +4,8 @@ import io
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import mbox, note
 
+from made_up import mbox, note
 from mailflock.errors import TooLargeError
 from mailflock.mail.files import mail_files, read_mails
 from mailflock.mail.mbox import split_mbox
@@ -46,7 +46,7 @@ def test_an_mbox_gives_its_mails_by_number(tmp_path, saved):
 
 def test_from_in_a_body_does_not_start_a_mail():
     (raw,) = split_mbox(io.BytesIO(mbox([b"Subject: x\n\nFrom now on\n>From here\n"])), LIMIT)
-    assert parse_mail(raw).plain == ("From now on\nFrom here\n\n",)
+    assert parse_mail(raw).plain == ("From now on\nFrom here\n",)
 
 
 @given(st.integers(1, 200))

@@ -31,14 +31,20 @@ def readings(request, corpus):
 
 def test_subjects_agree(readings):
     _, parsed, expected = readings
-    subjects = [each["value"]["Text"] for each in expected["parts"][0]["headers"] if each["name"] == "subject"]
+    subjects = [
+        each["value"]["Text"] for each in expected["parts"][0]["headers"] if each["name"] == "subject"
+    ]
     assert parsed.subject == "".join(subjects)
 
 
 def test_texts_agree(readings):
     name, parsed, expected = readings
-    bodies = [expected["parts"][at]["body"] for at in sorted({*expected["text_body"], *expected["html_body"]})]
-    plain, html = ([each[kind].replace("\r\n", "\n") for each in bodies if kind in each] for kind in ("Text", "Html"))
+    bodies = [
+        expected["parts"][at]["body"] for at in sorted({*expected["text_body"], *expected["html_body"]})
+    ]
+    plain, html = (
+        [each[kind].replace("\r\n", "\n") for each in bodies if kind in each] for kind in ("Text", "Html")
+    )
     assert (list(parsed.plain), list(parsed.html)) == (OUR_TEXTS.get(name, plain), html)
 
 

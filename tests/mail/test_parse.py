@@ -4,8 +4,8 @@ import contextlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import fingerprint, mail, picture
 
+from made_up import fingerprint, mail, picture
 from mailflock.errors import InputError
 from mailflock.mail.limits import MAX_NESTING, MAX_PARTS, MAX_TEXT_BYTES
 from mailflock.mail.parse import parse_mail
@@ -22,7 +22,11 @@ def test_text_is_decoded_by_its_declared_charset(charset, text, cte):
 
 @pytest.mark.parametrize(
     ("label", "body"),
-    [(b"base64 ", b"R3LDvMOfZQ=="), (b"BASE64\t\r", b"R3LDvMOfZQ=="), (b"quoted-printable  ", b"Gr=C3=BC=C3=9Fe")],
+    [
+        (b"base64 ", b"R3LDvMOfZQ=="),
+        (b"BASE64\t\r", b"R3LDvMOfZQ=="),
+        (b"quoted-printable  ", b"Gr=C3=BC=C3=9Fe"),
+    ],
 )
 def test_space_after_the_transfer_encoding_does_not_hide_the_text(label, body):
     assert parse_mail(b"Subject: x\nContent-Transfer-Encoding: %b\n\n%b" % (label, body)).plain == ("Grüße",)
@@ -74,7 +78,9 @@ def test_parts_and_text_past_their_caps_are_ignored():
 
 @pytest.mark.parametrize("depth", [MAX_NESTING + 5, 2000])
 def test_nesting_past_its_cap_is_ignored(depth):
-    levels = b"".join(b"Content-Type: multipart/mixed; boundary=%dx\n\n--%dx\n" % (n, n) for n in range(depth))
+    levels = b"".join(
+        b"Content-Type: multipart/mixed; boundary=%dx\n\n--%dx\n" % (n, n) for n in range(depth)
+    )
     parsed = parse_mail(b"Subject: deep\n" + levels + b"\ntext")
     assert parsed.subject == "deep"
     assert len(parsed.structure) <= MAX_NESTING + 1

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from made_up import copy, fingerprint, mail, note, picture, words
 
+from made_up import copy, fingerprint, mail, note, picture, words
 from mailflock.similarity.features import FEATURES, WORD_CELLS, pair_features
 from mailflock.similarity.layout import SPANS
 
@@ -46,7 +46,12 @@ def test_a_short_text_is_weaker_evidence_than_a_long_one():
 
 def test_noise_in_a_picture_barely_moves_its_thumbnail():
     first, noisy, other = (mail(attachment=each) for each in (picture(1), picture(1, noise=1), picture(2)))
-    assert features(first, noisy)["thumbnail.closeness"] > 0.9 > 0.3 > features(first, other)["thumbnail.closeness"]
+    assert (
+        features(first, noisy)["thumbnail.closeness"]
+        > 0.9
+        > 0.3
+        > features(first, other)["thumbnail.closeness"]
+    )
 
 
 def test_views_that_an_older_fingerprint_lacks_read_as_absent():

@@ -1,8 +1,8 @@
 import hashlib
 
 import pytest
-from made_up import copy, fingerprint, mail, note, picture, words
 
+from made_up import copy, fingerprint, mail, note, picture, words
 from mailflock.mail.limits import MAX_PIXELS
 from mailflock.mail.message import Attachment
 from mailflock.mail.parse import parse_mail
@@ -12,10 +12,10 @@ from mailflock.similarity.picture import largest_picture
 from mailflock.similarity.words import words_of
 
 # A two-colour GIF, written out so that no encoder's choices can change it.
-GIF = bytes.fromhex("474946383961020002008000000000 00ffffff2c000000000200020000020344021005003b".replace(" ", ""))
+GIF = bytes.fromhex("47494638396102000200800000000000ffffff2c000000000200020000020344021005003b")
 FULL = mail(
     f"{words(1, 40)}\n\n{words(2, 5)}",
-    html=f'<p style="color:red">{words(1, 40)}</p><a href="https://www.shop.example/sale/now">Привет 你好</a>',
+    html=f'<p style="color:red">{words(1, 40)}</p><a href="https://www.shop.example/a/now">Привет 你好</a>',
     attachment=GIF,
     From="The Shop <news@mail.shop.example>",
     Message_ID="<123.abc@shop.example>",
@@ -44,7 +44,15 @@ def test_views_and_keys_keep_their_hashes():
         lambda raw: raw.replace(b"Subject:", b"X-Spam-Flag: YES\nStatus: RO\nLines: 3\nSubject:"),
         lambda raw: raw + b"\n\n",
     ],
-    ids=["crlf", "mbox line", "byte-order mark", "header case", "trace headers", "store headers", "blank end"],
+    ids=[
+        "crlf",
+        "mbox line",
+        "byte-order mark",
+        "header case",
+        "trace headers",
+        "store headers",
+        "blank end",
+    ],
 )
 @pytest.mark.parametrize("raw", [FULL, copy(1, 1)], ids=["multipart", "plain"])
 def test_nothing_added_in_transit_changes_a_fingerprint(raw, in_transit):
@@ -58,7 +66,13 @@ def test_a_fingerprint_does_not_depend_on_the_mails_read_with_it():
 
 @pytest.mark.parametrize(
     "disguised",
-    ["CHEAP Offer", "ch\u200beap of\u00adfer", "сhеар оffеr", "ｃｈｅａｐ óffér", "cheap 123 offer a@b.example"],
+    [
+        "CHEAP Offer",
+        "ch\u200beap of\u00adfer",
+        "сhеар оffеr",
+        "ｃｈｅａｐ óffér",
+        "cheap 123 offer a@b.example",
+    ],
 )
 def test_disguises_and_details_fall_away(disguised):
     assert words_of(disguised) == words_of("cheap offer")
@@ -74,7 +88,9 @@ def test_the_largest_picture_is_found_whatever_its_declared_type(kind):
     assert (found.width, found.height, any(found.thumbnail)) == (240, 180, True)
 
 
-@pytest.mark.parametrize("content", [picture(1)[:100], picture(1, size=(MAX_PIXELS // 1000, 1001))], ids=["cut", "huge"])
+@pytest.mark.parametrize(
+    "content", [picture(1)[:100], picture(1, size=(MAX_PIXELS // 1000, 1001))], ids=["cut", "huge"]
+)
 def test_a_picture_that_is_broken_or_too_large_keeps_its_size_only(content):
     found = largest_picture([Attachment("image/png", "", content)])
     assert (found.width > 0, any(found.thumbnail)) == (True, False)

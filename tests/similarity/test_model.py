@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from made_up import copy, fingerprint, note
 
+from made_up import copy, fingerprint, note
 from mailflock.errors import InputError
 from mailflock.model_file import DEFAULT_MODEL, load_model, save_model
 

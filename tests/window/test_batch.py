@@ -1,7 +1,7 @@
 import pytest
-from made_up import fingerprint, note
 from msgspec.structs import replace
 
+from made_up import fingerprint, note
 from mailflock.window import index
 from mailflock.window.batch import DISTINCT_SAMPLE, EARLY_EXEMPLARS, MAX_EXEMPLARS, Batch
 from mailflock.window.member import Member
@@ -35,4 +35,7 @@ def test_the_rate_settles_at_the_true_one_and_fades_afterwards():
 
 def test_crowded_keys_do_not_outvote_a_selective_one():
     crowd = b"".join(b"crowd %2d" % n for n in range(index.BATCHES_PER_KEY))
-    assert index.best_voted([*[crowd] * 16, b"the one another "], index.SERVING)[:2] == [b"the one ", b"another "]
+    assert index.best_voted([*[crowd] * 16, b"the one another "], index.SERVING)[:2] == [
+        b"the one ",
+        b"another ",
+    ]

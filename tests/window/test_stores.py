@@ -5,17 +5,19 @@ import stat
 from contextlib import closing
 
 import pytest
-from made_up import copy, note
-from servers import free_port
 
+from made_up import copy, note
 from mailflock import Detector, InputError, Settings, StoreError
+from servers import free_port
 
 
 def detector_on(store, **settings):
     return Detector(Settings(store=store, **settings))
 
 
-@pytest.mark.parametrize("url", ["mysql://user:secret@host/db", "sqlite:///", "window.db", "redis://h:secret"])
+@pytest.mark.parametrize(
+    "url", ["mysql://user:secret@host/db", "sqlite:///", "window.db", "redis://h:secret"]
+)
 def test_a_bad_url_is_refused(url):
     with pytest.raises(InputError, match="store"):
         detector_on(url)

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from made_up import copy, fingerprint, note, partition
-from servers import wait_for
 
+from made_up import copy, fingerprint, note, partition
 from mailflock import Detector, Envelope, InputError, Settings
 from mailflock.window import index, orders, queries
 from mailflock.window.ids import split_id
+from servers import wait_for
 
 
 @pytest.fixture
@@ -56,7 +56,9 @@ def check_invariants(window, keys):
 
 def test_copies_of_a_template_share_a_batch_and_notes_stay_alone(open_detector):
     detector = open_detector()
-    found = [detector.submit(raw) for raw in (copy(1, 1), note(1), copy(2, 1), copy(1, 2), note(2), copy(2, 2))]
+    found = [
+        detector.submit(raw) for raw in (copy(1, 1), note(1), copy(2, 1), copy(1, 2), note(2), copy(2, 2))
+    ]
     assert partition(each.batch_id for each in found) == [0, 1, 2, 0, 3, 2]
     assert [each.batch_size for each in found] == [1, 1, 1, 2, 1, 2]
     assert [each.new_batch for each in found] == [True, True, True, False, True, False]
@@ -65,7 +67,9 @@ def test_copies_of_a_template_share_a_batch_and_notes_stay_alone(open_detector):
 def test_a_batch_counts_recipients_senders_clients_and_times(open_detector):
     detector, start = open_detector(), datetime(2026, 3, 2, tzinfo=UTC)
     for n in range(6):
-        envelope = Envelope(recipients=("a@example.net", f"{n}@example.net"), client_address=f"192.0.2.{n % 2}")
+        envelope = Envelope(
+            recipients=("a@example.net", f"{n}@example.net"), client_address=f"192.0.2.{n % 2}"
+        )
         raw = copy(1, n, From=f"s{n % 3}@example.org")
         last = detector.submit(raw, envelope, received_at=start + timedelta(minutes=20 * n))
     batch = batch_of(detector, last)
@@ -105,7 +109,11 @@ def test_invariants_hold_through_arrivals_evictions_and_erasures(open_detector, 
     detector, chance = open_detector(window_size=25), random.Random(seed)
     stream, keys, ids = detector.stream("default"), set(), []
     for number in range(120):
-        raw = note(number) if chance.random() < 0.3 else copy(chance.randrange(4), number, Subject=chance.choice("abc") * 9)
+        raw = (
+            note(number)
+            if chance.random() < 0.3
+            else copy(chance.randrange(4), number, Subject=chance.choice("abc") * 9)
+        )
         keys.update(fingerprint(raw).keys)
         ids.append(stored(detector.submit(raw).mail_id))
         if chance.random() < 0.2:

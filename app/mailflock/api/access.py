@@ -65,7 +65,7 @@ _BEARER = HTTPBearer(auto_error=False, description="Needed if the service has to
 async def _caller(
     request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
 ) -> Caller:
-    tokens = request.app.state.service.tokens
+    tokens = request.app.state.tokens
     if not tokens:
         return Caller()
     given = credentials.credentials.encode() if credentials else b""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -10,18 +10,18 @@ from fastapi_offline import FastAPIOffline
 
 from mailflock.api import batches, mails, operations, posting, problems
 from mailflock.api.access import RefuseForeignSites
-from mailflock.api.service import Service
+from mailflock.api.service import run_service
 from mailflock.settings import Settings
 
 
 def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.service = service = Service(settings)
-        sweeper = asyncio.create_task(service.keep_sweeping())
+        running = asyncio.create_task(run_service(app, settings))
         yield
-        sweeper.cancel()
-        service.close()
+        running.cancel()
+        with suppress(asyncio.CancelledError):
+            await running
 
     # The offline variant serves the scripts of /docs itself, so the page loads nothing from outside.
     app: FastAPI = FastAPIOffline(
@@ -35,6 +35,7 @@ def create_app(settings: Settings) -> FastAPI:
         responses=problems.DOCUMENTED,
         lifespan=lifespan,
     )
+    app.state.tokens = settings.all_tokens
     for module in (posting, mails, batches, operations):
         app.include_router(module.router)
     problems.answer_errors_with_problems(app)

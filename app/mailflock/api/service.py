@@ -1,17 +1,19 @@
 """The detector as one worker process runs it: behind a bounded executor, with a timer that sweeps."""
 
 import asyncio
+import itertools
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import TypeVar
 
-from fastapi import HTTPException, Request
+from fastapi import FastAPI, HTTPException, Request
 
 from mailflock.api.access import Caller
 from mailflock.api.metrics import Metrics
 from mailflock.detector import Detector
-from mailflock.errors import NotFoundError, StoreError
+from mailflock.errors import MailflockError, NotFoundError, StoreError
 from mailflock.settings import Settings
 from mailflock.window.ids import split_id
 from mailflock.window.stream import Stream
@@ -29,7 +31,6 @@ _SWEEP_SECONDS = 5
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.tokens = settings.all_tokens
         self.detector = Detector(settings)
         self.streams = [self.detector.stream(name) for name in dict.fromkeys(settings.streams)]
         self.metrics = Metrics(self.streams)
@@ -82,8 +83,25 @@ class Service:
         self.detector.close()
 
 
+async def run_service(app: FastAPI, settings: Settings) -> None:
+    """Until cancelled. A worker that starts while the store is down answers 503 until it is up."""
+    for attempt in itertools.count():
+        try:
+            app.state.service = service = Service(settings)
+            break
+        except MailflockError as error:
+            app.state.service = f"this worker cannot start: {error}"
+            if not attempt:
+                log.error("%s", app.state.service)
+        await asyncio.sleep(1)
+    with closing(service):
+        await service.keep_sweeping()
+
+
 def service_of(request: Request) -> Service:
-    service: Service = request.app.state.service
+    service: Service | str = request.app.state.service
+    if isinstance(service, str):
+        raise StoreError(service)
     return service
 
 

@@ -21,7 +21,10 @@ class Method(StrEnum):
 
 
 def train(
-    mails: Annotated[Path, typer.Option(metavar="DIR", help="The labelled mails are anywhere under this.")],
+    mails: Annotated[
+        list[Path],
+        typer.Option(metavar="DIR", help="The labelled mails are anywhere under this. Repeatable."),
+    ],
     labels: Annotated[
         list[Path], typer.Option(metavar="FILE", help="A table of mail and batch. Repeat it for each stream.")
     ],
@@ -30,7 +33,7 @@ def train(
     c: Annotated[
         float | None,
         typer.Option(
-            "--c", help="The SVM's C: higher fits the labels more closely.", show_default="50/mails"
+            "--c", help="The SVM's C: higher fits the labels more closely.", show_default="500/mails"
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
@@ -42,15 +45,15 @@ def train(
         raise InputError(f"--c must be a positive number, not {c}")
     if out.is_dir() or not os.access(out.resolve().parent, os.W_OK):
         raise InputError(f"cannot write the model {out}: name a file in a folder that you can write to")
-    folder = MailFolder(mails)
+    folder = MailFolder(*mails)
     labelled = [read_labels(path, folder) for path in labels]
 
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     from mailflock.training import streams, trainer
 
-    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    columns = ("{task.description}", BarColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True)) as progress:
 
         def stage(name: str, steps: int | None) -> Callable[[], object]:

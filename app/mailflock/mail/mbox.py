@@ -24,15 +24,19 @@ def split_mbox(file: IO[bytes], max_bytes: int) -> Iterator[bytes | InputError]:
     pending, searched, oversized = bytearray(), 0, False
 
     def finished(mail: bytearray) -> bytes | InputError:
-        return too_large(max_bytes) if oversized else _ESCAPED.sub(rb"\n\1", bytes(mail))
+        if oversized:
+            return too_large(max_bytes)
+        # A blank line after each mail belongs to the mbox.
+        blank = 2 if mail.endswith(b"\n\r\n") else mail.endswith(b"\n\n")
+        return _ESCAPED.sub(rb"\n\1", bytes(mail[: len(mail) - blank]))
 
     while block := file.read(_BLOCK_BYTES):
         pending += block
         start = 0
-        for end in [found.start() for found in _SEPARATOR.finditer(pending, searched)]:
+        for end in [found.end() for found in _SEPARATOR.finditer(pending, searched)]:
             if oversized or pending[start:end].removeprefix(BYTE_ORDER_MARK).strip():
                 yield finished(pending[start:end])
-            start, oversized = end + 1, False
+            start, oversized = end, False
         del pending[:start]
         if len(pending) > max_bytes + _LONGEST_SEPARATOR:
             del pending[:-_LONGEST_SEPARATOR]

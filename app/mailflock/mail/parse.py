@@ -19,8 +19,9 @@ _MAIL_HEADERS = frozenset(
     {"from", "to", "subject", "date", "message-id", "received", "return-path", "mime-version", "content-type"}
 )
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
-# The first of two equal headers counts, so this makes the parser take any body as it stands.
-_AS_PLAIN_TEXT = b"Content-Type: text/plain\nContent-Transfer-Encoding: 8bit\n"
+# The first of two equal headers counts, so this makes the parser take any body as it stands. The parser
+# groups headers by their exact names, and the odd spelling keeps the mail's own in their places.
+_AS_PLAIN_TEXT = b"cONTENT-tYPE: text/plain\ncONTENT-tRANSFER-eNCODING: 8bit\n"
 
 _BASE64_LABEL = re.compile(rb"(\ncontent-transfer-encoding:\s{0,20})base64", re.IGNORECASE)
 _LENIENT_BASE64 = "x-base64"

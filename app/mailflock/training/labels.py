@@ -27,14 +27,15 @@ class Label:
 
 
 class MailFolder:
-    """Finds a mail by its name, or the end of its path, anywhere under a folder."""
+    """Finds a mail by its name, or the end of its path, anywhere under some folders."""
 
-    def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise InputError(f"{folder} is not a folder")
-        self._folder = folder
+    def __init__(self, *folders: Path) -> None:
+        for folder in folders:
+            if not folder.is_dir():
+                raise InputError(f"{folder} is not a folder")
+        self._folder = " or ".join(map(str, folders))
         self._paths: dict[str, list[str]] = defaultdict(list)
-        for path in mail_files([str(folder.absolute())]):
+        for path in dict.fromkeys(mail_files(str(folder.absolute()) for folder in folders)):
             self._paths[path.rpartition("/")[2]].append(path)
 
     def find(self, name: str, row: str) -> str:

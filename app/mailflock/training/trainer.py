@@ -15,7 +15,7 @@ from mailflock.training.streams import LabelledStream, inverse_document_frequenc
 
 # Both chosen by cross-validation. Dividing C by the number of mails makes it suit any amount of them.
 MEMBER_CAP = 32
-_C_TIMES_MAILS = 50
+_C_TIMES_MAILS = 500
 
 Progress = Callable[[str, int | None], Callable[[], object]]
 """Takes a stage's name and number of steps, if known, and returns what to call after each step."""

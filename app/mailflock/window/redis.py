@@ -38,7 +38,9 @@ class RedisStore:
             )
             self.client.connection_pool.make_connection()  # Checks the options in the URL.
         except (ValueError, TypeError, redis.RedisError) as error:
-            raise InputError(f"the store's URL is wrong: {error}") from error
+            # The client quotes the piece that it could not read, which may be a password.
+            cause = "its port is not a number" if "Port" in str(error) else error
+            raise InputError(f"the store's URL is wrong: {cause}") from error
         target = self.client.get_connection_kwargs()
         self.name = f"Redis at {target.get('host', 'localhost')}:{target.get('port', 6379)}"
         self._check_server()

@@ -1,0 +1,90 @@
+"""Mail that people write. No two are of one batch, however much they share."""
+
+from collections.abc import Iterator
+from random import Random
+
+from mailflock.made_up import pictures
+from mailflock.made_up.language import Language, between, domain, filled, name
+from mailflock.made_up.mailer import Draft, File, Mailer
+
+
+def mail_client(chance: Random) -> Mailer:
+    return Mailer(chance, chance.choice(["plain", "plain", "both", "both", "html"]), between(chance, 1, 30))
+
+
+def colleagues(chance: Random, language: Language) -> Iterator[bytes]:
+    """One firm's client, domain and topics, and perhaps its disclaimer, logo and much-sent document."""
+    client, site, topic = mail_client(chance), domain(chance), language.topic(chance)
+    staff = [_address(chance, site) for _ in range(chance.randint(1, 8))]
+    footer = language.paragraphs(chance, between(chance, 10, 250)) if chance.random() < 0.6 else []
+    footer += [f"https://www.{site}/"] * (chance.random() < 0.4)
+    logo = [pictures.saved(pictures.drawing(chance, 160, 60), "png")] * (chance.random() < 0.4)
+    document = [_file(chance)] * (chance.random() < 0.25)
+    while True:
+        draft = _note(chance, language, chance.choice(staff), topic)
+        draft.paragraphs += footer
+        draft.files += logo + document
+        yield client.write(chance, draft)
+
+
+def strangers(chance: Random, language: Language, client: Mailer | None = None) -> Iterator[bytes]:
+    """Users of one popular client, which may add a line of its own."""
+    client, provider = client or mail_client(chance), domain(chance)
+    tagline = [language.phrase(chance, chance.randint(3, 9))] * (chance.random() < 0.5)
+    longest = chance.choice([8, 40, 300])
+    while True:
+        sender = _address(chance, chance.choice([provider, domain(chance)]))
+        draft = _note(chance, language, sender, language.topic(chance), longest)
+        draft.paragraphs += tagline
+        yield client.write(chance, draft)
+
+
+def thread(chance: Random, language: Language) -> Iterator[bytes]:
+    """Replies under one subject, each quoting the last, perhaps on a list."""
+    topic, site = language.topic(chance), domain(chance)
+    clients = [mail_client(chance) for _ in range(chance.randint(1, 3))]
+    writers = [
+        (_address(chance, chance.choice([site, domain(chance)])), chance.choice(clients)) for _ in range(4)
+    ]
+    signatures = {sender: language.paragraphs(chance, chance.randint(0, 25)) for sender, _ in writers}
+    headers = {"List-Post": f"<mailto:list@{site}>"} if chance.random() < 0.4 else {}
+    subject, quoted = language.phrase(chance, chance.randint(2, 7), topic), list[str]()
+    while True:
+        sender, client = chance.choice(writers)
+        own = language.paragraphs(chance, between(chance, 1, 150), topic) + signatures[sender]
+        draft = Draft(sender, subject, own, headers=dict(headers), quoted=quoted)
+        yield client.write(chance, _as_reply(chance, draft) if quoted else draft)
+        quoted = own + quoted
+
+
+def _note(chance: Random, language: Language, sender: str, topic: list[str], longest: int = 200) -> Draft:
+    draft = Draft(sender, language.phrase(chance, chance.randint(1, 7), topic), [])
+    if chance.random() < 0.1:
+        draft.files.append(_file(chance))
+        if chance.random() < 0.6:
+            return draft
+    # Everyone draws on the same few greetings, and the same few one-word answers.
+    greeting, thanks = (language.phrase(Random(chance.randrange(3) + at), 1) for at in (0, 3))
+    if chance.random() < 0.1:
+        draft.paragraphs = [f"{thanks}!"]
+        return _as_reply(chance, draft)
+    draft.paragraphs = language.paragraphs(chance, between(chance, 2, longest), topic)
+    if chance.random() < 0.6:
+        draft.paragraphs = [f"{greeting} {name(chance)},", *draft.paragraphs, f"{thanks},", sender.split()[0]]
+    return _as_reply(chance, draft) if chance.random() < 0.3 else draft
+
+
+def _as_reply(chance: Random, draft: Draft) -> Draft:
+    draft.subject = f"Re: {draft.subject}"
+    draft.headers["In-Reply-To"] = filled(chance, "<FFFFFFFF@example.org>")
+    return draft
+
+
+def _address(chance: Random, site: str) -> str:
+    return f"{name(chance).title()} <{name(chance)}@{site}>"
+
+
+def _file(chance: Random) -> File:
+    if chance.random() < 0.3:
+        return pictures.saved(pictures.drawing(chance, 320, 240), "jpeg")
+    return "application/pdf", chance.randbytes(300)

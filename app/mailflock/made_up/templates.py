@@ -1,0 +1,120 @@
+"""Mail from templates. One provider or spam tool sends several, which must not be taken for one."""
+
+from collections.abc import Callable, Iterator
+from random import Random
+
+from mailflock.made_up import pictures
+from mailflock.made_up.language import Language, between, cut, domain, filled, name, token_pattern
+from mailflock.made_up.mailer import Draft, Mailer, markup
+
+Template = Iterator[bytes]
+
+
+def provider(chance: Random, language: Language) -> Iterator[Template]:
+    """Receipts, codes and newsletters of unrelated firms, in one provider's frame, footer and links."""
+    mailer = Mailer(chance, chance.choice(["plain", "plain", "both", "html"]), between(chance, 2, 200))
+    greeting = language.phrase(chance, 1) if chance.random() < 0.5 else None
+    footer = language.paragraphs(chance, between(chance, 2, 70)) if chance.random() < 0.5 else []
+    tracker = chance.choice([domain(chance), None])
+    path = chance.choice(["", "go/", "account/view/"]) + chance.choice([token_pattern(chance), "index"])
+    topic, own_markup = language.topic(chance), chance.choice([0, 0, 10, 40])
+    subject_frame = language.words(chance, chance.choice([0, 0, 1, 3]))
+    # Some providers have a form to fill in, so that all their mails come out in one shape.
+    form = _shape(chance) if chance.random() < 0.5 else None
+
+    def customer() -> Template:
+        site, layout = domain(chance), markup(chance, own_markup)
+        sender = f"{name(chance).title()} <{chance.choice(['news', 'noreply', 'info'])}@{site}>"
+        subject_words, sizes, links = form or _shape(chance)
+        subject = _wording(chance, language, [subject_words], topic, slots=chance.choice([0, 0.15, 0.4]))
+        text = _wording(chance, language, sizes, topic, slots=chance.uniform(0.02, 0.2))
+        personal = chance.choice([0, 0, 15])
+        while True:
+            own = [f"{greeting} {name(chance)},"] if greeting else []
+            own += text() + language.paragraphs(chance, chance.randint(personal // 2, personal))
+            own += [f"https://{tracker or site}/{filled(chance, path)}" for _ in range(links)]
+            draft = Draft(sender, " ".join(subject_frame + subject()), own + footer, markup=layout)
+            yield mailer.write(chance, draft)
+
+    while True:
+        yield customer()
+
+
+def _shape(chance: Random) -> tuple[int, list[int], int]:
+    """How many words the subject and each paragraph have, and how many links there are."""
+    return chance.randint(1, 7), cut(chance, between(chance, 8, 300)), chance.choice([0, 1, 1, 2, 6])
+
+
+def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
+    """Campaigns with forged senders, whose text is reworded in each copy or is a picture."""
+    medium = chance.choice(["text", "text", "pools", "pools", "attached", "remote"])
+    parts = chance.choice(["plain", "both", "html"] if medium in ("text", "pools") else ["both", "html"])
+    mailer, path = Mailer(chance, parts, between(chance, 1, 30)), token_pattern(chance)
+    filler, swapped = chance.choice([0, 0, 10, 60]), chance.choice([0, 0.1, 0.25, 0.45])
+    kind, topic = chance.choice(["png", "gif", "jpeg"]), language.topic(chance)
+
+    def campaign() -> Template:
+        subjects = [
+            language.phrase(chance, chance.randint(2, 7), topic) for _ in range(between(chance, 1, 40))
+        ]
+        sites = [domain(chance) for _ in range(between(chance, 1, 10))]
+        text = _wording(
+            chance, language, cut(chance, between(chance, 15, 250)), topic, slots=0.03, swapped=swapped
+        )
+        pools = _pools(chance, language) if medium == "pools" else []
+        advert = pictures.drawing(chance, chance.randint(200, 500), chance.randint(120, 400))
+        folder, links = name(chance), chance.choice([0, 1, 1, 2])
+        while True:
+            site = chance.choice(sites)
+            draft = Draft(
+                f"{name(chance).title()} <{name(chance)}@{domain(chance)}>", chance.choice(subjects), []
+            )
+            if medium == "text":
+                draft.paragraphs = text()
+            elif medium == "pools":
+                draft.paragraphs = [chance.choice(pool) for pool in pools]
+            elif medium == "remote":
+                draft.paragraphs = [f"http://{site}/{folder}/{folder[::-1]}.png"]
+            else:
+                draft.files = [pictures.saved(pictures.speckled(chance, advert), kind)]
+            draft.paragraphs += [f"http://{site}/{folder}?{filled(chance, path)}" for _ in range(links)]
+            draft.paragraphs += language.paragraphs(chance, chance.randint(filler // 2, filler))
+            yield mailer.write(chance, draft)
+
+    while True:
+        yield campaign()
+
+
+def _pools(chance: Random, language: Language) -> list[list[str]]:
+    """For each paragraph, a few wordings. They say the same, and so share some words in any order."""
+    pools, wordings, kept = [], chance.randint(2, 10), chance.uniform(0.2, 0.6)
+    for _ in range(chance.randint(3, 7)):
+        gist = language.words(chance, between(chance, 4, 25), language.topic(chance))
+        pool = []
+        for _ in range(wordings if chance.random() < 0.85 else 1):
+            words = [each if chance.random() < kept else language.words(chance, 1)[0] for each in gist]
+            start = chance.randrange(len(words))
+            pool.append(
+                language.join((words[start:] + words[:start])[: chance.randint(len(words) * 2 // 3, 25)])
+            )
+        pools.append(pool)
+    return pools
+
+
+def _wording(
+    chance: Random, language: Language, sizes: list[int], topic: list[str], slots: float, swapped: float = 0
+) -> Callable[[], list[str]]:
+    """Makes a copy's paragraphs. Shares of the words are free slots, or have a few synonyms."""
+
+    def choices(word: str) -> list[str]:
+        if chance.random() < slots:
+            return []
+        return [word, *language.words(chance, chance.randint(1, 4) if chance.random() < swapped else 0)]
+
+    def slot() -> str:
+        return chance.choice([name(chance), filled(chance, "99999"), language.phrase(chance, 2)])
+
+    paragraphs = [list(map(choices, language.words(chance, size, topic))) for size in sizes]
+    return lambda: [
+        language.join([chance.choice(each) if each else slot() for each in p]) for p in paragraphs
+    ]
