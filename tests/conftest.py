@@ -52,12 +52,16 @@ def redis_server(_redis_installed, tmp_path_factory):
     server.kill()
 
 
+@pytest.fixture
+def store_of_kind(request, tmp_path):
+    """Gives the URL of an empty store."""
+    local = {"sqlite": f"sqlite:///{tmp_path}/window.db", "memory": "memory"}
+    return lambda kind: local.get(kind) or request.getfixturevalue("redis_server").url
+
+
 @pytest.fixture(params=["sqlite", "redis"])
-def store(request, tmp_path):
-    """The URL of an empty store of each kind."""
-    if request.param == "redis":
-        return request.getfixturevalue("redis_server").url
-    return f"sqlite:///{tmp_path}/window.db"
+def store(request, store_of_kind):
+    return store_of_kind(request.param)
 
 
 @pytest.fixture

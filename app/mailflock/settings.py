@@ -76,7 +76,7 @@ class Settings(BaseModel):
         "sqlite:///mailflock.db",
         repr=False,
         description="Where the window is kept: `sqlite:///relative/path`, `sqlite:////absolute/path`,"
-        " `sqlite:///:memory:` or `redis://[:password@]host:port/db`.",
+        " `redis://[:password@]host:port/db`, or `memory`, which keeps nothing over a restart.",
     )
     store_timeout: Seconds = Field(2, description="How long to wait for the store before giving up.")
     model: Path | None = Field(None, description="A model file to use instead of the default model.")

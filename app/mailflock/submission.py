@@ -14,7 +14,7 @@ from mailflock.similarity.fingerprint import Fingerprint, fingerprints_of
 from mailflock.window.member import ID_BYTES, Member, bare, digest
 
 # Fingerprinting this many mails together costs about half as much for each as one at a time.
-_GROUP_MAILS = 32
+_GROUP_MAILS = 64
 _GROUP_BYTES = 4 * 1024 * 1024
 
 

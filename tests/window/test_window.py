@@ -1,4 +1,4 @@
-"""One suite for both stores."""
+"""One suite for every store."""
 
 import random
 from collections import Counter
@@ -12,6 +12,13 @@ from mailflock import Detector, Envelope, InputError, Settings
 from mailflock.window import index, orders, queries
 from mailflock.window.ids import split_id
 from servers import wait_for
+
+shared = pytest.mark.parametrize("store", ["sqlite", "redis"], indirect=True)
+
+
+@pytest.fixture(params=["sqlite", "redis", "memory"])
+def store(request, store_of_kind):
+    return store_of_kind(request.param)
 
 
 @pytest.fixture
@@ -94,6 +101,7 @@ def test_a_batch_goes_with_its_last_mail(open_detector):
     assert detector.submit(copy(1, 3)).new_batch
 
 
+@shared
 def test_a_sweep_drops_mail_that_is_too_old(open_detector):
     patient = open_detector()
     for number in range(60):
@@ -133,6 +141,7 @@ def test_a_retry_counts_once(open_detector):
         detector.submit(note(1), idempotency_key="k")
 
 
+@shared
 def test_retries_that_race_count_once(open_detector):
     with ThreadPoolExecutor(4) as pool:
         detectors = [open_detector() for _ in range(4)]
@@ -140,6 +149,7 @@ def test_retries_that_race_count_once(open_detector):
     assert {(each.mail_id, each.batch_size) for each in found} == {(found[0].mail_id, 1)}
 
 
+@shared
 def test_a_burst_at_several_workers_makes_one_batch_with_an_exact_count(open_detector):
     def post_all(detector):
         return [detector.submit(copy(template, 1)) for template in range(15)]
@@ -159,6 +169,7 @@ def test_streams_do_not_see_one_another(open_detector):
         detector.submit(copy(1, 3))
 
 
+@shared
 def test_a_window_can_be_opened_again_with_another_size(open_detector):
     first = open_detector(window_size=1_000_000).submit(copy(1, 1))
     assert open_detector(window_size=10).submit(copy(1, 2)).batch_id == first.batch_id

@@ -16,7 +16,7 @@ from mailflock.api.metrics import SHARED_FOLDER_VARIABLE
 from mailflock.detector import Detector
 from mailflock.errors import InputError
 from mailflock.settings import Settings
-from mailflock.window.stores import IN_MEMORY
+from mailflock.window.stores import is_in_memory
 
 log = logging.getLogger("mailflock")
 
@@ -37,7 +37,7 @@ def serve(settings: Settings) -> None:
             f"other machines can reach {settings.host}, so the service needs a token there:"
             " set MAILFLOCK_SUBMIT_TOKEN and MAILFLOCK_ADMIN_TOKEN"
         )
-    if settings.workers > 1 and settings.store == IN_MEMORY:
+    if settings.workers > 1 and is_in_memory(settings.store):
         raise InputError("several workers cannot share a store in memory; use a file or Redis")
     # A bad model or store is reported once and plainly here, not by each worker as it fails.
     Detector(settings).close()

@@ -1,5 +1,6 @@
 """`mailflock scan`."""
 
+import gc
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -46,6 +47,8 @@ def scan(
     """Find the batches in mail files. Stores nothing."""
     settings = load_settings(config, model=model)
     files = _files(paths or [], files_from)
+    # The window is a great many objects and no garbage, so looking for cycles often would be waste.
+    gc.set_threshold(50_000)
     tally: Counter[str | None] = Counter()
     # Rows that scroll by on the terminal show the progress themselves.
     with _progress(files, shown=output is Format.TABLE or not sys.stdout.isatty()) as advance:

@@ -21,13 +21,14 @@ _URL = re.compile(r"""(?:https?://|www\.)[^\s<>"'()\[\]]+""")
 
 # Patterns start at a line break, not at ^, because the regex engine finds a literal much faster.
 _QUOTED_MAIL = re.compile(
-    r"\n[ \t]{0,40}(?:-{2,20} ?(?:Original [Mm]essage|Forwarded [Mm]essage|Ursprüngliche Nachricht) ?--"
+    r"\n[ \t]{0,40}+(?:-{2,20} ?(?:Original [Mm]essage|Forwarded [Mm]essage|Ursprüngliche Nachricht) ?--"
     r"|\*?(?:From|Von|De|Van|Da|Från|Od|От|发件人|差出人) ?[:：][^\n]{1,200}\n(?:[^\n]{0,200}\n){0,2}?"
     r"[ \t]{0,40}\*?(?:Sent|Date|Gesendet|Envoyé|Enviado|Verzonden|Inviato|Skickat"
     r"|Отправлено|发送时间|送信日時)(?: el)? ?[:：])"
 )
 # ">From " is how mbox files escape a line, not a quote.
-_QUOTED_LINES = re.compile(r"(?:\n[ \t]{0,8}>(?!From )[^\n]*)+")
+_QUOTED_LINE = r"\n[ \t]{0,8}+>(?!From )[^\n]*"
+_QUOTED_LINES = re.compile(f"{_QUOTED_LINE}(?:{_QUOTED_LINE})*")
 _FOOTER = re.compile(r"\n(?:-- ?|_{20,}|-{20,} ?)\n")
 
 

@@ -43,6 +43,9 @@ _IS_SKETCH = np.array([at for at, view in enumerate(VIEWS) if view.gram])
 _LOG_SLOTS = np.log1p(np.array([view.size for view in SKETCHES], np.float32))
 _BITS = ((np.arange(256)[:, None] >> np.arange(len(FLAGS))) & 1).astype(np.float32)
 _TERM_WEIGHT = np.log1p(np.arange(256, dtype=np.float32))
+_DOUBLINGS = np.arange(256, dtype=np.float32) / STEPS_PER_DOUBLING
+_SIZE_LEVEL = _DOUBLINGS / 10
+_SIZE_RATIO = np.exp2(-np.abs(_DOUBLINGS[:, None] - _DOUBLINGS)) * (np.outer(_DOUBLINGS, _DOUBLINGS) > 0)
 _TINY = np.float32(1e-6)
 
 
@@ -97,7 +100,7 @@ def _sketch_features(
     """Shared slots against those of either mail, against those of the shorter, and in themselves."""
     count = len(agreeing)
     slots = np.concatenate((agreeing, filled[1:] | filled[0], filled)).view(np.uint8)
-    sums = np.add.reduceat(slots, _STARTS, axis=1, dtype=np.uint8)[:, _IS_SKETCH].astype(np.float32)
+    sums = np.add.reduceat(slots, _STARTS, axis=1, dtype=np.uint8).take(_IS_SKETCH, 1).astype(np.float32)
     shared, in_either, in_each = sums[:count], sums[count : 2 * count], sums[2 * count :]
     # The 1 added keeps a single shared token from looking like a perfect overlap.
     in_shorter = np.minimum(in_each[1:], in_each[0]) + 1
@@ -105,18 +108,16 @@ def _sketch_features(
 
 
 def _size_features(sizes: Bytes) -> tuple[Floats, ...]:
-    doublings = sizes / np.float32(STEPS_PER_DOUBLING)
-    smaller = np.minimum(doublings[1:], doublings[0])
-    return np.exp2(-np.abs(doublings[1:] - doublings[0])) * (smaller > 0), smaller / 10
+    return _SIZE_RATIO[sizes[0], sizes[1:]], _SIZE_LEVEL.take(np.minimum(sizes[1:], sizes[0]))
 
 
 def _flag_features(flags: Bytes) -> tuple[Floats, ...]:
-    return _BITS[flags[1:] & flags[0]], _BITS[flags[1:] ^ flags[0]]
+    return _BITS.take(flags[1:] & flags[0], axis=0), _BITS.take(flags[1:] ^ flags[0], axis=0)
 
 
 def _tfidf_cosine(stack: Stack, agreeing: NDArray[np.bool_], idf: Floats) -> Floats:
     """Over the words that the sketch sampled."""
-    weights = _TERM_WEIGHT[stack.views[:, SPANS["word_counts"]]] * idf[stack.word_cells()]
+    weights = _TERM_WEIGHT.take(stack.views[:, SPANS["word_counts"]]) * idf.take(stack.word_cells())
     return _cosine((weights[1:] * agreeing) @ weights[0], weights)
 
 

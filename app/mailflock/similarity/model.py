@@ -60,8 +60,9 @@ class FeatureMap:
 
     def phi(self, named: Floats) -> Floats:
         """Φ, from rows with a column for each of `FEATURES`."""
-        used = named[:, self._columns]
-        hidden = np.maximum(used @ self.hidden_weights + self.hidden_biases, 0)
+        used = named if self.features == FEATURES else named[:, self._columns]
+        # Row by row: for one large product BLAS would start threads, which then spin between mails.
+        hidden = np.maximum(np.vecmat(used, self.hidden_weights) + self.hidden_biases, 0)
         return np.concatenate((used, hidden, np.ones((len(used), 1), np.float32)), axis=1)
 
     @cached_property

@@ -39,16 +39,21 @@ class _Folding(dict[int, str]):
 
 
 _FOLDING = _Folding()
+# Most text is ASCII, which a table of bytes folds ten times as fast.
+_ASCII_FOLDING = bytes(ord(_FOLDING[code] or " ") for code in range(128)) + bytes(range(128, 256))
+_ASCII_VANISHING = bytes(code for code in range(128) if not _FOLDING[code])
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\n]*")
 
 
 def words_of(text: str) -> list[bytes]:
     if "@" in text:
         text = " ".join([ADDRESS.sub(" ", piece) if "@" in piece else piece for piece in text.split()])
-    text = text.translate(_FOLDING)
+    if not text.isascii():
+        text = _BEYOND_ASCII.sub(lambda found: found[0].translate(_FOLDING), text.replace("\xa0", " "))
     if not text.isascii():
         for script, size in _UNSPACED:
             text = _split_runs(text, script, size)
-    return text.encode().split(None, MAX_WORDS)[:MAX_WORDS]
+    return text.encode().translate(_ASCII_FOLDING, _ASCII_VANISHING).split(None, MAX_WORDS)[:MAX_WORDS]
 
 
 def _split_runs(text: str, script: re.Pattern[str], size: int) -> str:

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +15,7 @@ from mailflock.training.streams import LabelledStream
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.index import Reach
 from mailflock.window.member import ID_BYTES, Member
-from mailflock.window.stores import IN_MEMORY, open_store
+from mailflock.window.memory import MemoryWindow
 from mailflock.window.stream import Stream
 
 # A production window is fuller than a training stream, so its candidates are harder. Looking further
@@ -45,26 +44,23 @@ def decisions_in(mails: LabelledStream, idf: Floats, seed: int) -> Iterator[Deci
     id_of: dict[str, bytes] = {}
     family_of: dict[bytes, str] = {}
     opened: list[bytes] = []
-    with closing(open_store(IN_MEMORY, timeout=1)) as store:
-        stream = Stream("training", store.window("training", len(mails)), len(mails))
-        for arrival, mail in enumerate(mails):
-            member = Member(arrival.to_bytes(ID_BYTES), arrival, 0.0, mail.fingerprint)
-            seen = stream.neighbourhood(member, _REACH)
-            near = [each.batch.id for each in seen.candidates] + chance.sample(
-                opened, min(_RANDOM, len(opened))
-            )
-            own = [id_of[mail.batch]] if mail.batch in id_of else []
-            others = [each for each in dict.fromkeys(near) if family_of[each] != mail.family]
-            batches = stream.window.batches(own + others)
+    stream = Stream("training", MemoryWindow(), len(mails))
+    for arrival, mail in enumerate(mails):
+        member = Member(arrival.to_bytes(ID_BYTES), arrival, 0.0, mail.fingerprint)
+        seen = stream.neighbourhood(member, _REACH)
+        near = [each.batch.id for each in seen.candidates] + chance.sample(opened, min(_RANDOM, len(opened)))
+        own = [id_of[mail.batch]] if mail.batch in id_of else []
+        others = [each for each in dict.fromkeys(near) if family_of[each] != mail.family]
+        batches = stream.window.batches(own + others)
 
-            if batches:
-                yield _decision(mail.fingerprint, batches, idf, true_batch=0 if own else None)
+        if batches:
+            yield _decision(mail.fingerprint, batches, idf, true_batch=0 if own else None)
 
-            target = batches[0] if own else empty_batch()
-            stream.add(replace(member, batch_id=target.batch.id), target, seen, wary=False)
-            if not own:
-                id_of[mail.batch], family_of[target.batch.id] = target.batch.id, mail.family
-                opened.append(target.batch.id)
+        target = batches[0] if own else empty_batch()
+        stream.add(replace(member, batch_id=target.batch.id), target, seen, wary=False)
+        if not own:
+            id_of[mail.batch], family_of[target.batch.id] = target.batch.id, mail.family
+            opened.append(target.batch.id)
 
 
 def _decision(mail: Fingerprint, batches: list[LoadedBatch], idf: Floats, true_batch: int | None) -> Decision:

@@ -1,4 +1,4 @@
 """The sliding window of recent mails and their batches.
 
-`Stream` holds all the logic. SQLite and Redis only store what it tells them to, behind `Window`.
+`Stream` holds all the logic. The stores only keep what it tells them to, behind `Window`.
 """

@@ -1,4 +1,4 @@
-"""The window in SQLite: one file, or memory."""
+"""The window in one SQLite file."""
 
 import sqlite3
 import threading
@@ -10,7 +10,7 @@ from typing import Any
 from mailflock.errors import InputError, StoreError
 from mailflock.similarity.sketch import KEY_BYTES
 from mailflock.window.batch import LoadedBatch, pack_batch, unpack_batch
-from mailflock.window.index import ids_in
+from mailflock.window.index import posted
 from mailflock.window.interface import FORMAT_VERSION, Change, Counts, Posting, check_format
 from mailflock.window.member import Member, pack_member, unpack_member
 
@@ -29,25 +29,20 @@ _SCHEMA = (
 
 
 class SqliteStore:
-    def __init__(self, path: Path | None, timeout: float) -> None:
-        """With no path, the store is in memory."""
-        self._name = f"the SQLite file {path}" if path else "the store in memory"
+    def __init__(self, path: Path, timeout: float) -> None:
+        self._name = f"the SQLite file {path}"
         self._timeout = timeout
         self._lock = threading.Lock()
         try:
-            if path and not path.exists():
+            if not path.exists():
                 path.touch(mode=0o600)  # It will hold addresses and subjects.
             self._db = sqlite3.connect(
-                path or ":memory:",
-                timeout,
-                isolation_level=None,
-                check_same_thread=False,
-                cached_statements=512,
+                path, timeout, isolation_level=None, check_same_thread=False, cached_statements=512
             )
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"cannot open {self._name}: {getattr(error, 'strerror', error)}") from error
         try:
-            self._prepare(on_disk=path is not None)
+            self._prepare()
         except BaseException:
             self._db.close()
             raise
@@ -82,7 +77,7 @@ class SqliteStore:
         finally:
             self._lock.release()
 
-    def _prepare(self, on_disk: bool) -> None:
+    def _prepare(self) -> None:
         with self.connection("BEGIN IMMEDIATE") as db:
             if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 for statement in _SCHEMA:
@@ -94,7 +89,7 @@ class SqliteStore:
             # With these two, a commit survives the death of the process without waiting for the disk.
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
-            db.execute(f"PRAGMA secure_delete = {on_disk:d}")
+            db.execute("PRAGMA secure_delete = ON")
 
 
 class SqliteWindow:
@@ -178,10 +173,7 @@ class SqliteWindow:
 
     def _post(self, db: sqlite3.Connection, updates: list[Posting], postings: dict[bytes, bytes]) -> None:
         for key, each, keep in updates:
-            ids = postings[key]
-            if each in ids:
-                ids = b"".join(other for other in ids_in(ids) if other != each)
-            postings[key] = (each + ids)[: keep * len(each)] if keep else ids
+            postings[key] = posted(postings[key], each, keep)
         rows = {self._first_key + int.from_bytes(key): postings[key] for key, _, _ in updates}
         db.executemany("REPLACE INTO postings VALUES (?, ?)", [row for row in rows.items() if row[1]])
         db.executemany("DELETE FROM postings WHERE key = ?", [(key,) for key, ids in rows.items() if not ids])

@@ -4,14 +4,19 @@ from pathlib import Path
 
 from mailflock.errors import InputError
 from mailflock.window.interface import Store
+from mailflock.window.memory import MemoryStore
 from mailflock.window.sqlite import SqliteStore
 
-IN_MEMORY = "sqlite:///:memory:"
+IN_MEMORY = "memory"
+
+
+def is_in_memory(url: str) -> bool:
+    return url in (IN_MEMORY, "sqlite:///:memory:")
 
 
 def open_store(url: str, timeout: float) -> Store:
-    if url == IN_MEMORY:
-        return SqliteStore(None, timeout)
+    if is_in_memory(url):
+        return MemoryStore()
     if url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")):
         return SqliteStore(Path(path).expanduser(), timeout)
     if url.startswith(("redis://", "rediss://")):
@@ -21,5 +26,5 @@ def open_store(url: str, timeout: float) -> Store:
         return RedisStore(url, timeout)
     # The URL may hold a password, so it is not repeated.
     raise InputError(
-        "store must be sqlite:///relative/path, sqlite:////absolute/path or redis://host:port/db"
+        "store must be sqlite:///relative/path, sqlite:////absolute/path, redis://host:port/db or memory"
     )

@@ -1,0 +1,36 @@
+"""The default model on real mail."""
+
+from pathlib import Path
+
+import pytest
+
+from benchmarks.corpus import Corpus, decoded_by_reference, scanned
+from made_up import partition
+
+
+@pytest.fixture(scope="module")
+def labelled(corpus):
+    return Corpus(corpus)
+
+
+@pytest.fixture(scope="module")
+def batches(labelled):
+    return scanned(labelled.paths("dev-trec"))
+
+
+def test_batches_are_found_and_personal_mail_is_left_alone(labelled, batches):
+    found = labelled.accuracy("dev-trec", batches)
+    assert found.b3_f1 >= 0.975
+    assert found.caught >= 0.97
+    assert found.personal_joined <= 0.02
+
+
+def test_the_index_loses_next_to_nothing_against_comparing_all_pairs(labelled, batches):
+    reference = labelled.accuracy("dev-trec", decoded_by_reference(labelled.paths("dev-trec")))
+    assert labelled.accuracy("dev-trec", batches).b3_f1 == pytest.approx(reference.b3_f1, abs=0.005)
+
+
+def test_the_service_finds_the_same_batches_as_a_scan(labelled, batches, serve, store):
+    service = serve("--store", store)
+    posted = [service.submit(Path(path).read_bytes())["batch_id"] for path in labelled.paths("dev-trec")]
+    assert partition(posted) == partition(batches)
