@@ -6,7 +6,6 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from mailflock.clustering.linkage import SumLinkage
 from mailflock.errors import InputError
 from mailflock.similarity.fingerprint import Fingerprint
 from mailflock.similarity.model import Model
@@ -55,5 +54,5 @@ def _best(
     if not candidates:
         return None, None
     exemplars, batch_of, members = side_by_side(candidates)
-    choice = SumLinkage(model.member_cap).best(model.scores(member.fingerprint, exemplars), batch_of, members)
+    choice = model.linkage.best(model.scores(member.fingerprint, exemplars), batch_of, members)
     return candidates[choice.batch] if choice.score > 0 else None, round(choice.score, 4)

@@ -77,9 +77,8 @@ def _scale(corpus: Corpus) -> list[bool]:
 
 
 def _shown(name: str, found: Accuracy) -> Accuracy:
-    print(
-        f"{name}: B³ F1 {found.b3_f1:.4f}, caught {found.caught:.1%}, personal joined {found.personal_joined:.2%}"
-    )
+    shares = f"caught {found.caught:.1%}, personal joined {found.personal_joined:.2%}"
+    print(f"{name}: B³ F1 {found.b3_f1:.4f}, {shares}")
     return found
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import mailflock
 from mailflock.clustering.accuracy import Accuracy, Truth, accuracy
-from mailflock.clustering.linkage import SumLinkage
 from mailflock.clustering.sequential import decode_sequentially
 from mailflock.mail.parse import parse_mail
 from mailflock.model_file import load_model
@@ -41,4 +40,4 @@ def decoded_by_reference(paths: Iterable[str]) -> list[int]:
     model = load_model(None)
     mails = [fingerprints_of([parse_mail(Path(path).read_bytes())])[0] for path in paths]
     rows = (model.scores(mail, mails[: at + 1]) for at, mail in enumerate(mails))
-    return list(decode_sequentially(rows, SumLinkage(model.member_cap)))
+    return list(decode_sequentially(rows, model.linkage))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailflock.clustering.accuracy import Truth, accuracy
-from mailflock.clustering.linkage import SumLinkage
+from mailflock.clustering.linkage import Linkage
 from mailflock.clustering.loss import normalised_loss
 from mailflock.clustering.sequential import decode_sequentially
 
@@ -21,17 +21,17 @@ def test_the_reference_decoder_is_algorithm_1(seed, size):
             best.append(j)
         else:
             batches.append([j])
-    decoded = decode_sequentially(similarity, SumLinkage())
+    decoded = decode_sequentially(similarity, Linkage())
     assert [np.flatnonzero(decoded == at).tolist() for at in range(decoded.max() + 1)] == batches
 
 
 @pytest.mark.parametrize(("cap", "winner"), [(None, 0), (32, 1)])
 def test_the_cap_keeps_a_giant_batch_from_outbidding_a_perfect_match(cap, winner):
-    assert SumLinkage(cap).best(np.array([0.01, 2]), np.array([0, 1]), np.array([10_000, 1])).batch == winner
+    assert Linkage(cap).best(np.array([0.01, 2]), np.array([0, 1]), np.array([10_000, 1])).batch == winner
 
 
 def test_without_a_positive_batch_the_nearest_miss_is_reported():
-    assert SumLinkage().best(np.array([-2, -0.5]), np.array([0, 1]), np.array([1, 50])) == (1, -0.5)
+    assert Linkage().best(np.array([-2, -0.5]), np.array([0, 1]), np.array([1, 50])) == (1, -0.5)
 
 
 @pytest.mark.parametrize(("true", "chosen"), list(product([None, 0, 1, 2], repeat=2)))

@@ -20,8 +20,34 @@ FULL = mail(
     From="The Shop <news@mail.shop.example>",
     Message_ID="<123.abc@shop.example>",
 )
-GOLDEN_VIEWS = {}
-GOLDEN_KEYS = ""
+GOLDEN_VIEWS = {
+    "words": "a3307701",
+    "phrases": "60e97552",
+    "letters": "5e7f2d6d",
+    "opening": "8a4c20e4",
+    "closing": "181794fd",
+    "subject": "7d5fab52",
+    "layout": "b384bd76",
+    "tags": "2864f836",
+    "styles": "5dbdc6db",
+    "header_order": "038b462c",
+    "header_shapes": "2093256a",
+    "mime_tree": "137f70ef",
+    "link_domains": "a76b8475",
+    "link_paths": "281c1cd0",
+    "link_shapes": "c14c3c0d",
+    "sender": "ba16c2eb",
+    "sender_domain": "c600e79c",
+    "sender_name": "0e85a20f",
+    "attachments": "01f629f0",
+    "picture_size": "e890f350",
+    "word_counts": "324d6212",
+    "bigrams": "41efd28b",
+    "thumbnail": "8b365b9d",
+    "sizes": "313aa5ec",
+    "flags": "148de9c5",
+}
+GOLDEN_KEYS = "00e8b4f589e6aacd"
 
 
 def test_views_and_keys_keep_their_hashes():

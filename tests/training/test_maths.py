@@ -2,7 +2,7 @@ import cvxpy
 import numpy as np
 import pytest
 
-from mailflock.clustering.linkage import SumLinkage
+from mailflock.clustering.linkage import Linkage
 from mailflock.training.decisions import Decision
 from mailflock.training.hidden_layer import logistic_gradients
 from mailflock.training.ssvm_sequential import constraints_of, solve
@@ -29,7 +29,7 @@ def test_the_solver_reaches_the_optimum_of_problem_3_as_the_paper_writes_it():
         Decision(phi[j, :j], batch[:j], np.bincount(batch[:j]), batch[j] if batch[j] in batch[:j] else None)
         for j in range(1, size)
     ]
-    ours = solve(constraints_of(decisions, lambda rows: rows, SumLinkage()), c, lambda: None)
+    ours = solve(constraints_of(decisions, lambda rows: rows, Linkage()), c, lambda: None)
     assert ours == pytest.approx(w.value, abs=1e-3)
 
 

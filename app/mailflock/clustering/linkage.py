@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+# Sums of such powers stay finite and above zero.
+_MAX_EXPONENT = 600
+
 
 class Choice(NamedTuple):
     batch: int
@@ -14,22 +17,29 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class SumLinkage:
-    """The sum of Algorithm 1, written as mean × members so that a few exemplars can stand for all.
-
-    With no cap it is the paper's sum, in which a giant batch at +0.01 outbids a perfect match.
-    """
+class Linkage:
+    """Mean × members, so that a few exemplars can stand for all. The defaults give Algorithm 1's sum."""
 
     cap: int | None = None
+    """The most members that count. Without it, a giant batch at +0.01 outbids a perfect match."""
+    alpha: float = 0.0
+    """Weighs similarity s by exp(αs), as ExpLink does: 0 is the mean, and +∞ the nearest member."""
 
     def weight(self, members: NDArray[np.integer[Any]]) -> NDArray[np.integer[Any]]:
         return members if self.cap is None else np.minimum(members, self.cap)
+
+    def shares(self, scores: NDArray[np.floating[Any]], batch_of: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Each pair's share in its batch's mean."""
+        weights = np.exp((self.alpha * scores.astype(np.float64)).clip(-_MAX_EXPONENT, _MAX_EXPONENT))
+        shares: NDArray[np.float64] = weights / np.bincount(batch_of, weights).take(batch_of)
+        return shares
 
     def best(
         self, scores: NDArray[np.floating[Any]], batch_of: NDArray[np.intp], members: NDArray[np.intp]
     ) -> Choice:
         """`scores[i]` is the similarity to a mail of batch `batch_of[i]`. Of equals, the first wins."""
-        means = np.bincount(batch_of, scores) / np.bincount(batch_of)
+        shares = self.shares(scores, batch_of)
+        means = np.bincount(batch_of, scores * shares)
         # If no batch is positive, the nearest miss is the one to report, whatever its size.
         batch = int(np.where(means > 0, means * self.weight(members), means).argmax())
         return Choice(batch, float(means[batch]))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mailflock.clustering.linkage import SumLinkage
+from mailflock.clustering.linkage import Linkage
 
 
-def decode_sequentially(rows: Iterable[NDArray[np.floating[Any]]], linkage: SumLinkage) -> NDArray[np.intp]:
+def decode_sequentially(rows: Iterable[NDArray[np.floating[Any]]], linkage: Linkage) -> NDArray[np.intp]:
     """Each item's batch, numbered in order of opening.
 
     Row j starts with item j's similarities to items 0 to j - 1, so a square matrix will do.

@@ -4,14 +4,15 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from mailflock.clustering.linkage import Linkage
 from mailflock.errors import InputError
 from mailflock.similarity.features import FEATURES, WORD_CELLS, Floats, pair_features
 from mailflock.similarity.fingerprint import Fingerprint
@@ -35,8 +36,8 @@ class _Unit(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Linkage(msgspec.Struct, forbid_unknown_fields=True):
-    kind: Literal["sum"]
-    cap: Annotated[int, msgspec.Meta(ge=1, le=1000)]
+    cap: Annotated[int, msgspec.Meta(ge=1, le=10**9)] | None
+    alpha: _Weight
 
 
 class _File(_Header, forbid_unknown_fields=True):
@@ -74,13 +75,16 @@ class FeatureMap:
 class Model:
     feature_map: FeatureMap
     weights: Floats
-    member_cap: int
-    """The most members that a batch counts as in the linkage."""
+    linkage: Linkage
     trained: dict[str, str | int | float]
     """How the model was made. For people only."""
 
     def scores(self, mail: Fingerprint, others: Sequence[Fingerprint]) -> Floats:
         return self.feature_map.phi(pair_features(mail, others, self.feature_map.idf)) @ self.weights
+
+    def stricter(self, by: float) -> "Model":
+        """With every score lower by that much."""
+        return replace(self, weights=np.append(self.weights[:-1], self.weights[-1] - np.float32(by)))
 
     def to_json(self) -> bytes:
         frozen, weights = self.feature_map, _rounded(self.weights)
@@ -90,7 +94,7 @@ class Model:
             format=FORMAT,
             version=VERSION,
             trained=self.trained,
-            linkage=_Linkage("sum", self.member_cap),
+            linkage=_Linkage(self.linkage.cap, round(self.linkage.alpha, 5)),
             constant=weights[-1],
             features=dict(zip(frozen.features, weights[:count], strict=True)),
             hidden=[_Unit(weight, bias, _rounded(inputs)) for weight, bias, inputs in units],
@@ -112,7 +116,8 @@ class Model:
             hidden_biases=np.array([unit.bias for unit in file.hidden], np.float32),
         )
         weights = [*file.features.values(), *(unit.weight for unit in file.hidden), file.constant]
-        return cls(feature_map, np.array(weights, np.float32), file.linkage.cap, file.trained)
+        linkage = Linkage(file.linkage.cap, file.linkage.alpha)
+        return cls(feature_map, np.array(weights, np.float32), linkage, file.trained)
 
 
 def _checked(text: str) -> _File:

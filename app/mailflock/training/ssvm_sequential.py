@@ -14,7 +14,7 @@ import cvxpy
 import numpy as np
 from numpy.typing import NDArray
 
-from mailflock.clustering.linkage import SumLinkage
+from mailflock.clustering.linkage import Linkage
 from mailflock.clustering.loss import normalised_loss
 from mailflock.errors import InputError
 from mailflock.similarity.features import Floats
@@ -34,7 +34,7 @@ class Constraints:
 
 
 def constraints_of(
-    decisions: Sequence[Decision], phi: Callable[[Floats], Floats], linkage: SumLinkage
+    decisions: Sequence[Decision], phi: Callable[[Floats], Floats], linkage: Linkage
 ) -> Constraints:
     differences, losses, mail = [], [], []
     for number, decision in enumerate(decisions):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mailflock.clustering.linkage import SumLinkage
+from mailflock.clustering.linkage import Linkage
 from mailflock.errors import InputError
 from mailflock.similarity.features import FEATURES, Floats
 from mailflock.similarity.model import FeatureMap, Model
@@ -38,7 +38,7 @@ def train(streams: Sequence[LabelledStream], c: float | None, seed: int, progres
         "streams": len(streams),
         "mails": mails,
     }
-    return Model(feature_map, weights, MEMBER_CAP, trained)
+    return Model(feature_map, weights, Linkage(MEMBER_CAP), trained)
 
 
 def fit(
@@ -49,5 +49,5 @@ def fit(
     if all(each.true_batch is not None and len(each.members) == 1 for each in decisions):
         raise InputError("all mails are of one family, so there is nothing to learn what to keep apart from")
     feature_map = FeatureMap(FEATURES, idf, *train_hidden_layer(decisions, seed))
-    constraints = ssvm_sequential.constraints_of(decisions, feature_map.phi, SumLinkage(MEMBER_CAP))
+    constraints = ssvm_sequential.constraints_of(decisions, feature_map.phi, Linkage(MEMBER_CAP))
     return feature_map, ssvm_sequential.solve(constraints, c, advance).astype(np.float32)
