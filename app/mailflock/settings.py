@@ -26,6 +26,8 @@ ENV_PREFIX = "MAILFLOCK_"
 CONFIG_VARIABLE = ENV_PREFIX + "CONFIG"
 DEFAULT_STREAM = "default"
 _MIN_TOKEN_CHARS = 8
+# Far beyond the scores of any trained model.
+_MAX_STRICTNESS = 1000
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _BYTES = {"b": 1, "kb": 2**10, "mb": 2**20, "gb": 2**30}
 
@@ -80,6 +82,14 @@ class Settings(BaseModel):
     )
     store_timeout: Seconds = Field(2, description="How long to wait for the store before giving up.")
     model: Path | None = Field(None, description="A model file to use instead of the default model.")
+    strictness: float = Field(
+        0.0,
+        ge=-_MAX_STRICTNESS,
+        le=_MAX_STRICTNESS,
+        allow_inf_nan=False,
+        description="Taken off every score. Above 0, fewer personal mails are joined and fewer repeats are"
+        " caught; below 0, more of both. `mailflock evaluate --report` shows what each value does.",
+    )
     streams: Annotated[tuple[StreamName, ...], NoDecode, _AS_LIST] = Field(
         (DEFAULT_STREAM,), min_length=1, description="The independent windows, such as one for each tenant."
     )

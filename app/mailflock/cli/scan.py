@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from mailflock.cli import scan_output
-from mailflock.cli.options import Config, ModelFile
+from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError
 from mailflock.mail.files import mail_files
@@ -42,10 +42,11 @@ def scan(
     ] = Format.TABLE,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="How many batches the table shows.")] = 25,
     model: ModelFile = None,
+    strictness: Strictness = None,
     config: Config = None,
 ) -> None:
     """Find the batches in mail files. Stores nothing."""
-    settings = load_settings(config, model=model)
+    settings = load_settings(config, model=model, strictness=strictness)
     files = _files(paths or [], files_from)
     # The window is a great many objects and no garbage, so looking for cycles often would be waste.
     gc.set_threshold(50_000)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from mailflock.cli.options import Config, ModelFile
+from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.settings import Settings, load_settings
 
 
@@ -19,6 +19,7 @@ def _setting(name: str, meaning: str, metavar: str) -> typer.models.OptionInfo:
 def serve(
     store: Annotated[str | None, _setting("store", "sqlite:///PATH or redis://HOST:PORT/DB.", "URL")] = None,
     model: ModelFile = None,
+    strictness: Strictness = None,
     host: Annotated[str | None, _setting("host", "Any but loopback needs a token.", "ADDRESS")] = None,
     port: Annotated[int | None, _setting("port", "The port to listen on.", "PORT")] = None,
     workers: Annotated[int | None, _setting("workers", "Processes that serve requests.", "N")] = None,
@@ -27,4 +28,7 @@ def serve(
     """Run the HTTP service."""
     from mailflock.api import server
 
-    server.serve(load_settings(config, store=store, model=model, host=host, port=port, workers=workers))
+    settings = load_settings(
+        config, store=store, model=model, strictness=strictness, host=host, port=port, workers=workers
+    )
+    server.serve(settings)

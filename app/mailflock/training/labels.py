@@ -1,19 +1,17 @@
-"""Label files: a table with a row for each mail, in order of arrival."""
+"""Labels: which mails are of one batch. They come as a table, or as a folder for each batch."""
 
-import csv
-import io
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mailflock.errors import InputError
 from mailflock.mail.files import mail_files
+from mailflock.training.label_folder import sorted_mails
+from mailflock.training.label_table import table_rows
 
-_REQUIRED = ("mail", "batch")
-_DELIMITERS = "\t,;"
-# Room for a title above the header.
-_MAX_HEADER_ROW = 20
+_KINDS = {"": "", "ham": "ham", "legitimate": "ham", "spam": "spam"}
+_MAX_ROWS_NAMED = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +19,11 @@ class Label:
     path: str
     batch: str
     family: str
-    """Mails of one family but different batches are doubtful, and not trained on."""
+    """Mails of one family but different batches are doubtful, and neither trained on nor scored."""
     row: str
     """Where the label stands, for messages."""
+    kind: str = ""
+    """ham, spam, or empty if the labels do not say."""
 
 
 class MailFolder:
@@ -33,55 +33,76 @@ class MailFolder:
         for folder in folders:
             if not folder.is_dir():
                 raise InputError(f"{folder} is not a folder")
-        self._folder = " or ".join(map(str, folders))
+        self.folders = folders
         self._paths: dict[str, list[str]] = defaultdict(list)
         for path in dict.fromkeys(mail_files(str(folder.absolute()) for folder in folders)):
-            self._paths[path.rpartition("/")[2]].append(path)
+            self._paths[_folded(path.rpartition("/")[2])].append(path)
 
     def find(self, name: str, row: str) -> str:
-        ending = "/" + name.replace("\\", "/").removeprefix("./").lstrip("/")
-        found = [path for path in self._paths.get(ending.rpartition("/")[2], ()) if path.endswith(ending)]
+        ending = "/" + name.replace("\\", "/").rpartition("../")[2].removeprefix("./").lstrip("/")
+        namesakes = self._paths.get(_folded(ending.rpartition("/")[2]), ())
+        found = [path for path in namesakes if path.endswith(ending)]
+        found = found or [path for path in namesakes if _folded(path).endswith(_folded(ending))]
         if not found:
-            raise InputError(f"{row}: there is no mail {name!r} under {self._folder}")
+            raise InputError(f"{row}: there is no mail {name!r} under {' or '.join(map(str, self.folders))}")
         if len(found) > 1:
             raise InputError(f"{row}: {name!r} may be {found[0]} or {found[1]}; give more of its path")
         return found[0]
 
 
 def read_labels(path: Path, mails: MailFolder) -> list[Label]:
+    """In order of arrival. A folder holds its own mails, and needs none from `mails`."""
+    if path.is_dir():
+        return [Label(mail, batch, batch, str(path)) for mail, batch in sorted_mails(path)]
+    rows = table_rows(path)
+    if not mails.folders:
+        raise InputError(f"{path} names mail files: say where they are with --mails DIR")
     labels: dict[str, Label] = {}
-    families: dict[str, str] = {}
-    for number, cells in _rows(path):
-        row = f"{path}, row {number}"
-        for column in _REQUIRED:
-            if not cells.get(column):
-                raise InputError(f"{row}: the column {column!r} is empty")
-        found = mails.find(cells["mail"], row)
-        if found in labels:
-            raise InputError(f"{row}: {cells['mail']!r} is already labelled in {labels[found].row}")
-        batch = cells["batch"]
-        family = families.setdefault(batch, cells.get("family") or f"batch {batch}")
-        labels[found] = Label(found, batch, family, row)
-    if not labels:
-        raise InputError(f"{path} has no rows below its header")
-    return list(labels.values())
+    with_family: dict[str, Label] = {}
+    problems: dict[int, InputError] = {}
+    for number, cells in rows:
+        try:
+            label = _label(cells, f"{path}, row {number}", mails)
+            if (earlier := labels.setdefault(label.path, label)) is not label:
+                raise InputError(f"{label.row}: {cells['mail']!r} is already labelled in {earlier.row}")
+            if (
+                label.family
+                and (earlier := with_family.setdefault(label.batch, label)).family != label.family
+            ):
+                raise InputError(
+                    f"{label.row}: the batch {cells['batch']!r} has another family in {earlier.row}"
+                )
+        except InputError as error:
+            problems[number] = error
+    if problems:
+        raise InputError(_first_and_the_rest(problems))
+    # One row is enough to give a batch its family. The space keeps this name apart from any in a cell.
+    families = {batch: label.family for batch, label in with_family.items()}
+    return [replace(each, family=families.get(each.batch, f" {each.batch}")) for each in labels.values()]
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        for delimiter in _DELIMITERS:
-            rows = enumerate(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1)
-            for number, cells in rows:
-                header = [cell.strip().lower() for cell in cells]
-                if set(_REQUIRED) <= set(header):
-                    filled = ((at, [cell.strip() for cell in row]) for at, row in rows)
-                    yield from ((at, dict(zip(header, row, strict=False))) for at, row in filled if any(row))
-                    return
-                if number == _MAX_HEADER_ROW:
-                    break
-    except OSError as error:
-        raise InputError(f"cannot read the labels {path}: {error.strerror}") from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path} is not a CSV or TSV file in UTF-8: {error}") from error
-    raise InputError(f"{path} has no header row with the columns 'mail' and 'batch'")
+def _label(cells: dict[str, str], row: str, mails: MailFolder) -> Label:
+    if not cells.get("mail"):
+        raise InputError(f"{row}: the column 'mail' is empty")
+    path = mails.find(cells["mail"], row)
+    if not cells.get("batch"):
+        # It may mean "alone", "as above" or "not labelled yet".
+        raise InputError(f"{row}: the column 'batch' is empty; a lone mail needs a batch name of its own")
+    kind = _KINDS.get(_folded(cells.get("kind", "")))
+    if kind is None:
+        raise InputError(f"{row}: the kind is {cells['kind']!r}, and must be ham, spam or empty")
+    return Label(path, _folded(cells["batch"]), _folded(cells.get("family", "")), row, kind)
+
+
+def _first_and_the_rest(problems: dict[int, InputError]) -> str:
+    first, *rest = problems
+    if not rest:
+        return str(problems[first])
+    named = ", ".join(map(str, rest[:_MAX_ROWS_NAMED]))
+    more = f" and {len(rest) - _MAX_ROWS_NAMED:,} more" if len(rest) > _MAX_ROWS_NAMED else ""
+    return f"{problems[first]} (also wrong: {'rows' if len(rest) > 1 else 'row'} {named}{more})"
+
+
+def _folded(name: str) -> str:
+    """Spreadsheets capitalise what is typed, and macOS takes accents apart in file names."""
+    return unicodedata.normalize("NFC", name.casefold())
