@@ -1,0 +1,76 @@
+"""Decoding Strategy 1 of Haider, Brefeld and Scheffer: the LP relaxation of Equation 4.
+
+    maximise    Σ z_jk · sim(j, k)
+    subject to  z_jk + z_kl - z_jl ≤ 1  and  0 ≤ z ≤ 1
+
+Of the cubically many triangle constraints few bind, so only those found violated are given to the solver.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linprog
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from mailflock.clustering.greedy import decode_greedily
+from mailflock.clustering.merging import Similarity
+
+_TOLERANCE = 1e-6
+# Between the values that fractional solutions favour: thirds and halves.
+_ROUNDING_LEVELS = (0.6, 0.4, 0.8, 0.2)
+
+
+def decode_by_lp(similarity: Similarity) -> NDArray[np.intp]:
+    """Rounds z in several ways, and takes the clustering that Equation 4 scores highest."""
+    together = relaxed_optimum(similarity)
+    roundings = [decode_greedily(together - level) for level in _ROUNDING_LEVELS]
+    # Where much of z is ½, it says too little by itself.
+    roundings.append(decode_greedily(np.minimum(similarity, similarity * together)))
+    return max(roundings, key=lambda batches: np.tril(similarity, -1)[batches[:, None] == batches].sum())
+
+
+def relaxed_optimum(similarity: Similarity) -> NDArray[np.float64]:
+    """The optimal z, as a symmetric matrix."""
+    together = np.eye(len(similarity))
+    # Nothing is gained by joining items that no path of positive pairs connects.
+    _, component_of = connected_components(similarity > 0, directed=False)
+    for component in np.flatnonzero(np.bincount(component_of) > 1):
+        block = np.ix_(component_of == component, component_of == component)
+        together[block] = _connected_optimum(similarity[block].astype(np.float64))
+    return together
+
+
+def _connected_optimum(similarity: NDArray[np.float64]) -> NDArray[np.float64]:
+    size = len(similarity)
+    together = np.maximum(similarity > 0, np.eye(size))
+    # The solver's tolerances are absolute.
+    gains = similarity.ravel() / np.abs(np.tril(similarity, -1)).max()
+    triangles = np.zeros((0, 3), np.intp)
+    while len(violated := _violated_triangles(together, similarity)):
+        triangles = np.concatenate((triangles, violated))
+        # A pair in no constraint keeps the value that its sign gives it.
+        pairs, columns = np.unique(triangles.ravel(), return_inverse=True)
+        signs, starts = np.tile([1.0, 1.0, -1.0], len(triangles)), np.arange(0, triangles.size + 1, 3)
+        constraints = csr_array((signs, columns, starts))
+        found = linprog(-gains[pairs], constraints, np.ones(len(triangles)), bounds=(0, 1), method="highs")
+        if not found.success:
+            raise ArithmeticError(f"the LP solver failed: {found.message}")
+        j, k = np.divmod(pairs, size)
+        together[j, k] = together[k, j] = found.x
+    return together
+
+
+def _violated_triangles(together: NDArray[np.float64], similarity: NDArray[np.float64]) -> NDArray[np.intp]:
+    """For each pair jl, its most violated triangle, as the flat positions of jk, kl and jl."""
+    size = len(together)
+    # Of equally violated triangles, the one with the strongest two sides is the likeliest to bind.
+    strength = together + similarity * (_TOLERANCE / 10 / np.abs(similarity).max())
+    found = []
+    for j in range(1, size):
+        ends = np.flatnonzero(together[j, :j] < 1 - _TOLERANCE)
+        middles = (strength[j] + strength[ends]).argmax(axis=1)
+        excess = together[j, middles] + together[middles, ends] - together[j, ends] - 1
+        k, end = middles[excess > _TOLERANCE], ends[excess > _TOLERANCE]
+        sides = [np.maximum(a, b) * size + np.minimum(a, b) for a, b in ((j, k), (k, end), (j, end))]
+        found.append(np.stack(sides, axis=1))
+    return np.concatenate(found)
