@@ -10,7 +10,6 @@ from mailflock.errors import InputError, MailflockError, NotFoundError, StoreErr
 from mailflock.mail.message import Envelope
 from mailflock.model_file import load_model
 from mailflock.settings import DEFAULT_STREAM, Settings
-from mailflock.similarity.model import Model
 from mailflock.submission import Reading, Submission, member_of, read_in_groups
 from mailflock.window.ids import public_id
 from mailflock.window.stores import open_store
@@ -31,16 +30,12 @@ class Assignment:
     reason: str
 
 
-def model_of(settings: Settings) -> Model:
-    return load_model(settings.model).stricter(settings.strictness)
-
-
 class Detector:
     """A model and a window. Safe to share between threads."""
 
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings = settings or Settings()
-        self._model = model_of(settings)
+        self._model = load_model(settings.model).stricter(settings.strictness)
         self._store = open_store(settings.store, settings.store_timeout)
         try:
             windows = {name: self._store.window(name, settings.window_size) for name in settings.streams}

@@ -1,16 +1,17 @@
 """The labelled corpus, laid out as docs/benchmarks.md says."""
 
-import csv
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import mailflock
-from mailflock.clustering.accuracy import Accuracy, Truth, accuracy
-from mailflock.clustering.sequential import decode_sequentially
-from mailflock.mail.parse import parse_mail
+from mailflock.clustering.accuracy import Accuracy, accuracy
+from mailflock.evaluation.decoders import Decoder, Decoding, ScoredSet
+from mailflock.evaluation.run import truths_of
 from mailflock.model_file import load_model
-from mailflock.similarity.fingerprint import fingerprints_of
+from mailflock.training.labels import Label, MailFolder, read_labels
+from mailflock.training.streams import read_stream
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,15 @@ class Corpus:
     def paths(self, stream: str) -> list[str]:
         return self.list_file(stream).read_text().splitlines()
 
+    def labels(self, stream: str) -> list[Label]:
+        return read_labels(self.folder / "labels" / f"{stream}.tsv", self._mails)
+
     def accuracy(self, stream: str, batches: Sequence[Hashable]) -> Accuracy:
-        with (self.folder / "labels" / f"{stream}.tsv").open() as file:
-            rows = csv.DictReader(file, delimiter="\t")
-            return accuracy(
-                [Truth(row["batch"], row["family"], row["kind"] == "ham") for row in rows], batches
-            )
+        return accuracy(truths_of(self.labels(stream)), batches)
+
+    @cached_property
+    def _mails(self) -> MailFolder:
+        return MailFolder(self.folder)
 
 
 def scanned(paths: Iterable[str]) -> list[str | None]:
@@ -37,7 +41,6 @@ def scanned(paths: Iterable[str]) -> list[str | None]:
 
 def decoded_by_reference(paths: Iterable[str]) -> list[int]:
     """Algorithm 1: each mail against every earlier one."""
-    model = load_model(None)
-    mails = [fingerprints_of([parse_mail(Path(path).read_bytes())])[0] for path in paths]
-    rows = (model.scores(mail, mails[: at + 1]) for at, mail in enumerate(mails))
-    return list(decode_sequentially(rows, model.linkage))
+    stream = read_stream([Label(path, batch="", family="", row="the list") for path in paths], lambda: None)
+    decoding = Decoding(Decoder.SEQUENTIAL, load_model(None), len(stream))
+    return ScoredSet.of([mail.fingerprint for mail in stream], decoding, lambda _: None).decode(0)[0]

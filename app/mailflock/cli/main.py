@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from mailflock.cli.evaluate import evaluate
 from mailflock.cli.scan import scan
 from mailflock.cli.serve import serve
 from mailflock.cli.terminal import say
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, scan, train):
+for command in (serve, scan, train, evaluate):
     app.command()(command)
 
 

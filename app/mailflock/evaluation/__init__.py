@@ -1,0 +1,1 @@
+"""Measuring a model and a decoder against labelled mail."""
