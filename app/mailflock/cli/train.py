@@ -2,8 +2,6 @@
 
 import math
 import os
-from collections.abc import Callable
-from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -13,55 +11,103 @@ import typer
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError
 from mailflock.model_file import save_model
-from mailflock.training.labels import MailFolder, read_labels
-
-
-class Method(StrEnum):
-    SSVM_SEQUENTIAL = "ssvm-sequential"
+from mailflock.similarity.model import Model
+from mailflock.training.labels import Label, MailFolder, read_labels
+from mailflock.training.options import (
+    C_TIMES_MAILS,
+    LARGEST_SET,
+    SET_SIZE,
+    ExpLinkLoss,
+    Method,
+    Options,
+)
+from mailflock.training.progress import Advance
 
 
 def train(
-    mails: Annotated[
-        list[Path],
-        typer.Option(metavar="DIR", help="The labelled mails are anywhere under this. Repeatable."),
-    ],
     labels: Annotated[
-        list[Path], typer.Option(metavar="FILE", help="A table of mail and batch. Repeat it for each stream.")
+        list[Path],
+        typer.Option(
+            metavar="PATH",
+            help="A table of mail and batch, or a folder with a folder a batch. Repeat it for each stream.",
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the model.")],
+    mails: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR",
+            help="The labelled mails are anywhere under this. Repeatable.",
+            show_default="the folder of the labels",
+        ),
+    ] = None,
     method: Annotated[Method, typer.Option(help="The trainer.")] = Method.SSVM_SEQUENTIAL,
     c: Annotated[
         float | None,
         typer.Option(
-            "--c", help="The SVM's C: higher fits the labels more closely.", show_default="500/mails"
+            "--c", help="Higher fits the labels more closely.", show_default=f"{C_TIMES_MAILS}/mails"
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+    sets: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many sets of mails to draw.", show_default="what suits the method"),
+    ] = None,
+    set_size: Annotated[
+        int | None, typer.Option(min=10, max=LARGEST_SET, help="Mails in a set.", show_default=str(SET_SIZE))
+    ] = None,
+    explink_loss: Annotated[
+        ExpLinkLoss | None, typer.Option(help="The form of ExpLink's loss.", show_default="margin")
+    ] = None,
 ) -> None:
     """Learn a model from labelled mail."""
-    if not find_spec("cvxpy"):
-        raise InputError('training needs cvxpy: in a clone of mailflock, run pip install ".[train]"')
+    if not (find_spec("cvxpy") and find_spec("scipy")):
+        raise InputError(
+            'training needs cvxpy and SciPy: in a clone of mailflock, run pip install ".[train]"'
+        )
     if c is not None and not 0 < c < math.inf:
         raise InputError(f"--c must be a positive number, not {c}")
+    if explink_loss and method is not Method.EXPLINK:
+        raise InputError(f"--explink-loss is for --method explink, not {method}")
+    if (sets or set_size) and method is Method.SSVM_SEQUENTIAL:
+        raise InputError(f"--sets and --set-size are not for {method}, which trains on whole streams")
     if out.is_dir() or not os.access(out.resolve().parent, os.W_OK):
         raise InputError(f"cannot write the model {out}: name a file in a folder that you can write to")
-    folder = MailFolder(*mails)
-    labelled = [read_labels(path, folder) for path in labels]
+    options = Options(method, c, seed, set_size or SET_SIZE, sets, explink_loss or ExpLinkLoss.MARGIN)
+    given = MailFolder(*mails) if mails else None
+    labelled = [read_labels(path, given or _beside(path)) for path in labels]
+    sizes = [len(each) for each in labelled]
+    if method is not Method.SSVM_SEQUENTIAL and max(sizes) > options.set_size:
+        say(
+            f"{method} needs every pair of mails, and a stream of {max(sizes):,} has too many. It trains on "
+            f"{counted(sum(options.sets_from(sizes)), 'set', 'sets')} of up to {options.set_size} mails "
+            "drawn from the labels; see --sets and --set-size."
+        )
+    save_model(_trained(labelled, options), out)
+    say(f"Wrote {out}, trained with {method} on {counted(sum(sizes), 'mail', 'mails')}.")
 
+
+def _beside(labels: Path) -> MailFolder:
+    # A folder of labels holds its own mails, and `read_labels` names a path that is missing.
+    return MailFolder(labels.parent) if labels.is_file() else MailFolder()
+
+
+def _trained(labelled: list[list[Label]], options: Options) -> Model:
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     from mailflock.training import streams, trainer
 
-    columns = ("{task.description}", BarColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True)) as progress:
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
 
-        def stage(name: str, steps: int | None) -> Callable[[], object]:
+        def stage(name: str, steps: int | None) -> Advance:
+            if not console.is_terminal:
+                # A log gets no bars, and should still show how far training has come.
+                say(name)
             task = progress.add_task(name, total=steps)
             return lambda: progress.advance(task)
 
-        total = sum(map(len, labelled))
-        advance = stage("Reading the mails", total)
-        model = trainer.train([streams.read_stream(each, advance) for each in labelled], c, seed, stage)
-    save_model(model, out)
-    say(f"Wrote {out}, trained with {method} on {counted(total, 'mail', 'mails')}.")
+        advance = stage("Reading the mails", sum(map(len, labelled)))
+        return trainer.train([streams.read_stream(each, advance) for each in labelled], options, stage)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linprog
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import squareform
 
 from mailflock.clustering.greedy import decode_greedily
 from mailflock.clustering.merging import Similarity
@@ -41,36 +42,44 @@ def relaxed_optimum(similarity: Similarity) -> NDArray[np.float64]:
 
 
 def _connected_optimum(similarity: NDArray[np.float64]) -> NDArray[np.float64]:
-    size = len(similarity)
-    together = np.maximum(similarity > 0, np.eye(size))
     # The solver's tolerances are absolute.
-    gains = similarity.ravel() / np.abs(np.tril(similarity, -1)).max()
-    triangles = np.zeros((0, 3), np.intp)
-    while len(violated := _violated_triangles(together, similarity)):
+    similarity = similarity / np.abs(np.tril(similarity, -1)).max()
+    gains = squareform(similarity, checks=False)
+    # Of equally violated triangles, the one with the strongest two sides is the likeliest to bind.
+    preference = squareform(gains) * _TOLERANCE / 10
+    z, triangles = (gains > 0).astype(np.float64), np.zeros((0, 3), np.intp)
+    while True:
+        together: NDArray[np.float64] = squareform(z) + np.eye(len(similarity))
+        if not len(violated := violated_triangles(together, _TOLERANCE, preference)):
+            return together
         triangles = np.concatenate((triangles, violated))
         # A pair in no constraint keeps the value that its sign gives it.
-        pairs, columns = np.unique(triangles.ravel(), return_inverse=True)
-        signs, starts = np.tile([1.0, 1.0, -1.0], len(triangles)), np.arange(0, triangles.size + 1, 3)
-        constraints = csr_array((signs, columns, starts))
+        pairs, columns = np.unique(triangles, return_inverse=True)
+        constraints = triangle_matrix(columns, len(pairs))
         found = linprog(-gains[pairs], constraints, np.ones(len(triangles)), bounds=(0, 1), method="highs")
         if not found.success:
             raise ArithmeticError(f"the LP solver failed: {found.message}")
-        j, k = np.divmod(pairs, size)
-        together[j, k] = together[k, j] = found.x
-    return together
+        z[pairs] = found.x
 
 
-def _violated_triangles(together: NDArray[np.float64], similarity: NDArray[np.float64]) -> NDArray[np.intp]:
-    """For each pair jl, its most violated triangle, as the flat positions of jk, kl and jl."""
+def violated_triangles(
+    together: NDArray[np.float64], tolerance: float, preference: NDArray[np.float64] | float = 0.0
+) -> NDArray[np.intp]:
+    """For each pair jl, its most violated triangle, as the places of jk, kl and jl in condensed order."""
     size = len(together)
-    # Of equally violated triangles, the one with the strongest two sides is the likeliest to bind.
-    strength = together + similarity * (_TOLERANCE / 10 / np.abs(similarity).max())
-    found = []
+    place = squareform(np.arange(size * (size - 1) // 2))
+    strength = together + preference
+    found = [np.zeros((0, 3), np.intp)]
     for j in range(1, size):
-        ends = np.flatnonzero(together[j, :j] < 1 - _TOLERANCE)
+        ends = np.flatnonzero(together[j, :j] < 1 - tolerance)
         middles = (strength[j] + strength[ends]).argmax(axis=1)
-        excess = together[j, middles] + together[middles, ends] - together[j, ends] - 1
-        k, end = middles[excess > _TOLERANCE], ends[excess > _TOLERANCE]
-        sides = [np.maximum(a, b) * size + np.minimum(a, b) for a, b in ((j, k), (k, end), (j, end))]
-        found.append(np.stack(sides, axis=1))
+        violated = together[j, middles] + together[middles, ends] - together[j, ends] > 1 + tolerance
+        middles, ends = middles[violated], ends[violated]
+        found.append(np.stack((place[j, middles], place[middles, ends], place[j, ends]), axis=1))
     return np.concatenate(found)
+
+
+def triangle_matrix(triangles: NDArray[np.intp], pairs: int) -> csr_array:
+    """The paper's A, with a row for each of these triangles."""
+    signs, starts = np.tile([1.0, 1.0, -1.0], len(triangles)), np.arange(0, triangles.size + 1, 3)
+    return csr_array((signs, triangles.flatten(), starts), shape=(len(triangles), pairs))
