@@ -134,7 +134,7 @@ def test_a_report_on_one_mail_says_that_there_is_nothing_to_show(label, evaluate
 
 
 def test_the_chart_labels_equal_points_together_and_lets_no_labels_overlap():
-    shares = {-2: (1, 0.2), -1: (0.99, 0.011), -0.5: (0.989, 0.01), 0: (0.9, 0), 1: (0.9, 0), 2: (0.9, 0)}
+    shares = {-2: (1, 0.2), -1: (0.99, 0.011), -0.5: (0.985, 0.01), 0: (0.9, 0), 1: (0.9, 0), 2: (0.9, 0)}
     chart = chart_of({at: Accuracy(1, 1, 1, 1, 1, *each, 1, 1) for at, each in shares.items()}, current=1)
     points = {each.text: each for each in chart.points}
     assert set(points) == {"−2", "−1", "−0.5", "0 to 2"}

@@ -1,7 +1,6 @@
 """Where the trade-off curve's points, labels and ticks go, in the SVG's own units."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -78,9 +77,11 @@ def chart_of(curve: dict[float, Accuracy], current: float) -> Chart:
 
 
 def _labelled(places: dict[float, tuple[float, float]], current: float) -> list[Point]:
-    sharing = defaultdict(list)
+    # Dots that would cover each other become one, or nobody could tell whose label is whose.
+    sharing: dict[tuple[float, float], list[float]] = {}
     for strictness, place in places.items():
-        sharing[place].append(strictness)
+        dot = next((each for each in sharing if math.dist(each, place) < _DOT + 1), place)
+        sharing.setdefault(dot, []).append(strictness)
     taken = [Box(x - _DOT, y - _DOT, x + _DOT, y + _DOT) for x, y in sharing]
     line = [box for start, end in pairwise(places.values()) for box in _along(start, end)]
     points = []
