@@ -16,6 +16,7 @@ from mailflock.training.labels import Label, MailFolder, read_labels
 from mailflock.training.options import (
     C_TIMES_MAILS,
     LARGEST_SET,
+    MOST_PAIRS,
     SET_SIZE,
     ExpLinkLoss,
     Method,
@@ -78,13 +79,20 @@ def train(
     labelled = [read_labels(path, given or _beside(path)) for path in labels]
     sizes = [len(each) for each in labelled]
     if method is not Method.SSVM_SEQUENTIAL and max(sizes) > options.set_size:
-        say(
-            f"{method} needs every pair of mails, and a stream of {max(sizes):,} has too many. It trains on "
-            f"{counted(sum(options.sets_from(sizes)), 'set', 'sets')} of up to {options.set_size} mails "
-            "drawn from the labels; see --sets and --set-size."
-        )
+        _announce_sets(options, sizes)
     save_model(_trained(labelled, options), out)
     say(f"Wrote {out}, trained with {method} on {counted(sum(sizes), 'mail', 'mails')}.")
+
+
+def _announce_sets(options: Options, sizes: list[int]) -> None:
+    sets = sum(options.sets_from(sizes))
+    drawn = f"{counted(sets, 'set', 'sets')} of up to {options.set_size} mails"
+    if sets * math.comb(options.set_size, 2) > MOST_PAIRS:
+        raise InputError(f"{drawn} would not fit in memory: lower --sets or --set-size")
+    say(
+        f"{options.method} needs every pair of mails, and a stream of {max(sizes):,} has too many. "
+        f"It trains on {drawn} drawn from the labels; see --sets and --set-size."
+    )
 
 
 def _beside(labels: Path) -> MailFolder:

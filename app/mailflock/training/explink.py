@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mailflock.training.adam import Adam, shuffled_epochs
 from mailflock.training.explink_loss import explink_loss
 from mailflock.training.options import ExpLinkLoss
 from mailflock.training.progress import Advance, unseen
@@ -16,7 +17,7 @@ class Descent:
     form: ExpLinkLoss
     steps: int
     c: float
-    """The objective is ½‖w‖² + C × the loss over all sets."""
+    """The margin form's objective is ½‖w‖² + C × the loss over all sets."""
     flat: bool = True
     """Whether the tree will be cut at 0. See `explink_loss`."""
     # The authors' rates. Both fall to 0 over the steps.
@@ -27,24 +28,21 @@ class Descent:
 def solve(
     sets: Sequence[LabelledSet], start: Vector, descent: Descent, seed: int, advance: Advance = unseen
 ) -> tuple[Vector, float]:
-    """w and α, which starts at 0."""
-    chance = np.random.default_rng(seed)
-    order = np.concatenate([chance.permutation(len(sets)) for _ in range(descent.steps // len(sets) + 1)])
+    """w and α, which starts at 0. The constant is last, and the slides' loss needs a start other than 0."""
     parameters = np.append(start, 0.0)
-    weights = parameters[:-1]
-    rates = np.append(np.full(len(start), descent.rate), descent.alpha_rate)
-    mean, square = np.zeros((2, len(parameters)))
-    for step, at in enumerate(order[: descent.steps], 1):
+    weights, length = parameters[:-1], np.linalg.norm(start[:-1])
+    adam = Adam(np.append(np.full(len(start), descent.rate), descent.alpha_rate), descent.steps)
+    for at in shuffled_epochs(len(sets), descent.steps, seed):
         loss = explink_loss(sets[at], weights, parameters[-1], descent.form, descent.flat)
-        gradient = np.append(loss.by_weights + weights / (descent.c * len(sets)), loss.by_alpha)
-        # Adam (Kingma and Ba, 2015).
-        mean += 0.1 * (gradient - mean)
-        square += 0.001 * (gradient**2 - square)
-        direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-        parameters -= rates * (1 - step / descent.steps) * direction
-        if descent.form is ExpLinkLoss.SLIDES:
-            # That loss is relative, so w = 0 would minimise it. It is also blind to the constant.
-            weights[:-1] *= np.linalg.norm(start[:-1]) / max(float(np.linalg.norm(weights[:-1])), 1e-12)
-            weights[-1] = start[-1]
+        if descent.form is ExpLinkLoss.MARGIN:
+            decay = weights / (descent.c * len(sets))
+            parameters += adam.step(np.append(loss.by_weights + decay, loss.by_alpha))
+        else:
+            # The slides' loss is relative, so w = 0 would minimise it: w may turn, but keeps its length.
+            # The loss is blind to the constant, which therefore stays as it is.
+            free, gradient = weights[:-1], loss.by_weights[:-1]
+            turning = gradient - free * (gradient @ free) / length**2
+            parameters += adam.step(np.append(turning, [0, loss.by_alpha]))
+            free *= length / np.linalg.norm(free)
         advance()
     return weights, float(parameters[-1])

@@ -23,6 +23,8 @@ C_TIMES_MAILS = 500
 SET_SIZE = 50
 # Φ for the pairs of such a set takes about 10 MB.
 LARGEST_SET = 200
+# Over all sets: about 2 GB of Φ.
+MOST_PAIRS = 3_000_000
 # The most mails, over all its sets, that each method fits in a minute or two. Problem 3 takes whole streams.
 _MOST_MAILS = {
     Method.SSVM_INTEGRATED: 5_000,
