@@ -123,7 +123,9 @@ def test_the_report_shows_mistakes_as_text_and_loads_nothing(label, evaluate, by
     assert all(link.startswith("#") for link in page.attributes["href"])
     assert page.attributes["content"][0].startswith("default-src 'none'")
     assert labels[1].path in page.attributes["title"]
-    assert all(each in page.text for each in ("+1.70", "−2.30", "second", "a@example.org", "strictness 0.3"))
+    assert all(
+        each in page.text for each in ("+1.70", "−2.30", "second", "a@example.org", "strictness\xa00.3")
+    )
     assert not any(each in page.text for each in ("\u202e", "quoted words", "url("))
 
 
