@@ -58,7 +58,7 @@ def _dots(
         places = np.arange(len(groups)) + 0.13 * (at - (len(series) - 1) / 2)
         means, errors = [results.mean(key) for key in keys], [results.error(key) for key in keys]
         axes.errorbar(places, means, errors, fmt=_MARKERS[at], markersize=5, label=name)
-    axes.set_xticks(range(len(groups)), list(groups), fontsize=9)
+    axes.set_xticks(range(len(groups)), [group.replace("ssvm-", "ssvm-\n") for group in groups], fontsize=9)
 
 
 def _save(axes: Axes, path: Path) -> None:

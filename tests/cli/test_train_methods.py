@@ -67,6 +67,7 @@ def test_a_methods_model_scans_unseen_batches_and_is_repeatable(
     ("flags", "cause"),
     [
         ("--explink-loss slides", "--explink-loss is for --method explink"),
+        ("--method explink --explink-loss slides --c 1", "has no regulariser"),
         ("--sets 3", "trains on whole streams"),
         ("--method pairwise --sets 100000", "would not fit in memory"),
         ("--labels nowhere/labels.csv", "nowhere/labels.csv"),

@@ -70,6 +70,8 @@ def train(
         raise InputError(f"--c must be a positive number, not {c}")
     if explink_loss and method is not Method.EXPLINK:
         raise InputError(f"--explink-loss is for --method explink, not {method}")
+    if c and explink_loss is ExpLinkLoss.SLIDES:
+        raise InputError("--c is not for the slides' loss, which has no regulariser")
     if (sets or set_size) and method is Method.SSVM_SEQUENTIAL:
         raise InputError(f"--sets and --set-size are not for {method}, which trains on whole streams")
     if out.is_dir() or not os.access(out.resolve().parent, os.W_OK):

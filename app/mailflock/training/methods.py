@@ -24,6 +24,8 @@ _EXPLINK_EPOCHS = 10
 _EXPLINK_LEAST_STEPS = 500
 _EXPLINK_RATE = 0.01
 
+Facts = dict[str, str | int | float]
+
 
 @dataclass(frozen=True, slots=True)
 class Examples:
@@ -37,7 +39,7 @@ class Examples:
 class Fit:
     weights: Vector
     linkage: Linkage
-    facts: dict[str, str | int | float] = field(default_factory=dict)
+    facts: Facts = field(default_factory=dict)
     """For the model file."""
 
 
@@ -69,17 +71,13 @@ def _explink(examples: Examples, options: Options, progress: Progress) -> Fit:
     descent = explink.Descent(options.explink_loss, steps, c, rate=_EXPLINK_RATE)
     weights, alpha = explink.solve(sets, pilot, descent, options.seed, progress("Descending", steps))
     linkage = Linkage(cap=1, alpha=alpha)
-    if options.explink_loss is ExpLinkLoss.SLIDES:
-        rounded = weights.astype(np.float32)
-        # A shift of all scores shifts Ψ by as much, so the constant can take up the threshold.
-        weights[-1] -= best_threshold(
-            examples.decisions, lambda named: examples.feature_map.phi(named) @ rounded, linkage
-        )
-    return Fit(
-        weights,
-        linkage,
-        {"c": c, "sets": len(sets), "set_size": options.set_size, "loss": descent.form.value},
-    )
+    facts: Facts = {"loss": descent.form.value, "sets": len(sets), "set_size": options.set_size}
+    if descent.form is ExpLinkLoss.MARGIN:
+        return Fit(weights, linkage, facts | {"c": c})
+    phi, rounded = examples.feature_map.phi, weights.astype(np.float32)
+    # A shift of all scores shifts Ψ by as much, so the constant can take up the threshold.
+    weights[-1] -= best_threshold(examples.decisions, lambda named: phi(named) @ rounded, linkage)
+    return Fit(weights, linkage, facts)
 
 
 def _drawn(examples: Examples, options: Options, progress: Progress) -> tuple[list[LabelledSet], Vector]:
