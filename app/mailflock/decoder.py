@@ -24,7 +24,7 @@ def place(member: Member, stream: Stream, model: Model) -> tuple[Member, Batch]:
     while True:
         attempt, seen = next(attempts), stream.neighbourhood(member)
         if seen.earlier_try and seen.candidates:
-            if not member.fingerprint.views.startswith(seen.earlier_try.fingerprint.views):
+            if member.retry_content != seen.earlier_try.retry_content:
                 raise InputError("this idempotency key was already used for a different mail")
             return seen.earlier_try, seen.candidates[0].batch
         best, score = _best(member, seen.candidates, model)

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from xxhash import xxh3_64_intdigest
+
 from mailflock.errors import InputError
 from mailflock.mail.limits import MAX_ADDRESSES, too_large
 from mailflock.mail.message import Envelope, Mail
@@ -91,4 +93,5 @@ def member_of(reading: Reading) -> Member:
         queue_id=bare(envelope.queue_id),
         server=bare(envelope.server),
         retry_key=digest(submission.idempotency_key, 16) if submission.idempotency_key else b"",
+        retry_content=xxh3_64_intdigest(submission.raw) if submission.idempotency_key else 0,
     )

@@ -25,8 +25,14 @@ def test_saving_a_loaded_model_gives_the_same_file(tmp_path):
     assert (tmp_path / "model.json").read_bytes() == DEFAULT_MODEL.read_bytes()
 
 
+def test_a_model_is_the_same_after_a_tool_has_sorted_its_keys(tmp_path):
+    path = tmp_path / "model.json"
+    path.write_text(json.dumps(json.loads(DEFAULT_MODEL.read_bytes()), sort_keys=True, indent=4))
+    assert load_model(path).scores(MAIL, [TWIN]) == load_model(None).scores(MAIL, [TWIN])
+
+
 def test_a_model_uses_only_the_features_that_it_names(tmp_path):
-    model = load_model(edited(tmp_path, features={"sender.jaccard": 3}, hidden=[], constant=-1))
+    model = load_model(edited(tmp_path, features=[["sender.jaccard", 3]], hidden=[], constant=-1))
     assert model.scores(MAIL, [TWIN, STRANGER]).tolist() == [2, -1]
 
 
@@ -35,8 +41,8 @@ def test_a_model_uses_only_the_features_that_it_names(tmp_path):
     [
         ({"format": "other"}, "its format is 'other'"),
         ({"version": 99}, "format version 99"),
-        ({"features": {"horoscope": 1}}, "feature 'horoscope'"),
-        ({"features": {"sender.jaccard": 1}}, "hidden unit 0 has"),
+        ({"features": [["horoscope", 1]]}, "feature 'horoscope'"),
+        ({"features": [["sender.jaccard", 1]]}, "hidden unit 0 has"),
         ({"constant": "high"}, "constant"),
         ({"constant": 1e30}, "constant"),
         ({"constant": float("nan")}, "malformed"),

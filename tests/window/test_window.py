@@ -138,7 +138,7 @@ def test_a_retry_counts_once(open_detector):
     assert detector.submit(copy(1, 1), idempotency_key="k") == first
     assert detector.submit(copy(1, 1), idempotency_key="other").batch_size == 2
     with pytest.raises(InputError, match="already used for a different mail"):
-        detector.submit(note(1), idempotency_key="k")
+        detector.submit(copy(1, 1).replace(b"Order 1", b"Order 2"), idempotency_key="k")
 
 
 @shared

@@ -7,7 +7,7 @@ import typer
 from mailflock.made_up.traffic import traffic
 
 
-def write_stream(folder: Path, mails: int = 5000, seed: int = 0) -> None:
+def write_stream(folder: Path, mails: int = 9000, seed: int = 0) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     rows = ["mail\tbatch\n"]
     for number, (raw, batch) in enumerate(traffic(mails, seed)):

@@ -8,7 +8,8 @@ from random import Random
 _VOCABULARY = 20_000
 # Words follow Zipf's law, and this share of them completes a set phrase with the word before.
 _SET_PHRASES = 0.4
-_ON_TOPIC = 0.15
+# The share of a text that each word of its topic takes.
+_ON_TOPIC = 0.01
 _COMMON_ENGLISH = (
     "the to and a of you in i is for that it on we this your be with have are will if can at as not or from"
     " our by please me so an all but my was do would about there let know any up thanks just has what out"
@@ -38,12 +39,13 @@ class Language:
 
     def topic(self, chance: Random) -> list[str]:
         """Rare words that the mails of one thread or trade have in common."""
-        return chance.sample(self._words, 15)
+        return chance.sample(self._words, between(chance, 5, 40))
 
     def words(self, chance: Random, count: int, topic: list[str] | None = None) -> list[str]:
         words = self._draw(chance, count)
+        on_topic = _ON_TOPIC * len(topic or ())
         for at in range(count):
-            if topic and chance.random() < _ON_TOPIC:
+            if topic and chance.random() < on_topic:
                 words[at] = chance.choice(topic)
             elif at and chance.random() < _SET_PHRASES:
                 words[at] = chance.choice(self._completions[words[at - 1]])

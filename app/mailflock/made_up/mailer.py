@@ -34,6 +34,8 @@ class Draft:
     paragraphs: list[str]
     """One that starts with http is a link, or a remote picture if it ends with .png."""
     files: list[File] = field(default_factory=list)
+    inline: int = 0
+    """How many of the files the HTML shows."""
     headers: dict[str, str] = field(default_factory=dict)
     quoted: list[str] = field(default_factory=list)
     markup: str = ""
@@ -81,7 +83,7 @@ class Mailer:
 
     def _html(self, draft: Draft) -> str:
         own = "".join(self._paragraph + _as_html(each) for each in draft.paragraphs)
-        pictures = '<img src="cid:picture">' * sum(kind.startswith("image/") for kind, _ in draft.files)
+        pictures = '<img src="cid:picture">' * draft.inline
         quoted = f'<blockquote type="cite">{"<p>".join(draft.quoted)}</blockquote>' if draft.quoted else ""
         return f"<html><body>{self._above}{draft.markup}{own}{pictures}{self._below}{quoted}</body></html>\n"
 

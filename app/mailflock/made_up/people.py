@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from random import Random
+from typing import NamedTuple, Self
 
 from mailflock.made_up import pictures
 from mailflock.made_up.language import Language, between, domain, filled, name
@@ -19,11 +20,13 @@ def colleagues(chance: Random, language: Language) -> Iterator[bytes]:
     footer = language.paragraphs(chance, between(chance, 10, 250)) if chance.random() < 0.6 else []
     footer += [f"https://www.{site}/"] * (chance.random() < 0.4)
     logo = [pictures.saved(pictures.drawing(chance, 160, 60), "png")] * (chance.random() < 0.4)
-    document = [_file(chance)] * (chance.random() < 0.25)
+    document = [_file(chance, None)] * (chance.random() < 0.25)
+    habits = _Habits.of(chance, language)
     while True:
-        draft = _note(chance, language, chance.choice(staff), topic)
+        draft = _note(chance, language, chance.choice(staff), topic, habits)
         draft.paragraphs += footer
         draft.files += logo + document
+        draft.inline += len(logo)
         yield client.write(chance, draft)
 
 
@@ -31,36 +34,55 @@ def strangers(chance: Random, language: Language, client: Mailer | None = None) 
     """Users of one popular client, which may add a line of its own."""
     client, provider = client or mail_client(chance), domain(chance)
     tagline = [language.phrase(chance, chance.randint(3, 9))] * (chance.random() < 0.5)
-    longest = chance.choice([8, 40, 300])
+    habits = _Habits.of(chance, language)
     while True:
         sender = _address(chance, chance.choice([provider, domain(chance)]))
-        draft = _note(chance, language, sender, language.topic(chance), longest)
+        draft = _note(chance, language, sender, language.topic(chance), habits)
         draft.paragraphs += tagline
         yield client.write(chance, draft)
 
 
 def thread(chance: Random, language: Language) -> Iterator[bytes]:
-    """Replies under one subject, each quoting the last, perhaps on a list."""
+    """Replies under one subject, each quoting the last."""
     topic, site = language.topic(chance), domain(chance)
     clients = [mail_client(chance) for _ in range(chance.randint(1, 3))]
     writers = [
         (_address(chance, chance.choice([site, domain(chance)])), chance.choice(clients)) for _ in range(4)
     ]
     signatures = {sender: language.paragraphs(chance, chance.randint(0, 25)) for sender, _ in writers}
-    headers = {"List-Post": f"<mailto:list@{site}>"} if chance.random() < 0.4 else {}
     subject, quoted = language.phrase(chance, chance.randint(2, 7), topic), list[str]()
     while True:
         sender, client = chance.choice(writers)
         own = language.paragraphs(chance, between(chance, 1, 150), topic) + signatures[sender]
-        draft = Draft(sender, subject, own, headers=dict(headers), quoted=quoted)
+        draft = Draft(sender, subject, own, quoted=quoted)
         yield client.write(chance, _as_reply(chance, draft) if quoted else draft)
         quoted = own + quoted
 
 
-def _note(chance: Random, language: Language, sender: str, topic: list[str], longest: int = 200) -> Draft:
+class _Habits(NamedTuple):
+    """In a full window, some unrelated mails agree by chance. These make that happen in a small group."""
+
+    longest: int
+    stock_subject: str
+    stock_share: float
+    file_share: float
+    camera: tuple[int, int] | None
+    """The size of their photos, if that is what they attach."""
+
+    @classmethod
+    def of(cls, chance: Random, language: Language) -> Self:
+        subject = language.phrase(chance, chance.randint(0, 3))
+        shares = chance.choice([0, 0, 0.8]), chance.choice([0, 0.1, 0.1, 0.9])
+        camera = chance.choice([None, None, None, (320, 240), (640, 480), (1024, 768)])
+        return cls(chance.choice([6, 15, 40, 300]), subject, *shares, camera)
+
+
+def _note(chance: Random, language: Language, sender: str, topic: list[str], habits: _Habits) -> Draft:
     draft = Draft(sender, language.phrase(chance, chance.randint(1, 7), topic), [])
-    if chance.random() < 0.1:
-        draft.files.append(_file(chance))
+    if chance.random() < habits.stock_share:
+        draft.subject = habits.stock_subject
+    if chance.random() < habits.file_share:
+        draft.files.append(_file(chance, habits.camera))
         if chance.random() < 0.6:
             return draft
     # Everyone draws on the same few greetings, and the same few one-word answers.
@@ -68,7 +90,7 @@ def _note(chance: Random, language: Language, sender: str, topic: list[str], lon
     if chance.random() < 0.1:
         draft.paragraphs = [f"{thanks}!"]
         return _as_reply(chance, draft)
-    draft.paragraphs = language.paragraphs(chance, between(chance, 2, longest), topic)
+    draft.paragraphs = language.paragraphs(chance, between(chance, 2, habits.longest), topic)
     if chance.random() < 0.6:
         draft.paragraphs = [f"{greeting} {name(chance)},", *draft.paragraphs, f"{thanks},", sender.split()[0]]
     return _as_reply(chance, draft) if chance.random() < 0.3 else draft
@@ -84,7 +106,7 @@ def _address(chance: Random, site: str) -> str:
     return f"{name(chance).title()} <{name(chance)}@{site}>"
 
 
-def _file(chance: Random) -> File:
-    if chance.random() < 0.3:
-        return pictures.saved(pictures.drawing(chance, 320, 240), "jpeg")
+def _file(chance: Random, camera: tuple[int, int] | None) -> File:
+    if camera:
+        return pictures.saved(pictures.drawing(chance, *camera), "jpeg")
     return "application/pdf", chance.randbytes(300)

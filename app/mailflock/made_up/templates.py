@@ -12,25 +12,27 @@ Template = Iterator[bytes]
 
 def provider(chance: Random, language: Language) -> Iterator[Template]:
     """Receipts, codes and newsletters of unrelated firms, in one provider's frame, footer and links."""
-    mailer = Mailer(chance, chance.choice(["plain", "plain", "both", "html"]), between(chance, 2, 200))
+    mailer = Mailer(chance, chance.choice(["plain", "both", "both", "html"]), between(chance, 2, 200))
     greeting = language.phrase(chance, 1) if chance.random() < 0.5 else None
-    footer = language.paragraphs(chance, between(chance, 2, 70)) if chance.random() < 0.5 else []
+    footer = language.paragraphs(chance, between(chance, 3, 140)) if chance.random() < 0.6 else []
+    masthead = language.paragraphs(chance, chance.choice([0, 0, 6, 15]))
     tracker = chance.choice([domain(chance), None])
     path = chance.choice(["", "go/", "account/view/"]) + chance.choice([token_pattern(chance), "index"])
-    topic, own_markup = language.topic(chance), chance.choice([0, 0, 10, 40])
+    topic, own_markup = language.topic(chance), chance.choice([0, 0, 0, 10, 40])
     subject_frame = language.words(chance, chance.choice([0, 0, 1, 3]))
     # Some providers have a form to fill in, so that all their mails come out in one shape.
     form = _shape(chance) if chance.random() < 0.5 else None
 
     def customer() -> Template:
         site, layout = domain(chance), markup(chance, own_markup)
-        sender = f"{name(chance).title()} <{chance.choice(['news', 'noreply', 'info'])}@{site}>"
+        brand = site.partition(".")[0] if chance.random() < 0.8 else name(chance)
+        sender = f"{brand.title()} <{chance.choice(['news', 'noreply', 'info'])}@{site}>"
         subject_words, sizes, links = form or _shape(chance)
         subject = _wording(chance, language, [subject_words], topic, slots=chance.choice([0, 0.15, 0.4]))
         text = _wording(chance, language, sizes, topic, slots=chance.uniform(0.02, 0.2))
         personal = chance.choice([0, 0, 15])
         while True:
-            own = [f"{greeting} {name(chance)},"] if greeting else []
+            own = masthead + ([f"{greeting} {name(chance)},"] if greeting else [])
             own += text() + language.paragraphs(chance, chance.randint(personal // 2, personal))
             own += [f"https://{tracker or site}/{filled(chance, path)}" for _ in range(links)]
             draft = Draft(sender, " ".join(subject_frame + subject()), own + footer, markup=layout)
@@ -42,28 +44,37 @@ def provider(chance: Random, language: Language) -> Iterator[Template]:
 
 def _shape(chance: Random) -> tuple[int, list[int], int]:
     """How many words the subject and each paragraph have, and how many links there are."""
-    return chance.randint(1, 7), cut(chance, between(chance, 8, 300)), chance.choice([0, 1, 1, 2, 6])
+    return chance.randint(1, 7), cut(chance, between(chance, 8, 300)), chance.choice([0, 1, 1, 3, 8])
 
 
 def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
     """Campaigns with forged senders, whose text is reworded in each copy or is a picture."""
-    medium = chance.choice(["text", "text", "pools", "pools", "attached", "remote"])
-    parts = chance.choice(["plain", "both", "html"] if medium in ("text", "pools") else ["both", "html"])
-    mailer, path = Mailer(chance, parts, between(chance, 1, 30)), token_pattern(chance)
-    filler, swapped = chance.choice([0, 0, 10, 60]), chance.choice([0, 0.1, 0.25, 0.45])
-    kind, topic = chance.choice(["png", "gif", "jpeg"]), language.topic(chance)
+    medium = chance.choice(["text", "text", "pools", "pools", "attached", "attached", "remote"])
+    parts = chance.choice(["both", "html"] if medium == "remote" else ["plain", "both", "html"])
+    mailer, path = Mailer(chance, parts, between(chance, 1, 60)), token_pattern(chance)
+    filler = chance.choice([0, 0, 0, 10] if medium == "pools" else [0, 10, 60])
+    swapped = chance.choice([0, 0.1, 0.25, 0.45])
+    kind, broken = chance.choice(["png", "gif", "jpeg"]), chance.choice([0, 0, 0, 0.03, 0.08])
+    canvas = _canvas(chance) if chance.random() < 0.5 else None
+    padding = language.topic(chance)
+    inline = chance.random() < 0.5
+    topic = language.topic(chance) if chance.random() < 0.3 else []
 
     def campaign() -> Template:
-        subjects = [
-            language.phrase(chance, chance.randint(2, 7), topic) for _ in range(between(chance, 1, 40))
-        ]
-        sites = [domain(chance) for _ in range(between(chance, 1, 10))]
+        subjects = _rewordings(
+            chance, language, chance.randint(2, 9), between(chance, 1, 40), kept=chance.choice([0, 0.6])
+        )
+        sites = [domain(chance) for _ in range(between(chance, 1, 30))]
         text = _wording(
             chance, language, cut(chance, between(chance, 15, 250)), topic, slots=0.03, swapped=swapped
         )
-        pools = _pools(chance, language) if medium == "pools" else []
-        advert = pictures.drawing(chance, chance.randint(200, 500), chance.randint(120, 400))
-        folder, links = name(chance), chance.choice([0, 1, 1, 2])
+        wordings, kept = between(chance, 3, 20), chance.uniform(0.5, 0.8)
+        pools = [
+            _rewordings(chance, language, between(chance, 4, 20), wordings, kept)
+            for _ in range(chance.randint(3, 7) if medium == "pools" else 0)
+        ]
+        advert = pictures.drawing(chance, *canvas or _canvas(chance))
+        folder, links = name(chance), chance.choice([0, 1, 1, 3])
         while True:
             site = chance.choice(sites)
             draft = Draft(
@@ -77,28 +88,35 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
                 draft.paragraphs = [f"http://{site}/{folder}/{folder[::-1]}.png"]
             else:
                 draft.files = [pictures.saved(pictures.speckled(chance, advert), kind)]
+                draft.inline = inline
+            if medium != "remote":
+                draft.paragraphs = [_broken_up(chance, each, broken) for each in draft.paragraphs]
             draft.paragraphs += [f"http://{site}/{folder}?{filled(chance, path)}" for _ in range(links)]
-            draft.paragraphs += language.paragraphs(chance, chance.randint(filler // 2, filler))
+            draft.paragraphs += language.paragraphs(chance, chance.randint(filler // 2, filler), padding)
             yield mailer.write(chance, draft)
 
     while True:
         yield campaign()
 
 
-def _pools(chance: Random, language: Language) -> list[list[str]]:
-    """For each paragraph, a few wordings. They say the same, and so share some words in any order."""
-    pools, wordings, kept = [], chance.randint(2, 10), chance.uniform(0.2, 0.6)
-    for _ in range(chance.randint(3, 7)):
-        gist = language.words(chance, between(chance, 4, 25), language.topic(chance))
-        pool = []
-        for _ in range(wordings if chance.random() < 0.85 else 1):
-            words = [each if chance.random() < kept else language.words(chance, 1)[0] for each in gist]
-            start = chance.randrange(len(words))
-            pool.append(
-                language.join((words[start:] + words[:start])[: chance.randint(len(words) * 2 // 3, 25)])
-            )
-        pools.append(pool)
-    return pools
+def _canvas(chance: Random) -> tuple[int, int]:
+    return chance.randint(200, 600), chance.randint(120, 400)
+
+
+def _broken_up(chance: Random, text: str, share: float) -> str:
+    return "".join(char + " " * (chance.random() < share) for char in text) if share else text
+
+
+def _rewordings(chance: Random, language: Language, words: int, count: int, kept: float) -> list[str]:
+    """They say the same, and so share some words, in any order."""
+    gist, wordings = language.words(chance, words, language.topic(chance)), []
+    for _ in range(count):
+        chosen = [each if chance.random() < kept else language.words(chance, 1)[0] for each in gist]
+        start = chance.randrange(words)
+        wordings.append(
+            language.join((chosen[start:] + chosen[:start])[: words - chance.randint(0, words // 3)])
+        )
+    return wordings
 
 
 def _wording(

@@ -14,18 +14,20 @@ def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
     stream: list[tuple[bytes, int]] = []
     while len(stream) < mails:
         language = languages[0] if chance.random() < 0.5 else chance.choice(languages)
+        # Lists pass on spam as well as what people write.
+        relayed = b"List-Post: <mailto:list@example.org>\n" if chance.random() < 0.25 else b""
         for batch in _related_batches(chance, language):
             first = len(stream)
-            stream += [(raw, first) for raw in batch]
+            stream += [(relayed + raw, first) for raw in batch]
     chance.shuffle(stream)
     return stream[:mails]
 
 
 def _related_batches(chance: Random, language: Language) -> Iterator[list[bytes]]:
-    if chance.random() < 0.4:
-        writers = chance.choice([people.colleagues, people.colleagues, people.strangers, people.thread])
-        yield from ([raw] for raw in islice(writers(chance, language), chance.randint(4, 10)))
+    if chance.random() < 0.45:
+        writers = chance.choice([*[people.colleagues, people.strangers] * 2, people.thread])
+        yield from ([raw] for raw in islice(writers(chance, language), chance.randint(3, 6)))
     else:
-        source = chance.choice([templates.provider, templates.provider, templates.spam_tool])
+        source = chance.choice([templates.provider, templates.spam_tool])
         for template in islice(source(chance, language), chance.randint(2, 4)):
-            yield list(islice(template, between(chance, 1, 5)))
+            yield list(islice(template, between(chance, 1, 3)))

@@ -29,7 +29,17 @@ _QUOTED_MAIL = re.compile(
 # ">From " is how mbox files escape a line, not a quote.
 _QUOTED_LINE = r"\n[ \t]{0,8}+>(?!From )[^\n]*"
 _QUOTED_LINES = re.compile(f"{_QUOTED_LINE}(?:{_QUOTED_LINE})*")
-_FOOTER = re.compile(r"\n(?:-- ?|_{20,}|-{20,} ?)\n")
+_FOOTER = re.compile(r"\n(?:(?:- )?-- ?|_{20,}|-{20,} ?)\n")
+_BAR_QUOTE = re.compile(r"\n {0,8}+\|(?=\s)")
+_PGP_HEAD = re.compile(r"-----BEGIN PGP SIGNED MESSAGE-----\n(?:Hash: .*\n)?")
+_PGP_SIGNATURE = "\n-----BEGIN PGP SIGNATURE-----"
+# What phones and mail apps sign with.
+_TAGLINE = re.compile(
+    r"(?:Sent (?:from|with|via|using) |Get Outlook for |Von meinem .* gesendet|Gesendet (?:von|mit) "
+    r"|Envoyé de|Enviado d|Inviato da|Verstuurd van|Skickat från|Отправлено (?:с|из) "
+    r"|发自我的|iPhoneから送信).{0,50}"
+)
+_PATCH_SUBJECT = re.compile(r"\[[^\]]{0,40}\b(?:PATCH|PULL)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +49,14 @@ class Content:
     lines: list[str]
     """Own lines of the plain-text part, as they were laid out."""
     links: list[str]
+    inline_pictures: list[str]
+    """Their cid: links."""
     tags: list[str]
     styles: list[str]
     in_thread: bool
     reply_subject: bool
     quotes: bool
+    patch: bool
 
 
 def own_content(mail: Mail) -> Content:
@@ -53,7 +66,7 @@ def own_content(mail: Mail) -> Content:
     on_list = "list-post" in mail.headers or "mailing-list" in mail.headers
     # A list appends its footer as a part of its own to mail that is not simply plain text.
     parts = [part for part in mail.plain if not (on_list and _is_footer(part))]
-    plain, plain_quotes = _own_text("\n".join(parts), on_list)
+    plain, plain_quotes = _own_text(_in_plain_form("\n".join(parts), in_thread), on_list)
     shown, shown_quotes = _own_text(page.text, on_list)
     text = shown if mail.html and (shown or page.links) else plain
     links = [link for link in page.links if link[:4].lower() == "http"] + _URL.findall(text)
@@ -61,16 +74,25 @@ def own_content(mail: Mail) -> Content:
         text=_URL.sub(" ", text),
         lines=plain.split("\n", MAX_LINES)[:MAX_LINES] if plain else [],
         links=list(dict.fromkeys(links))[:MAX_LINKS],
+        inline_pictures=[link for link in page.links if link[:4].lower() == "cid:"][:MAX_LINKS],
         tags=page.tags,
         styles=page.styles,
         in_thread=in_thread,
         reply_subject=reply_subject,
         quotes=plain_quotes or shown_quotes,
+        patch=_PATCH_SUBJECT.search(mail.subject) is not None,
     )
 
 
 def _is_footer(part: str) -> bool:
     return len(part) < _MAX_FOOTER_CHARS and _FOOTER.match("\n" + part.lstrip()) is not None
+
+
+def _in_plain_form(text: str, in_thread: bool) -> str:
+    """Without PGP's armour, and with each quote on a line that starts with ">"."""
+    if signed := _PGP_HEAD.match(text.lstrip()):
+        text = text.lstrip()[signed.end() :].partition(_PGP_SIGNATURE)[0]
+    return _BAR_QUOTE.sub("\n>", "\n" + text).replace("wrote:>", "wrote:\n>") if in_thread else text
 
 
 def _own_text(text: str, on_list: bool) -> tuple[str, bool]:
@@ -83,6 +105,8 @@ def _own_text(text: str, on_list: bool) -> tuple[str, bool]:
         if (on_list or len(rule[0]) < 6) and own[: rule.start()].strip():
             own = own[: rule.start()]
             break
+    above, _, last_line = own.rstrip().rpartition("\n")
+    own = above if _TAGLINE.fullmatch(last_line.strip()) else own
     return own.strip()[:_MAX_OWN_CHARS].replace("\n>From ", "\nFrom "), bool(quoted_mail or before_quotes)
 
 

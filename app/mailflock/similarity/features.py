@@ -30,7 +30,7 @@ FEATURES = (
     *(f"{size}.{measure}" for measure in ("ratio", "smaller") for size in SIZES),
     *(f"{flag}.{measure}" for measure in ("both", "one") for flag in FLAGS),
     *("words.tfidf", "bigrams.cosine", "thumbnail.correlation", "thumbnail.closeness"),
-    "subject.edit_similarity",
+    *("detail.correlation", "detail.closeness", "subject.edit_similarity"),
 )
 
 WORD_SLOTS = SPANS["words"].stop - SPANS["words"].start
@@ -72,14 +72,16 @@ def pair_features(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats)
     views = stack.views
     filled = views != 0
     agreeing = (views[1:] == views[0]) & filled[0]
-    last = np.zeros((5, len(others)), np.float32)
+    last = np.zeros((7, len(others)), np.float32)
     last[0] = _tfidf_cosine(stack, agreeing[:, SPANS["words"]], idf)
     last[1] = _centred_cosine(views[:, SPANS["bigrams"]])
     if any(mail.views[SPANS["thumbnail"]]):
         last[2] = _centred_cosine(views[:, SPANS["thumbnail"]])
         last[3] = _closeness(views[:, SPANS["thumbnail"]])
+        last[4] = _centred_cosine(views[:, SPANS["detail"]])
+        last[5] = _closeness(views[:, SPANS["detail"]])
     if mail.subject:
-        last[4] = [
+        last[6] = [
             Levenshtein.normalized_similarity(stack.subjects[0], other) for other in stack.subjects[1:]
         ]
     columns = (

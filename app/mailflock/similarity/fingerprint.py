@@ -18,6 +18,9 @@ from mailflock.similarity.words import words_of
 MAX_SUBJECT_CHARS = 120
 _EDGE_WORDS = 25
 _MAX_LETTERS = 1000
+_MAX_LINK_LETTERS = 300
+_MIN_BRAND_LETTERS = 5
+_BRANDED = 1000
 _PICTURE_GRID = 16
 
 
@@ -47,9 +50,9 @@ def fingerprints_of(mails: Sequence[Mail]) -> list[Fingerprint]:
     views = shortened(least)
     views[:, SPANS["word_counts"]] = np.minimum(counts[:, SPANS["words"]], 255)
     views[:, SPANS["bigrams"]] = _bigram_profiles([each["letters"] for each in tokens])
-    thumbnails = np.frombuffer(b"".join(picture.thumbnail for picture in pictures), np.uint8)
-    views[:, SPANS["thumbnail"]] = thumbnails.reshape(len(mails), -1)
-    views[:, SPANS["sizes"]] = list(map(_sizes, mails, tokens, pictures))
+    views[:, SPANS["thumbnail"]] = _rows([picture.thumbnail for picture in pictures])
+    views[:, SPANS["detail"]] = _rows([picture.detail for picture in pictures])
+    views[:, SPANS["sizes"]] = list(map(_sizes, mails, contents, tokens, pictures))
     views[:, SPANS["flags"].start] = list(map(_flags, mails, contents, pictures))
     return [
         Fingerprint(row.tobytes(), keys, mail.subject[:MAX_SUBJECT_CHARS])
@@ -57,16 +60,22 @@ def fingerprints_of(mails: Sequence[Mail]) -> list[Fingerprint]:
     ]
 
 
+def _rows(rows: list[bytes]) -> NDArray[np.uint8]:
+    return np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)
+
+
 def _tokens(mail: Mail, content: Content, picture: Picture) -> Tokens:
     words = words_of(content.text)
     domains, paths, link_shapes = shapes.link_tokens(content.links)
     picture_size = b"%d %d" % (picture.width // _PICTURE_GRID, picture.height // _PICTURE_GRID)
+    # The two never overlap, so that a short mail's shared greeting or tagline shows in only one.
+    edge = min(_EDGE_WORDS, (len(words) + 1) // 2)
     return {
         "words": words,
         "phrases": words,
         "letters": b"".join(words)[:_MAX_LETTERS],
-        "opening": words[:_EDGE_WORDS],
-        "closing": words[-_EDGE_WORDS:],
+        "opening": words[:edge],
+        "closing": words[-edge:],
         "subject": b" ".join(words_of(mail.subject)),
         "layout": shapes.line_shapes(content.lines),
         "tags": list(map(str.encode, content.tags)),
@@ -76,12 +85,14 @@ def _tokens(mail: Mail, content: Content, picture: Picture) -> Tokens:
         "mime_tree": list(map(str.encode, mail.structure)),
         "link_domains": domains,
         "link_paths": paths,
+        "link_letters": b"/".join(paths)[:_MAX_LINK_LETTERS],
         "link_shapes": link_shapes,
         "sender": [mail.sender.encode()],
         "sender_domain": [shapes.registered_domain(mail.sender.rpartition("@")[2]).encode()],
         "sender_name": [b" ".join(words_of(mail.header("from").rpartition("<")[0]))],
         "attachments": [each.content.rstrip() for each in mail.attachments],
         "picture_size": [picture_size] if picture.width else [],
+        "file_shapes": [*picture.encoding, *shapes.file_shapes(mail, content.inline_pictures)],
     }
 
 
@@ -96,7 +107,7 @@ def _bigram_profiles(texts: list[bytes]) -> NDArray[np.float64]:
     return profiles
 
 
-def _sizes(mail: Mail, tokens: Tokens, picture: Picture) -> list[int]:
+def _sizes(mail: Mail, content: Content, tokens: Tokens, picture: Picture) -> list[int]:
     sizes = {
         "words": len(tokens["words"]),
         "lines": len(tokens["layout"]),
@@ -104,11 +115,20 @@ def _sizes(mail: Mail, tokens: Tokens, picture: Picture) -> list[int]:
         "links": len(tokens["link_shapes"]),
         "subject": len(tokens["subject"]),
         "attachments": len(mail.attachments),
+        "inline_pictures": len(content.inline_pictures),
         "picture_width": picture.width,
         "picture_height": picture.height,
         "picture_bytes": picture.file_bytes,
+        "brand": _BRANDED * _names_its_domain(mail, tokens),
     }
     return [min(255, round(STEPS_PER_DOUBLING * math.log2(1 + sizes[name]))) for name in SIZES]
+
+
+def _names_its_domain(mail: Mail, tokens: Tokens) -> bool:
+    """A firm's mail does. Two such mails from two domains are of two firms; a forged sender says nothing."""
+    said = tokens["sender_name"][0].replace(b" ", b"") + tokens["letters"]
+    labels = words_of(mail.sender.rpartition("@")[2].rpartition(".")[0].replace("-", ""))
+    return any(len(label) >= _MIN_BRAND_LETTERS and label in said for label in labels)
 
 
 def _flags(mail: Mail, content: Content, picture: Picture) -> int:
@@ -120,5 +140,6 @@ def _flags(mail: Mail, content: Content, picture: Picture) -> int:
         "html": bool(mail.html),
         "plain": bool(content.lines),
         "picture": picture.file_bytes > 0,
+        "patch": content.patch,
     }
     return sum(flags[name] << bit for bit, name in enumerate(FLAGS))

@@ -48,16 +48,19 @@ VIEWS = (
     View("mime_tree", 8),
     View("link_domains", 8),
     View("link_paths", 16),
+    View("link_letters", 16, gram=6, of_letters=True),
     View("link_shapes", 8),
     View("sender", 4),
     View("sender_domain", 4),
     View("sender_name", 4),
     View("attachments", 8),
     View("picture_size", 4),
+    View("file_shapes", 16),
     View("word_counts", 48, gram=0),
     View("bigrams", 32, gram=0),
     View("thumbnail", 36, gram=0),
-    View("sizes", 9, gram=0),
+    View("detail", 64, gram=0),
+    View("sizes", 11, gram=0),
     View("flags", 1, gram=0),
 )
 SKETCHES = tuple(view for view in VIEWS if view.gram)
@@ -82,12 +85,12 @@ BANDS = (
 
 # One byte each in the "sizes" view, on a log scale with this many steps to a doubling.
 SIZES = (
-    *("words", "lines", "tags", "links", "subject", "attachments"),
-    *("picture_width", "picture_height", "picture_bytes"),
+    *("words", "lines", "tags", "links", "subject", "attachments", "inline_pictures"),
+    *("picture_width", "picture_height", "picture_bytes", "brand"),
 )
 STEPS_PER_DOUBLING = 12
 # One bit each in the "flags" view.
-FLAGS = ("in_thread", "reply_subject", "quotes", "list_mail", "html", "plain", "picture")
+FLAGS = ("in_thread", "reply_subject", "quotes", "list_mail", "html", "plain", "picture", "patch")
 
 _ENDS = list(accumulate(view.size for view in VIEWS))
 SPANS = {view.name: slice(end - view.size, end) for view, end in zip(VIEWS, _ENDS, strict=True)}

@@ -44,7 +44,8 @@ class _File(_Header, forbid_unknown_fields=True):
     trained: dict[str, str | int | float]
     linkage: _Linkage
     constant: _Weight
-    features: dict[str, _Weight]
+    features: list[tuple[str, _Weight]]
+    """In the order of each unit's inputs. A list, because tools sort the keys of an object."""
     hidden: list[_Unit]
     idf: Annotated[list[_Weight], msgspec.Meta(min_length=WORD_CELLS, max_length=WORD_CELLS)]
 
@@ -96,7 +97,7 @@ class Model:
             trained=self.trained,
             linkage=_Linkage(self.linkage.cap, round(self.linkage.alpha, 5)),
             constant=weights[-1],
-            features=dict(zip(frozen.features, weights[:count], strict=True)),
+            features=list(zip(frozen.features, weights[:count], strict=True)),
             hidden=[_Unit(weight, bias, _rounded(inputs)) for weight, bias, inputs in units],
             idf=_rounded(frozen.idf),
         )
@@ -110,12 +111,16 @@ class Model:
         file = _checked(text)
         inputs = np.array([unit.inputs for unit in file.hidden], np.float32)
         feature_map = FeatureMap(
-            features=tuple(file.features),
+            features=tuple(name for name, _ in file.features),
             idf=np.array(file.idf, np.float32),
             hidden_weights=inputs.reshape(len(file.hidden), len(file.features)).T.copy(),
             hidden_biases=np.array([unit.bias for unit in file.hidden], np.float32),
         )
-        weights = [*file.features.values(), *(unit.weight for unit in file.hidden), file.constant]
+        weights = [
+            *(weight for _, weight in file.features),
+            *(unit.weight for unit in file.hidden),
+            file.constant,
+        ]
         linkage = Linkage(file.linkage.cap, file.linkage.alpha)
         return cls(feature_map, np.array(weights, np.float32), linkage, file.trained)
 
@@ -130,7 +135,7 @@ def _checked(text: str) -> _File:
         file = msgspec.json.decode(text, type=_File)
     except msgspec.MsgspecError as error:
         raise InputError(str(error)) from error
-    if unknown := [name for name in file.features if name not in FEATURES]:
+    if unknown := [name for name, _ in file.features if name not in FEATURES]:
         raise InputError(f"it uses the feature {unknown[0]!r}, which this mailflock does not have")
     for number, unit in enumerate(file.hidden):
         if len(unit.inputs) != len(file.features):

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO
 
-from PIL import GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin
+from PIL import GifImagePlugin, Image, ImageChops, JpegImagePlugin, PngImagePlugin
 
 from mailflock.mail.limits import MAX_PIXELS
 from mailflock.mail.message import Attachment
 
 THUMBNAIL_SIDE = 6
-_SAMPLES = 16
+DETAIL_SIDE = 8
+_SAMPLES = 96
 # Chosen by content, as mail readers do. No other decoder ever sees hostile bytes.
 _DECODERS: dict[bytes, Callable[[IO[bytes]], Image.Image]] = {
     b"GIF": GifImagePlugin.GifImageFile,
@@ -27,6 +28,10 @@ class Picture:
     file_bytes: int = 0
     thumbnail: bytes = bytes(THUMBNAIL_SIDE**2)
     """Grey values; all zero if the pixels could not be read."""
+    detail: bytes = bytes(DETAIL_SIDE**2)
+    """Where the edges are. Lines of text show here whatever their colours and ground."""
+    encoding: tuple[bytes, ...] = ()
+    """The choices of the program that saved it."""
 
 
 def largest_picture(attachments: Sequence[Attachment]) -> Picture:
@@ -38,12 +43,25 @@ def largest_picture(attachments: Sequence[Attachment]) -> Picture:
         with _DECODERS[content[:3]](io.BytesIO(content)) as image:
             width, height = image.size
             if width * height <= MAX_PIXELS:
-                image.draft("L", (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+                encoding = _encoding(content, image)
+                image.draft("L", (_SAMPLES // 3, _SAMPLES // 3))
                 image.info.pop("transparency", None)
                 # Averaging a sample of the pixels is as good as averaging all, and much cheaper.
-                sample = image.resize((THUMBNAIL_SIDE * _SAMPLES,) * 2, Image.Resampling.NEAREST)
-                grey = sample.convert("L").reduce(_SAMPLES)
-                return Picture(width, height, len(content), grey.tobytes())
+                grey = image.resize((_SAMPLES, _SAMPLES), Image.Resampling.NEAREST).convert("L")
+                thumbnail = grey.reduce(_SAMPLES // THUMBNAIL_SIDE)
+                edges = ImageChops.difference(grey, ImageChops.offset(grey, 1, 1))
+                detail = edges.reduce(_SAMPLES // DETAIL_SIDE)
+                return Picture(width, height, len(content), thumbnail.tobytes(), detail.tobytes(), encoding)
     except Exception:  # Pillow's decoders raise many kinds of error on broken files.
         pass
     return Picture(width, height, len(content))
+
+
+def _encoding(content: bytes, image: Image.Image) -> tuple[bytes, ...]:
+    # After the signature: GIF's palette flags and ground, PNG's depth and colour type, JPEG's first table.
+    settings = {b"GIF": (content[10:11], content[11:16]), b"\x89PN": (content[24:29], content[37:41])}
+    return (
+        content[:6],
+        *settings.get(content[:3], (content[6:20], content[20:60])),
+        " ".join([image.mode, *sorted(map(str, image.info))]).encode(errors="replace"),
+    )

@@ -60,6 +60,13 @@ def header_shapes(mail: Mail) -> list[bytes]:
     return [name + b" " + shape for name, shape in shapes.items() if shape]
 
 
+def file_shapes(mail: Mail, inline_pictures: list[str]) -> list[bytes]:
+    """How the first attached file and the first inline picture are named."""
+    names = [each.filename for each in mail.attachments[:1]] + inline_pictures[:1]
+    encoded = [name[:_MAX_LINK_CHARS].encode(errors="replace") for name in names]
+    return [shape for name in encoded for shape in (_shape(name), name[:24].translate(_CLASSES))]
+
+
 def line_shapes(lines: list[str]) -> list[bytes]:
     """For each line: roughly how long it is, and the kind of character that it starts and ends with."""
     encoded = "\n".join(lines).encode().translate(_CASES).split(b"\n") if lines else []

@@ -10,15 +10,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from mailflock.similarity.features import FEATURES, Floats
+from mailflock.training.adam import Adam
 from mailflock.training.decisions import Decision
 
-_UNITS = 32
+# Networks from different seeds err in different places, so the layer is made of several.
+_NETWORKS = 2
+_UNITS = 64
 _STEPS = 10_000
 _PAIRS_PER_STEP = 256
 _LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 1e-4
+_WEIGHT_DECAY = 3e-5
 # Hiding whole views at random keeps the layer from leaning on one that the next spammer varies.
-_VIEW_DROPOUT = 0.3
+_VIEW_DROPOUT = 0.15
+# A mail has one batch to join and a dozen to stay out of.
+_JOIN_WEIGHT = 4
 
 _VIEWS = sorted({name.partition(".")[0] for name in FEATURES})
 _VIEW_OF = np.array([_VIEWS.index(name.partition(".")[0]) for name in FEATURES])
@@ -27,29 +32,28 @@ _IS_CONTEXT = np.array([name.endswith((".both", ".one", ".smaller")) for name in
 
 def train_hidden_layer(decisions: Sequence[Decision], seed: int) -> tuple[Floats, Floats]:
     """The layer's weights and biases."""
-    chance = np.random.default_rng(seed)
-    pairs, same, share = _pairs(decisions)
-    drawn = chance.choice(len(pairs), (_STEPS, _PAIRS_PER_STEP), p=share)
+    chance, pairs = np.random.default_rng(seed), _pairs(decisions)
+    layers = [_train(*pairs, chance) for _ in range(_NETWORKS)]
+    return np.hstack([weights for weights, _ in layers]), np.hstack([biases for _, biases in layers])
+
+
+def _train(
+    pairs: Floats, same: np.ndarray, share: np.ndarray, chance: np.random.Generator
+) -> tuple[Floats, Floats]:
     parameters = [
         chance.normal(0, len(FEATURES) ** -0.5, (len(FEATURES), _UNITS)),
         np.zeros(_UNITS),
         chance.normal(0, _UNITS**-0.5, _UNITS),
         np.zeros(1),
     ]
-    means, squares = (
-        [np.zeros_like(each) for each in parameters],
-        [np.zeros_like(each) for each in parameters],
-    )
-    for step, rows in enumerate(drawn, 1):
+    optimisers = [Adam(np.full(each.shape, _LEARNING_RATE), _STEPS) for each in parameters]
+    for rows in chance.choice(len(pairs), (_STEPS, _PAIRS_PER_STEP), p=share):
         kept = (chance.random((len(rows), len(_VIEWS))) > _VIEW_DROPOUT)[:, _VIEW_OF] | _IS_CONTEXT
-        rate = _LEARNING_RATE * (1 - step / _STEPS)
         gradients = logistic_gradients(parameters, pairs[rows] * kept, same[rows])
-        for parameter, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
-            # Adam (Kingma and Ba, 2015).
-            decayed = gradient + _WEIGHT_DECAY * parameter
-            mean += 0.1 * (decayed - mean)
-            square += 0.001 * (decayed**2 - square)
-            parameter -= rate * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+        for parameter, gradient, adam in zip(parameters, gradients, optimisers, strict=True):
+            parameter += adam.step(gradient + _WEIGHT_DECAY * parameter)
+            # Unused weights would decay to denormal numbers, on which processors are very slow.
+            parameter[np.abs(parameter) < 1e-9] = 1e-9
     # Scaled so that the SVM can reproduce the network with weights of ±1, which its regulariser prefers.
     weights, biases, outputs, _ = parameters
     scale = np.abs(outputs)
@@ -69,7 +73,6 @@ def logistic_gradients(parameters: list[np.ndarray], pairs: np.ndarray, same: np
 def _pairs(decisions: Sequence[Decision]) -> tuple[Floats, np.ndarray, np.ndarray]:
     """Each pair's features, whether it is of one batch, and how often to draw it."""
     same = np.concatenate([each.batch_of == each.true_batch for each in decisions])
-    members = np.concatenate([each.members[each.batch_of] for each in decisions])
-    # The hundredth mail of a batch teaches less than the second.
-    share = members**-0.5
+    exemplars = np.concatenate([np.bincount(each.batch_of)[each.batch_of] for each in decisions])
+    share = np.where(same, _JOIN_WEIGHT, 1) / exemplars
     return np.concatenate([each.features for each in decisions]), same, share / share.sum()

@@ -20,6 +20,8 @@ from mailflock.training.threshold import best_threshold
 
 # The linkage of the SVMs, which train for a sum. Chosen by cross-validation.
 SUM_LINKAGE = Linkage(cap=32)
+# A reworded copy may be near to only one exemplar. An α of 2 to 8 cross-validates better than 0.
+_NEAREST_LINKAGE = Linkage(cap=32, alpha=4)
 _EXPLINK_EPOCHS = 10
 _EXPLINK_LEAST_STEPS = 500
 _EXPLINK_RATE = 0.01
@@ -49,8 +51,11 @@ def fit(examples: Examples, options: Options, progress: Progress = quietly) -> F
 
 def _sequential(examples: Examples, options: Options, progress: Progress) -> Fit:
     c, advance = options.c_for(sum(map(len, examples.streams))), progress("Solving", None)
-    constraints = ssvm_sequential.constraints_of(examples.decisions, examples.feature_map.phi, SUM_LINKAGE)
-    return Fit(ssvm_sequential.solve(constraints, c, advance), SUM_LINKAGE, {"c": c})
+    constraints = partial(ssvm_sequential.constraints_of, examples.decisions, examples.feature_map.phi)
+    # First for the paper's sum, and then again with the exemplars weighted as that w weighs them.
+    summed = ssvm_sequential.solve(constraints(SUM_LINKAGE), c, advance)
+    weights = ssvm_sequential.solve(constraints(_NEAREST_LINKAGE, summed), c, advance)
+    return Fit(weights, _NEAREST_LINKAGE, {"c": c})
 
 
 def _svm_on_sets(

@@ -34,12 +34,18 @@ class Constraints:
 
 
 def constraints_of(
-    decisions: Sequence[Decision], phi: Callable[[Floats], Floats], linkage: Linkage
+    decisions: Sequence[Decision],
+    phi: Callable[[Floats], Floats],
+    linkage: Linkage,
+    earlier: NDArray[np.float64] | None = None,
 ) -> Constraints:
+    """With an α, Ψ itself depends on w. It is taken at an `earlier` w, to keep the problem convex."""
     differences, losses, mail = [], [], []
     for number, decision in enumerate(decisions):
         in_batch = decision.batch_of == np.arange(len(decision.members))[:, None]
-        means = in_batch @ phi(decision.features) / in_batch.sum(axis=1, keepdims=True)
+        rows = phi(decision.features)
+        scores = np.zeros(len(rows)) if earlier is None else rows @ earlier
+        means = in_batch * linkage.shares(scores, decision.batch_of) @ rows
         psi: dict[int | None, NDArray[np.float64]] = {None: np.zeros(means.shape[1])}
         psi.update(enumerate(means * linkage.weight(decision.members)[:, None]))
         true_psi = psi.pop(decision.true_batch)

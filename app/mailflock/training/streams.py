@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mailflock.errors import InputError
-from mailflock.mail.files import read_mails
 from mailflock.mail.limits import MAX_MAIL_BYTES
 from mailflock.similarity.features import WORD_CELLS, Floats, Stack
 from mailflock.similarity.fingerprint import Fingerprint
 from mailflock.submission import Submission, read_in_groups
+from mailflock.training.label_folder import single_mail
 from mailflock.training.labels import Label
 
 
@@ -35,10 +35,10 @@ def read_stream(labels: Sequence[Label], advance: Callable[[], object]) -> Label
 
 
 def _submission(label: Label) -> Submission | InputError:
-    (_, content), *others = read_mails(label.path, MAX_MAIL_BYTES)
-    if others:
-        return InputError("the file holds several mails, and a label needs a file with one")
-    return Submission(content) if isinstance(content, bytes) else content
+    try:
+        return Submission(single_mail(label.path))
+    except InputError as error:
+        return error
 
 
 def inverse_document_frequencies(streams: Sequence[LabelledStream]) -> Floats:

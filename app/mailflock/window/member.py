@@ -27,6 +27,8 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False):
     server: str = ""
     retry_key: bytes = b""
     """A digest of the idempotency key, if one was given."""
+    retry_content: int = 0
+    """With such a key, a hash of the raw mail. Copies of a template may have equal fingerprints."""
     batch_id: bytes = b""
     score: float | None = None
     opened_batch: bool = False
