@@ -96,3 +96,7 @@ def test_a_damaged_mail_gets_a_fingerprint_or_a_clear_refusal(damages):
         raw[at : at + length] = junk
     with contextlib.suppress(InputError):
         assert len(fingerprint(bytes(raw)).views) == len(fingerprint(WHOLE).views)
+
+
+def test_lines_may_end_with_cr_alone():
+    assert parse_mail(WHOLE.replace(b"\n", b"\r")) == parse_mail(WHOLE)

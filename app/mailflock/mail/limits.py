@@ -11,6 +11,14 @@ MAX_NESTING = 20
 MAX_TEXT_BYTES = 128 * 1024
 # Of one header's value. RFC 5322 allows 998 characters a line.
 MAX_HEADER_CHARS = 1000
+# Of the head of a mail or part. Postfix cuts a header at 100 KB, and gives up after 50 Received lines.
+MAX_HEADER_BYTES = 100 * 1024
+MAX_HEAD_BYTES = 256 * 1024
+MAX_HEADERS = 1000
+# Of a header line with encoded words. Decoding takes their number times the square of its length, and
+# RFC 2047 allows 76 characters.
+MAX_ENCODED_LINE_BYTES = 2048
+MAX_ENCODED_WORDS_A_LINE = 8
 # Of one address header, and of an envelope. Postfix accepts 1,000 recipients by default.
 MAX_ADDRESSES = 1000
 # Elements whose names and attributes count as a mail's markup.
@@ -23,6 +31,10 @@ MAX_LINES = 200
 MAX_LINKS = 40
 # Pictures are decoded only up to this size, which takes about 30 ms and 16 MB.
 MAX_PIXELS = 4_000_000
+# Each scan of a JPEG is a pass over all its pixels, and may be a few bytes long. Encoders write about 10.
+MAX_JPEG_SCANS = 30
+# Pillow reads a file's chunks one by one in Python. A PNG of the greatest size takes about 6,000 reads.
+MAX_PICTURE_READS = 10_000
 
 
 def too_large(max_bytes: int) -> TooLargeError:

@@ -3,15 +3,16 @@
 import binascii
 import re
 import string
-from collections.abc import Iterator
 from itertools import islice
 
 import webencodings
-from fast_mail_parser import DecodeError, ParseError, PyLazyMimePart, parse_email_tree
+from fast_mail_parser import DecodeError, ParseError
 
 from mailflock.errors import InputError
-from mailflock.mail.limits import MAX_HEADER_CHARS, MAX_NESTING, MAX_PARTS, MAX_TEXT_BYTES
+from mailflock.mail.headers import header_value
+from mailflock.mail.limits import MAX_PARTS, MAX_TEXT_BYTES
 from mailflock.mail.message import Attachment, Mail
+from mailflock.mail.parts import Part, parts_of
 
 # What files put before the first header: a byte-order mark, blank lines, an mbox "From " line.
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From (?! *:)[^\n]*\n)?")
@@ -30,73 +31,61 @@ _NOT_BASE64 = bytes(set(range(256)) - set((string.ascii_letters + string.digits 
 
 def parse_mail(raw: bytes) -> Mail:
     """Raises `InputError` only if `raw` is empty or is no mail at all."""
+    if raw.find(b"\n", 0, -1) < 0:  # Classic Mac OS ended lines with CR alone.
+        raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     preamble = _PREAMBLE.match(raw)
     raw = raw[preamble.end() :] if preamble else raw
     if not raw:
         raise InputError("the mail is empty")
     try:
         try:
-            return _read(parse_email_tree(raw, mode="lazy"))
+            return _read(parts_of(raw))
         except DecodeError:
             # Mail readers show base64 that has junk or a list footer after it. Skipping such a
             # part would let one stray character hide a campaign, so take it undecoded instead.
-            relabelled = _BASE64_LABEL.sub(rb"\1" + _LENIENT_BASE64.encode(), raw)
-            return _read(parse_email_tree(relabelled, mode="lazy"))
+            relabelled = _BASE64_LABEL.sub(rb"\1" + _LENIENT_BASE64.encode(), raw, count=10 * MAX_PARTS)
+            return _read(parts_of(relabelled))
     except ParseError:
         try:
-            return _read(parse_email_tree(_AS_PLAIN_TEXT + raw, mode="lazy"), added_headers=2)
+            return _read(parts_of(_AS_PLAIN_TEXT + raw), added_headers=2)
         except ParseError as error:
             raise InputError(f"this is not a mail: {error}") from error
 
 
-def _read(root: PyLazyMimePart, added_headers: int = 0) -> Mail:
+def _read(parts: list[Part], added_headers: int = 0) -> Mail:
     headers: dict[str, list[str]] = {}
-    for name, values in islice(root.headers.items(), added_headers, None):
+    for name, values in islice(parts[0].head.headers.items(), added_headers, None):
         headers.setdefault(name.lower().rstrip(), []).extend(values)
     if _MAIL_HEADERS.isdisjoint(headers):
         raise InputError("this is not a mail: it does not start with headers such as From or Subject")
-    if root.content_type.startswith("multipart/") and not root.children:
+    if parts[0].content_type.startswith("multipart/") and len(parts) == 1:
         raise ParseError("the boundary never occurs")
 
     texts: dict[str, list[str]] = {"text/plain": [], "text/html": []}
     room = dict.fromkeys(texts, MAX_TEXT_BYTES)
     attachments, structure = [], []
-    for depth, part in islice(_walk(root, 0), MAX_PARTS):
+    for part in parts:
         # A semicolon is often missing after the type.
         content_type = (part.content_type.split(maxsplit=1) or ["text/plain"])[0]
-        declared = _CHARSET.search(_header(part, "content-type"))
+        declared = _CHARSET.search(header_value(part.head, "content-type"))
         charset = declared[1].lower() if declared else ""
-        encoding = _header(part, "content-transfer-encoding").lower()
+        encoding = header_value(part.head, "content-transfer-encoding").lower()
         label = encoding.strip().replace(_LENIENT_BASE64, "base64")
-        structure.append(f"{depth} {content_type} {charset} {label}")
-        if content_type in texts and part.disposition != "attachment":
+        structure.append(f"{part.depth} {content_type} {charset} {label}")
+        if content_type in texts and part.head.disposition != "attachment":
             if room[content_type] > 0:
                 content = _content(part, encoding)[: room[content_type]]
                 room[content_type] -= len(content)
                 texts[content_type].append(_decode(content, charset))
         elif not content_type.startswith("multipart/"):
-            attachments.append(Attachment(content_type, part.filename, _content(part, encoding)))
+            attachments.append(Attachment(content_type, part.head.filename, _content(part, encoding)))
     return Mail(
         headers, tuple(texts["text/plain"]), tuple(texts["text/html"]), tuple(attachments), tuple(structure)
     )
 
 
-def _walk(part: PyLazyMimePart, depth: int) -> Iterator[tuple[int, PyLazyMimePart]]:
-    yield depth, part
-    if depth < MAX_NESTING and not part.is_message:
-        for child in part.children:
-            yield from _walk(child, depth + 1)
-
-
-def _header(part: PyLazyMimePart, wanted: str) -> str:
-    for name, values in part.headers.items():
-        if name.lower() == wanted:
-            return values[0][:MAX_HEADER_CHARS]
-    return ""
-
-
-def _content(part: PyLazyMimePart, encoding: str) -> bytes:
-    content = part.content or b""
+def _content(part: Part, encoding: str) -> bytes:
+    content = part.body.content or b""
     # The parser leaves a part undecoded if its label has a space after it.
     padded = encoding.rstrip() if encoding[-1:].isspace() else None
     if padded == "quoted-printable":

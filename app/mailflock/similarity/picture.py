@@ -1,13 +1,15 @@
 """A mail's main picture, reduced to what survives the noise that spammers add to each copy."""
 
 import io
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import IO
 
 from PIL import GifImagePlugin, Image, ImageChops, JpegImagePlugin, PngImagePlugin
 
-from mailflock.mail.limits import MAX_PIXELS
+from mailflock.mail.limits import MAX_JPEG_SCANS, MAX_PICTURE_READS, MAX_PIXELS
 from mailflock.mail.message import Attachment
 
 THUMBNAIL_SIDE = 6
@@ -19,6 +21,8 @@ _DECODERS: dict[bytes, Callable[[IO[bytes]], Image.Image]] = {
     b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
     b"\x89PN": PngImagePlugin.PngImageFile,
 }
+# The marker with the only lengths that libjpeg takes, as the marker alone also occurs in metadata.
+_JPEG_SCAN = re.compile(rb"\xff\xda\x00[\x08\x0a\x0c\x0e][\x01-\x04]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,15 +38,27 @@ class Picture:
     """The choices of the program that saved it."""
 
 
+class _RationedFile(io.BytesIO):
+    _reads = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self._reads += 1
+        if self._reads > MAX_PICTURE_READS:
+            raise ValueError("the picture has too many chunks")
+        return super().read(size)
+
+
 def largest_picture(attachments: Sequence[Attachment]) -> Picture:
     content = max((a.content for a in attachments if a.content[:3] in _DECODERS), key=len, default=None)
     if content is None:
         return Picture()
     width = height = 0
+    # A small file cannot have many chunks, and is spared the counting.
+    file = _RationedFile(content) if len(content) > 10 * MAX_PICTURE_READS else io.BytesIO(content)
     try:
-        with _DECODERS[content[:3]](io.BytesIO(content)) as image:
+        with _DECODERS[content[:3]](file) as image:
             width, height = image.size
-            if width * height <= MAX_PIXELS:
+            if width * height <= MAX_PIXELS and not _has_too_many_scans(content):
                 encoding = _encoding(content, image)
                 image.draft("L", (_SAMPLES // 3, _SAMPLES // 3))
                 image.info.pop("transparency", None)
@@ -55,6 +71,10 @@ def largest_picture(attachments: Sequence[Attachment]) -> Picture:
     except Exception:  # Pillow's decoders raise many kinds of error on broken files.
         pass
     return Picture(width, height, len(content))
+
+
+def _has_too_many_scans(content: bytes) -> bool:
+    return content.startswith(b"\xff") and any(islice(_JPEG_SCAN.finditer(content), MAX_JPEG_SCANS, None))
 
 
 def _encoding(content: bytes, image: Image.Image) -> tuple[bytes, ...]:

@@ -1,0 +1,84 @@
+"""A mail's MIME parts, depth first and within the limits, at a cost that its structure cannot raise."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from fast_mail_parser import PyLazyMimePart, parse_email_tree
+
+from mailflock.mail.headers import header_value, split_head
+from mailflock.mail.limits import MAX_HEAD_BYTES, MAX_NESTING, MAX_PARTS
+from mailflock.mail.screen import is_harmless
+
+_BOUNDARY = re.compile(r';\s*+boundary(\*\d+)?(\*)?\s*+=\s*+(?:"([^"]*)"|([^;]*))', re.IGNORECASE)
+
+
+class Part(NamedTuple):
+    depth: int
+    content_type: str
+    head: PyLazyMimePart
+    """Has the headers, disposition and file name."""
+    body: PyLazyMimePart
+    """Has the content."""
+
+
+def parts_of(raw: bytes) -> list[Part]:
+    """An enclosed mail is one part. Raises the parser's `ParseError`."""
+    if is_harmless(raw):
+        return list(islice(_walk(parse_email_tree(raw, mode="lazy"), 0), MAX_PARTS))
+    # A head of the greatest size leaves as much again for all the others.
+    parts, room = [], 2 * MAX_HEAD_BYTES
+    for part, head_bytes in islice(_take_apart(raw, 0, len(raw), 0, "text/plain"), MAX_PARTS):
+        parts.append(part)
+        room -= head_bytes
+        if room < 0:
+            break
+    return parts
+
+
+def _walk(part: PyLazyMimePart, depth: int) -> Iterator[Part]:
+    yield Part(depth, part.content_type, part, part)
+    if depth < MAX_NESTING and not part.is_message:
+        for child in part.children:
+            yield from _walk(child, depth + 1)
+
+
+def _take_apart(raw: bytes, start: int, end: int, depth: int, usual_type: str) -> Iterator[tuple[Part, int]]:
+    """Each part with the size of its head. The parser never sees a body together with its type."""
+    lines, start = split_head(raw, start, end, outermost=not depth)
+    head = parse_email_tree(lines + b"\n", mode="lazy")
+    declared = header_value(head, "content-type")
+    content_type = head.content_type if declared else usual_type
+    if not content_type.startswith("multipart/"):
+        encoding = header_value(head, "content-transfer-encoding").encode()
+        label = b"Content-Transfer-Encoding: %b\n\n" % re.sub(rb"[\r\n]", b"?", encoding)
+        body = parse_email_tree(label + memoryview(raw)[start:end], mode="lazy")
+        yield Part(depth, content_type, head, body), len(lines)
+        return
+    yield Part(depth, content_type, head, head), len(lines)
+    boundary = _boundary(declared)
+    if depth < MAX_NESTING and boundary is not None:
+        usual_type = "message/rfc822" if content_type == "multipart/digest" else "text/plain"
+        for span in _spans(raw, start, end, b"\n--" + boundary.encode()):
+            yield from _take_apart(raw, *span, depth + 1, usual_type)
+
+
+def _boundary(content_type: str) -> str | None:
+    """RFC 2231 lets it come in numbered pieces, and with a charset and percent signs."""
+    pieces = {
+        number: unquote((quoted or bare.strip()).split("'", 2)[-1]) if escaped else quoted or bare.strip()
+        for number, escaped, quoted, bare in _BOUNDARY.findall(content_type)
+    }
+    return pieces.get("", "".join(pieces[number] for number in sorted(pieces))) if pieces else None
+
+
+def _spans(raw: bytes, start: int, end: int, delimiter: bytes) -> Iterator[tuple[int, int]]:
+    at = raw.find(delimiter, start - 1, end)
+    while at >= 0 and (start := raw.find(b"\n", at + len(delimiter), end) + 1):
+        at = raw.find(delimiter, start - 1, end)
+        # The line end before a delimiter belongs to it.
+        yield start, end if at < 0 else max(start, at - raw.endswith(b"\r", start, at))
+        if raw.startswith(b"--", at + len(delimiter), end):
+            return
