@@ -93,3 +93,10 @@ def test_a_scan_that_cannot_work_says_why(folder, arguments, cause):
     (folder / "empty").mkdir()
     done = run("scan", *arguments, cwd=folder)
     assert (done.returncode, done.stdout, cause in done.stderr) == (1, "", True), done.stderr
+
+
+@pytest.mark.parametrize("output", ["table", "tsv"])
+def test_output_is_utf_8_whatever_the_locale(tmp_path, monkeypatch, output):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    (tmp_path / "a.mbox").write_bytes(mbox([copy(1, n, Subject="Привет") for n in (1, 2)]))
+    assert "Привет" in run("scan", "--format", output, tmp_path).stdout

@@ -1,5 +1,6 @@
 """The `mailflock` command."""
 
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -40,6 +41,9 @@ def _mailflock(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Subjects come in every script. Files and pipes get UTF-8; a terminal gets what it can show.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         app(prog_name="mailflock")
     except (MailflockError, OSError) as error:

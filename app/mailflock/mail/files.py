@@ -5,9 +5,10 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from io import BufferedIOBase
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import NamedTuple
 
 from mailflock.errors import InputError
 from mailflock.mail.limits import too_large
@@ -16,6 +17,7 @@ from mailflock.mail.mbox import is_mbox, split_mbox
 _GZIP = b"\x1f\x8b"
 _MAILDIR_FOLDERS = ("cur", "new")
 _BLOCK_BYTES = 1024 * 1024
+_READ_ERRORS = (OSError, EOFError, ValueError, zlib.error)
 
 
 class FoundMail(NamedTuple):
@@ -27,7 +29,7 @@ class FoundMail(NamedTuple):
 def mail_files(paths: Iterable[str]) -> Iterator[str]:
     """The paths in their order, each folder replaced by the files under it in natural name order."""
     for path in paths:
-        yield from _files_under(path) if Path(path).is_dir() else [path]
+        yield from _files_under(path, set()) if Path(path).is_dir() else [path]
 
 
 def read_mails(
@@ -38,24 +40,26 @@ def read_mails(
         with open(path, "rb") as file:  # noqa: PTH123 (building a Path costs more than the read)
             unpacked = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
             done = 0
-            for found in _mails_in(cast(IO[bytes], unpacked), unpacked.peek(100), path, max_bytes):
+            for found in _mails_in(unpacked, unpacked.peek(100), path, max_bytes):
                 if advance and file.seekable():
                     advance(file.tell() - done)
                     done = file.tell()
                 yield found
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        yield FoundMail(
-            path, InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}")
-        )
+    except _READ_ERRORS as error:
+        yield FoundMail(path, _unreadable(error))
 
 
-def _mails_in(file: IO[bytes], head: bytes, path: str, max_bytes: int) -> Iterator[FoundMail]:
+def _unreadable(error: Exception) -> InputError:
+    return InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}")
+
+
+def _mails_in(file: BufferedIOBase, head: bytes, path: str, max_bytes: int) -> Iterator[FoundMail]:
     name = path.lower().removesuffix(".gz")
-    # A file that is one mail by its name may still quote a "From " line, as patches do.
-    if not is_mbox(head) or name.endswith(".eml") or name.rpartition("/")[0].endswith(("/cur", "/new")):
+    # A file that is one mail by its name or place may still quote a "From " line, as patches do.
+    if not is_mbox(head) or name.endswith(".eml") or (not name.endswith(".mbox") and _is_in_maildir(path)):
         yield FoundMail(path, _whole(file, max_bytes))
         return
-    mails = split_mbox(file, max_bytes)
+    mails = _up_to_any_damage(split_mbox(file, max_bytes))
     first = list(islice(mails, 2))
     if len(first) == 1 and not name.endswith("mbox"):
         yield FoundMail(path, first[0])
@@ -64,7 +68,19 @@ def _mails_in(file: IO[bytes], head: bytes, path: str, max_bytes: int) -> Iterat
         yield FoundMail(f"{path}#{number}", content)
 
 
-def _whole(file: IO[bytes], max_bytes: int) -> bytes | InputError:
+def _is_in_maildir(path: str) -> bool:
+    folder = Path(path).absolute().parent
+    return folder.name in _MAILDIR_FOLDERS and all(folder.with_name(n).is_dir() for n in _MAILDIR_FOLDERS)
+
+
+def _up_to_any_damage(mails: Iterator[bytes | InputError]) -> Iterator[bytes | InputError]:
+    try:
+        yield from mails
+    except _READ_ERRORS as error:
+        yield _unreadable(error)
+
+
+def _whole(file: BufferedIOBase, max_bytes: int) -> bytes | InputError:
     content = bytearray()
     while block := file.read(_BLOCK_BYTES):
         content += block
@@ -73,8 +89,13 @@ def _whole(file: IO[bytes], max_bytes: int) -> bytes | InputError:
     return bytes(content)
 
 
-def _files_under(folder: str) -> Iterator[str]:
+def _files_under(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
     try:
+        # Links may form a loop, or lead to a folder twice, which would make a batch of each of its mails.
+        status = Path(folder).stat()
+        if (status.st_dev, status.st_ino) in seen:
+            return
+        seen.add((status.st_dev, status.st_ino))
         entries = _listing(folder)
         if all(any(entry.name == name and entry.is_dir() for entry in entries) for name in _MAILDIR_FOLDERS):
             # A Maildir's other files are its server's own; its folders' names may start with a dot.
@@ -88,9 +109,13 @@ def _files_under(folder: str) -> Iterator[str]:
         yield folder  # Reading it will fail too, and be reported in its place.
         return
     for entry in entries:
-        if entry.is_dir(follow_symlinks=False):
-            yield from _files_under(entry.path)
-        elif entry.is_file():
+        try:
+            is_folder, is_file = entry.is_dir(), entry.is_file()
+        except OSError:  # Such as a link to itself. Reading it will say so.
+            is_folder, is_file = False, True
+        if is_folder:
+            yield from _files_under(entry.path, seen)
+        elif is_file:
             yield entry.path
 
 

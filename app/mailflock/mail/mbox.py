@@ -2,15 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from typing import IO
+from io import BufferedIOBase
 
 from mailflock.errors import InputError
 from mailflock.mail.limits import too_large
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _BLOCK_BYTES = 256 * 1024
+_HEADER = rb"[!-9;-~]{1,80} ?:"
 # Not every writer escapes "From " in bodies, so a separator needs a time of day and a header after it.
-_SEPARATOR = re.compile(rb"\n(?=From [^\n]{0,400}\d:\d\d[^\n]{0,80}\n(?:[!-9;-~]{1,80} ?:|>From |\r?\n))")
+_TIMED = rb"From [^\n]{0,400}\d:\d\d[^\n]{0,80}\n(?:%b|>From |\r?\n)" % _HEADER
+_SEPARATOR = re.compile(rb"\n(?=%b)" % _TIMED)
+# Where the writer gives no time, it needs a blank line before it or a single word instead.
+_UNTIMED_SEPARATOR = re.compile(
+    rb"\n(?=%b|(?:(?:(?<=\n\n)|(?<=\n\r\n))From [^\n]{0,400}|From \S{0,400} ?\r?)\n%b)" % (_TIMED, _HEADER)
+)
+_FIRST_LINE_TIMED = re.compile(rb"(?:\xef\xbb\xbf)?\s*From [^\n]{0,400}\d:\d\d")
+# The fixed date on the first line of every patch from git.
+_PATCH = re.compile(rb"\s*From [0-9a-f]+ Mon Sep 17 00:00:00 2001")
 _LONGEST_SEPARATOR = 600
 _ESCAPED = re.compile(rb"\n>(>*From )")
 
@@ -19,7 +28,16 @@ def is_mbox(head: bytes) -> bool:
     return re.match(rb"\s*From (?! *:)", head.removeprefix(BYTE_ORDER_MARK)) is not None
 
 
-def split_mbox(file: IO[bytes], max_bytes: int) -> Iterator[bytes | InputError]:
+def has_several_mails(raw: bytes) -> bool:
+    """True of an mbox, but not of one mail with a "From " line, even if it quotes a patch."""
+    if not is_mbox(raw[:_LONGEST_SEPARATOR]):
+        return False
+    is_series = _PATCH.match(raw)
+    later = _separator_for(raw).finditer(raw, raw.index(b"From "))
+    return any(is_series or not _PATCH.match(raw, found.end()) for found in later)
+
+
+def split_mbox(file: BufferedIOBase, max_bytes: int) -> Iterator[bytes | InputError]:
     """Each mail with its "From " line, or an error in place of one that is too large."""
     pending, searched, oversized = bytearray(), 0, False
 
@@ -30,10 +48,12 @@ def split_mbox(file: IO[bytes], max_bytes: int) -> Iterator[bytes | InputError]:
         blank = 2 if mail.endswith(b"\n\r\n") else mail.endswith(b"\n\n")
         return _ESCAPED.sub(rb"\n\1", bytes(mail[: len(mail) - blank]))
 
-    while block := file.read(_BLOCK_BYTES):
+    separator = None
+    for block in _blocks(file):
+        separator = separator or _separator_for(block)
         pending += block
         start = 0
-        for end in [found.end() for found in _SEPARATOR.finditer(pending, searched)]:
+        for end in [found.end() for found in separator.finditer(pending, searched)]:
             if oversized or pending[start:end].removeprefix(BYTE_ORDER_MARK).strip():
                 yield finished(pending[start:end])
             start, oversized = end, False
@@ -43,3 +63,20 @@ def split_mbox(file: IO[bytes], max_bytes: int) -> Iterator[bytes | InputError]:
             oversized = True
         searched = max(0, len(pending) - _LONGEST_SEPARATOR)
     yield finished(pending)
+
+
+def _separator_for(head: bytes) -> re.Pattern[bytes]:
+    return _SEPARATOR if _FIRST_LINE_TIMED.match(head) else _UNTIMED_SEPARATOR
+
+
+def _blocks(file: BufferedIOBase) -> Iterator[bytes]:
+    """The first has the first line whole. Unlike `read`, `read1` loses nothing when the file breaks off."""
+    block = b""
+    while more := file.read1(_BLOCK_BYTES):
+        block += more
+        if b"\n" in block.removeprefix(BYTE_ORDER_MARK).lstrip() or len(block) > _LONGEST_SEPARATOR:
+            break
+    ends_lines_with_cr = b"\n" not in block
+    while block:
+        yield block.replace(b"\r", b"\n") if ends_lines_with_cr else block
+        block = file.read1(_BLOCK_BYTES)
