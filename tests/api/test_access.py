@@ -1,4 +1,5 @@
 import json
+import re
 
 from made_up import note
 from servers import run
@@ -65,3 +66,4 @@ def test_a_token_can_be_limited_to_streams(serve):
         assert service.get(path).status_code == 403
     assert service.post("/v1/mails?stream=a", content=note(2)).status_code == 403
     assert service.delete("/v1/mails?address=x@example.net").json() == {"erased": 0}
+    assert set(re.findall(r'stream="(\w+)"', service.get("/metrics").text)) == {"b"}

@@ -1,5 +1,7 @@
 import re
 import signal
+import socket
+from contextlib import ExitStack
 
 import pytest
 
@@ -87,3 +89,33 @@ def test_what_keeps_the_service_from_starting_is_named(serve, tmp_path):
     ):
         done = run("serve", *flags, cwd=tmp_path)
         assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
+
+
+def test_a_stream_that_was_dropped_is_named_until_it_is_emptied(serve, store):
+    first = serve("--store", store, streams="default,old,unused")
+    first.submit(note(1), stream="old")
+    first.submit(note(1))
+    assert re.findall(r"has mail in the stream '(\w+)'", serve("--store", store).log) == ["old"]
+    emptier = serve("--store", store, streams="old", window_age="100ms")
+    wait_for(lambda: 'mailflock_window_mails{stream="old"} 0.0' in emptier.get("/metrics").text)
+    assert "has mail" not in serve("--store", store).log
+
+
+def test_when_bodies_fill_the_budget_a_post_is_shed_unread(serve):
+    service = serve(max_mail_bytes="1MB")
+    head = b"POST /v1/mails HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1048576\r\n"
+
+    def first_answer():
+        with socket.create_connection(("127.0.0.1", service.port), timeout=30) as link:
+            link.sendall(head + b"Expect: 100-continue\r\n\r\n")
+            return link.recv(100).split()[1]
+
+    with ExitStack() as stalled:
+        for _ in range(10):
+            link = stalled.enter_context(socket.create_connection(("127.0.0.1", service.port), timeout=30))
+            link.sendall(head + b"\r\n" + bytes(1_000_000))
+        wait_for(lambda: first_answer() == b"503")
+        service.submit(note(1))
+    wait_for(lambda: first_answer() == b"100")
+    for path in ("/v1/mails", "/v1/mails/bulk") * 12:
+        assert service.post(path, content=mbox([b"To: x\n\n" + b" " * 1_000_000])).status_code == 200

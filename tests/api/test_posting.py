@@ -87,7 +87,7 @@ def test_an_oversized_mail_is_refused_before_it_is_sent(serve):
 def test_broken_mail_still_gets_a_batch(serve):
     service = serve()
     for raw in (
-        b"Subject: no body",
+        b"Subject: no body\n",
         b"Subject: \xff\xfe\x00\nMessage-ID: <\xff>\nFrom: \xed\xa0\x80@x\n\n\x00",
         b"Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: image/gif\n\nGIF89a",
         b"Content-Type: text/html; charset=martian\nContent-Transfer-Encoding: base64\n\n!!!",

@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 from mailflock.api import batches, mails, operations, posting, problems
 from mailflock.api.access import RefuseForeignSites
+from mailflock.api.parameters import refuse_unknown_parameters
 from mailflock.api.service import run_service
 from mailflock.settings import Settings
 
@@ -36,8 +37,9 @@ def create_app(settings: Settings) -> FastAPI:
         lifespan=lifespan,
     )
     app.state.tokens = settings.all_tokens
-    for module in (posting, mails, batches, operations):
-        app.include_router(module.router)
+    for module in (posting, mails, batches):
+        app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])
+    app.include_router(operations.router)
     problems.answer_errors_with_problems(app)
     app.add_middleware(RefuseForeignSites, settings)
     return app

@@ -4,10 +4,10 @@ import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from pydantic import AwareDatetime
 
 from mailflock.api.access import Admin, Caller
 from mailflock.api.answers import BatchFacts, Cursor, Limit, Listing, MailFacts, from_cursor, to_cursor
+from mailflock.api.parameters import Time
 from mailflock.api.service import Service, missing, service_of
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window import queries
@@ -25,7 +25,7 @@ async def list_batches(
     stream: str = DEFAULT_STREAM,
     sort: Annotated[Sort, Query(description="By `size`, `rate` or `last_seen`, highest first.")] = "size",
     min_size: Annotated[int, Query(ge=MIN_LISTED_SIZE, le=2**53)] = MIN_LISTED_SIZE,
-    since: Annotated[AwareDatetime | None, Query(description="With a mail at this time or later.")] = None,
+    since: Annotated[Time | None, Query(description="With a mail at this time or later.")] = None,
     subject: Annotated[str, Query(description="Part of an exemplar's subject.")] = "",
     sender: Annotated[str, Query(description="Part of an exemplar's From or envelope sender.")] = "",
     limit: Limit = 50,

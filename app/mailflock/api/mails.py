@@ -58,7 +58,7 @@ async def erase_address(
     """Erases every mail from or to an address."""
     service = service_of(request)
     permitted = [each for each in service.streams if caller.may_use(each.name)]
-    streams = [service.stream(stream, caller)] if stream else permitted
+    streams = permitted if stream is None else [service.stream(stream, caller)]
     erased = await service.run(lambda: sum(each.remove_involving(bare(address).lower()) for each in streams))
     await service.run(service.detector.scrub, may_shed=False)
     return Erased(erased=erased)

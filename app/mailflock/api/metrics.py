@@ -1,7 +1,7 @@
 """Prometheus metrics, summed over all workers."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -39,9 +39,24 @@ class Metrics:
             name = "store_error" if isinstance(outcome, StoreError) else "refused"
         self._mails[stream, name].inc()
 
-    def exposition(self) -> bytes:
+    def exposition(self, is_shown: Callable[[str], bool]) -> bytes:
         """Reads the store, so it may block."""
-        return generate_latest(self._registry)
+        return generate_latest(_SomeStreams(self._registry, is_shown))
+
+
+class _SomeStreams(Collector):
+    def __init__(self, source: Collector, is_shown: Callable[[str], bool]) -> None:
+        self._source = source
+        self._is_shown = is_shown
+
+    def collect(self) -> Iterator[Metric]:
+        for metric in self._source.collect():
+            metric.samples = [
+                each
+                for each in metric.samples
+                if "stream" not in each.labels or self._is_shown(each.labels["stream"])
+            ]
+            yield metric
 
 
 class _WindowGauges(Collector):

@@ -25,10 +25,10 @@ async def ready(request: Request) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(request: Request, _: AnyCaller) -> Response:
-    """In Prometheus's text format."""
+async def metrics(request: Request, caller: AnyCaller) -> Response:
+    """In Prometheus's text format. A token sees only its own streams."""
     service = service_of(request)
-    exposition = await service.run(service.metrics.exposition, may_shed=False)
+    exposition = await service.run(lambda: service.metrics.exposition(caller.may_use), may_shed=False)
     return Response(exposition, media_type=CONTENT_TYPE_LATEST)
 
 

@@ -3,16 +3,19 @@
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
+from io import BufferedIOBase
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, cast
 
 import msgspec
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from mailflock.api.access import AnyCaller
+from mailflock.api.bodies import UnreadBody
+from mailflock.api.bulk import from_bulk, timed_by_headers
 from mailflock.api.problems import problem_of
-from mailflock.api.requests import EnvelopeFields, PostedMail, body_blocks, from_bulk, from_json, json_room
+from mailflock.api.requests import EnvelopeFields, PostedMail, from_json, json_room
 from mailflock.api.service import service_of
 from mailflock.detector import Assignment
 from mailflock.errors import InputError, MailflockError, TooLargeError
@@ -49,6 +52,7 @@ def _takes(content: dict[str, Any]) -> dict[str, Any]:
 async def post_mail(
     request: Request,
     caller: AnyCaller,
+    unread: UnreadBody,
     options: Annotated[PostOptions, Query()],
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
@@ -65,14 +69,18 @@ async def post_mail(
     if is_json and request.query_params.keys() - {"stream"}:
         raise InputError("with a JSON body, the envelope goes in the body and not in the query")
     try:
-        blocks = body_blocks(request, json_room(max_bytes) if is_json else max_bytes, too_large(max_bytes))
+        limit = json_room(max_bytes) if is_json else max_bytes
+        blocks = unread.blocks(limit, too_large(max_bytes), most_held=limit)
         body = b"".join([block async for block in blocks])
     except TooLargeError as error:
         service.metrics.count(stream, error)
         raise
 
     def submit() -> Assignment | MailflockError:
-        item = from_json(body, idempotency_key) if is_json else options.submission(body, idempotency_key)
+        try:
+            item = from_json(body, idempotency_key) if is_json else options.submission(body, idempotency_key)
+        except InputError as error:
+            return error
         return next(service.detector.submit_all([item], stream))[1]
 
     with service.metrics.post_seconds.time():
@@ -90,7 +98,14 @@ async def post_mail(
     openapi_extra=_takes({"application/mbox": _BYTES, _JSON_LINES: _BYTES}),
 )
 async def post_mails(
-    request: Request, caller: AnyCaller, stream: str = DEFAULT_STREAM, idempotency_key: IdempotencyKey = None
+    request: Request,
+    caller: AnyCaller,
+    unread: UnreadBody,
+    stream: str = DEFAULT_STREAM,
+    times: Annotated[
+        Literal["now", "headers"], Query(description="Where a mail without `received_at` gets its time.")
+    ] = "now",
+    idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Puts many mails in their batches, in order.
 
@@ -99,17 +114,20 @@ async def post_mails(
     """
     service = service_of(request)
     window, limit = service.stream(stream, caller).window, service.settings.max_bulk_bytes
+    max_bytes = service.settings.max_mail_bytes
     refusal = TooLargeError(f"the body is larger than the limit of {limit:,} bytes (max_bulk_bytes)")
     with ExitStack() as cleanup:
         # Most clients send everything before they read anything, so answering sooner would deadlock.
-        spool = cleanup.enter_context(tempfile.SpooledTemporaryFile(_BULK_BYTES_IN_MEMORY))
-        async for block in body_blocks(request, limit, refusal):
+        spool = cleanup.enter_context(tempfile.SpooledTemporaryFile(min(max_bytes, _BULK_BYTES_IN_MEMORY)))
+        async for block in unread.blocks(limit, refusal, most_held=max_bytes):
             spool.write(block)
         spool.seek(0)
-        items = from_bulk(spool, service.settings.max_mail_bytes, idempotency_key)
+        items = from_bulk(cast(BufferedIOBase, spool), max_bytes, idempotency_key)
         await service.run(window.counts)  # While a status can still say that the store is down.
         handed_over = cleanup.pop_all()
-    outcomes = service.detector.submit_all(items, stream)
+    outcomes = service.detector.submit_all(
+        map(timed_by_headers, items) if times == "headers" else items, stream
+    )
 
     def step() -> bytes:
         lines = []

@@ -2,13 +2,11 @@
 
 import binascii
 import ipaddress
-from collections.abc import AsyncIterator, Iterator
-from typing import IO, Annotated, Self
+import re
+from typing import Annotated, Self
 
-from fastapi import Request
 from pydantic import (
     AfterValidator,
-    AwareDatetime,
     BaseModel,
     ConfigDict,
     Field,
@@ -16,28 +14,57 @@ from pydantic import (
     model_validator,
 )
 
+from mailflock.api.parameters import Time
 from mailflock.api.problems import invalid
-from mailflock.errors import InputError, TooLargeError
-from mailflock.mail.limits import MAX_ADDRESSES, too_large
-from mailflock.mail.mbox import BYTE_ORDER_MARK, is_mbox, split_mbox
+from mailflock.errors import InputError
+from mailflock.mail.limits import MAX_ADDRESSES
+from mailflock.mail.mbox import BYTE_ORDER_MARK, has_several_mails
 from mailflock.mail.message import Envelope
 from mailflock.submission import Submission
 
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_BETWEEN_COMMAS = re.compile(rf"(?:{_QUOTED.pattern}|[^,])++")
+
+
+def _ip_address(text: str | None) -> str | None:
+    # Mail servers fill in an empty one for mail that was submitted locally.
+    return str(ipaddress.ip_address(text)) if text else None
+
+
+def _one_address_each(entries: list[str]) -> list[str]:
+    """Erasure looks for whole entries, so it would miss an address that shares one with anything else."""
+    addresses = [each.strip() for entry in entries for each in _BETWEEN_COMMAS.findall(entry) if each.strip()]
+    if len(addresses) > MAX_ADDRESSES:
+        raise ValueError(f"there are more than {MAX_ADDRESSES:,}")
+    for address in addresses:
+        unquoted = _QUOTED.sub("q", address)
+        if unquoted.count("@") > 1 or "<" in unquoted[1:]:
+            raise ValueError(f"{address!r} is not one bare address")
+    return addresses
+
+
 Name = Annotated[str, Field(max_length=320)]
-IpAddress = Annotated[str, AfterValidator(lambda text: str(ipaddress.ip_address(text)))]
+IpAddress = Annotated[Annotated[str, Field(max_length=64)] | None, AfterValidator(_ip_address)]
+Recipients = Annotated[list[Name], Field(max_length=MAX_ADDRESSES), AfterValidator(_one_address_each)]
 
 
 class EnvelopeFields(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     mail_from: Name | None = None
-    recipients: list[Name] = Field([], max_length=MAX_ADDRESSES, description="If none, To and Cc count.")
-    client_address: IpAddress | None = Field(None, max_length=64)
+    recipients: Recipients = Field([], description="If none, To and Cc count.")
+    client_address: IpAddress = None
     queue_id: Name | None = None
     server: Name | None = Field(None, description="The name of the mail server that has the queue.")
-    received_at: AwareDatetime | None = Field(None, description="For imports. Now, if not given.")
+    received_at: Time | None = Field(None, description="For imports. Now, if not given.")
 
     def submission(self, raw: bytes, idempotency_key: str | None) -> Submission:
+        require_line_ends(raw)
+        if has_several_mails(raw):
+            raise InputError(
+                "this is an mbox of several mails: post it to /v1/mails/bulk,"
+                ' or if it is one mail, leave out its first "From " line'
+            )
         envelope = Envelope(
             mail_from=self.mail_from,
             recipients=tuple(self.recipients),
@@ -67,6 +94,11 @@ class PostedMail(EnvelopeFields):
             raise InputError(f"message_base64 is not base64: {error}") from error
 
 
+def require_line_ends(raw: bytes) -> None:
+    if b"\n" not in raw and b"\r" not in raw and raw.strip():
+        raise InputError("this is not a mail: it has no line ends. curl -d removes them; use --data-binary")
+
+
 def json_room(max_mail_bytes: int) -> int:
     """Base64 and escapes make a mail longer, and the envelope comes on top."""
     return max_mail_bytes * 3 // 2 + 2**20
@@ -80,45 +112,3 @@ def from_json(body: bytes, idempotency_key: str | None) -> Submission | InputErr
         return invalid(error.errors())
     except InputError as error:
         return error
-
-
-def from_bulk(file: IO[bytes], max_mail_bytes: int, key: str | None) -> Iterator[Submission | InputError]:
-    """Raises at once if the file is neither an mbox nor JSON Lines. Each mail gets a key of its own."""
-    head = file.read(1024)
-    file.seek(0)
-    if is_mbox(head):
-        mails = enumerate(split_mbox(file, max_mail_bytes))
-        return (
-            Submission(raw, idempotency_key=key and f"{key}#{at}") if isinstance(raw, bytes) else raw
-            for at, raw in mails
-        )
-    if not head.strip():
-        raise InputError("the body is empty")
-    if not any(line.lstrip().startswith(b"{") for line in head.removeprefix(BYTE_ORDER_MARK).splitlines()):
-        raise InputError('the body is neither an mbox, which starts with "From ", nor JSON Lines')
-    return (
-        from_json(line, key and f"{key}#{at}") if line else too_large(max_mail_bytes)
-        for at, line in enumerate(_lines(file, json_room(max_mail_bytes)))
-    )
-
-
-def _lines(file: IO[bytes], limit: int) -> Iterator[bytes | None]:
-    """Those that are not blank; None for one that is too long."""
-    while line := file.readline(limit + 1):
-        if len(line) > limit:
-            while line and not line.endswith(b"\n"):
-                line = file.readline(limit)
-            yield None
-        elif line.strip():
-            yield line
-
-
-async def body_blocks(request: Request, limit: int, refusal: TooLargeError) -> AsyncIterator[bytes]:
-    """Refuses a body that announces too much before reading any of it."""
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise refusal
-    async for block in request.stream():
-        limit -= len(block)
-        if limit < 0:
-            raise refusal
-        yield block

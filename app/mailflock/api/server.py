@@ -16,7 +16,7 @@ from mailflock.api.metrics import SHARED_FOLDER_VARIABLE
 from mailflock.detector import Detector
 from mailflock.errors import InputError
 from mailflock.settings import Settings
-from mailflock.window.stores import is_in_memory
+from mailflock.window.stores import is_in_memory, open_store
 
 log = logging.getLogger("mailflock")
 
@@ -54,6 +54,7 @@ def serve(settings: Settings) -> None:
         server_header=False,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
+    _warn_of_dropped_streams(settings)
     with _listen(settings.host, settings.port) as listener, contextlib.suppress(KeyboardInterrupt):
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         log.info("listening on http://%s:%d", host, listener.getsockname()[1])
@@ -63,6 +64,17 @@ def serve(settings: Settings) -> None:
         with tempfile.TemporaryDirectory(prefix="mailflock-metrics-") as folder:
             os.environ[SHARED_FOLDER_VARIABLE] = folder
             Multiprocess(config, sockets=[listener]).run()
+
+
+def _warn_of_dropped_streams(settings: Settings) -> None:
+    """Only warns: another service may share the store, with streams of its own."""
+    with contextlib.closing(open_store(settings.store, settings.store_timeout)) as store:
+        for name in sorted(store.streams_with_mail() - set(settings.streams)):
+            log.warning(
+                "the store has mail in the stream %r, which is not in `streams`:"
+                " this service will neither sweep nor erase it",
+                name,
+            )
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -12,6 +12,7 @@ from fastapi import FastAPI, HTTPException, Request
 
 from mailflock.api.access import Caller
 from mailflock.api.metrics import Metrics
+from mailflock.api.requests import json_room
 from mailflock.detector import Detector
 from mailflock.errors import MailflockError, NotFoundError, StoreError
 from mailflock.settings import Settings
@@ -25,6 +26,8 @@ Result = TypeVar("Result")
 _THREADS = 4
 # About half a second of work. Past it, a quick refusal serves a client better than a late answer.
 _MAX_WAITING = 256
+# Bodies held at once may be as large as this many of the largest: one for each thread.
+_MAX_BODIES = _THREADS
 _SWEEP_SECONDS = 5
 
 
@@ -36,17 +39,29 @@ class Service:
         self.metrics = Metrics(self.streams)
         self._executor = ThreadPoolExecutor(_THREADS, "detector")
         self._waiting = 0
+        self._free_bytes = _MAX_BODIES * json_room(settings.max_mail_bytes)
 
     async def run(self, work: Callable[[], Result], *, may_shed: bool = True) -> Result:
         """All that touches the store or reads a mail goes through here, off the event loop."""
-        if may_shed and self._waiting >= _MAX_WAITING:
-            self.metrics.shed.inc()
-            raise HTTPException(503, "the service is overloaded")
+        if may_shed:
+            self.shed_unless_room_for(0)
         self._waiting += 1
         try:
             return await asyncio.get_running_loop().run_in_executor(self._executor, work)
         finally:
             self._waiting -= 1
+
+    def shed_unless_room_for(self, body_bytes: int) -> None:
+        if self._waiting >= _MAX_WAITING or body_bytes > self._free_bytes:
+            self.metrics.shed.inc()
+            raise HTTPException(503, "the service is overloaded")
+
+    def hold(self, body_bytes: int) -> None:
+        self.shed_unless_room_for(body_bytes)
+        self._free_bytes -= body_bytes
+
+    def release(self, body_bytes: int) -> None:
+        self._free_bytes += body_bytes
 
     def stream(self, name: str, caller: Caller) -> Stream:
         if not caller.may_use(name):

@@ -72,6 +72,9 @@ class Store(Protocol):
     def window(self, stream: str, size: int) -> Window:
         """Creates the stream if it is new, laid out for about `size` mails."""
 
+    def streams_with_mail(self) -> set[str]:
+        """Those that hold mail from any process, past or present. May be slow."""
+
     def scrub(self) -> None:
         """Removes what copies of dropped data the store can."""
 

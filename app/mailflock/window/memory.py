@@ -18,6 +18,10 @@ class MemoryStore:
     def window(self, stream: str, size: int) -> "MemoryWindow":
         return MemoryWindow()
 
+    def streams_with_mail(self) -> set[str]:
+        """None, as a window is known only to whoever opened it."""
+        return set()
+
     def scrub(self) -> None:
         """Nothing was written anywhere."""
 

@@ -52,6 +52,11 @@ class RedisStore:
     def window(self, stream: str, size: int) -> "RedisWindow":
         return RedisWindow(self, stream, size)
 
+    def streams_with_mail(self) -> set[str]:
+        with self.reporting():
+            keys = self.client.scan_iter("mailflock:{*}:mails", count=5000)
+            return {key.decode().removeprefix("mailflock:{").removesuffix("}:mails") for key in keys}
+
     def scrub(self) -> None:
         """Redis rewrites its own files when it sees fit."""
 

@@ -54,6 +54,10 @@ class SqliteStore:
                 self, db.execute("SELECT stream FROM streams WHERE name = ?", [stream]).fetchone()[0]
             )
 
+    def streams_with_mail(self) -> set[str]:
+        with self.connection() as db:
+            return {name for (name,) in db.execute("SELECT name FROM streams WHERE mails > 0")}
+
     def scrub(self) -> None:
         with self.connection() as db:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
