@@ -25,6 +25,17 @@ def test_batches_are_found_and_personal_mail_is_left_alone(labelled, batches):
     assert found.personal_joined <= 0.02
 
 
+def test_reworded_spam_is_caught_among_patches_and_replies(labelled):
+    found = labelled.accuracy("dev-list-2022", scanned(labelled.paths("dev-list-2022")))
+    assert found.b3_f1 >= 0.95
+    assert found.personal_joined <= 0.0075
+
+
+def test_every_real_mail_belongs_with_its_own_copy(labelled):
+    batches = scanned(path for path in labelled.paths("dev-list-2022")[:300] for _ in range(2))
+    assert batches[::2] == batches[1::2]
+
+
 def test_the_index_loses_next_to_nothing_against_comparing_all_pairs(labelled, batches):
     reference = labelled.accuracy("dev-trec", decoded_by_reference(labelled.paths("dev-trec")))
     assert labelled.accuracy("dev-trec", batches).b3_f1 == pytest.approx(reference.b3_f1, abs=0.005)

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from made_up import copy, mail, note, words
+from made_up import copy, note
 
 
 @pytest.fixture
@@ -21,10 +21,8 @@ def all_pages(service, path, **query):
 def test_batches_are_sorted_filtered_and_paged(service):
     now, ids = datetime.now(UTC), {}
     for name, size, minutes_ago in (("large", 6, 600), ("fast", 4, 2), ("late", 2, 1)):
-        for _ in range(size):
-            raw = mail(
-                words(name, 20 * size), Subject=f"The {name} {words(name, 5)}", From=f"{name}@{name}.example"
-            )
+        for number in range(size):
+            raw = copy(name, number, Subject=f"The {name} offer", From=f"shop@{name}.example")
             answer = service.submit(raw, received_at=(now - timedelta(minutes=minutes_ago)).isoformat())
         ids[answer["batch_id"]] = name
     service.submit(note(1))
@@ -39,7 +37,7 @@ def test_batches_are_sorted_filtered_and_paged(service):
     assert names(sort="time", limit=1) == [["late"], ["fast"], ["large"]]
     assert names(min_size=4) == [["large", "fast"]]
     assert names(since=(now - timedelta(hours=1)).isoformat()) == [["fast", "late"]]
-    assert names(subject="the FAST") == names(sender="fast.example") == [["fast"]]
+    assert names(subject="FAST off") == names(sender="fast.example") == [["fast"]]
     for query in ({"sort": "colour"}, {"cursor": "x"}, {"limit": 0}):
         assert service.get("/v1/batches", params=query).status_code == 422
 

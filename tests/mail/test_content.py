@@ -71,12 +71,13 @@ def test_links_come_from_markup_and_text():
     [
         "See you at noon.\n\nSent from my phone",
         "See you at noon.\n\nVon meinem Telefon gesendet",
+        "See you at noon.\n\nThis mail is confidential. If it reached you in error, delete it.",
         "  | Shall we meet?\n  |\nSee you at noon.",
         "See you at noon.\nOn Monday, a wrote:> Shall we meet?> When?",
         "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA1\n\nSee you at noon.\n- -- \nA signature\n"
         "-----BEGIN PGP SIGNATURE-----\n\niD8DBQ\n-----END PGP SIGNATURE-----",
     ],
-    ids=["tagline", "German tagline", "bars", "quote without line breaks", "signed"],
+    ids=["tagline", "German tagline", "legal notice", "bars", "quote without line breaks", "signed"],
 )
 def test_a_reply_keeps_only_what_its_author_wrote(body):
     assert own_content(parse_mail(mail(body, In_Reply_To="<1@example.org>"))).text == "See you at noon."

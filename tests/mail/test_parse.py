@@ -100,3 +100,8 @@ def test_a_damaged_mail_gets_a_fingerprint_or_a_clear_refusal(damages):
 
 def test_lines_may_end_with_cr_alone():
     assert parse_mail(WHOLE.replace(b"\n", b"\r")) == parse_mail(WHOLE)
+
+
+def test_a_semicolon_in_a_boundary_does_not_hide_the_text():
+    raw = b'Content-Type: multipart/mixed; boundary="a;b"\n\n--a;b\n\nstill here\n--a;b--\n'
+    assert [text.strip() for text in parse_mail(raw).plain] == ["still here"]

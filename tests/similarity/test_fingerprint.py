@@ -43,6 +43,7 @@ GOLDEN_VIEWS = {
     "attachments": "01f629f0",
     "picture_size": "e890f350",
     "file_shapes": "80d68d2d",
+    "verbatim": "26dbddc3",
     "word_counts": "324d6212",
     "bigrams": "41efd28b",
     "thumbnail": "8b365b9d",

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from made_up import copy, fingerprint, note
+from made_up import copy, fingerprint, mail, note, picture
 from mailflock.errors import InputError
 from mailflock.model_file import DEFAULT_MODEL, load_model, save_model
 
@@ -57,3 +57,12 @@ def test_a_bad_model_is_refused_with_the_cause(tmp_path, fields, cause):
 def test_a_missing_model_is_named(tmp_path):
     with pytest.raises(InputError, match=r"none\.json: No such file"):
         load_model(tmp_path / "none.json")
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [note(1), note(2, In_Reply_To="<1@example.org>", Subject="Re: plans"), mail("Hi", attachment=picture(1))],
+    ids=["note", "reply", "picture"],
+)
+def test_any_mail_belongs_with_its_own_copy(raw):
+    assert load_model(None).scores(fingerprint(raw), [fingerprint(raw)]) > 0

@@ -13,21 +13,30 @@ def mail_client(chance: Random) -> Mailer:
     return Mailer(chance, chance.choice(["plain", "plain", "both", "both", "html"]), between(chance, 1, 30))
 
 
-def colleagues(chance: Random, language: Language) -> Iterator[bytes]:
+class Office:
     """One firm's client, domain and topics, and perhaps its disclaimer, logo and much-sent document."""
-    client, site, topic = mail_client(chance), domain(chance), language.topic(chance)
-    staff = [_address(chance, site) for _ in range(chance.randint(1, 8))]
-    footer = language.paragraphs(chance, between(chance, 10, 250)) if chance.random() < 0.6 else []
-    footer += [f"https://www.{site}/"] * (chance.random() < 0.4)
-    logo = [pictures.saved(pictures.drawing(chance, 160, 60), "png")] * (chance.random() < 0.4)
-    document = [_file(chance, None)] * (chance.random() < 0.25)
-    habits = _Habits.of(chance, language)
+
+    def __init__(self, chance: Random, language: Language) -> None:
+        self._client, site, self.topic = mail_client(chance), domain(chance), language.topic(chance)
+        self.staff = [_address(chance, site) for _ in range(chance.randint(1, 8))]
+        self._footer = language.paragraphs(chance, between(chance, 10, 250)) if chance.random() < 0.6 else []
+        self._footer[:0] = [site.partition(".")[0].title()] * (chance.random() < 0.6)
+        self._footer += [f"https://www.{site}/"] * (chance.random() < 0.4)
+        self._logo = [pictures.logo(chance)] * (chance.random() < 0.4)
+        self._document = [document(chance)] * (chance.random() < 0.25)
+
+    def send(self, chance: Random, draft: Draft) -> bytes:
+        draft.paragraphs += self._footer
+        draft.files += self._logo + self._document
+        draft.inline += len(self._logo)
+        return self._client.write(chance, draft)
+
+
+def colleagues(chance: Random, language: Language) -> Iterator[bytes]:
+    office, habits = Office(chance, language), _Habits.of(chance, language)
     while True:
-        draft = _note(chance, language, chance.choice(staff), topic, habits)
-        draft.paragraphs += footer
-        draft.files += logo + document
-        draft.inline += len(logo)
-        yield client.write(chance, draft)
+        draft = _note(chance, language, chance.choice(office.staff), office.topic, habits)
+        yield office.send(chance, draft)
 
 
 def strangers(chance: Random, language: Language, client: Mailer | None = None) -> Iterator[bytes]:
@@ -55,7 +64,7 @@ def thread(chance: Random, language: Language) -> Iterator[bytes]:
         sender, client = chance.choice(writers)
         own = language.paragraphs(chance, between(chance, 1, 150), topic) + signatures[sender]
         draft = Draft(sender, subject, own, quoted=quoted)
-        yield client.write(chance, _as_reply(chance, draft) if quoted else draft)
+        yield client.write(chance, as_reply(chance, draft) if quoted else draft)
         quoted = own + quoted
 
 
@@ -89,14 +98,14 @@ def _note(chance: Random, language: Language, sender: str, topic: list[str], hab
     greeting, thanks = (language.phrase(Random(chance.randrange(3) + at), 1) for at in (0, 3))
     if chance.random() < 0.1:
         draft.paragraphs = [f"{thanks}!"]
-        return _as_reply(chance, draft)
+        return as_reply(chance, draft)
     draft.paragraphs = language.paragraphs(chance, between(chance, 2, habits.longest), topic)
     if chance.random() < 0.6:
         draft.paragraphs = [f"{greeting} {name(chance)},", *draft.paragraphs, f"{thanks},", sender.split()[0]]
-    return _as_reply(chance, draft) if chance.random() < 0.3 else draft
+    return as_reply(chance, draft) if chance.random() < 0.3 else draft
 
 
-def _as_reply(chance: Random, draft: Draft) -> Draft:
+def as_reply(chance: Random, draft: Draft) -> Draft:
     draft.subject = f"Re: {draft.subject}"
     draft.headers["In-Reply-To"] = filled(chance, "<FFFFFFFF@example.org>")
     return draft
@@ -109,4 +118,8 @@ def _address(chance: Random, site: str) -> str:
 def _file(chance: Random, camera: tuple[int, int] | None) -> File:
     if camera:
         return pictures.saved(pictures.drawing(chance, *camera), "jpeg")
+    return document(chance)
+
+
+def document(chance: Random) -> File:
     return "application/pdf", chance.randbytes(300)

@@ -5,6 +5,8 @@ from random import Random
 
 from PIL import Image, ImageDraw
 
+from mailflock.made_up.language import between
+
 
 def drawing(chance: Random, width: int, height: int) -> Image.Image:
     """Bars of colour on a ground, which from afar is what an advert or a logo looks like."""
@@ -14,6 +16,10 @@ def drawing(chance: Random, width: int, height: int) -> Image.Image:
         box = (left, top, left + chance.randint(width // 6, width), top + chance.randint(3, height // 4))
         ImageDraw.Draw(image).rectangle(box, _colour(chance))
     return image
+
+
+def logo(chance: Random) -> tuple[str, bytes]:
+    return saved(drawing(chance, between(chance, 100, 600), between(chance, 40, 150)), "png")
 
 
 def speckled(chance: Random, image: Image.Image) -> Image.Image:

@@ -6,6 +6,7 @@ from random import Random
 from mailflock.made_up import pictures
 from mailflock.made_up.language import Language, between, cut, domain, filled, name, token_pattern
 from mailflock.made_up.mailer import Draft, Mailer, markup
+from mailflock.made_up.people import Office, as_reply, document
 
 Template = Iterator[bytes]
 
@@ -20,6 +21,7 @@ def provider(chance: Random, language: Language) -> Iterator[Template]:
     path = chance.choice(["", "go/", "account/view/"]) + chance.choice([token_pattern(chance), "index"])
     topic, own_markup = language.topic(chance), chance.choice([0, 0, 0, 10, 40])
     subject_frame = language.words(chance, chance.choice([0, 0, 1, 3]))
+    with_logo, attached = chance.random() < 0.2, chance.choice(["terms", "invoice", *[None] * 6])
     # Some providers have a form to fill in, so that all their mails come out in one shape.
     form = _shape(chance) if chance.random() < 0.5 else None
 
@@ -30,16 +32,39 @@ def provider(chance: Random, language: Language) -> Iterator[Template]:
         subject_words, sizes, links = form or _shape(chance)
         subject = _wording(chance, language, [subject_words], topic, slots=chance.choice([0, 0.15, 0.4]))
         text = _wording(chance, language, sizes, topic, slots=chance.uniform(0.02, 0.2))
-        personal = chance.choice([0, 0, 15])
+        personal, answers = chance.choice([0, 0, 15]), chance.random() < 0.1
+        logo, terms = [pictures.logo(chance)] * with_logo, [document(chance)] * (attached == "terms")
         while True:
             own = masthead + ([f"{greeting} {name(chance)},"] if greeting else [])
             own += text() + language.paragraphs(chance, chance.randint(personal // 2, personal))
             own += [f"https://{tracker or site}/{filled(chance, path)}" for _ in range(links)]
             draft = Draft(sender, " ".join(subject_frame + subject()), own + footer, markup=layout)
-            yield mailer.write(chance, draft)
+            draft.files = logo + terms + [document(chance)] * (attached == "invoice")
+            draft.inline = len(logo)
+            yield mailer.write(chance, as_reply(chance, draft) if answers else draft)
 
     while True:
         yield customer()
+
+
+def circulars(chance: Random, language: Language) -> Iterator[Template]:
+    """Mail merges and hijacked accounts: one text again and again, in the dress of personal mail."""
+    office = Office(chance, language)
+
+    def circular() -> Template:
+        senders = chance.choice([[chance.choice(office.staff)]] * 3 + [office.staff])
+        subjects = _rewordings(chance, language, chance.randint(2, 7), chance.choice([1, 1, 5]), kept=0.5)
+        sizes, slots = cut(chance, between(chance, 10, 200)), chance.choice([0, 0.03, 0.1])
+        text, greetings = _wording(chance, language, sizes, office.topic, slots), language.words(chance, 2)
+        sites = [domain(chance) for _ in range(chance.choice([1, 5]))]
+        path, links, greets = token_pattern(chance), chance.randint(0, 1), chance.randint(0, 1)
+        while True:
+            own = [f"{chance.choice(greetings)} {name(chance)},"] * greets + text()
+            own += [f"https://{chance.choice(sites)}/{filled(chance, path)}"] * links
+            yield office.send(chance, Draft(chance.choice(senders), chance.choice(subjects), own))
+
+    while True:
+        yield circular()
 
 
 def _shape(chance: Random) -> tuple[int, list[int], int]:
@@ -57,37 +82,41 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
     kind, broken = chance.choice(["png", "gif", "jpeg"]), chance.choice([0, 0, 0, 0.03, 0.08])
     canvas = _canvas(chance) if chance.random() < 0.5 else None
     padding = language.topic(chance)
-    inline = chance.random() < 0.5
+    # As with providers, some tools give all their campaigns one shape.
+    form, subject_frame = (_shape(chance), language.words(chance, 2)) if chance.random() < 0.4 else (None, [])
+    own_folder = name(chance) if form else None
+    inline, noisy = chance.random() < 0.5, chance.random() < 0.8
     topic = language.topic(chance) if chance.random() < 0.3 else []
 
     def campaign() -> Template:
+        subject_words, sizes, links = form or _shape(chance)
         subjects = _rewordings(
-            chance, language, chance.randint(2, 9), between(chance, 1, 40), kept=chance.choice([0, 0.6])
+            chance, language, subject_words + 1, between(chance, 1, 40), chance.choice([0, 0.6])
         )
+        subjects = [" ".join([*subject_frame, each]) for each in subjects]
         sites = [domain(chance) for _ in range(between(chance, 1, 30))]
-        text = _wording(
-            chance, language, cut(chance, between(chance, 15, 250)), topic, slots=0.03, swapped=swapped
-        )
+        text = _wording(chance, language, sizes, topic, slots=0.03, swapped=swapped)
         wordings, kept = between(chance, 3, 20), chance.uniform(0.5, 0.8)
         pools = [
             _rewordings(chance, language, between(chance, 4, 20), wordings, kept)
             for _ in range(chance.randint(3, 7) if medium == "pools" else 0)
         ]
         advert = pictures.drawing(chance, *canvas or _canvas(chance))
-        folder, links = name(chance), chance.choice([0, 1, 1, 3])
+        folder, picture = own_folder or name(chance), name(chance)
+        payload = [document(chance)] * (medium == "text" and chance.random() < 0.2)
         while True:
             site = chance.choice(sites)
             draft = Draft(
                 f"{name(chance).title()} <{name(chance)}@{domain(chance)}>", chance.choice(subjects), []
             )
             if medium == "text":
-                draft.paragraphs = text()
+                draft.paragraphs, draft.files = text(), payload
             elif medium == "pools":
                 draft.paragraphs = [chance.choice(pool) for pool in pools]
             elif medium == "remote":
-                draft.paragraphs = [f"http://{site}/{folder}/{folder[::-1]}.png"]
+                draft.paragraphs = [f"http://{site}/{folder}/{picture}.png"]
             else:
-                draft.files = [pictures.saved(pictures.speckled(chance, advert), kind)]
+                draft.files = [pictures.saved(pictures.speckled(chance, advert) if noisy else advert, kind)]
                 draft.inline = inline
             if medium != "remote":
                 draft.paragraphs = [_broken_up(chance, each, broken) for each in draft.paragraphs]

@@ -24,10 +24,10 @@ def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
 
 
 def _related_batches(chance: Random, language: Language) -> Iterator[list[bytes]]:
-    if chance.random() < 0.45:
+    if chance.random() < 0.4:
         writers = chance.choice([*[people.colleagues, people.strangers] * 2, people.thread])
         yield from ([raw] for raw in islice(writers(chance, language), chance.randint(3, 6)))
     else:
-        source = chance.choice([templates.provider, templates.spam_tool])
+        source = chance.choice([*[templates.provider, templates.spam_tool] * 2, templates.circulars])
         for template in islice(source(chance, language), chance.randint(2, 4)):
             yield list(islice(template, between(chance, 1, 3)))

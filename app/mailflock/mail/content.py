@@ -29,7 +29,7 @@ _QUOTED_MAIL = re.compile(
 # ">From " is how mbox files escape a line, not a quote.
 _QUOTED_LINE = r"\n[ \t]{0,8}+>(?!From )[^\n]*"
 _QUOTED_LINES = re.compile(f"{_QUOTED_LINE}(?:{_QUOTED_LINE})*")
-_FOOTER = re.compile(r"\n(?:(?:- )?-- ?|_{20,}|-{20,} ?)\n")
+_FOOTER = re.compile(r"\n(?:-- ?|_{20,}|-{20,} ?)\n")
 _BAR_QUOTE = re.compile(r"\n {0,8}+\|(?=\s)")
 _PGP_HEAD = re.compile(r"-----BEGIN PGP SIGNED MESSAGE-----\n(?:Hash: .*\n)?")
 _PGP_SIGNATURE = "\n-----BEGIN PGP SIGNATURE-----"
@@ -39,6 +39,9 @@ _TAGLINE = re.compile(
     r"|Envoyé de|Enviado d|Inviato da|Verstuurd van|Skickat från|Отправлено (?:с|из) "
     r"|发自我的|iPhoneから送信).{0,50}"
 )
+# A legal notice says both that the mail is secret, and what to do if it went astray.
+_SECRET = ("onfidenti", "ONFIDENTI", "onfidencial", "ertraulich")
+_ASTRAY = re.compile(r"intended\s+recipient|addressee|in\s+error|irrtümlich|par\s+erreur|por\s+error")
 _PATCH_SUBJECT = re.compile(r"\[[^\]]{0,40}\b(?:PATCH|PULL)")
 
 
@@ -91,7 +94,7 @@ def _is_footer(part: str) -> bool:
 def _in_plain_form(text: str, in_thread: bool) -> str:
     """Without PGP's armour, and with each quote on a line that starts with ">"."""
     if signed := _PGP_HEAD.match(text.lstrip()):
-        text = text.lstrip()[signed.end() :].partition(_PGP_SIGNATURE)[0]
+        text = text.lstrip()[signed.end() :].partition(_PGP_SIGNATURE)[0].replace("\n- -", "\n-")
     return _BAR_QUOTE.sub("\n>", "\n" + text).replace("wrote:>", "wrote:\n>") if in_thread else text
 
 
@@ -100,6 +103,7 @@ def _own_text(text: str, on_list: bool) -> tuple[str, bool]:
     own, *quoted_mail = _QUOTED_MAIL.split("\n" + text, maxsplit=1)
     *before_quotes, last = _QUOTED_LINES.split(own)
     own = "".join([*map(_without_attribution, before_quotes), last]).rstrip()
+    own = _without_legal_notices(own)
     for rule in _FOOTER.finditer(own, max(0, len(own) - _MAX_FOOTER_CHARS)):
         # Outside list mail a ruled line is decoration; only "-- " starts a signature.
         if (on_list or len(rule[0]) < 6) and own[: rule.start()].strip():
@@ -108,6 +112,18 @@ def _own_text(text: str, on_list: bool) -> tuple[str, bool]:
     above, _, last_line = own.rstrip().rpartition("\n")
     own = above if _TAGLINE.fullmatch(last_line.strip()) else own
     return own.strip()[:_MAX_OWN_CHARS].replace("\n>From ", "\nFrom "), bool(quoted_mail or before_quotes)
+
+
+def _without_legal_notices(text: str) -> str:
+    if not _says_secret(text):
+        return text
+    first, *others = text.lstrip().split("\n\n")
+    kept = [each for each in others if not (_says_secret(each) and _ASTRAY.search(each))]
+    return "\n\n".join([first, *kept])
+
+
+def _says_secret(text: str) -> bool:
+    return any(stem in text for stem in _SECRET)
 
 
 def _without_attribution(text: str) -> str:

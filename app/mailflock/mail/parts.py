@@ -27,7 +27,11 @@ class Part(NamedTuple):
 def parts_of(raw: bytes) -> list[Part]:
     """An enclosed mail is one part. Raises the parser's `ParseError`."""
     if is_harmless(raw):
-        return list(islice(_walk(parse_email_tree(raw, mode="lazy"), 0), MAX_PARTS))
+        parts = list(islice(_walk(parse_email_tree(raw, mode="lazy"), 0), MAX_PARTS))
+        # The parser ends even a quoted boundary at a semicolon, and then misses the text.
+        multiparts = (part.head for part in parts if part.content_type.startswith("multipart/"))
+        if not any(";" in (_boundary(header_value(each, "content-type")) or "") for each in multiparts):
+            return parts
     # A head of the greatest size leaves as much again for all the others.
     parts, room = [], 2 * MAX_HEAD_BYTES
     for part, head_bytes in islice(_take_apart(raw, 0, len(raw), 0, "text/plain"), MAX_PARTS):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_digest
 
 from mailflock.mail.content import Content, own_content
 from mailflock.mail.message import Mail
@@ -92,8 +93,16 @@ def _tokens(mail: Mail, content: Content, picture: Picture) -> Tokens:
         "sender_name": [b" ".join(words_of(mail.header("from").rpartition("<")[0]))],
         "attachments": [each.content.rstrip() for each in mail.attachments],
         "picture_size": [picture_size] if picture.width else [],
+        "verbatim": _verbatim(mail, content),
         "file_shapes": [*picture.encoding, *shapes.file_shapes(mail, content.inline_pictures)],
     }
+
+
+def _verbatim(mail: Mail, content: Content) -> list[bytes]:
+    """Equal only for copies of one mail. Several tokens fill the view, so that it cannot agree by chance."""
+    said = (mail.sender, mail.subject, mail.header("in-reply-to"), content.text)
+    digest = xxh3_64_digest("\n".join(said).encode(errors="replace"))
+    return [digest[at:] + digest[:at] for at in range(len(digest))]
 
 
 def _bigram_profiles(texts: list[bytes]) -> NDArray[np.float64]:

@@ -56,6 +56,7 @@ VIEWS = (
     View("attachments", 8),
     View("picture_size", 4),
     View("file_shapes", 16),
+    View("verbatim", 4),
     View("word_counts", 48, gram=0),
     View("bigrams", 32, gram=0),
     View("thumbnail", 36, gram=0),

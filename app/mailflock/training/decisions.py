@@ -22,6 +22,7 @@ from mailflock.window.stream import Stream
 # down the votes makes up for some of that, and random batches show what no resemblance looks like.
 _REACH = Reach(batches=16, least_share=0)
 _RANDOM = 3
+_BATCHES_PER_COPY = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,13 @@ def decisions_in(mails: LabelledStream, idf: Floats, seed: int) -> Iterator[Deci
         if not own:
             id_of[mail.batch], family_of[target.batch.id] = target.batch.id, mail.family
             opened.append(target.batch.id)
+
+
+def copies_in(mails: LabelledStream, idf: Floats) -> Iterator[Decision]:
+    """A mail belongs with its own copy. Labels rarely show that for replies and notes, which come once."""
+    for mail in list({mail.batch: mail for mail in mails}.values())[::_BATCHES_PER_COPY]:
+        features = pair_features(mail.fingerprint, [mail.fingerprint], idf)
+        yield Decision(features, np.zeros(1, np.intp), np.ones(1, np.intp), true_batch=0)
 
 
 def _decision(mail: Fingerprint, batches: list[LoadedBatch], idf: Floats, true_batch: int | None) -> Decision:

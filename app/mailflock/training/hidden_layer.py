@@ -14,7 +14,7 @@ from mailflock.training.adam import Adam
 from mailflock.training.decisions import Decision
 
 # Networks from different seeds err in different places, so the layer is made of several.
-_NETWORKS = 2
+_NETWORKS = 3
 _UNITS = 64
 _STEPS = 10_000
 _PAIRS_PER_STEP = 256
@@ -22,12 +22,17 @@ _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 3e-5
 # Hiding whole views at random keeps the layer from leaning on one that the next spammer varies.
 _VIEW_DROPOUT = 0.15
+# Two strangers that agree a little less are still strangers. This share of their views is turned down.
+_WEAKENED = 0.3
 # A mail has one batch to join and a dozen to stay out of.
 _JOIN_WEIGHT = 4
 
 _VIEWS = sorted({name.partition(".")[0] for name in FEATURES})
 _VIEW_OF = np.array([_VIEWS.index(name.partition(".")[0]) for name in FEATURES])
-_IS_CONTEXT = np.array([name.endswith((".both", ".one", ".smaller")) for name in FEATURES])
+# What describes the mails rather than their agreement, and what alone tells a copy from a near miss.
+_IS_FIXED = np.array(
+    [name.endswith((".both", ".one", ".smaller")) or "verbatim" in name for name in FEATURES]
+)
 
 
 def train_hidden_layer(decisions: Sequence[Decision], seed: int) -> tuple[Floats, Floats]:
@@ -48,8 +53,7 @@ def _train(
     ]
     optimisers = [Adam(np.full(each.shape, _LEARNING_RATE), _STEPS) for each in parameters]
     for rows in chance.choice(len(pairs), (_STEPS, _PAIRS_PER_STEP), p=share):
-        kept = (chance.random((len(rows), len(_VIEWS))) > _VIEW_DROPOUT)[:, _VIEW_OF] | _IS_CONTEXT
-        gradients = logistic_gradients(parameters, pairs[rows] * kept, same[rows])
+        gradients = logistic_gradients(parameters, _varied(pairs[rows], same[rows], chance), same[rows])
         for parameter, gradient, adam in zip(parameters, gradients, optimisers, strict=True):
             parameter += adam.step(gradient + _WEIGHT_DECAY * parameter)
             # Unused weights would decay to denormal numbers, on which processors are very slow.
@@ -59,6 +63,13 @@ def _train(
     scale = np.abs(outputs)
     alive = scale > 0.01
     return (weights * scale)[:, alive].astype(np.float32), (biases * scale)[alive].astype(np.float32)
+
+
+def _varied(pairs: Floats, same: np.ndarray, chance: np.random.Generator) -> np.ndarray:
+    luck = chance.random((len(pairs), len(_VIEWS)))
+    factors = np.where(same[:, None], luck > _VIEW_DROPOUT, np.minimum(luck / _WEAKENED, 1))
+    varied: np.ndarray = np.where(_IS_FIXED, pairs, pairs * factors[:, _VIEW_OF])
+    return varied
 
 
 def logistic_gradients(parameters: list[np.ndarray], pairs: np.ndarray, same: np.ndarray) -> list[np.ndarray]:

@@ -18,7 +18,7 @@ from mailflock.training.decisions import Decision
 from mailflock.training.sets import LabelledSet, Vector
 from mailflock.training.streams import LabelledStream
 
-# About as many as a batch has exemplars.
+# Enough to show how a batch varies, and few enough to leave room for others.
 _MOST_MATES = 9
 _RIVALS = 3
 _MOST_MATES_OF_A_RIVAL = 3

@@ -7,7 +7,7 @@ import numpy as np
 from mailflock.errors import InputError
 from mailflock.similarity.features import FEATURES
 from mailflock.similarity.model import FeatureMap, Model
-from mailflock.training.decisions import Decision, decisions_in
+from mailflock.training.decisions import Decision, copies_in, decisions_in
 from mailflock.training.hidden_layer import train_hidden_layer
 from mailflock.training.methods import Examples, fit
 from mailflock.training.options import Options
@@ -31,6 +31,7 @@ def examples_in(streams: Sequence[LabelledStream], seed: int, progress: Progress
         raise InputError("no two mails have the same batch, so there is nothing to learn what to join from")
     if all(each.true_batch is not None and len(each.members) == 1 for each in decisions):
         raise InputError("all mails are of one family, so there is nothing to learn what to keep apart from")
+    decisions += [each for stream in streams for each in copies_in(stream, idf)]
     advance = progress("Training the hidden layer", 1)
     feature_map = FeatureMap(FEATURES, idf, *train_hidden_layer(decisions, seed))
     advance()

@@ -10,7 +10,8 @@ from mailflock.window.member import Member, digest
 
 # Early exemplars keep a batch from drifting; recent ones follow a template as its sender changes it.
 EARLY_EXEMPLARS = 2
-MAX_EXEMPLARS = 10
+# With ten, a batch of reworded spam forgets its rarer wordings, which then open a second batch.
+MAX_EXEMPLARS = 20
 # Distinct counts are exact below this, and within about 6% from there on.
 DISTINCT_SAMPLE = 256
 _COUNTED_MINUTES = 60
