@@ -83,7 +83,7 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
     canvas = _canvas(chance) if chance.random() < 0.5 else None
     padding = language.topic(chance)
     # As with providers, some tools give all their campaigns one shape.
-    form, subject_frame = (_shape(chance), language.words(chance, 2)) if chance.random() < 0.4 else (None, [])
+    form, subject_frame = (_shape(chance), language.words(chance, 2)) if chance.random() < 0.6 else (None, [])
     own_folder = name(chance) if form else None
     inline, noisy = chance.random() < 0.5, chance.random() < 0.8
     topic = language.topic(chance) if chance.random() < 0.3 else []

@@ -102,7 +102,7 @@ def _verbatim(mail: Mail, content: Content) -> list[bytes]:
     """Equal only for copies of one mail. Several tokens fill the view, so that it cannot agree by chance."""
     said = (mail.sender, mail.subject, mail.header("in-reply-to"), content.text)
     digest = xxh3_64_digest("\n".join(said).encode(errors="replace"))
-    return [digest[at:] + digest[:at] for at in range(len(digest))]
+    return [digest[at:] + digest[:at] for at in range(len(digest))] if any(said) else []
 
 
 def _bigram_profiles(texts: list[bytes]) -> NDArray[np.float64]:
