@@ -21,7 +21,7 @@ from mailflock.training.threshold import best_threshold
 # The linkage of the SVMs, which train for a sum. Chosen by cross-validation.
 SUM_LINKAGE = Linkage(cap=32)
 # A reworded copy may be near to only one exemplar. An α of 2 to 8 cross-validates better than 0.
-_NEAREST_LINKAGE = Linkage(cap=32, alpha=4)
+_NEAREST_LINKAGE = Linkage(cap=32, alpha=4.0)
 _EXPLINK_EPOCHS = 10
 _EXPLINK_LEAST_STEPS = 500
 _EXPLINK_RATE = 0.01
