@@ -7,6 +7,7 @@ import pytest
 import settings_reference
 from mailflock import Settings
 from mailflock.api.app import create_app
+from mailflock.service.lifetime import Worker
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]
@@ -24,7 +25,7 @@ def test_the_example_settings_file_is_valid():
 
 
 def test_every_route_is_documented():
-    paths, page = create_app(Settings()).openapi()["paths"], (ROOT / "docs/api.md").read_text()
+    paths, page = create_app(Worker(Settings())).openapi()["paths"], (ROOT / "docs/api.md").read_text()
     routes = [f"`{method.upper()} {path}`" for path, methods in paths.items() for method in methods]
     assert routes
     assert [route for route in routes if route not in page] == []

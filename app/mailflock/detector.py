@@ -23,6 +23,9 @@ class Assignment:
     mail_id: str
     batch_id: str
     batch_size: int
+    batch_rate: float
+    """Mails a minute, as a moving average over about ten minutes."""
+    batch_senders: int
     new_batch: bool
     score: float | None
     """Mean similarity to the nearest batch: positive if the mail joined it, None if none was near."""
@@ -117,6 +120,8 @@ class Detector:
             mail_id=public_id(stream.name, member.id),
             batch_id=public_id(stream.name, batch.id),
             batch_size=batch.size,
+            batch_rate=round(batch.rate(member.arrival / 1e6), 3),
+            batch_senders=batch.senders,
             new_batch=member.opened_batch,
             score=member.score,
             action="tag",

@@ -19,3 +19,7 @@ class NotFoundError(InputError):
 
 class StoreError(MailflockError):
     """The store is unreachable, full or busy. Trying again later may help."""
+
+
+class OverloadError(StoreError):
+    """A worker has more in hand than it can answer in time."""

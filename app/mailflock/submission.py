@@ -26,6 +26,8 @@ class Submission:
     envelope: Envelope = field(default_factory=Envelope)
     received_at: datetime | None = None
     idempotency_key: str | None = None
+    key_is_digest: bool = False
+    """The key was made from the mail itself, so a retry with other trace headers is still the same mail."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +81,7 @@ def member_of(reading: Reading) -> Member:
     arrival = time.time_ns() // 1000
     now = arrival / 1e6
     recipients = dict.fromkeys(bare(each).lower() for each in envelope.recipients[:MAX_ADDRESSES])
+    checks_content = submission.idempotency_key and not submission.key_is_digest
     return Member(
         id=os.urandom(ID_BYTES),
         arrival=arrival,
@@ -93,5 +96,5 @@ def member_of(reading: Reading) -> Member:
         queue_id=bare(envelope.queue_id),
         server=bare(envelope.server),
         retry_key=digest(submission.idempotency_key, 16) if submission.idempotency_key else b"",
-        retry_content=xxh3_64_intdigest(submission.raw) if submission.idempotency_key else 0,
+        retry_content=xxh3_64_intdigest(submission.raw) if checks_content else 0,
     )

@@ -1,29 +1,19 @@
 """The ASGI application of one worker."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
+from starlette.types import Lifespan
 
 from mailflock.api import batches, mails, operations, posting, problems
 from mailflock.api.access import RefuseForeignSites
 from mailflock.api.parameters import refuse_unknown_parameters
-from mailflock.api.service import run_service
-from mailflock.settings import Settings
+from mailflock.service.lifetime import Worker
 
 
-def create_app(settings: Settings) -> FastAPI:
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        running = asyncio.create_task(run_service(app, settings))
-        yield
-        running.cancel()
-        with suppress(asyncio.CancelledError):
-            await running
-
+def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+    settings = worker.settings
     # The offline variant serves the scripts of /docs itself, so the page loads nothing from outside.
     app: FastAPI = FastAPIOffline(
         title="mailflock",
@@ -36,6 +26,7 @@ def create_app(settings: Settings) -> FastAPI:
         responses=problems.DOCUMENTED,
         lifespan=lifespan,
     )
+    app.state.worker = worker
     app.state.tokens = settings.all_tokens
     for module in (posting, mails, batches):
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])

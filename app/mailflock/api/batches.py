@@ -8,7 +8,8 @@ from fastapi import APIRouter, Query, Request
 from mailflock.api.access import Admin, Caller
 from mailflock.api.answers import BatchFacts, Cursor, Limit, Listing, MailFacts, from_cursor, to_cursor
 from mailflock.api.parameters import Time
-from mailflock.api.service import Service, missing, service_of
+from mailflock.api.service import locate, missing, service_of, stream_for
+from mailflock.service.worker import Service
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window import queries
 from mailflock.window.batch import LoadedBatch
@@ -33,7 +34,7 @@ async def list_batches(
 ) -> Listing[BatchFacts]:
     """Batches of two or more mails. With a filter, a page may be short and still not be the last."""
     service = service_of(request)
-    window = service.stream(stream, caller).window
+    window = stream_for(service, stream, caller).window
     wanted = queries.BatchFilter(min_size, since.timestamp() if since else 0.0, subject, sender)
     page = await service.run(lambda: queries.list_batches(window, sort, wanted, limit, from_cursor(cursor)))
     now = time.time()
@@ -61,7 +62,7 @@ async def list_members(
 
 
 async def _load(service: Service, batch_id: str, caller: Caller) -> tuple[Stream, LoadedBatch]:
-    stream, stored_id = service.locate("batch", batch_id, caller)
+    stream, stored_id = locate(service, "batch", batch_id, caller)
     for loaded in await service.run(lambda: stream.window.batches([stored_id])):
         return stream, loaded
     raise missing("batch", batch_id)

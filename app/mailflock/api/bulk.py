@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from io import BufferedIOBase
 from itertools import islice
 
-from mailflock.api.requests import from_json, json_room, require_line_ends
+from mailflock.api.requests import from_json, require_line_ends
 from mailflock.errors import InputError
 from mailflock.mail.limits import MAX_HEAD_BYTES, too_large
 from mailflock.mail.mbox import BYTE_ORDER_MARK, is_mbox, split_mbox
 from mailflock.mail.parse import parse_mail
+from mailflock.service.worker import json_room
 from mailflock.submission import Submission
 
 _HEAD_BYTES = 64 * 1024

@@ -15,11 +15,12 @@ from mailflock.api.access import AnyCaller
 from mailflock.api.bodies import UnreadBody
 from mailflock.api.bulk import from_bulk, timed_by_headers
 from mailflock.api.problems import problem_of
-from mailflock.api.requests import EnvelopeFields, PostedMail, from_json, json_room
-from mailflock.api.service import service_of
+from mailflock.api.requests import EnvelopeFields, PostedMail, from_json
+from mailflock.api.service import service_of, stream_for
 from mailflock.detector import Assignment
 from mailflock.errors import InputError, MailflockError, TooLargeError
 from mailflock.mail.limits import too_large
+from mailflock.service.worker import json_room
 from mailflock.settings import DEFAULT_STREAM
 
 router = APIRouter(prefix="/v1/mails", tags=["mails"])
@@ -61,7 +62,7 @@ async def post_mail(
     The body is the raw mail, with any envelope in the query, or JSON that holds both.
     """
     service = service_of(request)
-    stream, max_bytes = service.stream(options.stream, caller).name, service.settings.max_mail_bytes
+    stream, max_bytes = stream_for(service, options.stream, caller).name, service.settings.max_mail_bytes
     content_type = request.headers.get("content-type", "").lower()
     if content_type.startswith("multipart/form-data"):
         raise InputError("send the mail as the body itself (curl --data-binary), not in a form (curl -F)")
@@ -113,7 +114,7 @@ async def post_mails(
     mail: what a single post answers, or `{"error": problem}`.
     """
     service = service_of(request)
-    window, limit = service.stream(stream, caller).window, service.settings.max_bulk_bytes
+    window, limit = stream_for(service, stream, caller).window, service.settings.max_bulk_bytes
     max_bytes = service.settings.max_mail_bytes
     refusal = TooLargeError(f"the body is larger than the limit of {limit:,} bytes (max_bulk_bytes)")
     with ExitStack() as cleanup:

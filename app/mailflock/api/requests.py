@@ -99,11 +99,6 @@ def require_line_ends(raw: bytes) -> None:
         raise InputError("this is not a mail: it has no line ends. curl -d removes them; use --data-binary")
 
 
-def json_room(max_mail_bytes: int) -> int:
-    """Base64 and escapes make a mail longer, and the envelope comes on top."""
-    return max_mail_bytes * 3 // 2 + 2**20
-
-
 def from_json(body: bytes, idempotency_key: str | None) -> Submission | InputError:
     try:
         posted = PostedMail.model_validate_json(body.removeprefix(BYTE_ORDER_MARK))

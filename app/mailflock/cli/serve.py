@@ -26,7 +26,7 @@ def serve(
     config: Config = None,
 ) -> None:
     """Run the HTTP service."""
-    from mailflock.api import server
+    from mailflock import server
 
     settings = load_settings(
         config, store=store, model=model, strictness=strictness, host=host, port=port, workers=workers

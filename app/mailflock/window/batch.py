@@ -14,7 +14,9 @@ EARLY_EXEMPLARS = 2
 MAX_EXEMPLARS = 20
 # Distinct counts are exact below this, and within about 6% from there on.
 DISTINCT_SAMPLE = 256
-_COUNTED_MINUTES = 60
+COUNTED_MINUTES = 60
+# Rules can ask for up to this many distinct senders or clients within a time.
+RECENT_KEPT = 100
 _RATE_MINUTES = 10
 _FADE = math.exp(-1 / _RATE_MINUTES)
 
@@ -51,7 +53,7 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False):
             recipients=self.recipients + len(member.recipients),
             first_time=min(self.first_time, member.time),
             last_time=last_time,
-            minutes={at: n for at, n in minutes.items() if at > last_time // 60 - _COUNTED_MINUTES},
+            minutes={at: n for at, n in minutes.items() if at > last_time // 60 - COUNTED_MINUTES},
             sender_sample=_sampled(self.sender_sample, member.sender or member.mail_from),
             client_sample=_sampled(self.client_sample, member.client_address),
         )
@@ -65,7 +67,7 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return min(self.size, _distinct(self.client_sample))
 
     def last_hour(self, now: float) -> int:
-        return sum(count for minute, count in self.minutes.items() if minute > now // 60 - _COUNTED_MINUTES)
+        return sum(count for minute, count in self.minutes.items() if minute > now // 60 - COUNTED_MINUTES)
 
     def rate(self, now: float) -> float:
         """Mails a minute, as a moving average in which a mail's weight falls to 1/e in ten minutes."""

@@ -8,13 +8,15 @@ import tempfile
 from functools import partial
 
 import uvicorn
+from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from mailflock.api.access import is_loopback
 from mailflock.api.app import create_app
-from mailflock.api.metrics import SHARED_FOLDER_VARIABLE
 from mailflock.detector import Detector
 from mailflock.errors import InputError
+from mailflock.service.lifetime import Worker
+from mailflock.service.metrics import SHARED_FOLDER_VARIABLE
 from mailflock.settings import Settings
 from mailflock.window.stores import is_in_memory, open_store
 
@@ -43,7 +45,7 @@ def serve(settings: Settings) -> None:
     Detector(settings).close()
 
     config = uvicorn.Config(
-        partial(create_app, settings),
+        partial(_worker_app, settings),
         factory=True,
         workers=settings.workers,
         log_config=_LOGGING,
@@ -64,6 +66,11 @@ def serve(settings: Settings) -> None:
         with tempfile.TemporaryDirectory(prefix="mailflock-metrics-") as folder:
             os.environ[SHARED_FOLDER_VARIABLE] = folder
             Multiprocess(config, sockets=[listener]).run()
+
+
+def _worker_app(settings: Settings) -> FastAPI:
+    worker = Worker(settings)
+    return create_app(worker, lambda _: worker.running())
 
 
 def _warn_of_dropped_streams(settings: Settings) -> None:

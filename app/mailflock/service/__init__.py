@@ -1,0 +1,1 @@
+"""What the HTTP API and the milter share in one worker process."""

@@ -1,0 +1,76 @@
+"""Starting a worker's service, and the chores that it does until it stops."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
+
+from mailflock.errors import MailflockError, StoreError
+from mailflock.service.worker import Service
+from mailflock.settings import Settings
+
+log = logging.getLogger("mailflock")
+
+_SWEEP_SECONDS = 5
+
+
+class Worker:
+    """Holds the service. One that starts while the store is down has none until the store is up."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._service: Service | str = "this worker is starting"
+
+    @property
+    def service(self) -> Service:
+        if isinstance(self._service, str):
+            raise StoreError(self._service)
+        return self._service
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        task = asyncio.create_task(self._run())
+        await asyncio.sleep(0)
+        try:
+            yield
+        finally:
+            task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task
+
+    async def _run(self) -> None:
+        for attempt in itertools.count():
+            try:
+                self._service = service = Service(self.settings)
+                break
+            except MailflockError as error:
+                self._service = f"this worker cannot start: {error}"
+                if not attempt:
+                    log.error("%s", self._service)
+            await asyncio.sleep(1)
+        with closing(service):
+            pause = min(_SWEEP_SECONDS, self.settings.window_age or _SWEEP_SECONDS)
+            await _repeat("sweep the window", lambda: _sweep(service), pause)
+
+
+async def _sweep(service: Service) -> None:
+    for stream in service.streams:
+        while await service.run(stream.sweep, may_shed=False):
+            pass
+
+
+async def _repeat(what: str, chore: Callable[[], Awaitable[None]], pause: float) -> None:
+    """Logs when a chore starts to fail and when it stops, not each time."""
+    healthy = True
+    while True:
+        try:
+            await chore()
+            if not healthy:
+                log.info("can %s again", what)
+            healthy = True
+        except Exception as error:
+            if healthy:
+                log.error("cannot %s: %s", what, error, exc_info=not isinstance(error, StoreError))
+            healthy = False
+        await asyncio.sleep(pause)

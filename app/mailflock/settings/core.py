@@ -1,0 +1,86 @@
+"""The settings of the window, the model and the HTTP service."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from mailflock.mail.limits import MAX_MAIL_BYTES
+from mailflock.settings.values import ByteSize, Listed, Seconds, Secret, Section, StreamName
+
+DEFAULT_STREAM = "default"
+# Far beyond the scores of any trained model.
+_MAX_STRICTNESS = 1000
+
+
+class Token(Section):
+    token: Secret
+    role: Literal["submit", "admin"]
+    streams: tuple[StreamName, ...] | None = None
+
+
+class CoreSettings(Section):
+    store: str = Field(
+        "sqlite:///mailflock.db",
+        repr=False,
+        description="Where the window is kept: `sqlite:///relative/path`, `sqlite:////absolute/path`,"
+        " `redis://[:password@]host:port/db`, or `memory`, which keeps nothing over a restart.",
+    )
+    store_timeout: Seconds = Field(2, description="How long to wait for the store before giving up.")
+    model: Path | None = Field(None, description="A model file to use instead of the default model.")
+    strictness: float = Field(
+        0.0,
+        ge=-_MAX_STRICTNESS,
+        le=_MAX_STRICTNESS,
+        allow_inf_nan=False,
+        description="Taken off every score. Above 0, fewer personal mails are joined and fewer repeats are"
+        " caught; below 0, more of both. `mailflock evaluate --report` shows what each value does.",
+    )
+    streams: Listed[StreamName] = Field(
+        (DEFAULT_STREAM,), min_length=1, description="The independent windows, such as one for each tenant."
+    )
+    outbound_stream: StreamName | None = Field(
+        None, description="One of `streams`, to which the milter sends authenticated mail."
+    )
+    window_size: int = Field(100_000, ge=1, le=10**9, description="The most mails that each stream keeps.")
+    window_age: Seconds | None = Field(
+        7 * 86400, description="How long a mail is kept after mailflock took it."
+    )
+    keep_text: bool = Field(
+        True,
+        description="If false, no subject is stored, and addresses and Message-IDs only as digests.",
+    )
+    # The MIME parser takes no more than 100 MB.
+    max_mail_bytes: ByteSize = Field(MAX_MAIL_BYTES, le=99 * 2**20, description="Larger mails are refused.")
+    max_bulk_bytes: ByteSize = Field(2**30, description="Larger bulk posts are refused.")
+    host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
+    port: int = Field(8425, ge=0, le=65535, description="The port to listen on. 0 picks a free one.")
+    workers: int = Field(1, ge=1, le=256, description="Processes that serve requests. Use one for each core.")
+    allowed_hosts: Listed[str] = Field(
+        (), description="Further names to accept in Host and Origin headers, such as a reverse proxy's."
+    )
+    submit_token: Secret | None = Field(None, description="Lets a client post mail, and read the metrics.")
+    admin_token: Secret | None = Field(None, description="Lets a client do everything.")
+    tokens: tuple[Token, ...] = Field((), description="Further tokens, which can be limited to streams.")
+
+    @property
+    def all_tokens(self) -> list[Token]:
+        submit = [Token(token=self.submit_token, role="submit")] if self.submit_token else []
+        admin = [Token(token=self.admin_token, role="admin")] if self.admin_token else []
+        return [*submit, *admin, *self.tokens]
+
+    @model_validator(mode="after")
+    def _check_tokens(self) -> Self:
+        tokens = self.all_tokens
+        if len({each.token for each in tokens}) < len(tokens):
+            raise ValueError("two tokens are the same; each role needs its own")
+        for name in (name for each in tokens for name in each.streams or ()):
+            if name not in self.streams:
+                raise ValueError(f"a token is limited to the stream {name!r}, which is not in `streams`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_outbound_stream(self) -> Self:
+        if self.outbound_stream not in (None, *self.streams):
+            raise ValueError(f"`outbound_stream` is {self.outbound_stream!r}, which is not in `streams`")
+        return self

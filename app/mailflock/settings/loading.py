@@ -1,0 +1,62 @@
+"""Reading settings from flags, variables and the TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from mailflock.errors import InputError
+from mailflock.settings.core import CoreSettings
+from mailflock.settings.milter import MilterSettings
+from mailflock.settings.policy import PolicySettings
+
+ENV_PREFIX = "MAILFLOCK_"
+CONFIG_VARIABLE = ENV_PREFIX + "CONFIG"
+
+
+class Settings(PolicySettings, MilterSettings, CoreSettings):
+    """Takes the names in docs/settings.md as keyword arguments. Reads no file and no variable itself."""
+
+
+class _Variables(BaseSettings, Settings):  # type: ignore[misc]
+    """Only tells pydantic-settings which variables to read."""
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Flags that are not None, over `MAILFLOCK_*` variables, over the TOML file."""
+    config = config or (Path(named) if (named := os.environ.get(CONFIG_VARIABLE)) else None)
+    try:
+        variables = EnvSettingsSource(_Variables, env_prefix=ENV_PREFIX, env_ignore_empty=True)()
+    except SettingsError as error:
+        raise InputError(f"bad {ENV_PREFIX}* variable: {error}: {error.__cause__}") from error
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings.model_validate((_read_toml(config) if config else {}) | variables | given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        problem = problem.removeprefix("Value error, ")
+        if not first["loc"]:
+            raise InputError(f"bad settings: {problem}") from error
+        name = str(first["loc"][0])
+        source = f"--{name}" if name in given else ENV_PREFIX + name.upper() if name in variables else config
+        where = ".".join(map(str, first["loc"]))
+        raise InputError(f"bad setting {where} (from {source}): {problem}") from error
+
+
+def unknown_variables() -> list[str]:
+    """Variables that look like settings and are none. No error, as Kubernetes makes such names by itself."""
+    known = {CONFIG_VARIABLE, *(ENV_PREFIX + name.upper() for name in Settings.model_fields)}
+    return sorted(name for name in os.environ if name.startswith(ENV_PREFIX) and name not in known)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read the settings file {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"the settings file {path} is not TOML in UTF-8: {error}") from error
