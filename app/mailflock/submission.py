@@ -28,6 +28,8 @@ class Submission:
     idempotency_key: str | None = None
     key_is_digest: bool = False
     """The key was made from the mail itself, so a retry with other trace headers is still the same mail."""
+    earlier_stream: str | None = None
+    """Another stream that may have taken this mail before, in which case it stays there."""
 
 
 @dataclass(frozen=True, slots=True)

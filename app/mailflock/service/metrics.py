@@ -16,25 +16,37 @@ SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _OUTCOMES = ("joined", "opened", "refused", "store_error")
 _SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2)
 
+# For what a worker counts itself.
+REGISTRY = CollectorRegistry()
+_MAILS = Counter("mailflock_mails", "Mails taken, by outcome", ["stream", "outcome"], registry=REGISTRY)
+_ACTIONS = Counter(
+    "mailflock_actions", "Mails by action and reason", ["stream", "action", "reason"], registry=REGISTRY
+)
+ALERTS = Counter("mailflock_alerts", "Alerts raised", ["stream"], registry=REGISTRY)
+WEBHOOK_POSTS = Counter("mailflock_webhook_posts", "Posts of alerts", ["outcome"], registry=REGISTRY)
+
 
 class Metrics:
+    post_seconds = Histogram(
+        "mailflock_post_seconds", "Time to answer a single post", buckets=_SECONDS, registry=REGISTRY
+    )
+    shed = Counter("mailflock_shed_requests", "Requests refused because of overload", registry=REGISTRY)
+
     def __init__(self, streams: Sequence[Stream]) -> None:
         self._registry = CollectorRegistry()
-        shared = SHARED_FOLDER_VARIABLE in os.environ
-        own = None if shared else self._registry
-        if shared:
+        if SHARED_FOLDER_VARIABLE in os.environ:
             MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+        else:
+            self._registry.register(REGISTRY)
         self._registry.register(_WindowGauges(streams))
-        mails = Counter("mailflock_mails", "Mails posted, by outcome", ["stream", "outcome"], registry=own)
-        self._mails = {(s.name, each): mails.labels(s.name, each) for s in streams for each in _OUTCOMES}
-        self.post_seconds = Histogram(
-            "mailflock_post_seconds", "Time to answer a single post", buckets=_SECONDS, registry=own
-        )
-        self.shed = Counter("mailflock_shed_requests", "Requests refused because of overload", registry=own)
+        self._mails = {(s.name, each): _MAILS.labels(s.name, each) for s in streams for each in _OUTCOMES}
+        for stream in streams:
+            ALERTS.labels(stream.name)  # Prometheus sees an increase only from a series that it knew.
 
     def count(self, stream: str, outcome: Assignment | MailflockError) -> None:
         if isinstance(outcome, Assignment):
             name = "opened" if outcome.new_batch else "joined"
+            _ACTIONS.labels(stream, outcome.action, outcome.reason).inc()
         else:
             name = "store_error" if isinstance(outcome, StoreError) else "refused"
         self._mails[stream, name].inc()
