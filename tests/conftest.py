@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from mailflock import Detector, Settings
 from servers import RedisServer, Service
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -76,3 +77,16 @@ def serve(tmp_path):
     yield start
     for service in started:
         service.stop()
+
+
+@pytest.fixture
+def open_detector(store):
+    opened = []
+
+    def open_one(**settings):
+        opened.append(Detector(Settings(store=store, **settings)))
+        return opened[-1]
+
+    yield open_one
+    for detector in opened:
+        detector.close()

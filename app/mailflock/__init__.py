@@ -1,6 +1,7 @@
 """Says which mails were made from one template. The names below are the whole public API."""
 
-from mailflock.detector import Assignment, Detector
+from mailflock.admission import Assignment
+from mailflock.detector import Detector
 from mailflock.errors import InputError, MailflockError, StoreError
 from mailflock.mail.message import Envelope
 from mailflock.scanning import ScannedMail, scan

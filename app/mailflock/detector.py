@@ -1,36 +1,18 @@
 """The one path from a mail to its batch, which every front end calls."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from mailflock.decoder import place
+from mailflock.admission import Assignment, admit
 from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError
 from mailflock.mail.message import Envelope
 from mailflock.model_file import load_model
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.submission import Reading, Submission, member_of, read_in_groups
-from mailflock.window.ids import public_id
+from mailflock.upkeep import tidy
 from mailflock.window.stores import open_store
 from mailflock.window.stream import Stream
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Assignment:
-    """Where a mail was put."""
-
-    mail_id: str
-    batch_id: str
-    batch_size: int
-    batch_rate: float
-    """Mails a minute, as a moving average over about ten minutes."""
-    batch_senders: int
-    new_batch: bool
-    score: float | None
-    """Mean similarity to the nearest batch: positive if the mail joined it, None if none was near."""
-    action: str
-    reason: str
 
 
 class Detector:
@@ -38,7 +20,8 @@ class Detector:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings = settings or Settings()
-        self._model = load_model(settings.model).stricter(settings.strictness)
+        self.model = load_model(settings.model).stricter(settings.strictness)
+        self.model_name = str(settings.model or "default")
         self._store = open_store(settings.store, settings.store_timeout)
         try:
             windows = {name: self._store.window(name, settings.window_size) for name in settings.streams}
@@ -67,9 +50,9 @@ class Detector:
         return outcome
 
     def sweep(self) -> None:
-        """Drops the mails that are older than `window_age`. The service does so every few seconds."""
+        """Drops mails older than `window_age`, and expired records. The service does so by itself."""
         for stream in self._streams.values():
-            while stream.sweep():
+            while tidy(stream, self._settings.record_age):
                 pass
 
     def close(self) -> None:
@@ -84,7 +67,11 @@ class Detector:
     # The rest is for mailflock's own front ends, and may change.
 
     def submit_all(
-        self, submissions: Iterable[Submission | InputError], stream: str = DEFAULT_STREAM
+        self,
+        submissions: Iterable[Submission | InputError],
+        stream: str = DEFAULT_STREAM,
+        *,
+        dry_run: bool = False,
     ) -> Iterator[tuple[Reading | None, Assignment | MailflockError]]:
         """One outcome for each item, in order; an error passes through.
 
@@ -96,7 +83,9 @@ class Detector:
                 yield None, item
                 continue
             try:
-                outcome: Assignment | MailflockError = outage or self._assign(item, target)
+                outcome: Assignment | MailflockError = outage or admit(
+                    item, self._stream_for(item, target), self.model, self._settings, dry_run=dry_run
+                )
             except StoreError as error:
                 outcome = outage = error
             except InputError as error:
@@ -111,19 +100,9 @@ class Detector:
     def scrub(self) -> None:
         self._store.scrub()
 
-    def _assign(self, reading: Reading, stream: Stream) -> Assignment:
-        member = member_of(reading)
-        member, batch = place(
-            member if self._settings.keep_text else member.without_text(), stream, self._model
-        )
-        return Assignment(
-            mail_id=public_id(stream.name, member.id),
-            batch_id=public_id(stream.name, batch.id),
-            batch_size=batch.size,
-            batch_rate=round(batch.rate(member.arrival / 1e6), 3),
-            batch_senders=batch.senders,
-            new_batch=member.opened_batch,
-            score=member.score,
-            action="tag",
-            reason="default",
-        )
+    def _stream_for(self, reading: Reading, usual: Stream) -> Stream:
+        if name := reading.submission.earlier_stream:
+            earlier = self.stream(name)
+            if earlier is not usual and earlier.neighbourhood(member_of(reading)).earlier_try:
+                return earlier
+        return usual

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from mailflock.detector import Assignment, Detector
+from mailflock.admission import Assignment
+from mailflock.detector import Detector
 from mailflock.errors import InputError
 from mailflock.mail.files import mail_files, read_mails
 from mailflock.settings import DEFAULT_STREAM, Settings
@@ -41,7 +42,13 @@ def scan(paths: PathName | Iterable[PathName], settings: Settings | None = None)
 def scan_files(
     files: Iterable[str], settings: Settings, advance: Callable[[int], object] | None = None
 ) -> Iterator[ScannedMail]:
-    private = {"store": IN_MEMORY, "window_age": None, "streams": (DEFAULT_STREAM,)}
+    private = {
+        "store": IN_MEMORY,
+        "window_age": None,
+        "streams": (DEFAULT_STREAM,),
+        "keep_excerpts": False,
+        "rules": (),
+    }
     settings = settings.model_copy(update=private)
     names: deque[str] = deque()
 

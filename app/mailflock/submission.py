@@ -97,6 +97,7 @@ def member_of(reading: Reading) -> Member:
         client_address=bare(envelope.client_address),
         queue_id=bare(envelope.queue_id),
         server=bare(envelope.server),
+        user=bare(envelope.user).lower(),
         retry_key=digest(submission.idempotency_key, 16) if submission.idempotency_key else b"",
         retry_content=xxh3_64_intdigest(submission.raw) if checks_content else 0,
     )

@@ -25,6 +25,9 @@ def test_a_raw_mail_is_taken_as_curl_sends_it(serve):
     assert first == {
         "batch_id": second["batch_id"],
         "batch_size": 1,
+        "batch_rate": 0.095,
+        "batch_senders": 1,
+        "alert_id": None,
         "new_batch": True,
         "score": None,
         "action": "tag",

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from made_up import copy, note
+from made_up import copy, note, words
 
 
 @pytest.fixture
@@ -65,6 +65,9 @@ def test_a_batch_shows_its_facts_and_members(service):
         "last_hour": 0,
         "senders": 1,
         "client_addresses": 2,
+        "link_domains": [f"{words('site 1', 1)}.example"],
+        "verdict": None,
+        "corrected": False,
     }
     ids = [each["mail_id"] for each in posted]
     pages = all_pages(service, f"{path}/mails", limit=2)

@@ -3,7 +3,8 @@ from msgspec.structs import replace
 
 from made_up import fingerprint, note
 from mailflock.window import index
-from mailflock.window.batch import DISTINCT_SAMPLE, EARLY_EXEMPLARS, MAX_EXEMPLARS, Batch
+from mailflock.window.batch import EARLY_EXEMPLARS, MAX_EXEMPLARS, Batch
+from mailflock.window.distinct import DISTINCT_SAMPLE
 from mailflock.window.member import Member
 
 MEMBER = Member(b"", 0, 0.0, fingerprint(note(1)))

@@ -57,7 +57,7 @@ def test_a_full_redis_refuses_mail_whole_and_can_still_be_emptied(redis_server):
         redis_server.client.config_set("maxmemory", 1)
         with pytest.raises(StoreError, match="maxmemory"):
             detector.submit(copy(1, 2))
-        assert detector.stream("default").remove_involving("someone@example.net") == 1
+        assert len(detector.stream("default").remove_involving("someone@example.net")) == 1
     assert redis_server.client.keys() == [b"mailflock:{default}:stream"]
 
 

@@ -1,64 +1,22 @@
 """One suite for every store."""
 
 import random
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from made_up import copy, fingerprint, note, partition
-from mailflock import Detector, Envelope, InputError, Settings
-from mailflock.window import index, orders, queries
-from mailflock.window.ids import split_id
+from mailflock import Envelope, InputError
+from mailflock.window import queries
 from servers import wait_for
+from windows import check_invariants, stored
 
 shared = pytest.mark.parametrize("store", ["sqlite", "redis"], indirect=True)
 
 
-@pytest.fixture(params=["sqlite", "redis", "memory"])
-def store(request, store_of_kind):
-    return store_of_kind(request.param)
-
-
-@pytest.fixture
-def open_detector(store):
-    opened = []
-
-    def open_one(**settings):
-        opened.append(Detector(Settings(store=store, **settings)))
-        return opened[-1]
-
-    yield open_one
-    for detector in opened:
-        detector.close()
-
-
-def stored(public_id):
-    return split_id(public_id)[1]
-
-
 def batch_of(detector, assignment):
     return detector.stream("default").window.batches([stored(assignment.batch_id)])[0].batch
-
-
-def check_invariants(window, keys):
-    entries = window.page(b"", b"\xff", 10_000)
-    members = window.mails(orders.ids_of([each for each in entries if each.startswith(orders.ARRIVALS)]))
-    sizes = Counter(member.batch_id for member in members)
-    batches = window.batches(list(sizes))
-    assert window.counts() == (len(members), len(batches))
-    assert {batch.id: batch.in_window for batch, _ in batches} == sizes
-    assert all({each.batch_id for each in exemplars} == {batch.id} for batch, exemplars in batches)
-
-    listed = {batch.id for batch, _ in batches if batch.size > 1}
-    assert set(entries) == {
-        *map(orders.arrival_entry, members),
-        *(orders.member_entry(member) for member in members if member.batch_id in listed),
-        *(entry for batch, _ in batches for entry in orders.ranking_entries(batch)),
-    }
-    allowed = {(key, batch.id) for batch, exemplars in batches for key in index.keys_of(exemplars)}
-    assert {(key, each) for key, ids in window.look_up(keys).items() for each in index.ids_in(ids)} <= allowed
 
 
 def test_copies_of_a_template_share_a_batch_and_notes_stay_alone(open_detector):
@@ -135,7 +93,8 @@ def test_invariants_hold_through_arrivals_evictions_and_erasures(open_detector, 
 def test_a_retry_counts_once(open_detector):
     detector = open_detector()
     first = detector.submit(copy(1, 1), idempotency_key="k")
-    assert detector.submit(copy(1, 1), idempotency_key="k") == first
+    again = detector.submit(copy(1, 1), idempotency_key="k")
+    assert (again.mail_id, again.batch_id, again.batch_size) == (first.mail_id, first.batch_id, 1)
     assert detector.submit(copy(1, 1), idempotency_key="other").batch_size == 2
     with pytest.raises(InputError, match="already used for a different mail"):
         detector.submit(copy(1, 1).replace(b"Order 1", b"Order 2"), idempotency_key="k")
@@ -185,4 +144,4 @@ def test_without_text_nothing_readable_is_kept_and_all_still_works(open_detector
     assert not [word for word in ("Secret", "example", "192.0") if word in repr(members)]
     message_id = copy(1, 0).partition(b"Message-ID: <")[2].partition(b">")[0].decode()
     assert queries.find_mails(stream.window, message_id, "") == members[:1]
-    assert stream.remove_involving("bounce@example.org") == 2
+    assert len(stream.remove_involving("bounce@example.org")) == 2

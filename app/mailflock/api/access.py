@@ -54,6 +54,7 @@ class Caller:
     is_admin: bool = True
     streams: tuple[str, ...] | None = None
     """None for all."""
+    name: str = "anonymous"
 
     def may_use(self, stream: str) -> bool:
         return self.streams is None or stream in self.streams
@@ -71,7 +72,7 @@ async def _caller(
     given = credentials.credentials.encode() if credentials else b""
     for each in tokens:
         if hmac.compare_digest(given, each.token.get_secret_value().encode()):
-            return Caller(each.role == "admin", each.streams)
+            return Caller(each.role == "admin", each.streams, each.name or each.role)
     detail = "the token is wrong" if given else "send a token, as `Authorization: Bearer TOKEN`"
     raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 

@@ -1,15 +1,16 @@
 """Mails, batches and lists as the API shows them."""
 
-from collections import Counter
 from datetime import UTC, datetime
 from typing import Annotated, Generic, Self, TypeVar
 
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from mailflock.window.batch import DISTINCT_SAMPLE, LoadedBatch
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.distinct import DISTINCT_SAMPLE
 from mailflock.window.ids import public_id
-from mailflock.window.member import Member
+from mailflock.window.member import Action, Member
+from mailflock.window.pin import Verdict
 
 Item = TypeVar("Item")
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -20,6 +21,28 @@ _DISTINCT = f"Distinct ones so far: exact below {DISTINCT_SAMPLE}, and then an e
 class Listing(BaseModel, Generic[Item]):
     items: list[Item]
     next_cursor: str | None = Field(description="Null on the last page.")
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class VerdictFacts(BaseModel):
+    action: Action
+    note: str
+    by: str
+    given_at: datetime
+    expires_at: datetime | None
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> Self:
+        return cls(
+            action=verdict.action,
+            note=verdict.note,
+            by=verdict.by,
+            given_at=moment(verdict.time),
+            expires_at=moment(verdict.expires) if verdict.expires else None,
+        )
 
 
 class MailFacts(BaseModel):
@@ -36,6 +59,9 @@ class MailFacts(BaseModel):
     client_address: str | None
     queue_id: str | None
     server: str | None
+    user: str | None
+    action: Action
+    reason: str
 
     @classmethod
     def of(cls, member: Member, stream: str) -> Self:
@@ -43,7 +69,7 @@ class MailFacts(BaseModel):
             mail_id=public_id(stream, member.id),
             batch_id=public_id(stream, member.batch_id),
             stream=stream,
-            received_at=datetime.fromtimestamp(member.time, UTC),
+            received_at=moment(member.time),
             score=member.score,
             subject=member.fingerprint.subject,
             sender=member.sender or None,
@@ -53,6 +79,9 @@ class MailFacts(BaseModel):
             client_address=member.client_address or None,
             queue_id=member.queue_id or None,
             server=member.server or None,
+            user=member.user or None,
+            action=member.action,
+            reason=member.reason,
         )
 
 
@@ -69,23 +98,30 @@ class BatchFacts(BaseModel):
     last_hour: int = Field(description="Members received in the last hour.")
     senders: int = Field(description=_DISTINCT)
     client_addresses: int = Field(description=_DISTINCT)
+    link_domains: list[str] = Field(description="Those of a few members.")
+    verdict: VerdictFacts | None
+    corrected: bool = Field(description="An operator has merged, split or confirmed it.")
 
     @classmethod
     def of(cls, loaded: LoadedBatch, stream: str, now: float) -> Self:
-        batch = loaded.batch
+        batch, pin = loaded.batch, loaded.pin
+        verdict = pin.verdict_at(now) if pin else None
         return cls(
             batch_id=public_id(stream, batch.id),
             stream=stream,
-            subject=Counter(each.fingerprint.subject for each in loaded.exemplars).most_common(1)[0][0],
+            subject=loaded.subject,
             size=batch.size,
             in_window=batch.in_window,
             recipients=batch.recipients,
-            first_seen=datetime.fromtimestamp(batch.first_time, UTC),
-            last_seen=datetime.fromtimestamp(batch.last_time, UTC),
+            first_seen=moment(batch.first_time),
+            last_seen=moment(batch.last_time),
             rate=round(batch.rate(now), 3),
             last_hour=batch.last_hour(now),
             senders=batch.senders,
             client_addresses=batch.client_addresses,
+            link_domains=list(batch.link_domains),
+            verdict=VerdictFacts.of(verdict) if verdict else None,
+            corrected=bool(pin and pin.corrected),
         )
 
 

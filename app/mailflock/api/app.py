@@ -6,7 +6,17 @@ from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.types import Lifespan
 
-from mailflock.api import batches, mails, operations, posting, problems
+from mailflock.api import (
+    alerts,
+    batches,
+    corrections,
+    explanations,
+    mails,
+    operations,
+    posting,
+    problems,
+    verdicts,
+)
 from mailflock.api.access import RefuseForeignSites
 from mailflock.api.parameters import refuse_unknown_parameters
 from mailflock.service.lifetime import Worker
@@ -28,7 +38,7 @@ def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> Fas
     )
     app.state.worker = worker
     app.state.tokens = settings.all_tokens
-    for module in (posting, mails, batches):
+    for module in (posting, mails, batches, explanations, verdicts, alerts, corrections):
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(operations.router)
     problems.answer_errors_with_problems(app)

@@ -5,16 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from mailflock.api.access import Admin, Caller
+from mailflock.api.access import Admin
 from mailflock.api.answers import BatchFacts, Cursor, Limit, Listing, MailFacts, from_cursor, to_cursor
 from mailflock.api.parameters import Time
-from mailflock.api.service import locate, missing, service_of, stream_for
-from mailflock.service.worker import Service
+from mailflock.api.service import load_batch, service_of, stream_for
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window import queries
-from mailflock.window.batch import LoadedBatch
 from mailflock.window.orders import MIN_LISTED_SIZE, Sort
-from mailflock.window.stream import Stream
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"])
 
@@ -45,7 +42,7 @@ async def list_batches(
 @router.get("/{batch_id}")
 async def get_batch(request: Request, caller: Admin, batch_id: str) -> BatchFacts:
     """Any batch, also one of a single mail."""
-    stream, loaded = await _load(service_of(request), batch_id, caller)
+    stream, loaded = await load_batch(service_of(request), batch_id, caller)
     return BatchFacts.of(loaded, stream.name, time.time())
 
 
@@ -55,14 +52,7 @@ async def list_members(
 ) -> Listing[MailFacts]:
     """The members that the window still holds, in order of arrival."""
     service = service_of(request)
-    stream, loaded = await _load(service, batch_id, caller)
+    stream, loaded = await load_batch(service, batch_id, caller)
     page = await service.run(lambda: queries.list_members(stream.window, loaded, limit, from_cursor(cursor)))
     items = [MailFacts.of(each, stream.name) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
-
-
-async def _load(service: Service, batch_id: str, caller: Caller) -> tuple[Stream, LoadedBatch]:
-    stream, stored_id = locate(service, "batch", batch_id, caller)
-    for loaded in await service.run(lambda: stream.window.batches([stored_id])):
-        return stream, loaded
-    raise missing("batch", batch_id)

@@ -4,11 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
+from mailflock import erasure
 from mailflock.api.access import Admin
 from mailflock.api.answers import Erased, Listing, MailFacts
-from mailflock.api.service import locate, missing, service_of, stream_for
+from mailflock.api.service import load_mail, locate, service_of, stream_for, streams_for
 from mailflock.errors import InputError
 from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.aliases import missing
 from mailflock.window.member import bare
 from mailflock.window.queries import find_mails
 
@@ -31,19 +33,16 @@ async def find(
 @router.get("/{mail_id}")
 async def get_mail(request: Request, caller: Admin, mail_id: str) -> MailFacts:
     """A mail, and the batch that it is in now."""
-    service = service_of(request)
-    stream, stored_id = locate(service, "mail", mail_id, caller)
-    for member in await service.run(lambda: stream.window.mails([stored_id])):
-        return MailFacts.of(member, stream.name)
-    raise missing("mail", mail_id)
+    stream, member = await load_mail(service_of(request), mail_id, caller)
+    return MailFacts.of(member, stream.name)
 
 
 @router.delete("/{mail_id}", status_code=204)
 async def erase_mail(request: Request, caller: Admin, mail_id: str) -> None:
-    """Erases a mail and its fingerprint. Its batch keeps only counts."""
+    """Erases a mail and its fingerprint, also from verdicts and corrections. Its batch keeps only counts."""
     service = service_of(request)
     stream, stored_id = locate(service, "mail", mail_id, caller)
-    if not await service.run(lambda: stream.remove([stored_id])):
+    if not await service.run(lambda: erasure.erase_mail(stream, stored_id)):
         raise missing("mail", mail_id)
     await service.run(service.detector.scrub, may_shed=False)
 
@@ -57,8 +56,9 @@ async def erase_address(
 ) -> Erased:
     """Erases every mail from or to an address."""
     service = service_of(request)
-    permitted = [each for each in service.streams if caller.may_use(each.name)]
-    streams = permitted if stream is None else [stream_for(service, stream, caller)]
-    erased = await service.run(lambda: sum(each.remove_involving(bare(address).lower()) for each in streams))
+    streams = streams_for(service, stream, caller)
+    erased = await service.run(
+        lambda: sum(erasure.erase_address(each, bare(address).lower()) for each in streams)
+    )
     await service.run(service.detector.scrub, may_shed=False)
     return Erased(erased=erased)

@@ -1,7 +1,7 @@
 """Routes for monitoring."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from mailflock.api.access import AnyCaller
@@ -30,8 +30,3 @@ async def metrics(request: Request, caller: AnyCaller) -> Response:
     service = service_of(request)
     exposition = await service.run(lambda: service.metrics.exposition(caller.may_use), may_shed=False)
     return Response(exposition, media_type=CONTENT_TYPE_LATEST)
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> Response:
-    return RedirectResponse("docs")

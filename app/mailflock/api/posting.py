@@ -10,14 +10,15 @@ from typing import Annotated, Any, Literal, cast
 import msgspec
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic import Field
 
+from mailflock.admission import Assignment
 from mailflock.api.access import AnyCaller
 from mailflock.api.bodies import UnreadBody
 from mailflock.api.bulk import from_bulk, timed_by_headers
 from mailflock.api.problems import problem_of
 from mailflock.api.requests import EnvelopeFields, PostedMail, from_json
 from mailflock.api.service import service_of, stream_for
-from mailflock.detector import Assignment
 from mailflock.errors import InputError, MailflockError, TooLargeError
 from mailflock.mail.limits import too_large
 from mailflock.service.worker import json_room
@@ -39,6 +40,7 @@ IdempotencyKey = Annotated[
 
 class PostOptions(EnvelopeFields):
     stream: str = DEFAULT_STREAM
+    dry_run: bool = Field(False, description="Answer without storing anything.")
 
 
 def _takes(content: dict[str, Any]) -> dict[str, Any]:
@@ -67,7 +69,7 @@ async def post_mail(
     if content_type.startswith("multipart/form-data"):
         raise InputError("send the mail as the body itself (curl --data-binary), not in a form (curl -F)")
     is_json = content_type.startswith(_JSON)
-    if is_json and request.query_params.keys() - {"stream"}:
+    if is_json and request.query_params.keys() - {"stream", "dry_run"}:
         raise InputError("with a JSON body, the envelope goes in the body and not in the query")
     try:
         limit = json_room(max_bytes) if is_json else max_bytes
@@ -82,11 +84,12 @@ async def post_mail(
             item = from_json(body, idempotency_key) if is_json else options.submission(body, idempotency_key)
         except InputError as error:
             return error
-        return next(service.detector.submit_all([item], stream))[1]
+        return next(service.detector.submit_all([item], stream, dry_run=options.dry_run))[1]
 
     with service.metrics.post_seconds.time():
         outcome = await service.run(submit)
-    service.metrics.count(stream, outcome)
+    if not options.dry_run:
+        service.metrics.count(stream, outcome)
     if isinstance(outcome, MailflockError):
         raise outcome
     return Response(msgspec.json.encode(outcome), media_type=_JSON)

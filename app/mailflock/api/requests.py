@@ -51,11 +51,12 @@ Recipients = Annotated[list[Name], Field(max_length=MAX_ADDRESSES), AfterValidat
 class EnvelopeFields(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    mail_from: Name | None = None
+    mail_from: Name | None = Field(None, description="Empty, or <>, for a bounce.")
     recipients: Recipients = Field([], description="If none, To and Cc count.")
     client_address: IpAddress = None
     queue_id: Name | None = None
     server: Name | None = Field(None, description="The name of the mail server that has the queue.")
+    user: Name | None = Field(None, description="The account that the client authenticated as.")
     received_at: Time | None = Field(None, description="For imports. Now, if not given.")
 
     def submission(self, raw: bytes, idempotency_key: str | None) -> Submission:
@@ -71,6 +72,7 @@ class EnvelopeFields(BaseModel):
             client_address=self.client_address,
             queue_id=self.queue_id,
             server=self.server,
+            user=self.user,
         )
         return Submission(raw, envelope, self.received_at, idempotency_key)
 

@@ -2,12 +2,15 @@
 
 import io
 import sys
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from mailflock.cli.compare import compare
 from mailflock.cli.evaluate import evaluate
+from mailflock.cli.remote import corrections, explain, lists, verdict
 from mailflock.cli.scan import scan
 from mailflock.cli.serve import serve
 from mailflock.cli.terminal import say
@@ -21,8 +24,28 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (serve, scan, train, evaluate):
-    app.command()(command)
+_PANELS: dict[str, Sequence[Callable[..., None]]] = {
+    "Find batches": (serve, scan, compare),
+    "Look into a running service": (
+        lists.batches,
+        explain.explain,
+        explain.template,
+        lists.alerts,
+        lists.audit,
+    ),
+    "Act on a running service": (
+        lists.queue_ids,
+        lists.held,
+        corrections.merge,
+        corrections.split,
+        corrections.confirm,
+    ),
+    "Models": (train, evaluate),
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(verdict.app, rich_help_panel="Act on a running service")
 
 
 def _show_version(asked: bool) -> None:

@@ -5,14 +5,20 @@ import itertools
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
+
+import httpx
 
 from mailflock.errors import MailflockError, StoreError
+from mailflock.service.webhook import post_due_alerts
 from mailflock.service.worker import Service
 from mailflock.settings import Settings
+from mailflock.upkeep import tidy
 
 log = logging.getLogger("mailflock")
 
 _SWEEP_SECONDS = 5
+_OUTBOX_SECONDS = 1
 
 
 class Worker:
@@ -51,13 +57,23 @@ class Worker:
             await asyncio.sleep(1)
         with closing(service):
             pause = min(_SWEEP_SECONDS, self.settings.window_age or _SWEEP_SECONDS)
-            await _repeat("sweep the window", lambda: _sweep(service), pause)
+            await asyncio.gather(
+                _repeat("sweep the window", lambda: _sweep(service), pause), _keep_posting_alerts(service)
+            )
 
 
 async def _sweep(service: Service) -> None:
     for stream in service.streams:
-        while await service.run(stream.sweep, may_shed=False):
+        while await service.run(partial(tidy, stream, service.settings.record_age), may_shed=False):
             pass
+
+
+async def _keep_posting_alerts(service: Service) -> None:
+    if service.settings.webhook_url:
+        async with httpx.AsyncClient(timeout=None) as client:
+            await _repeat(
+                "read the outbox of alerts", lambda: post_due_alerts(service, client), _OUTBOX_SECONDS
+            )
 
 
 async def _repeat(what: str, chore: Callable[[], Awaitable[None]], pause: float) -> None:

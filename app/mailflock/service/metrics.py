@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from mailflock.detector import Assignment
+from mailflock.admission import Assignment
 from mailflock.errors import MailflockError, StoreError
 from mailflock.window.stream import Stream
 
@@ -22,7 +22,7 @@ _MAILS = Counter("mailflock_mails", "Mails taken, by outcome", ["stream", "outco
 _ACTIONS = Counter(
     "mailflock_actions", "Mails by action and reason", ["stream", "action", "reason"], registry=REGISTRY
 )
-ALERTS = Counter("mailflock_alerts", "Alerts raised", ["stream"], registry=REGISTRY)
+_ALERTS = Counter("mailflock_alerts", "Alerts raised", ["stream"], registry=REGISTRY)
 WEBHOOK_POSTS = Counter("mailflock_webhook_posts", "Posts of alerts", ["outcome"], registry=REGISTRY)
 
 
@@ -41,12 +41,14 @@ class Metrics:
         self._registry.register(_WindowGauges(streams))
         self._mails = {(s.name, each): _MAILS.labels(s.name, each) for s in streams for each in _OUTCOMES}
         for stream in streams:
-            ALERTS.labels(stream.name)  # Prometheus sees an increase only from a series that it knew.
+            _ALERTS.labels(stream.name)  # Prometheus sees an increase only from a series that it knew.
 
     def count(self, stream: str, outcome: Assignment | MailflockError) -> None:
         if isinstance(outcome, Assignment):
             name = "opened" if outcome.new_batch else "joined"
             _ACTIONS.labels(stream, outcome.action, outcome.reason).inc()
+            if outcome.alert_id:
+                _ALERTS.labels(stream).inc()
         else:
             name = "store_error" if isinstance(outcome, StoreError) else "refused"
         self._mails[stream, name].inc()

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, HttpUrl, model_validator
 
 from mailflock.mail.limits import MAX_MAIL_BYTES
 from mailflock.settings.values import ByteSize, Listed, Seconds, Secret, Section, StreamName
@@ -17,6 +17,8 @@ class Token(Section):
     token: Secret
     role: Literal["submit", "admin"]
     streams: tuple[StreamName, ...] | None = None
+    name: str = Field("", max_length=100)
+    """For the audit trail."""
 
 
 class CoreSettings(Section):
@@ -48,13 +50,19 @@ class CoreSettings(Section):
     )
     keep_text: bool = Field(
         True,
-        description="If false, no subject is stored, and addresses and Message-IDs only as digests.",
+        description="If false, no text is stored, and addresses and Message-IDs only as digests.",
+    )
+    keep_excerpts: bool = Field(
+        True, description="If false, no text of a body is stored, and batches show no template."
     )
     # The MIME parser takes no more than 100 MB.
     max_mail_bytes: ByteSize = Field(MAX_MAIL_BYTES, le=99 * 2**20, description="Larger mails are refused.")
     max_bulk_bytes: ByteSize = Field(2**30, description="Larger bulk posts are refused.")
     host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
     port: int = Field(8425, ge=0, le=65535, description="The port to listen on. 0 picks a free one.")
+    url: HttpUrl | None = Field(
+        None, description="Where commands such as `verdict` find the service, if not at `host` and `port`."
+    )
     workers: int = Field(1, ge=1, le=256, description="Processes that serve requests. Use one for each core.")
     allowed_hosts: Listed[str] = Field(
         (), description="Further names to accept in Host and Origin headers, such as a reverse proxy's."

@@ -6,7 +6,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, model_vali
 
 from mailflock.settings.core import CoreSettings
 from mailflock.settings.values import Listed, Network, Seconds, Secret, Section, StreamName
-from mailflock.window.batch import COUNTED_MINUTES, RECENT_KEPT
+from mailflock.window.batch import COUNTED_MINUTES
+from mailflock.window.distinct import RECENT_KEPT
 
 _Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Name = Annotated[str, Field(min_length=1), _Lowered]

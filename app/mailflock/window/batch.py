@@ -1,27 +1,26 @@
 """What the window keeps of one batch, and how a new member changes that."""
 
-import bisect
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from mailflock.window.member import Member, digest
+from mailflock.window import distinct
+from mailflock.window.member import Member
+from mailflock.window.pin import Pin
 
 # Early exemplars keep a batch from drifting; recent ones follow a template as its sender changes it.
 EARLY_EXEMPLARS = 2
 # With ten, a batch of reworded spam forgets its rarer wordings, which then open a second batch.
 MAX_EXEMPLARS = 20
-# Distinct counts are exact below this, and within about 6% from there on.
-DISTINCT_SAMPLE = 256
 COUNTED_MINUTES = 60
-# Rules can ask for up to this many distinct senders or clients within a time.
-RECENT_KEPT = 100
 _RATE_MINUTES = 10
 _FADE = math.exp(-1 / _RATE_MINUTES)
 
 
-class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
     """Stored as a MessagePack array, so new fields go at the end and need a default."""
 
     id: bytes
@@ -35,39 +34,67 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False):
     last_time: float = 0.0
     minutes: dict[int, int] = {}
     """Mails by minute since 1970, for the hour up to the last one."""
-    sender_sample: tuple[int, ...] = ()
-    client_sample: tuple[int, ...] = ()
+    sender_sample: distinct.Sample = ()
+    client_sample: distinct.Sample = ()
+    recent_senders: distinct.Recent = {}
+    recent_clients: distinct.Recent = {}
+    pinned: bool = False
+    """Then it has a `Pin`, and stays when its last mail goes."""
+    excerpted: tuple[bytes, ...] = ()
+    """The members of which an excerpt is kept."""
+    link_domains: tuple[str, ...] = ()
+    tallies: dict[int, tuple[int, float]] = {}
+    """For alerts: by the hash of an account or client, its recipients and since when they are counted."""
 
     def joined_by(self, member: Member, *, as_exemplar: bool) -> "Batch":
-        exemplars = (*self.exemplars, member.id) if as_exemplar else self.exemplars
-        if len(exemplars) > MAX_EXEMPLARS:
-            exemplars = exemplars[:EARLY_EXEMPLARS] + exemplars[EARLY_EXEMPLARS - MAX_EXEMPLARS :]
         last_time, minute = max(self.last_time, member.time), int(member.time // 60)
-        minutes = self.minutes | {minute: self.minutes.get(minute, 0) + 1}
-        return Batch(
-            id=self.id,
-            revision=self.revision + 1,
-            exemplars=exemplars,
+        sender = distinct.hashed(member.sender or member.mail_from)
+        client = distinct.hashed(member.client_address)
+        return replace(
+            self,
+            exemplars=trimmed((*self.exemplars, member.id)) if as_exemplar else self.exemplars,
             size=self.size + 1,
             in_window=self.in_window + 1,
             recipients=self.recipients + len(member.recipients),
             first_time=min(self.first_time, member.time),
             last_time=last_time,
-            minutes={at: n for at, n in minutes.items() if at > last_time // 60 - COUNTED_MINUTES},
-            sender_sample=_sampled(self.sender_sample, member.sender or member.mail_from),
-            client_sample=_sampled(self.client_sample, member.client_address),
+            minutes=_last_hour(self.minutes | {minute: self.minutes.get(minute, 0) + 1}, last_time),
+            sender_sample=distinct.sampled(self.sender_sample, sender),
+            client_sample=distinct.sampled(self.client_sample, client),
+            recent_senders=distinct.noted(self.recent_senders, sender, minute),
+            recent_clients=distinct.noted(self.recent_clients, client, minute),
+        )
+
+    def counting(self, other: "Batch") -> "Batch":
+        """With the history of another batch added to its own."""
+        last_time = max(self.last_time, other.last_time)
+        return replace(
+            self,
+            size=self.size + other.size,
+            recipients=self.recipients + other.recipients,
+            first_time=min(self.first_time, other.first_time),
+            last_time=last_time,
+            minutes=_last_hour(Counter(self.minutes) + Counter(other.minutes), last_time),
+            sender_sample=distinct.both_samples(self.sender_sample, other.sender_sample),
+            client_sample=distinct.both_samples(self.client_sample, other.client_sample),
+            recent_senders=distinct.both_recent(self.recent_senders, other.recent_senders),
+            recent_clients=distinct.both_recent(self.recent_clients, other.recent_clients),
         )
 
     @property
     def senders(self) -> int:
-        return min(self.size, _distinct(self.sender_sample))
+        return min(self.size, distinct.distinct(self.sender_sample))
 
     @property
     def client_addresses(self) -> int:
-        return min(self.size, _distinct(self.client_sample))
+        return min(self.size, distinct.distinct(self.client_sample))
 
     def last_hour(self, now: float) -> int:
-        return sum(count for minute, count in self.minutes.items() if minute > now // 60 - COUNTED_MINUTES)
+        return self.gained_since(now - (COUNTED_MINUTES - 1) * 60)
+
+    def gained_since(self, time: float) -> int:
+        """From the start of that minute."""
+        return sum(count for minute, count in self.minutes.items() if minute >= time // 60)
 
     def rate(self, now: float) -> float:
         """Mails a minute, as a moving average in which a mail's weight falls to 1/e in ten minutes."""
@@ -81,21 +108,14 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return last / _RATE_MINUTES + math.log(faded)
 
 
-def _sampled(sample: tuple[int, ...], value: str) -> tuple[int, ...]:
-    """Keeps the least hashes of the values seen: a k-minimum-values sketch."""
-    if not value:
-        return sample
-    hashed = int.from_bytes(digest(value, 4))
-    at = bisect.bisect_left(sample, hashed)
-    if at == DISTINCT_SAMPLE or sample[at : at + 1] == (hashed,):
-        return sample
-    return (*sample[:at], hashed, *sample[at : DISTINCT_SAMPLE - 1])
+def trimmed(exemplars: tuple[bytes, ...]) -> tuple[bytes, ...]:
+    if len(exemplars) <= MAX_EXEMPLARS:
+        return exemplars
+    return exemplars[:EARLY_EXEMPLARS] + exemplars[EARLY_EXEMPLARS - MAX_EXEMPLARS :]
 
 
-def _distinct(sample: tuple[int, ...]) -> int:
-    if len(sample) < DISTINCT_SAMPLE:
-        return len(sample)
-    return max(DISTINCT_SAMPLE, round((DISTINCT_SAMPLE - 1) * 2**32 / sample[-1]))
+def _last_hour(minutes: dict[int, int], last_time: float) -> dict[int, int]:
+    return {at: count for at, count in minutes.items() if at >= last_time // 60 - COUNTED_MINUTES}
 
 
 class LoadedBatch(NamedTuple):
@@ -103,6 +123,17 @@ class LoadedBatch(NamedTuple):
 
     batch: Batch
     exemplars: list[Member]
+    pin: Pin | None = None
+
+    @property
+    def subject(self) -> str:
+        """The most common among the exemplars."""
+        subjects = Counter(each.fingerprint.subject for each in self.exemplars or self.pinned)
+        return max(subjects, key=subjects.__getitem__, default="")
+
+    @property
+    def pinned(self) -> list[Member]:
+        return self.pin.members if self.pin else []
 
 
 pack_batch = msgspec.msgpack.Encoder().encode

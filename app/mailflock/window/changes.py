@@ -1,11 +1,12 @@
-"""What has to be written when a mail enters the window or leaves it. No I/O."""
+"""What has to be written when a mail enters the window, leaves it or changes its batch. No I/O."""
 
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from mailflock.window import index, orders
-from mailflock.window.batch import EARLY_EXEMPLARS, Batch, LoadedBatch
+from mailflock.window.batch import EARLY_EXEMPLARS, Batch, LoadedBatch, trimmed
+from mailflock.window.excerpts import EXCERPTS, EXCERPTS_PER_BATCH
 from mailflock.window.interface import Change, Posting
 from mailflock.window.member import Member
 
@@ -13,15 +14,15 @@ from mailflock.window.member import Member
 def entering(member: Member, target: LoadedBatch, postings: Mapping[bytes, bytes]) -> Change:
     """`member` joins `target`, which may be empty and new. `postings` are those under the mail's keys."""
     before = target.batch
-    as_exemplar = before.size < EARLY_EXEMPLARS or index.is_novel(member, before.id, postings)
+    as_exemplar = before.in_window < EARLY_EXEMPLARS or index.is_novel(member, before.id, postings)
     after = before.joined_by(member, as_exemplar=as_exemplar)
     change = Change(put_mails=[member], put_entries=[orders.arrival_entry(member)])
-    _replace_batch(change, before, after)
+    replace_batch(change, before, after)
 
     if after.size >= orders.MIN_LISTED_SIZE:
         unlisted = target.exemplars if before.size < orders.MIN_LISTED_SIZE else []
         change.put_entries += map(orders.member_entry, [*unlisted, member])
-    change.postings += [Posting(key, member.id, index.MAILS_PER_KEY) for key in index.mail_keys(member)]
+    _post_mail(change, member, index.MAILS_PER_KEY)
     if as_exemplar:
         change.postings += [
             Posting(key, after.id, index.BATCHES_PER_KEY)
@@ -32,37 +33,79 @@ def entering(member: Member, target: LoadedBatch, postings: Mapping[bytes, bytes
     return change
 
 
-def add_leaving(change: Change, members: Sequence[Member], source: LoadedBatch, heirs: list[Member]) -> None:
-    """`members` leave `source`. `heirs` become its exemplars if it would have none left."""
-    gone = {member.id for member in members}
-    exemplars = [each for each in source.exemplars if each.id not in gone] or heirs
-    before = source.batch
-    after = replace(
-        before,
-        revision=before.revision + 1,
-        in_window=before.in_window - len(members),
-        exemplars=tuple(each.id for each in exemplars),
-    )
-    _replace_batch(change, before, after)
+def retried(earlier: Member, member: Member, batch: Batch) -> Change:
+    """`member` takes the place of its `earlier` try, and nothing is counted."""
+    change = Change(drop_mails=[earlier.id], put_mails=[member])
+    replace_batch(change, batch, batch)
+    _post_mail(change, earlier, 0)
+    _post_mail(change, member, index.MAILS_PER_KEY)
+    return change
 
+
+def add_leaving(change: Change, members: Sequence[Member], source: LoadedBatch, heirs: list[Member]) -> None:
+    """`members` leave the window."""
+    replace_batch(change, source.batch, taken_from(change, members, source, heirs))
     for member in members:
-        change.drop_mails.append(member.id)
-        change.drop_entries += [orders.arrival_entry(member), orders.member_entry(member)]
-        change.postings += [Posting(key, member.id, 0) for key in index.mail_keys(member)]
+        change.drop_entries.append(orders.arrival_entry(member))
+        _post_mail(change, member, 0)
+        if member.id in source.batch.excerpted:
+            EXCERPTS.drop(change, member.id)
+
+
+def taken_from(change: Change, members: Sequence[Member], source: LoadedBatch, heirs: list[Member]) -> Batch:
+    """`source` without `members`, not stored yet. `heirs` become its exemplars if it has none left."""
+    before, gone = source.batch, {member.id for member in members}
+    exemplars = [each for each in source.exemplars if each.id not in gone] or heirs
+    change.drop_mails += gone
+    change.drop_entries += map(orders.member_entry, members)
     _unindex(change, source, exemplars)
     if exemplars is heirs:
-        change.postings += [Posting(key, after.id, index.BATCHES_PER_KEY) for key in index.keys_of(heirs)]
+        _index(change, before.id, heirs)
+    return replace(
+        before,
+        in_window=before.in_window - len(members),
+        exemplars=tuple(each.id for each in exemplars),
+        excerpted=tuple(each for each in before.excerpted if each not in gone),
+    )
 
 
-def _replace_batch(change: Change, before: Batch, after: Batch) -> None:
+def given_to(
+    change: Change, members: Sequence[Member], source: Batch, target: LoadedBatch, exemplars: list[Member]
+) -> Batch:
+    """`target` with `members`, which the same change takes from `source`. Its history is as it was."""
+    before = target.batch
+    moved = [replace(member, batch_id=before.id) for member in members]
+    change.put_mails += moved
+    unlisted = target.exemplars if before.size < orders.MIN_LISTED_SIZE else []
+    change.put_entries += map(orders.member_entry, [*unlisted, *moved])
+    ids = trimmed((*before.exemplars, *(each.id for each in exemplars)))
+    _unindex(change, target, [each for each in [*target.exemplars, *exemplars] if each.id in ids])
+    _index(change, before.id, [each for each in exemplars if each.id in ids])
+    in_window = before.in_window + len(members)
+    excerpted = (*before.excerpted, *(each.id for each in members if each.id in source.excerpted))
+    room = EXCERPTS_PER_BATCH if in_window > 1 else 0
+    for mail_id in excerpted[room:]:
+        EXCERPTS.drop(change, mail_id)
+    return replace(before, in_window=in_window, exemplars=ids, excerpted=excerpted[:room])
+
+
+def replace_batch(change: Change, before: Batch, after: Batch) -> None:
     change.expected_revisions[before.id] = before.revision
-    if after.in_window:
-        change.put_batches.append(after)
+    if after.in_window or after.pinned:
+        change.put_batches.append(replace(after, revision=before.revision + 1))
     else:
         change.drop_batches.append(after.id)
     ranked_before, ranked_after = orders.ranking_entries(before), orders.ranking_entries(after)
     change.drop_entries += ranked_before - ranked_after
     change.put_entries += ranked_after - ranked_before
+
+
+def _post_mail(change: Change, member: Member, keep: int) -> None:
+    change.postings += [Posting(key, member.id, keep) for key in index.mail_keys(member)]
+
+
+def _index(change: Change, batch_id: bytes, exemplars: list[Member]) -> None:
+    change.postings += [Posting(key, batch_id, index.BATCHES_PER_KEY) for key in index.keys_of(exemplars)]
 
 
 def _unindex(change: Change, loaded: LoadedBatch, exemplars: list[Member]) -> None:

@@ -7,6 +7,9 @@ from mailflock.similarity.sketch import KEY_BYTES
 from mailflock.window.member import ID_BYTES, Member, digest
 
 BATCHES_PER_KEY = 4
+# Only other pins can push a pin out from under a key.
+PINS_PER_KEY = 16
+_INVERTED = bytes(range(255, -1, -1))
 # Mail to many recipients may arrive as many mails with one Message-ID.
 MAILS_PER_KEY = 1000
 # A key with one batch gets a vote of 1, with two 1/4 each, with three 1/9. A full key is crowded:
@@ -24,6 +27,7 @@ class Reach(NamedTuple):
 
 
 SERVING = Reach(batches=8, least_share=1 / 16)
+PINNED = Reach(batches=4, least_share=1 / 16)
 
 
 def ids_in(posting: bytes) -> list[bytes]:
@@ -68,12 +72,21 @@ def keys_of(exemplars: Iterable[Member]) -> set[bytes]:
     return {key for exemplar in exemplars for key in exemplar.fingerprint.keys}
 
 
+def pinned(key: bytes) -> bytes:
+    """Where pins are kept for this key, apart from the window's traffic."""
+    return key.translate(_INVERTED)
+
+
 # Mails share the index with batches, under keys made from the ids that an operator or a client has.
 
 
 def mail_keys(member: Member) -> list[bytes]:
-    named = {"message_id": member.message_id, "queue_id": member.queue_id}
-    keys = [mail_key(field, value) for field, value in named.items() if value]
+    named = (
+        ("message_id", member.message_id),
+        ("queue_id", member.queue_id),
+        ("queue_id", member.former_queue_id),
+    )
+    keys = [mail_key(field, value) for field, value in named if value]
     return [*keys, retry_key(member)] if member.retry_key else keys
 
 

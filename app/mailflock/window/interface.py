@@ -1,8 +1,9 @@
-"""What a store must do. It holds four things for each stream, and changes them only all at once.
+"""What a store must do. It holds five things for each stream, and changes them only all at once.
 
 - mails, by id
 - batches, by id
 - postings: for an index key, the ids last put under it, newest first, as one byte string
+- records: byte strings by key, which `records` gives their meaning
 - entries: one sorted set of byte strings, which `orders` uses for every list
 """
 
@@ -28,11 +29,12 @@ class Posting(NamedTuple):
 class Change:
     """Applied whole, and only if the window is still as the writer saw it.
 
-    That is: `expected_revisions` and `expected_postings` hold, and each mail to drop is still there.
+    That is: all that is expected holds, and each mail to drop is still there. Drops come before puts.
     """
 
     expected_revisions: dict[bytes, int] = field(default_factory=dict)
     expected_postings: dict[bytes, bytes] = field(default_factory=dict)
+    expected_records: dict[bytes, bytes] = field(default_factory=dict)
     put_mails: list[Member] = field(default_factory=list)
     drop_mails: list[bytes] = field(default_factory=list)
     put_batches: list[Batch] = field(default_factory=list)
@@ -40,6 +42,8 @@ class Change:
     postings: list[Posting] = field(default_factory=list)
     put_entries: list[bytes] = field(default_factory=list)
     drop_entries: list[bytes] = field(default_factory=list)
+    put_records: dict[bytes, bytes] = field(default_factory=dict)
+    """An empty one is dropped."""
 
 
 class Counts(NamedTuple):
@@ -59,8 +63,14 @@ class Window(Protocol):
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         """Those that exist, in the order asked for."""
 
+    def records(self, keys: Sequence[bytes]) -> list[bytes]:
+        """One for each key; empty where there is none."""
+
     def page(self, above: bytes, below: bytes, limit: int, *, descending: bool = False) -> list[bytes]:
         """Entries strictly between the bounds."""
+
+    def count_between(self, bounds: Sequence[bytes]) -> list[int]:
+        """How many entries there are from each of the rising bounds up to the next."""
 
     def counts(self) -> Counts: ...
 

@@ -1,15 +1,20 @@
 """What the window keeps of one mail."""
 
 import hashlib
+import re
+from typing import Literal
 
 import msgspec
 
 from mailflock.similarity.fingerprint import Fingerprint
 
 ID_BYTES = 8
+_CONCEALED = re.compile("#[0-9a-f]{16}")
+
+Action = Literal["allow", "tag", "hold", "defer", "reject"]
 
 
-class Member(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
     """Stored as a MessagePack array, so new fields go at the end and need a default."""
 
     id: bytes
@@ -32,9 +37,30 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False):
     batch_id: bytes = b""
     score: float | None = None
     opened_batch: bool = False
+    user: str = ""
+    exemption: str = ""
+    """Why the policy spares this mail, if it does."""
+    action: Action = "tag"
+    reason: str = "default"
+    former_queue_id: str = ""
+    """The one that it had before it was deferred or went to a content filter."""
 
     def involves(self, address: str) -> bool:
-        return not {address, concealed(address)}.isdisjoint((self.sender, self.mail_from, *self.recipients))
+        known = (self.sender, self.mail_from, self.user, *self.recipients)
+        return not {address, concealed(address)}.isdisjoint(known)
+
+    def frozen(self) -> "Member":
+        """For keeping past the window: of the envelope, only the digests that erasure needs."""
+        return Member(
+            id=self.id,
+            arrival=self.arrival,
+            time=self.time,
+            fingerprint=self.fingerprint,
+            sender=self.sender,
+            mail_from=concealed(self.mail_from),
+            recipients=tuple(map(concealed, self.recipients)),
+            user=concealed(self.user),
+        )
 
     def without_text(self) -> "Member":
         """Keeps digests, so that look-ups, distinct counts and erasure still work."""
@@ -46,11 +72,12 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False):
             mail_from=concealed(self.mail_from),
             recipients=tuple(map(concealed, self.recipients)),
             client_address=concealed(self.client_address),
+            user=concealed(self.user),
         )
 
 
 def concealed(text: str) -> str:
-    return text and "#" + digest(text, 8).hex()
+    return text if not text or _CONCEALED.fullmatch(text) else "#" + digest(text, 8).hex()
 
 
 def digest(text: str, size: int) -> bytes:

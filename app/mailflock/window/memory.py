@@ -1,10 +1,10 @@
-"""The window in one process's memory, for scans and training. It costs a fifth of SQLite's time."""
+"""The window in one process's memory, for scans and training."""
 
 import threading
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
-from sortedcontainers import SortedList
+from sortedcontainers import SortedSet
 
 from mailflock.window.batch import Batch, LoadedBatch
 from mailflock.window.index import posted
@@ -35,7 +35,8 @@ class MemoryWindow:
         self._mails: dict[bytes, Member] = {}
         self._batches: dict[bytes, Batch] = {}
         self._postings: dict[bytes, bytes] = {}
-        self._entries = SortedList()
+        self._records: dict[bytes, bytes] = {}
+        self._entries = SortedSet()
 
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         with self._lock:
@@ -50,9 +51,17 @@ class MemoryWindow:
         with self._lock:
             return list(filter(None, map(self._mails.get, ids)))
 
+    def records(self, keys: Sequence[bytes]) -> list[bytes]:
+        with self._lock:
+            return [self._records.get(key, b"") for key in keys]
+
     def page(self, above: bytes, below: bytes, limit: int, *, descending: bool = False) -> list[bytes]:
         with self._lock:
             return list(islice(self._entries.irange(above, below, (False, False), descending), limit))
+
+    def count_between(self, bounds: Sequence[bytes]) -> list[int]:
+        with self._lock:
+            return [end - start for start, end in pairwise(map(self._entries.bisect_left, bounds))]
 
     def counts(self) -> Counts:
         with self._lock:
@@ -77,6 +86,10 @@ class MemoryWindow:
             for key, each, keep in change.postings:
                 if ids := posted(self._postings.pop(key, b""), each, keep):
                     self._postings[key] = ids
+            for key, record in change.put_records.items():
+                self._records[key] = record
+                if not record:
+                    del self._records[key]
             return len(self._mails)
 
     def _is_as_expected(self, change: Change) -> bool:
@@ -84,5 +97,6 @@ class MemoryWindow:
         return (
             all(self._batches.get(each, _NO_BATCH).revision == seen for each, seen in revisions)
             and all(self._postings.get(key, b"") == seen for key, seen in change.expected_postings.items())
+            and all(self._records.get(key, b"") == seen for key, seen in change.expected_records.items())
             and all(each in self._mails for each in change.drop_mails)
         )

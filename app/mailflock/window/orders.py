@@ -1,4 +1,4 @@
-"""Every list in a window, as byte strings that sort in the list's order and end with an id."""
+"""Every list in a window, as byte strings that sort in the list's order. Most end with an id."""
 
 import struct
 from typing import Literal
@@ -9,6 +9,10 @@ from mailflock.window.member import ID_BYTES, Member
 Sort = Literal["size", "growth", "time"]
 
 ARRIVALS = b"a"
+VERDICTS = b"v"
+VERDICT_ENDS = b"e"
+RECORDS = b"r"
+EXPIRIES = b"x"
 RANKINGS: dict[Sort, bytes] = {"size": b"s", "growth": b"g", "time": b"t"}
 # Most batches are one lone mail. Leaving those out of all lists but the arrivals saves a fifth of the memory.
 MIN_LISTED_SIZE = 2

@@ -1,25 +1,17 @@
 """Reading a window as an operator does: mails by their ids, and pages of batches and members."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from mailflock.window import index, orders
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.interface import Window
 from mailflock.window.member import Member, concealed
+from mailflock.window.pinning import with_pins
+from mailflock.window.records import Page, entries_under
 
 # A filter that few batches pass gets a short page and a cursor, not an unbounded search.
 MAX_BATCHES_SEARCHED = 2000
 _SEARCH_STEP = 100
-
-Item = TypeVar("Item")
-
-
-@dataclass(frozen=True, slots=True)
-class Page(Generic[Item]):
-    items: list[Item]
-    cursor: bytes | None
-    """Where the next page starts; None after the last."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,22 +45,23 @@ def list_batches(
         for entry, batch_id in zip(entries, orders.ids_of(entries), strict=True):
             if batch_id in loaded and wanted.passes(loaded[batch_id]):
                 if len(found) == limit:
-                    return Page(found, below.removeprefix(prefix))
+                    return Page(with_pins(window, found), below.removeprefix(prefix))
                 found.append(loaded[batch_id])
             below = entry
         if len(entries) < _SEARCH_STEP:
-            return Page(found, None)
-    return Page(found, below.removeprefix(prefix))
+            return Page(with_pins(window, found), None)
+    return Page(with_pins(window, found), below.removeprefix(prefix))
 
 
-def list_members(window: Window, loaded: LoadedBatch, limit: int, cursor: bytes | None) -> Page[Member]:
+def list_members(
+    window: Window, loaded: LoadedBatch, limit: int, cursor: bytes | None, *, descending: bool = False
+) -> Page[Member]:
     """In order of arrival."""
     if loaded.batch.size < orders.MIN_LISTED_SIZE:
         return Page([] if cursor else loaded.exemplars, None)
     prefix = orders.members_of(loaded.batch.id)
-    entries = window.page(prefix + (cursor or b""), orders.end_of(prefix), limit + 1)
-    following = entries[limit - 1].removeprefix(prefix) if len(entries) > limit else None
-    return Page(window.mails(orders.ids_of(entries[:limit])), following)
+    page = entries_under(window, prefix, limit, cursor, descending=descending)
+    return Page(window.mails(orders.ids_of(page.items)), page.cursor)
 
 
 def find_mails(window: Window, message_id: str, queue_id: str) -> list[Member]:
@@ -80,6 +73,7 @@ def find_mails(window: Window, message_id: str, queue_id: str) -> list[Member]:
     found = [
         member
         for member in window.mails(index.ids_in(b"".join(postings.values())))
-        if (not message_id or member.message_id in message_ids) and queue_id in ("", member.queue_id)
+        if (not message_id or member.message_id in message_ids)
+        and queue_id in ("", member.queue_id, member.former_queue_id)
     ]
     return sorted(found, key=orders.arrival_entry)

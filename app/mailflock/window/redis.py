@@ -5,6 +5,7 @@ All keys of a stream start with `mailflock:{name}:`, so they share a cluster slo
     stream    hash: the format version, and the number of index buckets
     mails     hash: id to record
     batches   hash: id to revision, exemplar ids and record
+    records   hash: key to record
     entries   sorted set, all scores 0
     i:N       hashes: index buckets. Redis packs a small hash tightly, at a quarter of the usual cost.
 """
@@ -12,7 +13,7 @@ All keys of a stream start with `mailflock:{name}:`, so they share a cluster slo
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import redis
@@ -88,8 +89,8 @@ class RedisWindow:
     def __init__(self, store: RedisStore, stream: str, size: int) -> None:
         self._store = store
         self._prefix = f"mailflock:{{{stream}}}:".encode()
-        self._mails, self._batches, self._entries, self._stream = (
-            self._prefix + name for name in (b"mails", b"batches", b"entries", b"stream")
+        self._mails, self._batches, self._entries, self._stream, self._records = (
+            self._prefix + name for name in (b"mails", b"batches", b"entries", b"stream", b"records")
         )
         self._buckets = max(_MIN_BUCKETS, size // _MAILS_PER_BUCKET)
         with store.reporting():
@@ -111,6 +112,10 @@ class RedisWindow:
             found = self._store.client.hmget(self._mails, ids) if ids else []
         return [unpack_member(record) for record in found if record]
 
+    def records(self, keys: Sequence[bytes]) -> list[bytes]:
+        with self._store.reporting():
+            return [record or b"" for record in self._store.client.hmget(self._records, keys)]
+
     def page(self, above: bytes, below: bytes, limit: int, *, descending: bool = False) -> list[bytes]:
         start, end = (below, above) if descending else (above, below)
         with self._store.reporting():
@@ -118,6 +123,13 @@ class RedisWindow:
                 self._entries, b"(" + start, b"(" + end, desc=descending, bylex=True, offset=0, num=limit
             )
         return entries
+
+    def count_between(self, bounds: Sequence[bytes]) -> list[int]:
+        with self._store.reporting(), self._store.client.pipeline(transaction=False) as pipeline:
+            for start, end in pairwise(bounds):
+                pipeline.zlexcount(self._entries, b"[" + start, b"(" + end)
+            counts: list[int] = pipeline.execute()
+        return counts
 
     def counts(self) -> Counts:
         with self._store.reporting():
@@ -129,12 +141,14 @@ class RedisWindow:
         lists: tuple[Sequence[tuple[Any, ...]], ...] = (
             [(each, _revision(revision)) for each, revision in change.expected_revisions.items()],
             [row[1:] for row in checked],
+            list(change.expected_records.items()),
             [(each,) for each in change.drop_mails],
             [(each,) for each in change.drop_batches],
             [(entry,) for entry in change.drop_entries],
             [(member.id, pack_member(member)) for member in change.put_mails],
             [(batch.id, _stored(batch)) for batch in change.put_batches],
             [(entry,) for entry in change.put_entries],
+            list(change.put_records.items()),
             [row[1:] for row in posted],
         )
         keys = [
@@ -142,12 +156,15 @@ class RedisWindow:
             self._batches,
             self._entries,
             self._stream,
+            self._records,
             *(row[0] for row in checked + posted),
         ]
         args = [self._buckets]
         for rows in lists:
             args += [len(rows), *chain.from_iterable(rows)]
-        script = self._store.commit if change.put_mails else self._store.commit_when_full
+        # A full Redis must still let mail go, and take a verdict on the campaign that filled it.
+        grows = len(change.put_mails) > len(change.drop_mails)
+        script = self._store.commit if grows else self._store.commit_when_full
         with self._store.reporting():
             try:
                 mails: int | None = script(keys, args)

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ _SCHEMA = (
     " WITHOUT ROWID",
     "CREATE TABLE postings (key INTEGER PRIMARY KEY, ids BLOB)",
     "CREATE TABLE entries (stream INTEGER, entry BLOB, PRIMARY KEY (stream, entry)) WITHOUT ROWID",
+    "CREATE TABLE records (stream INTEGER, id BLOB, record BLOB, PRIMARY KEY (stream, id))",
     f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
@@ -120,6 +122,11 @@ class SqliteWindow:
             stored = self._select(db, "record FROM mails", ids)
         return [unpack_member(stored[each]) for each in ids if each in stored]
 
+    def records(self, keys: Sequence[bytes]) -> list[bytes]:
+        with self._store.connection() as db:
+            stored = self._select(db, "record FROM records", keys)
+        return [stored.get(key, b"") for key in keys]
+
     def page(self, above: bytes, below: bytes, limit: int, *, descending: bool = False) -> list[bytes]:
         query = (
             "SELECT entry FROM entries WHERE stream = ? AND entry > ? AND entry < ? ORDER BY entry {} LIMIT ?"
@@ -130,6 +137,14 @@ class SqliteWindow:
             )
             return [entry for (entry,) in rows]
 
+    def count_between(self, bounds: Sequence[bytes]) -> list[int]:
+        query = "SELECT count(*) FROM entries WHERE stream = ? AND entry >= ? AND entry < ?"
+        counts = []
+        for span in pairwise(bounds):
+            with self._store.connection() as db:  # Anew for each, so that mail gets its turn in between.
+                counts += db.execute(query, [self._stream, *span]).fetchone()
+        return counts
+
     def counts(self) -> Counts:
         with self._store.connection() as db:
             return self._counts(db)
@@ -138,9 +153,11 @@ class SqliteWindow:
         with self._store.connection("BEGIN IMMEDIATE") as db:
             postings = self._postings(db, [*{*change.expected_postings, *(p.key for p in change.postings)}])
             revisions = self._select(db, "revision FROM batches", list(change.expected_revisions))
+            records = self._select(db, "record FROM records", list(change.expected_records))
             if (
                 not change.expected_postings.items() <= postings.items()
                 or any(revisions.get(each, 0) != seen for each, seen in change.expected_revisions.items())
+                or any(records.get(key, b"") != seen for key, seen in change.expected_records.items())
                 or len(self._select(db, "1 FROM mails", change.drop_mails)) < len(change.drop_mails)
             ):
                 return None
@@ -165,6 +182,10 @@ class SqliteWindow:
                 (stream, each) for each in change.drop_batches
             ],
             "DELETE FROM entries WHERE stream = ? AND entry = ?": [(stream, e) for e in change.drop_entries],
+            "DELETE FROM records WHERE stream = ? AND id = ?": [(stream, key) for key in change.put_records],
+            "INSERT INTO records VALUES (?, ?, ?)": [
+                (stream, *row) for row in change.put_records.items() if row[1]
+            ],
             "INSERT INTO mails VALUES (?, ?, ?)": [(stream, m.id, pack_member(m)) for m in change.put_mails],
             "REPLACE INTO batches VALUES (?, ?, ?, ?)": [
                 (stream, batch.id, batch.revision, pack_batch(batch)) for batch in change.put_batches

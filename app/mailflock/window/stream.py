@@ -1,8 +1,8 @@
 """Mails entering and leaving one stream's window, written once for every store.
 
 Invariants, which each commit keeps:
-- A mail belongs to one batch, and a batch goes with its last mail.
-- A batch has at least one exemplar, and its exemplars are in the window.
+- A mail belongs to one batch, and a batch goes with its last mail, unless it is pinned.
+- A batch with mails has at least one exemplar, and its exemplars are in the window.
 - The index and the lists name nothing that is gone.
 
 Writers take no locks. They read, work out a `Change`, and start again if another writer came first.
@@ -20,6 +20,7 @@ from mailflock.window import changes, index, orders
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
 from mailflock.window.interface import Change, Window
 from mailflock.window.member import Member
+from mailflock.window.pinning import with_pins
 
 # Mails dropped in one commit, which keeps a Redis script to a few milliseconds.
 _REMOVAL_STEP = 50
@@ -34,6 +35,15 @@ class Neighbourhood:
     candidates: list[LoadedBatch]
     earlier_try: Member | None
     """The same mail, if it was committed before under its idempotency key."""
+
+    def entering(self, member: Member, target: LoadedBatch, *, wary: bool) -> Change:
+        """If `wary`, any change under the mail's selective keys matters: it may be a twin's new batch."""
+        change = changes.entering(member, target, self.postings)
+        if wary:
+            change.expected_postings = index.selective(self.postings)
+        if member.retry_key:
+            change.expected_postings[index.retry_key(member)] = self.postings[index.retry_key(member)]
+        return change
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,33 +67,48 @@ class Stream:
 
     def neighbourhood(self, member: Member, reach: index.Reach = index.SERVING) -> Neighbourhood:
         keys = member.fingerprint.keys
-        postings = self.window.look_up([*keys, index.retry_key(member)] if member.retry_key else keys)
-        if member.retry_key:
-            for earlier in self.window.mails(index.ids_in(postings[index.retry_key(member)])):
-                if earlier.retry_key == member.retry_key:
-                    return Neighbourhood(postings, self.window.batches([earlier.batch_id]), earlier)
-        voted = index.best_voted([postings[key] for key in keys], reach)
-        return Neighbourhood(postings, self.window.batches(voted), None)
+        pinned_keys = list(map(index.pinned, keys))
+        retry_keys = [index.retry_key(member)] if member.retry_key else []
+        found = self.window.look_up([*keys, *pinned_keys, *retry_keys])
+        postings = {key: found[key] for key in keys + retry_keys}
+        for key in retry_keys:
+            for loaded, tries in self.with_batches(index.ids_in(found[key])):
+                if tries[0].retry_key == member.retry_key:
+                    return Neighbourhood(postings, with_pins(self.window, [loaded]), tries[0])
+        voted = index.best_voted(map(found.__getitem__, keys), reach)
+        voted += index.best_voted(map(found.__getitem__, pinned_keys), index.PINNED)
+        return Neighbourhood(postings, self.batches(list(dict.fromkeys(voted))), None)
 
-    def add(self, member: Member, target: LoadedBatch, seen: Neighbourhood, *, wary: bool) -> Batch | None:
-        """The batch with `member` in it, or None if the window has changed in a way that matters.
+    def batches(self, ids: Sequence[bytes]) -> list[LoadedBatch]:
+        return with_pins(self.window, self.window.batches(ids))
 
-        If `wary`, any change under the mail's selective keys matters: it may be a twin's new batch.
-        """
-        change = changes.entering(member, target, seen.postings)
-        if wary:
-            change.expected_postings = index.selective(seen.postings)
-        if member.retry_key:
-            change.expected_postings[index.retry_key(member)] = seen.postings[index.retry_key(member)]
+    def with_batches(self, mail_ids: Sequence[bytes]) -> list[tuple[LoadedBatch, list[Member]]]:
+        """The mails that exist, by batch. If a batch's revision still holds, so do its mails."""
+        members = self.window.mails(mail_ids) if mail_ids else []
+        while members:
+            batches = self.window.batches(list({member.batch_id: None for member in members}))
+            earlier, members = members, self.window.mails(mail_ids)
+            if members == earlier:
+                by_batch = defaultdict(list)
+                for member in members:
+                    by_batch[member.batch_id].append(member)
+                return [(each, by_batch[each.batch.id]) for each in batches]
+        return []
+
+    def add(self, member: Member, target: LoadedBatch, seen: Neighbourhood, *, wary: bool) -> bool:
+        return self.commit(seen.entering(member, target, wary=wary))
+
+    def commit(self, change: Change) -> bool:
+        """False if the window has changed in a way that matters."""
         mails = self.window.commit(change)
         if mails is None:
-            return None
+            return False
         # A large window may run slightly over, so that it can drop many mails at a time.
         if mails - self.max_mails > min(self.max_mails // 1000, _REMOVAL_STEP - 1):
             # The mail is committed and must be acknowledged. The next sweep makes up for this one.
             with contextlib.suppress(StoreError):
                 self.sweep()
-        return change.put_batches[0]
+        return True
 
     def sweep(self) -> bool:
         """Drops some of the mails that are too old or too many. True if there may be more."""
@@ -100,12 +125,14 @@ class Stream:
         steps = range(0, len(mail_ids), _REMOVAL_STEP)
         return sum(self._remove(mail_ids[at : at + _REMOVAL_STEP]) for at in steps)
 
-    def remove_involving(self, address: str) -> int:
+    def remove_involving(self, address: str) -> set[bytes]:
         """Reads the whole window: an index of addresses would cost every mail more than it saves here."""
-        removed, after = 0, orders.ARRIVALS
+        removed: set[bytes] = set()
+        after = orders.ARRIVALS
         while entries := self.window.page(after, orders.end_of(orders.ARRIVALS), _SCAN_STEP):
             members = self.window.mails(orders.ids_of(entries))
-            removed += self.remove([member.id for member in members if member.involves(address)])
+            self.remove(found := [member.id for member in members if member.involves(address)])
+            removed.update(found)
             after = entries[-1]
         return removed
 
@@ -116,18 +143,14 @@ class Stream:
 
     def _remove(self, mail_ids: Sequence[bytes]) -> int:
         for _ in self.attempts():
-            leaving: dict[bytes, list[Member]] = defaultdict(list)
-            for member in self.window.mails(mail_ids):
-                leaving[member.batch_id].append(member)
             change = Change()
-            for source in self.window.batches(list(leaving)):
-                members = leaving[source.batch.id]
-                changes.add_leaving(change, members, source, self._heirs(source.batch, members))
+            for source, members in self.with_batches(mail_ids):
+                changes.add_leaving(change, members, source, self.heirs(source.batch, members))
             if not change.drop_mails or self.window.commit(change) is not None:
                 break
         return len(change.drop_mails)
 
-    def _heirs(self, batch: Batch, leaving: list[Member]) -> list[Member]:
+    def heirs(self, batch: Batch, leaving: list[Member]) -> list[Member]:
         """The newest members that stay, if the batch is about to lose all its exemplars."""
         gone = {member.id for member in leaving}
         if batch.in_window <= len(gone) or not gone.issuperset(batch.exemplars):

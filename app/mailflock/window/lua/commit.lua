@@ -1,12 +1,12 @@
 -- Applies a Change. Loaded with a first line that says whether it may run when memory is full.
 --
--- KEYS: mails, batches, entries, stream, then an index bucket for each posting checked or written.
+-- KEYS: mails, batches, entries, stream, records, then an index bucket for each posting checked or written.
 -- ARGV: the stream's number of buckets, then lists, each as its length and its items, in the order read below.
 -- Returns the number of mails afterwards, or nil if the window is not as expected.
 -- Redis cannot roll a script back, so every check comes before the first write.
 
-local mails, batches, entries, stream = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local key_at, arg_at = 4, 1
+local mails, batches, entries, stream, records = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
+local key_at, arg_at = 5, 1
 
 local function bucket()
   key_at = key_at + 1
@@ -39,6 +39,9 @@ end
 for _ = 1, length() do
   if (redis.call('HGET', bucket(), arg()) or '') ~= arg() then return nil end
 end
+for _ = 1, length() do
+  if (redis.call('HGET', records, arg()) or '') ~= arg() then return nil end
+end
 local dropped = {}
 for i = 1, length() do
   dropped[i] = arg()
@@ -51,6 +54,10 @@ for _ = 1, length() do redis.call('ZREM', entries, arg()) end
 for _ = 1, length() do redis.call('HSET', mails, arg(), arg()) end
 for _ = 1, length() do redis.call('HSET', batches, arg(), arg()) end
 for _ = 1, length() do redis.call('ZADD', entries, 0, arg()) end
+for _ = 1, length() do
+  local key, record = arg(), arg()
+  if record == '' then redis.call('HDEL', records, key) else redis.call('HSET', records, key, record) end
+end
 for _ = 1, length() do
   local key, field, id, keep = bucket(), arg(), arg(), tonumber(arg())
   local ids = without(redis.call('HGET', key, field) or '', id)

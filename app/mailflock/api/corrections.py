@@ -1,0 +1,130 @@
+"""Routes that correct batches."""
+
+import time
+from datetime import datetime
+from typing import Self
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel, Field
+
+from mailflock.api.access import Admin
+from mailflock.api.answers import BatchFacts, Cursor, Limit, Listing, from_cursor, moment, to_cursor
+from mailflock.api.json_bodies import Noted, json_body, takes
+from mailflock.api.service import author_of, locate, service_of, stream_for
+from mailflock.corrections.confirming import confirm
+from mailflock.corrections.kept import CORRECTIONS, Correction, Kind, withdraw
+from mailflock.corrections.merging import merge
+from mailflock.corrections.splitting import MAX_SPLIT, split
+from mailflock.errors import InputError
+from mailflock.service.worker import Service
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.aliases import batch_named
+from mailflock.window.ids import public_id, split_id
+from mailflock.window.stream import Stream
+
+router = APIRouter(prefix="/v1", tags=["corrections"])
+
+
+class Merge(Noted):
+    into: str = Field(description="The batch that stays.")
+
+
+class Split(Noted):
+    mail_ids: list[str] = Field(min_length=1, max_length=MAX_SPLIT)
+
+
+class CorrectedBatch(BatchFacts):
+    correction_id: str
+
+
+class CorrectionFacts(BaseModel):
+    correction_id: str
+    kind: Kind
+    time: datetime
+    by: str
+    note: str
+    batch_id: str = Field(description="The batch that was merged away, split off or confirmed.")
+    other_batch_id: str | None
+    subject: str
+    other_subject: str | None
+
+    @classmethod
+    def of(cls, key: bytes, correction: Correction, stream: str) -> Self:
+        return cls(
+            correction_id=public_id(stream, key),
+            kind=correction.kind,
+            time=moment(correction.time),
+            by=correction.by,
+            note=correction.note,
+            batch_id=public_id(stream, correction.batch_id),
+            other_batch_id=public_id(stream, correction.other_batch_id)
+            if correction.other_batch_id
+            else None,
+            subject=correction.mails[0].fingerprint.subject,
+            other_subject=correction.others[0].fingerprint.subject if correction.others else None,
+        )
+
+
+@router.post("/batches/{batch_id}/merge", openapi_extra=takes(Merge))
+async def merge_batch(request: Request, caller: Admin, batch_id: str) -> CorrectedBatch:
+    """Moves this batch's mails into another, and answers with that. This batch's id then leads there."""
+    service, wanted = service_of(request), await json_body(request, Merge)
+    stream, source_id = locate(service, "batch", batch_id, caller)
+    target_id, author = _in_same_stream(stream, wanted.into), author_of(request, caller, wanted.note)
+    key = await service.run(lambda: merge(stream, source_id, target_id, author))
+    return await _corrected(service, stream, target_id, key)
+
+
+@router.post("/batches/{batch_id}/split", openapi_extra=takes(Split))
+async def split_batch(request: Request, caller: Admin, batch_id: str) -> CorrectedBatch:
+    """Moves some mails into a new batch, and answers with that."""
+    service, wanted = service_of(request), await json_body(request, Split)
+    stream, source_id = locate(service, "batch", batch_id, caller)
+    mail_ids = [_in_same_stream(stream, each) for each in dict.fromkeys(wanted.mail_ids)]
+    author = author_of(request, caller, wanted.note)
+    key, made_id = await service.run(lambda: split(stream, source_id, mail_ids, author))
+    return await _corrected(service, stream, made_id, key)
+
+
+@router.post("/batches/{batch_id}/confirm", openapi_extra=takes(Noted))
+async def confirm_batch(request: Request, caller: Admin, batch_id: str) -> CorrectedBatch:
+    """Says that the batch is right as it is."""
+    service, wanted = service_of(request), await json_body(request, Noted)
+    stream, stored_id = locate(service, "batch", batch_id, caller)
+    key = await service.run(lambda: confirm(stream, stored_id, author_of(request, caller, wanted.note)))
+    return await _corrected(service, stream, stored_id, key)
+
+
+@router.get("/corrections")
+async def list_corrections(
+    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[CorrectionFacts]:
+    """Those kept for retraining, the latest first."""
+    service = service_of(request)
+    window = stream_for(service, stream, caller).window
+    page = await service.run(
+        lambda: CORRECTIONS.page(window, b"", limit, from_cursor(cursor), descending=True)
+    )
+    items = [CorrectionFacts.of(key, correction, stream) for key, correction in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.delete("/corrections/{correction_id}", status_code=204)
+async def withdraw_correction(request: Request, caller: Admin, correction_id: str) -> None:
+    """Keeps a mistaken correction out of retraining. The batches stay as they are."""
+    service = service_of(request)
+    stream, key = locate(service, "correction", correction_id, caller)
+    await service.run(lambda: withdraw(stream, key, author_of(request, caller, "")))
+
+
+def _in_same_stream(stream: Stream, named: str) -> bytes:
+    parts = split_id(named)
+    if not parts or parts[0] != stream.name:
+        raise InputError(f"{named!r} is not an id of the stream {stream.name!r}")
+    return parts[1]
+
+
+async def _corrected(service: Service, stream: Stream, batch_id: bytes, key: bytes) -> CorrectedBatch:
+    loaded = await service.run(lambda: batch_named(stream, batch_id), may_shed=False)
+    facts = BatchFacts.of(loaded, stream.name, time.time()).model_dump()
+    return CorrectedBatch(correction_id=public_id(stream.name, key), **facts)

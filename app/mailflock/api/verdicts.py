@@ -1,0 +1,181 @@
+"""Routes for verdicts, the queue ids that they concern, and the audit trail."""
+
+import time
+from datetime import datetime
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
+
+from mailflock.api.access import Admin
+from mailflock.api.answers import (
+    BatchFacts,
+    Cursor,
+    Limit,
+    Listing,
+    VerdictFacts,
+    from_cursor,
+    moment,
+    to_cursor,
+)
+from mailflock.api.json_bodies import Note, Noted, json_body, takes
+from mailflock.api.service import author_of, load_batch, locate, service_of, stream_for
+from mailflock.policy import audit, queue_ids, verdicts
+from mailflock.policy.preview import Reach, reach_of
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.settings.values import Seconds
+from mailflock.window.ids import public_id
+from mailflock.window.member import Action
+
+router = APIRouter(prefix="/v1", tags=["verdicts"])
+
+
+class WantedVerdict(Noted):
+    action: Action
+    expires_in: Seconds | None = Field(
+        None, description='Seconds, or a time like "12h". Never, if not given.'
+    )
+
+
+class GivenVerdict(VerdictFacts):
+    batch_id: str
+    reach: Reach | None = Field(None, description="Only in a dry run.")
+
+
+class Undone(BaseModel):
+    batch_id: str
+    verdict: VerdictFacts | None = Field(description="The one that stands now.")
+
+
+class HeldBatch(BaseModel):
+    batch_id: str
+    first_held: datetime
+    reason: str
+
+
+class AuditEntry(BaseModel):
+    time: datetime
+    batch_id: str
+    event: audit.Event
+    by: str
+    note: str
+    before: VerdictFacts | None
+    after: VerdictFacts | None
+    other_batch_id: str | None = Field(description="The other side of a merge or split.")
+
+    @classmethod
+    def of(cls, entry: audit.Entry, stream: str) -> Self:
+        return cls(
+            time=moment(entry.time),
+            batch_id=public_id(stream, entry.batch_id),
+            event=entry.event,
+            by=entry.by,
+            note=entry.note,
+            before=VerdictFacts.of(entry.before) if entry.before else None,
+            after=VerdictFacts.of(entry.after) if entry.after else None,
+            other_batch_id=public_id(stream, entry.other_batch_id) if entry.other_batch_id else None,
+        )
+
+
+@router.put("/batches/{batch_id}/verdict", openapi_extra=takes(WantedVerdict))
+async def give_verdict(
+    request: Request,
+    caller: Admin,
+    batch_id: str,
+    dry_run: Annotated[
+        bool, Query(description="Change nothing, and say what the verdict would reach.")
+    ] = False,
+) -> GivenVerdict:
+    """Applies to the batch's next member on every worker, also after the window has moved on."""
+    service, wanted = service_of(request), await json_body(request, WantedVerdict)
+    stream, loaded = await load_batch(service, batch_id, caller)
+    author = author_of(request, caller, wanted.note)
+    verdict, reach = verdicts.new_verdict(wanted.action, author, wanted.expires_in), None
+    if dry_run:
+        model, margin = service.detector.model, service.settings.margin
+        reach = await service.run(lambda: reach_of(verdict, loaded, stream, model, margin))
+    else:
+        await service.run(lambda: verdicts.give(stream, loaded.batch.id, verdict, author))
+    facts = VerdictFacts.of(verdict).model_dump()
+    return GivenVerdict(batch_id=public_id(stream.name, loaded.batch.id), reach=reach, **facts)
+
+
+@router.delete("/batches/{batch_id}/verdict", status_code=204)
+async def lift_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> None:
+    """Mail that is held stays held: release it by its queue ids."""
+    service = service_of(request)
+    stream, stored_id = locate(service, "batch", batch_id, caller)
+    await service.run(lambda: verdicts.lift(stream, stored_id, author_of(request, caller, note)))
+
+
+@router.post("/batches/{batch_id}/verdict/undo")
+async def undo_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> Undone:
+    """Puts back the verdict that stood before the last change, or none."""
+    service = service_of(request)
+    stream, stored_id = locate(service, "batch", batch_id, caller)
+    verdict = await service.run(lambda: verdicts.undo(stream, stored_id, author_of(request, caller, note)))
+    return Undone(batch_id=batch_id, verdict=VerdictFacts.of(verdict) if verdict else None)
+
+
+@router.get("/verdicts")
+async def list_verdicts(
+    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[BatchFacts]:
+    """The batches that have a verdict, the latest given first."""
+    service = service_of(request)
+    found = stream_for(service, stream, caller)
+    page = await service.run(lambda: verdicts.with_verdicts(found, limit, from_cursor(cursor)))
+    items = [BatchFacts.of(each, stream, time.time()) for each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.get("/batches/{batch_id}/queue-ids", response_class=PlainTextResponse)
+async def list_queue_ids(
+    request: Request,
+    caller: Admin,
+    batch_id: str,
+    held: Annotated[bool, Query(description="Only mail that mailflock had held.")] = False,
+    server: Annotated[str | None, Query(description="Only mail in this mail server's queue.")] = None,
+) -> str:
+    """One a line, as `postsuper` reads them."""
+    service = service_of(request)
+    stream, stored_id = locate(service, "batch", batch_id, caller)
+    ids = await service.run(lambda: queue_ids.queue_ids(stream, stored_id, server, only_held=held))
+    return "".join(f"{each}\n" for each in ids)
+
+
+@router.get("/held")
+async def list_held(
+    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[HeldBatch]:
+    """The batches of which mail was held, also those that have left the window."""
+    service = service_of(request)
+    window = stream_for(service, stream, caller).window
+    page = await service.run(lambda: queue_ids.batches_with_held_mail(window, limit, from_cursor(cursor)))
+    items = [
+        HeldBatch(batch_id=public_id(stream, batch_id), first_held=moment(held.time), reason=held.reason)
+        for batch_id, held in page.items
+    ]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.get("/audit")
+async def list_audit_trail(
+    request: Request,
+    caller: Admin,
+    stream: str = DEFAULT_STREAM,
+    batch_id: Annotated[str | None, Query(description="Only this batch, in its own stream.")] = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Listing[AuditEntry]:
+    """Verdicts and corrections, the latest first."""
+    service = service_of(request)
+    found, stored_id = (
+        locate(service, "batch", batch_id, caller)
+        if batch_id
+        else (stream_for(service, stream, caller), None)
+    )
+    page = await service.run(lambda: audit.trail(found.window, stored_id, limit, from_cursor(cursor)))
+    items = [AuditEntry.of(each, found.name) for each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))

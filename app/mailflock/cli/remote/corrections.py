@@ -1,0 +1,47 @@
+"""`mailflock merge`, `split` and `confirm`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from mailflock.cli.options import Config
+from mailflock.cli.remote.client import BatchId, Client, Note, Url
+from mailflock.cli.terminal import counted
+
+
+def merge(
+    batch: BatchId,
+    into: Annotated[str, typer.Argument(metavar="INTO", help="The batch that stays.")],
+    note: Note = "",
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Move a batch's mails into another batch."""
+    _show(
+        Client(config, url).ask("POST", "batches", batch, "merge", body={"into": into, "note": note}).json()
+    )
+
+
+def split(
+    batch: BatchId,
+    mails: Annotated[list[str], typer.Argument(metavar="MAIL...", help="The ids of the mails to take out.")],
+    note: Note = "",
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Take mails out of a batch, into a new one."""
+    _show(
+        Client(config, url)
+        .ask("POST", "batches", batch, "split", body={"mail_ids": mails, "note": note})
+        .json()
+    )
+
+
+def confirm(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:
+    """Say that a batch is right as it is."""
+    _show(Client(config, url).ask("POST", "batches", batch, "confirm", body={"note": note}).json())
+
+
+def _show(batch: Any) -> None:
+    verdict = f", verdict {batch['verdict']['action']}" if batch["verdict"] else ""
+    print(f"{batch['batch_id']}: {counted(batch['size'], 'mail', 'mails')}{verdict}")

@@ -1,0 +1,74 @@
+"""`mailflock explain` and `template`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from mailflock.cli.compare import print_evidence
+from mailflock.cli.options import Config
+from mailflock.cli.remote.client import BatchId, Client, StreamName, Url
+from mailflock.cli.terminal import counted, inert
+from mailflock.errors import NotFoundError
+from mailflock.explaining.evidence import Evidence
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.ids import split_id
+
+_MAX_EXAMPLE_CHARS = 60
+
+
+def explain(
+    mail: Annotated[str, typer.Argument(metavar="MAIL", help="A mail's id, queue id or Message-ID.")],
+    stream: StreamName = DEFAULT_STREAM,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Say why a mail is in its batch."""
+    client = Client(config, url)
+    facts = _found(client, mail, stream)
+    found = client.ask("GET", "mails", facts["mail_id"], "explanation").json()
+    print(f"Mail    {facts['mail_id']}  {inert(facts['subject'])}")
+    print(f"Batch   {facts['batch_id']}\nAction  {facts['action']} ({facts['reason']})\n\n{found['summary']}")
+    for heading, each in (("Its batch", found["batch"]), ("Runner-up", found["runner_up"])):
+        if each:
+            size = counted(each["batch_size"], "mail", "mails")
+            print(f"\n{heading}: {each['batch_id']}, {size}, score {each['batch_score']:+.2f}")
+            print(f"Nearest there: {each['mail_id']}  {inert(each['subject'])}")
+            print_evidence([Evidence(**part) for part in each["evidence"]], each["score"])
+
+
+def template(batch: BatchId, url: Url = None, config: Config = None) -> None:
+    """Show a batch's fixed text, and the slots in which its mails differ."""
+    found = Client(config, url).ask("GET", "batches", batch, "template").json()
+    slots: list[list[str]] = []
+
+    def marked(pieces: Any) -> str:
+        text = ""
+        for piece in pieces:
+            if piece["text"] is None:
+                slots.append(piece["examples"])
+            text += piece["text"] or f"{{{len(slots)}}}"
+        return "\n".join(map(inert, text.split("\n")))
+
+    print(f"Subject: {marked(found['subject'])}\n")
+    print(
+        marked(found["text"]) + " …" * found["is_cut"]
+        if found["samples"]
+        else "(No text is kept of this batch.)"
+    )
+    print(f"\nFrom the text of {counted(found['samples'], 'mail', 'mails')}.")
+    for number, examples in enumerate(slots, 1):
+        print(f"{{{number}}}", " | ".join(map(_shortened, examples)))
+
+
+def _found(client: Client, mail: str, stream: str) -> Any:
+    if split_id(mail):
+        return client.ask("GET", "mails", mail).json()
+    for field in ("queue_id", "message_id"):
+        if items := client.ask("GET", "mails", stream=stream, **{field: mail}).json()["items"]:
+            return items[-1]
+    raise NotFoundError(f"the stream {stream!r} has no mail with the id, queue id or Message-ID {mail!r}")
+
+
+def _shortened(example: str) -> str:
+    text = inert(" ".join(example.split())) or "(nothing)"
+    return text if len(text) <= _MAX_EXAMPLE_CHARS else text[: _MAX_EXAMPLE_CHARS - 1] + "…"

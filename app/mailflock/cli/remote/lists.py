@@ -1,0 +1,100 @@
+"""`mailflock batches`, `alerts`, `audit`, `held` and `queue-ids`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from mailflock.cli.columns import minute, print_rows
+from mailflock.cli.options import Config
+from mailflock.cli.remote.client import BatchId, Client, Limit, StreamName, Url
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.orders import Sort
+
+
+def batches(
+    sort: Annotated[Sort, typer.Option(help="Highest first.")] = "size",
+    subject: Annotated[
+        str, typer.Option(metavar="TEXT", help="Part of the subject.", show_default=False)
+    ] = "",
+    sender: Annotated[str, typer.Option(metavar="TEXT", help="Part of the sender.", show_default=False)] = "",
+    stream: StreamName = DEFAULT_STREAM,
+    limit: Limit = 20,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """List batches."""
+    found = Client(config, url).items(
+        "batches", limit=limit, sort=sort, subject=subject, sender=sender, stream=stream
+    )
+    rows = [
+        (
+            b["batch_id"],
+            b["size"],
+            b["last_hour"],
+            b["senders"],
+            minute(b["last_seen"]),
+            _action(b["verdict"]),
+            b["subject"],
+        )
+        for b in found
+    ]
+    print_rows(
+        ("Batch", "Mails", "Last hour", "Senders", "Last (UTC)", "Verdict", "Subject"), rows, "No batches."
+    )
+
+
+def alerts(limit: Limit = 20, url: Url = None, config: Config = None) -> None:
+    """List accounts and clients that sent one batch to too many recipients."""
+    rows = [
+        (minute(a["raised_at"]), a["user"], a["client_address"], a["recipients"], a["batch_id"], a["subject"])
+        for a in Client(config, url).items("alerts", limit=limit)
+    ]
+    print_rows(("Time (UTC)", "Account", "Client", "Recipients", "Batch", "Subject"), rows, "No alerts.")
+
+
+def audit(
+    batch: Annotated[str | None, typer.Argument(metavar="[BATCH]", help="Only this batch.")] = None,
+    stream: StreamName = DEFAULT_STREAM,
+    limit: Limit = 20,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """List who gave which verdict or made which correction."""
+    rows = [
+        (minute(e["time"]), e["batch_id"], e["event"], _change(e), e["by"], e["note"])
+        for e in Client(config, url).items("audit", limit=limit, stream=stream, batch_id=batch)
+    ]
+    print_rows(("Time (UTC)", "Batch", "Event", "Change", "By", "Note"), rows, "The audit trail is empty.")
+
+
+def held(
+    stream: StreamName = DEFAULT_STREAM, limit: Limit = 1000, url: Url = None, config: Config = None
+) -> None:
+    """List the batches of which mail was held."""
+    found = Client(config, url).items("held", limit=limit, stream=stream)
+    rows = sorted((minute(each["first_held"]), each["batch_id"], each["reason"]) for each in found)
+    print_rows(("Since (UTC)", "Batch", "Reason"), rows, "No mail was held.")
+
+
+def queue_ids(
+    batch: BatchId,
+    only_held: Annotated[bool, typer.Option("--held", help="Only mail that mailflock had held.")] = False,
+    server: Annotated[str | None, typer.Option(metavar="NAME", help="Only this mail server's.")] = None,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Print the queue ids of a batch's mails, for `postsuper -h -` and the like."""
+    print(
+        Client(config, url).ask("GET", "batches", batch, "queue-ids", held=only_held, server=server).text,
+        end="",
+    )
+
+
+def _action(verdict: Any) -> str:
+    return verdict["action"] if verdict else ""
+
+
+def _change(entry: Any) -> str:
+    if entry["before"] or entry["after"]:
+        return f"{_action(entry['before']) or 'none'} -> {_action(entry['after']) or 'none'}"
+    return entry["other_batch_id"] or ""

@@ -1,0 +1,94 @@
+"""`mailflock verdict`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from mailflock.cli.columns import minute, print_rows
+from mailflock.cli.options import Config
+from mailflock.cli.remote.client import BatchId, Client, Limit, Note, StreamName, Url
+from mailflock.cli.terminal import counted, inert
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.member import Action
+
+app = typer.Typer(name="verdict", help="Say what is done with a batch's further mail.", no_args_is_help=True)
+
+ActionName = Annotated[
+    Action, typer.Argument(case_sensitive=False, help="What to do with each further mail.")
+]
+
+
+@app.command("set")
+def give(
+    batch: BatchId,
+    action: ActionName,
+    note: Note = "",
+    expires_in: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Such as 12h or 7d.", show_default="never")
+    ] = None,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Give a verdict. It applies to the batch's next mail."""
+    body = {"action": action, "note": note, "expires_in": expires_in}
+    _show(batch, Client(config, url).ask("PUT", "batches", batch, "verdict", body=body).json())
+
+
+@app.command()
+def preview(batch: BatchId, action: ActionName, url: Url = None, config: Config = None) -> None:
+    """Show what a verdict would reach, and change nothing."""
+    answer = Client(config, url).ask(
+        "PUT", "batches", batch, "verdict", body={"action": action}, dry_run=True
+    )
+    reach = answer.json()["reach"]
+    checked, recipients = (
+        counted(reach["checked"], "mail", "mails"),
+        counted(reach["recipients"], "recipient", "recipients"),
+    )
+    print(f"Of the latest {checked}, {action} would reach {reach['reached']}, to {recipients}.")
+    print(f"Only tagged: {reach['weak']} with a weak match, {reach['exempt']} exempt.")
+    for heading, counts in (("Senders", reach["senders"]), ("Subjects", reach["subjects"])):
+        if counts:
+            print(f"\n{heading}")
+            print(*(f"{count:6}  {inert(text) or '(none)'}" for text, count in counts.items()), sep="\n")
+
+
+@app.command()
+def lift(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:
+    """Take a verdict away. Mail that is held stays held."""
+    Client(config, url).ask("DELETE", "batches", batch, "verdict", note=note)
+    _show(batch, None)
+
+
+@app.command()
+def undo(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:
+    """Put back the verdict that stood before the last change."""
+    _show(
+        batch,
+        Client(config, url).ask("POST", "batches", batch, "verdict", "undo", note=note).json()["verdict"],
+    )
+
+
+@app.command("list")
+def list_all(
+    stream: StreamName = DEFAULT_STREAM, limit: Limit = 1000, url: Url = None, config: Config = None
+) -> None:
+    """List the verdicts that stand."""
+    rows = [
+        (
+            b["batch_id"],
+            v["action"],
+            minute(v["given_at"]),
+            minute(v["expires_at"]) or "never",
+            b["subject"],
+            v["note"],
+        )
+        for b in Client(config, url).items("verdicts", limit=limit, stream=stream)
+        if (v := b["verdict"])
+    ]
+    print_rows(("Batch", "Verdict", "Given (UTC)", "Expires", "Subject", "Note"), rows, "No verdicts.")
+
+
+def _show(batch: str, verdict: Any) -> None:
+    until = f" until {minute(verdict['expires_at'])} UTC" if verdict and verdict["expires_at"] else ""
+    print(f"{inert(batch)}: {verdict['action'] if verdict else 'no verdict'}{until}")

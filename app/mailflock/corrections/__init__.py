@@ -1,0 +1,1 @@
+"""An operator's corrections: merging, splitting and confirming batches."""

@@ -1,0 +1,88 @@
+"""Taking mails out of a batch, into a new one."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from msgspec.structs import replace
+
+from mailflock.corrections.kept import keep
+from mailflock.decoder import empty_batch
+from mailflock.errors import InputError
+from mailflock.policy.audit import Author
+from mailflock.policy.queue_ids import move_held
+from mailflock.window import changes
+from mailflock.window.aliases import batch_named
+from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
+from mailflock.window.ids import public_id
+from mailflock.window.interface import Change
+from mailflock.window.member import Member
+from mailflock.window.pin import Pin
+from mailflock.window.pinning import repinned
+from mailflock.window.queries import list_members
+from mailflock.window.stream import Stream
+
+# A split is one commit, which has to stay short.
+MAX_SPLIT = 200
+# Up to this size, the counts of what stays are made anew. Above it, its distinct senders may be too many.
+_MOST_RECOUNTED = 1000
+
+
+def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Author) -> tuple[bytes, bytes]:
+    """Returns the correction's key and the new batch's id. The verdict, if there is one, stays behind."""
+    for _ in stream.attempts():
+        source, target, change = batch_named(stream, batch_id), empty_batch(), Change()
+        members = _members(stream, source, mail_ids)
+        gone, heirs = set(mail_ids), stream.heirs(source.batch, members)
+        staying = [each for each in source.exemplars if each.id not in gone] or heirs
+        pin = (source.pin or Pin()).without(lambda each: each.id in gone).including(staying)  # noqa: B023
+
+        left = _recounted(stream, source, changes.taken_from(change, members, source, heirs), members)
+        changes.replace_batch(
+            change, source.batch, repinned(change, left, source.pin, replace(pin, corrected=True))
+        )
+        exemplars = members[-MAX_EXEMPLARS:]
+        made = changes.given_to(change, members, source.batch, target, exemplars).counting(_history(members))
+        new_pin = Pin(corrected=True).including(exemplars)
+        changes.replace_batch(change, target.batch, repinned(change, made, None, new_pin))
+        for member in members:
+            if member.action == "hold":
+                move_held(stream.window, change, member, made.id)
+
+        key = keep(change, "split", author, (made.id, members), (left.id, pin.members))
+        author.sign(change, left.id, "split", other_batch_id=made.id)
+        if stream.commit(change):
+            break
+    return key, made.id
+
+
+def _members(stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes]) -> list[Member]:
+    members = {each.id: each for each in stream.window.mails(mail_ids) if each.batch_id == source.batch.id}
+    for mail_id in mail_ids:
+        if mail_id not in members:
+            raise InputError(f"the window has no mail {public_id(stream.name, mail_id)!r} in this batch")
+    if len(members) == source.batch.in_window and all(each.id in members for each in source.pinned):
+        raise InputError("these are all the mails of the batch; leave at least one in it")
+    return sorted(members.values(), key=lambda each: each.arrival)
+
+
+def _history(members: Sequence[Member]) -> Batch:
+    return reduce(lambda batch, member: batch.joined_by(member, as_exemplar=False), members, Batch(b""))
+
+
+def _recounted(stream: Stream, source: LoadedBatch, left: Batch, gone: list[Member]) -> Batch:
+    if source.batch.size == source.batch.in_window <= _MOST_RECOUNTED and left.in_window:
+        ids = {each.id for each in gone}
+        members = list_members(stream.window, source, _MOST_RECOUNTED, None).items
+        blank = Batch(left.id, exemplars=left.exemplars, in_window=left.in_window, excerpted=left.excerpted)
+        blank = replace(blank, link_domains=left.link_domains, tallies=left.tallies)
+        return blank.counting(_history([each for each in members if each.id not in ids]))
+    taken = _history(gone)
+    minutes = {
+        at: rest for at, count in left.minutes.items() if (rest := count - taken.minutes.get(at, 0)) > 0
+    }
+    return replace(
+        left,
+        size=left.size - taken.size,
+        recipients=left.recipients - taken.recipients,
+        minutes=minutes or left.minutes,
+    )

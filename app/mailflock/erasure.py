@@ -1,0 +1,73 @@
+"""Erasing mails from the window, and from all that outlasts it."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from mailflock.corrections.kept import CORRECTIONS
+from mailflock.policy.alerts import ALERTS
+from mailflock.window.changes import replace_batch
+from mailflock.window.interface import Change
+from mailflock.window.member import Member, concealed
+from mailflock.window.pinning import PINS, repinned
+from mailflock.window.stream import Stream
+
+_IsErased = Callable[[Member], bool]
+
+
+def erase_mail(stream: Stream, mail_id: bytes) -> bool:
+    """True if anything was kept of it."""
+    in_window = stream.remove([mail_id])
+    return bool(_erase_frozen(stream, lambda member: member.id == mail_id) or in_window)
+
+
+def erase_address(stream: Stream, address: str) -> int:
+    """How many mails from or to it were kept."""
+    erased = stream.remove_involving(address) | _erase_frozen(stream, lambda member: member.involves(address))
+    for key, alert in ALERTS.scan(stream.window):
+        if {alert.user, alert.sender} & {address, concealed(address)}:
+            ALERTS.drop(change := Change(), key)
+            stream.commit(change)
+    return len(erased)
+
+
+def _erase_frozen(stream: Stream, is_erased: _IsErased) -> set[bytes]:
+    erased: set[bytes] = set()
+    for batch_id, pin in PINS.scan(stream.window):
+        if found := {each.id for each in pin.members if is_erased(each)}:
+            erased |= found
+            _erase_from_pin(stream, batch_id, is_erased)
+    for key, correction in CORRECTIONS.scan(stream.window):
+        if found := {each.id for each in correction.mails + correction.others if is_erased(each)}:
+            erased |= found
+            _erase_from_correction(stream, key, is_erased)
+    return erased
+
+
+def _erase_from_pin(stream: Stream, batch_id: bytes, is_erased: _IsErased) -> None:
+    for _ in stream.attempts():
+        change = Change()
+        for batch, exemplars, pin in stream.batches([batch_id]):
+            rest = pin and pin.without(is_erased)
+            if rest and not rest.groups:
+                # The verdict should go on working, if there is anything left to recognise the batch by.
+                rest = rest.including(exemplars) if exemplars else None
+            replace_batch(change, batch, repinned(change, batch, pin, rest))
+        if stream.commit(change):
+            return
+
+
+def _erase_from_correction(stream: Stream, key: bytes, is_erased: _IsErased) -> None:
+    for _ in stream.attempts():
+        change = Change()
+        if correction := CORRECTIONS.watch(stream.window, key, change):
+            mails, others = (
+                tuple(each for each in side if not is_erased(each))
+                for side in (correction.mails, correction.others)
+            )
+            if mails and (others or correction.kind == "confirm"):
+                CORRECTIONS.put(change, key, replace(correction, mails=mails, others=others))
+            else:
+                CORRECTIONS.drop(change, key)
+        if stream.commit(change):
+            return

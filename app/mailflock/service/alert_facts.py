@@ -1,0 +1,37 @@
+"""An alert as the API and the webhook show it."""
+
+from datetime import UTC, datetime
+from typing import Self
+
+from pydantic import BaseModel, Field
+
+from mailflock.policy.alerts import Alert
+from mailflock.window.ids import public_id
+
+
+class AlertFacts(BaseModel):
+    alert_id: str
+    stream: str
+    raised_at: datetime
+    batch_id: str
+    user: str | None = Field(description="The account, if the mail was authenticated.")
+    client_address: str | None
+    recipients: int = Field(description="How many it had sent the batch to by then.")
+    since: datetime
+    subject: str
+    sender: str | None
+
+    @classmethod
+    def of(cls, key: bytes, alert: Alert, stream: str) -> Self:
+        return cls(
+            alert_id=public_id(stream, key),
+            stream=stream,
+            raised_at=datetime.fromtimestamp(alert.time, UTC),
+            batch_id=public_id(stream, alert.batch_id),
+            user=alert.user or None,
+            client_address=alert.client_address or None,
+            recipients=alert.recipients,
+            since=datetime.fromtimestamp(alert.since, UTC),
+            subject=alert.subject,
+            sender=alert.sender or None,
+        )

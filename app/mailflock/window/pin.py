@@ -1,0 +1,49 @@
+"""What an operator has said about a batch, with the frozen exemplars that it was said of."""
+
+from collections.abc import Callable, Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from mailflock.window.member import Action, Member
+
+# Each mail that comes near a pinned batch is scored against all of them.
+_MAX_PINNED = 64
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    action: Action
+    time: float
+    by: str
+    note: str = ""
+    expires: float | None = None
+
+
+class Pin(msgspec.Struct, frozen=True):
+    groups: tuple[tuple[Member, ...], ...] = ()
+    """Each is scored on its own, so that a merged batch need not resemble the one that it joined."""
+    verdict: Verdict | None = None
+    corrected: bool = False
+    """Then the pin stays when its verdict goes."""
+    merged: tuple[bytes, ...] = ()
+    """The batches that were merged into this one."""
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for group in self.groups for member in group]
+
+    def verdict_at(self, now: float) -> Verdict | None:
+        verdict = self.verdict
+        return verdict if verdict and (verdict.expires is None or now < verdict.expires) else None
+
+    def including(self, members: Iterable[Member]) -> "Pin":
+        """With one more group, of those that are not pinned yet. The largest groups make room."""
+        known = {member.id for member in self.members}
+        groups = [*map(list, self.groups), [each.frozen() for each in members if each.id not in known]]
+        for _ in range(sum(map(len, groups)) - _MAX_PINNED):
+            max(groups, key=len).pop(0)
+        return replace(self, groups=tuple(tuple(group) for group in groups if group))
+
+    def without(self, is_gone: Callable[[Member], bool]) -> "Pin":
+        groups = (tuple(each for each in group if not is_gone(each)) for group in self.groups)
+        return replace(self, groups=tuple(filter(None, groups)))
