@@ -63,7 +63,7 @@ def test_explaining_and_correcting(service, ask):
     explanation = ask("explain", "Q1x2")
     assert f"Its batch: {one}" in explanation
     assert f"Runner-up: {other}" in explanation
-    assert "Dear {1}," in ask("template", one)
+    assert "Dear {2}," in ask("template", one)
     assert ask("merge", other, one) == f"{one}: 6 mails\n"
     assert (
         service.read(f"/v1/batches/{other}")["batch_id"]

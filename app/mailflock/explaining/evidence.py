@@ -26,8 +26,10 @@ _PARTS = {
     "Form of the links": "link_shapes link_paths link_letters links",
     "Sender's domain": "sender_domain brand",
     "Sender's name and address": "sender sender_name",
-    "Attachments": "attachments file_shapes inline_pictures",
-    "Picture": "thumbnail detail picture_size picture_width picture_height picture_bytes",
+    "Attached files": "attachments",
+    "Form of the attachments": "file_shapes inline_pictures",
+    "Picture": "thumbnail detail",
+    "Size of the picture": "picture_width picture_height picture_size picture_bytes",
     "Exact copy": "verbatim",
 }
 _PART_OF = {view: part for part, views in _PARTS.items() for view in views.split()}
@@ -79,7 +81,8 @@ def _shares(start: Floats, end: Floats, model: Model) -> Floats:
 
 def _finding(part: str, value: Callable[[str], float | None]) -> str:
     view = _PARTS.get(part, "none").split()[0]
-    likeness = value(f"{view}.jaccard") or value(f"{view}.closeness") or 0
+    measures = (value(f"{view}.{measure}") for measure in ("jaccard", "closeness", "ratio"))
+    likeness = next((each for each in measures if each is not None), 0)
     if view == "verbatim":
         return "same sender, subject and text" if likeness > 0.9 else "no"
     said = next((words for least, words in _LIKENESS if likeness >= least), "little or nothing in common")

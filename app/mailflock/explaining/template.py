@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from rapidfuzz.distance import Indel, LCSseq
 
@@ -55,32 +56,39 @@ def template_of(loaded: LoadedBatch, window: Window) -> Template:
 
 def pieces_of(texts: Sequence[str]) -> list[Piece]:
     """Aligns each text with the most typical one. Fixed is what all of them have."""
-    tokens = [_TOKEN.findall(text) for text in texts]
+    tokens = _typical_first([_TOKEN.findall(text) for text in texts])
     words = [[token.strip() for token in each] for each in tokens]
     if not any(words):
         return []
-    typical = max(
-        range(len(words)), key=lambda at: sum(Indel.normalized_similarity(words[at], w) for w in words)
-    )
-    places = [_places(words[typical], each) for each in words]
+    places = [_places(words[0], each) for each in words]
     shared = sorted(
         at for at, count in Counter(at for each in places for at in each).items() if count == len(words)
     )
-    runs = _fixed_runs([[each[at] for each in places] for at in shared], words, typical)
+    runs = _fixed_runs([[each[at] for each in places] for at in shared], words)
 
     pieces: list[Piece] = []
-    done = [0] * len(texts)
+    done = [0] * len(words)
     for starts, length in [*runs, ([len(each) for each in words], 0)]:
         values = ["".join(each[first:last]) for each, first, last in zip(tokens, done, starts, strict=True)]
         if any(values):
-            if values[typical][:1].isspace() and pieces:
-                space = values[typical].removesuffix(values[typical].lstrip())
+            if values[0][:1].isspace() and pieces:
+                space = values[0].removesuffix(values[0].lstrip())
                 pieces[-1] = Piece(f"{pieces[-1].text}{space}")
             pieces.append(Piece(None, tuple(dict.fromkeys(map(str.strip, values)))[:_MAX_EXAMPLES]))
         if length:
-            pieces.append(Piece("".join(tokens[typical][starts[typical] : starts[typical] + length])))
+            pieces.append(Piece("".join(tokens[0][starts[0] : starts[0] + length])))
         done = [start + length for start in starts]
     return pieces
+
+
+def _typical_first(tokens: list[list[str]]) -> list[list[str]]:
+    """Without any text that is far from the rest, as a single one would leave nothing fixed."""
+    if len(tokens) < 3:
+        return tokens
+    typical = max(tokens, key=lambda one: sum(Indel.normalized_similarity(one, other) for other in tokens))
+    likeness = [Indel.normalized_similarity(typical, each) for each in tokens]
+    near = [each for each, value in zip(tokens, likeness, strict=True) if value >= median(likeness) / 2]
+    return sorted(near, key=lambda each: each is not typical)
 
 
 def _places(typical: list[str], other: list[str]) -> dict[int, int]:
@@ -89,7 +97,7 @@ def _places(typical: list[str], other: list[str]) -> dict[int, int]:
     return {block.a + at: block.b + at for block in blocks for at in range(block.size)}
 
 
-def _fixed_runs(shared: list[list[int]], words: list[list[str]], typical: int) -> list[tuple[list[int], int]]:
+def _fixed_runs(shared: list[list[int]], words: list[list[str]]) -> list[tuple[list[int], int]]:
     """Stretches of words that follow one another in every text: where each starts, and their number."""
     runs: list[tuple[list[int], int]] = []
     for places in shared:
@@ -100,7 +108,7 @@ def _fixed_runs(shared: list[list[int]], words: list[list[str]], typical: int) -
 
     def is_telling(starts: list[int], length: int) -> bool:
         at_an_end = not any(starts) or [start + length for start in starts] == list(map(len, words))
-        chars = sum(map(len, words[typical][starts[typical] : starts[typical] + length]))
+        chars = sum(map(len, words[0][starts[0] : starts[0] + length]))
         return at_an_end or chars >= _LEAST_FIXED_CHARS
 
     return [run for run in runs if is_telling(*run)]
