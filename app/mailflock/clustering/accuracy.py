@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from statistics import fmean, harmonic_mean
 from typing import NamedTuple
 
@@ -31,10 +32,16 @@ class Accuracy:
     """How many items `personal_joined` is a share of."""
 
 
-def accuracy(truths: Sequence[Truth], assigned: Sequence[Hashable]) -> Accuracy:
+def accuracy(
+    truths: Sequence[Truth], assigned: Sequence[Hashable], scored: Sequence[bool] | None = None
+) -> Accuracy:
+    """`scored` picks some whole families to give the figures for. The other items are still strangers."""
     items = list(zip(truths, assigned, strict=True))
-    batch_sizes = Counter(truth.batch for truth in truths)
     given_sizes = Counter(assigned)
+    if scored is not None:
+        items = list(compress(items, scored))
+        truths = [truth for truth, _ in items]
+    batch_sizes = Counter(truth.batch for truth in truths)
     mates = Counter((truth.batch, given) for truth, given in items)
     relatives = Counter((truth.family, given) for truth, given in items)
 

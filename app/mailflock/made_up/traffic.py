@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from random import Random
 
 from mailflock.made_up import people, templates
@@ -21,6 +22,15 @@ def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
             stream += [(relayed + raw, first) for raw in batch]
     chance.shuffle(stream)
     return stream[:mails]
+
+
+def write_stream(folder: Path, mails: int = 9000, seed: int = 0) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = ["mail\tbatch\n"]
+    for number, (raw, batch) in enumerate(traffic(mails, seed)):
+        (folder / f"made-up-{number}.eml").write_bytes(raw)
+        rows.append(f"made-up-{number}.eml\t{batch}\n")
+    (folder / "labels.tsv").write_text("".join(rows), encoding="utf-8")
 
 
 def _related_batches(chance: Random, language: Language) -> Iterator[list[bytes]]:
