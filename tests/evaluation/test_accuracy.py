@@ -32,3 +32,9 @@ def test_every_figure_equals_its_definition_over_pairs(rows):
     assert found.pair_f1 == pytest.approx(2 * len(true & joined) / max(1, len(true) + len(joined)))
     assert found.caught == pytest.approx(len(caught) / max(1, len(repeats)))
     assert found.personal_joined == pytest.approx(fmean(personal or [0]))
+
+
+def test_an_unscored_mail_counts_only_as_a_stranger():
+    truths = [Truth(name, name, legitimate=True) for name in "abbc"]
+    found = accuracy(truths, [0, 0, 1, 2], scored=[True, False, False, True])
+    assert (found.mails, found.b3_precision, found.b3_recall, found.personal_joined) == (2, 0.75, 1, 0.5)
