@@ -26,7 +26,7 @@ class CoreSettings(Section):
         "sqlite:///mailflock.db",
         repr=False,
         description="Where the window is kept: `sqlite:///relative/path`, `sqlite:////absolute/path`,"
-        " `redis://[:password@]host:port/db`, or `memory`, which keeps nothing over a restart.",
+        " a [Redis URL](redis.md), or `memory`, which keeps nothing over a restart.",
     )
     store_timeout: Seconds = Field(2, description="How long to wait for the store before giving up.")
     model: Path | None = Field(None, description="A model file to use instead of the default model.")

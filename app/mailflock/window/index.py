@@ -9,7 +9,6 @@ from mailflock.window.member import ID_BYTES, Member, digest
 BATCHES_PER_KEY = 4
 # Only other pins can push a pin out from under a key.
 PINS_PER_KEY = 16
-_INVERTED = bytes(range(255, -1, -1))
 # Mail to many recipients may arrive as many mails with one Message-ID.
 MAILS_PER_KEY = 1000
 # A key with one batch gets a vote of 1, with two 1/4 each, with three 1/9. A full key is crowded:
@@ -73,8 +72,8 @@ def keys_of(exemplars: Iterable[Member]) -> set[bytes]:
 
 
 def pinned(key: bytes) -> bytes:
-    """Where pins are kept for this key, apart from the window's traffic."""
-    return key.translate(_INVERTED)
+    """Where pins are kept for this key, apart from the window's traffic. No other key is this long."""
+    return b"p" + key
 
 
 # Mails share the index with batches, under keys made from the ids that an operator or a client has.

@@ -1,139 +1,120 @@
-"""The window in Redis 7.0 or later, or Valkey.
+"""One stream's window in Redis.
 
-All keys of a stream start with `mailflock:{name}:`, so they share a cluster slot:
+All its keys start with `mailflock:{name}:`, so they share a cluster slot:
 
     stream    hash: the format version, and the number of index buckets
     mails     hash: id to record
     batches   hash: id to revision, exemplar ids and record
     records   hash: key to record
     entries   sorted set, all scores 0
+    pins      hash: the index of pins
     i:N       hashes: index buckets. Redis packs a small hash tightly, at a quarter of the usual cost.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from hashlib import sha1
 from importlib.resources import files
 from itertools import chain, pairwise
 from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
-from mailflock.errors import InputError, StoreError
+from mailflock.errors import StoreError
+from mailflock.similarity.sketch import KEY_BYTES
 from mailflock.window.batch import Batch, LoadedBatch, pack_batch, unpack_batch
 from mailflock.window.interface import FORMAT_VERSION, Change, Counts, check_format
 from mailflock.window.member import Member, pack_member, unpack_member
+from mailflock.window.redis_clients import TROUBLE
 
 # A lone mail has about 15 keys, so a full window fills a bucket to half of the 512 that Redis packs.
 _MAILS_PER_BUCKET = 16
 _MIN_BUCKETS = 1024
 
 
-class RedisStore:
-    def __init__(self, url: str, timeout: float) -> None:
+class _Script:
+    """Leaner than the client's own, and needs only the stream's shard of a cluster."""
+
+    def __init__(self, name: str, first_line: str = "") -> None:
+        self._text = (
+            first_line.encode() + files("mailflock.window").joinpath("lua", f"{name}.lua").read_bytes()
+        )
+        self._digest = sha1(self._text, usedforsecurity=False).hexdigest()
+
+    def run(self, client: Any, keys: Sequence[bytes], args: Sequence[bytes | int]) -> Any:
         try:
-            # No retries: a commit whose answer was lost may have been applied.
-            self.client: Any = redis.Redis.from_url(
-                url, socket_timeout=timeout, socket_connect_timeout=timeout, retry=Retry(NoBackoff(), 0)
-            )
-            self.client.connection_pool.make_connection()  # Checks the options in the URL.
-        except (ValueError, TypeError, redis.RedisError) as error:
-            # The client quotes the piece that it could not read, which may be a password.
-            cause = "its port is not a number" if "Port" in str(error) else error
-            raise InputError(f"the store's URL is wrong: {cause}") from error
-        target = self.client.get_connection_kwargs()
-        self.name = f"Redis at {target.get('host', 'localhost')}:{target.get('port', 6379)}"
-        self._check_server()
-        self.look_up = self.client.register_script(_lua("look_up"))
-        self.batches = self.client.register_script(_lua("batches"))
-        self.commit = self.client.register_script("#!lua\n" + _lua("commit"))
-        self.commit_when_full = self.client.register_script("#!lua flags=allow-oom\n" + _lua("commit"))
+            return client.execute_command("EVALSHA", self._digest, len(keys), *keys, *args)
+        except redis.exceptions.NoScriptError:
+            return client.execute_command("EVAL", self._text, len(keys), *keys, *args)
 
-    def window(self, stream: str, size: int) -> "RedisWindow":
-        return RedisWindow(self, stream, size)
 
-    def streams_with_mail(self) -> set[str]:
-        with self.reporting():
-            keys = self.client.scan_iter("mailflock:{*}:mails", count=5000)
-            return {key.decode().removeprefix("mailflock:{").removesuffix("}:mails") for key in keys}
+_LOOK_UP, _BATCHES = _Script("look_up"), _Script("batches")
+_COMMIT, _COMMIT_WHEN_FULL = _Script("commit", "#!lua\n"), _Script("commit", "#!lua flags=allow-oom\n")
 
-    def scrub(self) -> None:
-        """Redis rewrites its own files when it sees fit."""
 
-    def close(self) -> None:
-        self.client.close()
-
-    @contextmanager
-    def reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except redis.RedisError as error:
-            raise StoreError(f"cannot use {self.name}: {error}") from error
-
-    def _check_server(self) -> None:
-        with self.reporting():
-            server, memory = self.client.info("server"), self.client.info("memory")
-        if int(str(server["redis_version"]).partition(".")[0]) < 7:
-            raise InputError(
-                f"{self.name} is version {server['redis_version']}; mailflock needs 7.0 or later"
-            )
-        if memory["maxmemory_policy"].startswith("allkeys"):
-            raise InputError(
-                f"{self.name} has maxmemory-policy {memory['maxmemory_policy']}, which would delete"
-                " parts of the window at random; set it to noeviction"
-            )
+@contextmanager
+def reporting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except TROUBLE as error:
+        raise StoreError(f"cannot use {name}: {error}") from error
 
 
 class RedisWindow:
-    def __init__(self, store: RedisStore, stream: str, size: int) -> None:
-        self._store = store
+    def __init__(self, client: Any, store_name: str, stream: str, size: int) -> None:
+        self._client, self._name = client, store_name
         self._prefix = f"mailflock:{{{stream}}}:".encode()
         self._mails, self._batches, self._entries, self._stream, self._records = (
             self._prefix + name for name in (b"mails", b"batches", b"entries", b"stream", b"records")
         )
+        self._pins = self._prefix + b"pins"
         self._buckets = max(_MIN_BUCKETS, size // _MAILS_PER_BUCKET)
-        with store.reporting():
+        with reporting(self._name):
             self._register()
 
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        places = list(map(self._place, keys))
-        with self._store.reporting():
-            postings = self._store.look_up([bucket for bucket, _ in places], [field for _, field in places])
-        return dict(zip(keys, postings, strict=True))
+        plain, pinned = (
+            [key for key in keys if len(key) == KEY_BYTES],
+            [key for key in keys if len(key) > KEY_BYTES],
+        )
+        places = list(map(self._place, plain))
+        buckets, fields = [bucket for bucket, _ in places], [field for _, field in places]
+        with reporting(self._name):
+            postings = _LOOK_UP.run(self._client, [self._pins, *buckets], [*fields, b"".join(pinned)])
+        return dict.fromkeys(keys, b"") | dict(zip(plain + pinned, postings, strict=False))
 
     def batches(self, ids: Sequence[bytes]) -> list[LoadedBatch]:
-        with self._store.reporting():
-            found = self._store.batches([self._mails, self._batches], ids) if ids else []
+        with reporting(self._name):
+            found = _BATCHES.run(self._client, [self._mails, self._batches], ids) if ids else []
         return [LoadedBatch(unpack_batch(batch), list(map(unpack_member, mails))) for batch, *mails in found]
 
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
-        with self._store.reporting():
-            found = self._store.client.hmget(self._mails, ids) if ids else []
+        with reporting(self._name):
+            found = self._client.hmget(self._mails, ids) if ids else []
         return [unpack_member(record) for record in found if record]
 
     def records(self, keys: Sequence[bytes]) -> list[bytes]:
-        with self._store.reporting():
-            return [record or b"" for record in self._store.client.hmget(self._records, keys)]
+        with reporting(self._name):
+            return [record or b"" for record in self._client.hmget(self._records, keys)]
 
     def page(self, above: bytes, below: bytes, limit: int, *, descending: bool = False) -> list[bytes]:
         start, end = (below, above) if descending else (above, below)
-        with self._store.reporting():
-            entries: list[bytes] = self._store.client.zrange(
+        with reporting(self._name):
+            entries: list[bytes] = self._client.zrange(
                 self._entries, b"(" + start, b"(" + end, desc=descending, bylex=True, offset=0, num=limit
             )
         return entries
 
     def count_between(self, bounds: Sequence[bytes]) -> list[int]:
-        with self._store.reporting(), self._store.client.pipeline(transaction=False) as pipeline:
+        with reporting(self._name), self._client.pipeline(transaction=False) as pipeline:
             for start, end in pairwise(bounds):
                 pipeline.zlexcount(self._entries, b"[" + start, b"(" + end)
             counts: list[int] = pipeline.execute()
         return counts
 
     def counts(self) -> Counts:
-        with self._store.reporting():
-            return Counts(self._store.client.hlen(self._mails), self._store.client.hlen(self._batches))
+        with reporting(self._name):
+            return Counts(self._client.hlen(self._mails), self._client.hlen(self._batches))
 
     def commit(self, change: Change) -> int | None:
         checked = [(*self._place(key), ids) for key, ids in change.expected_postings.items()]
@@ -164,10 +145,10 @@ class RedisWindow:
             args += [len(rows), *chain.from_iterable(rows)]
         # A full Redis must still let mail go, and take a verdict on the campaign that filled it.
         grows = len(change.put_mails) > len(change.drop_mails)
-        script = self._store.commit if grows else self._store.commit_when_full
-        with self._store.reporting():
+        script = _COMMIT if grows else _COMMIT_WHEN_FULL
+        with reporting(self._name):
             try:
-                mails: int | None = script(keys, args)
+                mails: int | None = script.run(self._client, keys, args)
             except redis.ResponseError as error:
                 if not str(error).startswith("STALE"):
                     raise
@@ -177,15 +158,17 @@ class RedisWindow:
 
     def _register(self) -> None:
         """The first worker to see a stream fixes its number of buckets for all."""
-        client = self._store.client
+        client = self._client
         if not client.hexists(self._stream, "buckets"):
             client.hsetnx(self._stream, "format", FORMAT_VERSION)
             client.hsetnx(self._stream, "buckets", self._buckets)
         version, buckets = client.hmget(self._stream, ["format", "buckets"])
-        check_format(int(version), f"the data in {self._store.name}")
+        check_format(int(version), f"the data in {self._name}")
         self._buckets = int(buckets)
 
-    def _place(self, key: bytes) -> tuple[bytes, int]:
+    def _place(self, key: bytes) -> tuple[bytes, bytes | int]:
+        if len(key) > KEY_BYTES:
+            return self._pins, key
         field, bucket = divmod(int.from_bytes(key), self._buckets)
         return b"%bi:%d" % (self._prefix, bucket), field
 
@@ -199,7 +182,3 @@ def _stored(batch: Batch) -> bytes:
 
 def _revision(number: int) -> bytes:
     return (number % 2**32).to_bytes(4)
-
-
-def _lua(name: str) -> str:
-    return files("mailflock.window").joinpath("lua", f"{name}.lua").read_text(encoding="utf-8")

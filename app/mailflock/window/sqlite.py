@@ -102,7 +102,7 @@ class SqliteWindow:
     def __init__(self, store: SqliteStore, stream: int) -> None:
         self._store = store
         self._stream = stream
-        self._first_key = stream << 8 * KEY_BYTES
+        self._first_key = stream << 8 * (KEY_BYTES + 1)
 
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         with self._store.connection() as db:

@@ -19,9 +19,9 @@ def open_store(url: str, timeout: float) -> Store:
         return MemoryStore()
     if url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")):
         return SqliteStore(Path(path).expanduser(), timeout)
-    if url.startswith(("redis://", "rediss://")):
+    if url.startswith(("redis://", "rediss://", "redis+", "rediss+")):
         # Imported here, because a scan should not pay for loading the client.
-        from mailflock.window.redis import RedisStore
+        from mailflock.window.redis_store import RedisStore
 
         return RedisStore(url, timeout)
     # The URL may hold a password, so it is not repeated.

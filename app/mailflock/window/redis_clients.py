@@ -1,0 +1,77 @@
+"""From a URL to a client for one Redis, for Sentinel or for a cluster, each with or without TLS.
+
+No client retries: a commit whose answer was lost may have been applied.
+"""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.cluster import ClusterNode, RedisCluster
+from redis.connection import parse_url
+from redis.retry import Retry
+
+from mailflock.errors import InputError
+
+# The cluster client has errors of its own.
+TROUBLE = (redis.RedisError, redis.exceptions.RedisClusterException)
+_URL = re.compile(r"(rediss?)(?:\+(sentinel|cluster))?://([^/?]*@)?([^/?]*)/?([^?]*?)/?(\?.*)?")
+_PORTS = {"": 6379, "cluster": 6379, "sentinel": 26379}
+
+
+class Address:
+    """A store's URL, taken apart. Its text never has the password."""
+
+    def __init__(self, url: str) -> None:
+        parts = _URL.fullmatch(url)
+        if not parts:
+            raise InputError(
+                "the store's URL is wrong: after redis+ or rediss+ comes sentinel:// or cluster://"
+            )
+        self._scheme, self.kind, login, hosts, path, query = parts.groups("")
+        self._master, _, path = path.partition("/") if self.kind == "sentinel" else ("", "", path)
+        try:
+            nodes = [urlsplit(f"//{each}") for each in hosts.split(",")]
+            self._nodes = [(each.hostname or "localhost", each.port or _PORTS[self.kind]) for each in nodes]
+            self._options: dict[str, Any] = dict(parse_url(f"redis://{login}host/{path}{query}"))
+        except ValueError as error:
+            # The parser quotes the piece that it could not read, which may be a password.
+            cause = "its port is not a number" if "Port" in str(error) else error
+            raise InputError(f"the store's URL is wrong: {cause}") from error
+        del self._options["host"]
+        if self.kind == "sentinel" and not self._master:
+            raise InputError("the store's URL lacks the master's name: redis+sentinel://host:port/NAME")
+        if not self.kind and len(self._nodes) > 1:
+            raise InputError(
+                "the store's URL has several hosts, so it needs redis+sentinel:// or redis+cluster://"
+            )
+        if path and not path.isdecimal():
+            raise InputError("the store's URL is wrong: its path is not the number of a database")
+
+    def __str__(self) -> str:
+        hosts = ", ".join(f"{host}:{port}" for host, port in self._nodes)
+        return f"Redis {self.kind.title()} at {hosts}" if self.kind else f"Redis at {hosts}"
+
+    def connect(self, timeout: float) -> Any:
+        options: dict[str, Any] = {
+            "socket_timeout": timeout,
+            "socket_connect_timeout": timeout,
+        } | self._options
+        options |= {"retry": Retry(NoBackoff(), 0), "ssl": self._scheme == "rediss"}
+        watching = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
+        try:
+            single = redis.Redis(
+                *self._nodes[0], **options
+            )  # Checks the options, and connects to nothing yet.
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the store's URL is wrong: {error}") from error
+        if self.kind == "cluster":
+            nodes = [ClusterNode(*each) for each in self._nodes]
+            # A stream needs only its own shard.
+            return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options)
+        if self.kind == "sentinel":
+            sentinels = redis.Sentinel(self._nodes, sentinel_kwargs=options | watching | {"db": 0})
+            return sentinels.master_for(self._master, **options)
+        return single
