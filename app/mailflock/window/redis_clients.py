@@ -35,7 +35,7 @@ class Address:
         try:
             nodes = [urlsplit(f"//{each}") for each in hosts.split(",")]
             self._nodes = [(each.hostname or "localhost", each.port or _PORTS[self.kind]) for each in nodes]
-            self._options: dict[str, Any] = dict(parse_url(f"redis://{login}host/{path}{query}"))
+            self._options: dict[str, Any] = dict(parse_url(f"redis://{login}host/{path}{query}"))  # type: ignore[no-untyped-call]
         except ValueError as error:
             # The parser quotes the piece that it could not read, which may be a password.
             cause = "its port is not a number" if "Port" in str(error) else error
@@ -68,7 +68,7 @@ class Address:
         except (TypeError, ValueError) as error:
             raise InputError(f"the store's URL is wrong: {error}") from error
         if self.kind == "cluster":
-            nodes = [ClusterNode(*each) for each in self._nodes]
+            nodes = [ClusterNode(*each) for each in self._nodes]  # type: ignore[no-untyped-call]
             # A stream needs only its own shard.
             return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options)
         if self.kind == "sentinel":
