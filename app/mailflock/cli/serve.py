@@ -23,12 +23,22 @@ def serve(
     host: Annotated[str | None, _setting("host", "Any but loopback needs a token.", "ADDRESS")] = None,
     port: Annotated[int | None, _setting("port", "The port to listen on.", "PORT")] = None,
     workers: Annotated[int | None, _setting("workers", "Processes that serve requests.", "N")] = None,
+    milter: Annotated[
+        str | None, typer.Option(help="Also be a milter, at HOST:PORT or unix:PATH.", metavar="ADDRESS")
+    ] = None,
     config: Config = None,
 ) -> None:
-    """Run the HTTP service."""
+    """Run the HTTP service, and the milter if it is given an address."""
     from mailflock import server
 
     settings = load_settings(
-        config, store=store, model=model, strictness=strictness, host=host, port=port, workers=workers
+        config,
+        store=store,
+        model=model,
+        strictness=strictness,
+        host=host,
+        port=port,
+        workers=workers,
+        milter=milter,
     )
     server.serve(settings)

@@ -1,0 +1,1 @@
+"""The front end that Postfix and Sendmail talk to."""

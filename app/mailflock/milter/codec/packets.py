@@ -1,0 +1,74 @@
+"""Framing: a packet is four bytes of length, a letter that says what it is, and its data."""
+
+from collections.abc import Iterator
+from enum import Enum
+
+from mailflock.errors import InputError
+
+# The most that the protocol can be set up to carry. Body chunks have 64 KB, and Postfix's headers 100 KB.
+MAX_PACKET_BYTES = 1024 * 1024
+_LENGTH_BYTES = 4
+
+
+class ProtocolError(InputError):
+    """The peer broke the protocol, so its connection cannot go on."""
+
+
+class Command(Enum):
+    ABORT = b"A"
+    BODY = b"B"
+    CONNECT = b"C"
+    MACROS = b"D"
+    END_OF_MAIL = b"E"
+    HELO = b"H"
+    NEXT_CLIENT = b"K"
+    HEADER = b"L"
+    MAIL = b"M"
+    END_OF_HEADERS = b"N"
+    NEGOTIATE = b"O"
+    QUIT = b"Q"
+    RECIPIENT = b"R"
+    DATA = b"T"
+    UNKNOWN_SMTP = b"U"
+
+
+class PacketReader:
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+
+    @property
+    def is_within_packet(self) -> bool:
+        return bool(self._buffer)
+
+    def read(self, received: bytes) -> Iterator[tuple[Command, bytes]]:
+        """The packets that these bytes complete. A bad length is refused before its data is waited for."""
+        buffer = self._buffer
+        buffer += received
+        while len(buffer) >= _LENGTH_BYTES:
+            length = int.from_bytes(buffer[:_LENGTH_BYTES])
+            if not 0 < length <= MAX_PACKET_BYTES:
+                raise ProtocolError(f"a packet claims {length:,} bytes; the limit is {MAX_PACKET_BYTES:,}")
+            end = _LENGTH_BYTES + length
+            if len(buffer) < end:
+                return
+            content = bytes(buffer[_LENGTH_BYTES:end])
+            del buffer[:end]
+            yield _command(content[:1]), content[1:]
+
+
+def _command(letter: bytes) -> Command:
+    try:
+        return Command(letter)
+    except ValueError:
+        raise ProtocolError(f"there is no command {letter!r}") from None
+
+
+def strings(data: bytes) -> list[bytes]:
+    """Data that is one or more strings, each with a NUL after it."""
+    if not data.endswith(b"\0"):
+        raise ProtocolError("a string has no end")
+    return data[:-1].split(b"\0")
+
+
+def packet(letter: bytes, data: bytes = b"") -> bytes:
+    return (len(data) + 1).to_bytes(_LENGTH_BYTES) + letter + data

@@ -1,0 +1,100 @@
+"""One mail on its way to the detector. Whatever goes wrong, it has an outcome by the deadline."""
+
+import asyncio
+import logging
+import time
+from functools import partial
+
+from mailflock.detector import Assignment
+from mailflock.errors import InputError, MailflockError, OverloadError, StoreError, TooLargeError
+from mailflock.mail.limits import too_large
+from mailflock.milter.codec.state import MailEnd
+from mailflock.milter.outcome import Cause, Outcome, Unscanned
+from mailflock.milter.retry_key import retry_key
+from mailflock.service.lifetime import Worker
+from mailflock.service.worker import Service
+from mailflock.submission import Submission
+
+log = logging.getLogger("mailflock")
+
+
+class Scan:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._settings = worker.settings
+        self._content = bytearray()
+        self._size = 0
+        self._error: MailflockError | None = None
+
+    def add(self, data: bytes) -> None:
+        """Keeps the content for as long as the mail can still be scanned."""
+        self._size += len(data)
+        if self._size > self._settings.max_mail_bytes:
+            self._give_up(too_large(self._settings.max_mail_bytes))
+        elif not self._error:
+            try:
+                self._worker.service.hold(len(data))
+                self._content += data
+            except StoreError as error:
+                self._give_up(error)
+
+    def release(self) -> None:
+        if self._content:
+            self._worker.service.release(len(self._content))
+            self._content = bytearray()
+
+    async def finish(self, mail: MailEnd) -> Outcome:
+        if mail.own_headers.are_too_many:
+            return Unscanned(Cause.FORGED_HEADERS, "reject", "it has too many headers of ours to remove")
+        settings = self._settings
+        on_failure = "defer" if settings.milter_on_failure == "defer" else "allow"
+        try:
+            return await self._assignment(mail)
+        except InputError as error:
+            # A retry would fare no better, so these are never deferred.
+            cause = Cause.TOO_LARGE if isinstance(error, TooLargeError) else Cause.UNREADABLE
+            return Unscanned(cause, "allow", str(error))
+        except StoreError as error:
+            cause = Cause.OVERLOAD if isinstance(error, OverloadError) else Cause.STORE_ERROR
+            return Unscanned(cause, on_failure, str(error))
+        except TimeoutError:
+            return Unscanned(Cause.DEADLINE, on_failure, f"no answer in {settings.milter_deadline:g} s")
+        except Exception as error:
+            log.exception("the milter failed on a mail")
+            return Unscanned(Cause.INTERNAL_ERROR, on_failure, repr(error))
+
+    async def _assignment(self, mail: MailEnd) -> Assignment:
+        if self._error:
+            raise self._error
+        service, settings = self._worker.service, self._settings
+        stream = (mail.envelope.user and settings.outbound_stream) or settings.milter_stream
+        work = partial(self._submit, service, mail, stream, time.monotonic() + settings.milter_deadline)
+        async with asyncio.timeout(settings.milter_deadline):
+            outcome = await service.run(work)
+        service.metrics.count(stream, outcome)
+        if isinstance(outcome, MailflockError):
+            raise outcome
+        return outcome
+
+    def _submit(
+        self, service: Service, mail: MailEnd, stream: str, deadline: float
+    ) -> Assignment | MailflockError:
+        # Copied only now, so that work which is stuck behind a frozen store keeps no mail in memory.
+        raw = bytes(self._content)
+        if time.monotonic() >= deadline:
+            raise TimeoutError
+        # Back from a content filter, a mail is no longer authenticated, but has the header that we gave it.
+        outbound = self._settings.outbound_stream
+        may_be_back = mail.own_headers.include_batch_header and stream != outbound
+        submission = Submission(
+            raw,
+            mail.envelope,
+            idempotency_key=retry_key(raw, mail.envelope),
+            key_is_digest=True,
+            earlier_stream=outbound if may_be_back else None,
+        )
+        return next(service.detector.submit_all([submission], stream))[1]
+
+    def _give_up(self, error: MailflockError) -> None:
+        self._error = error
+        self.release()
