@@ -2,13 +2,14 @@
 
 from enum import StrEnum
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 from typing import Annotated
 
 import typer
 
 from benchmarks import scale, speed
 from benchmarks.corpus import Corpus, decoded_by_reference, scanned
+from benchmarks.milter import delay, postfix
 from mailflock.clustering.accuracy import Accuracy
 
 _FLOOD = 50_000
@@ -19,6 +20,7 @@ class Part(StrEnum):
     ACCURACY = "accuracy"
     SPEED = "speed"
     SCALE = "scale"
+    MILTER = "milter"
 
 
 def main(
@@ -33,6 +35,8 @@ def main(
         met += _speed(corpus, rspamd)
     if only in (None, Part.SCALE):
         met += _scale(corpus)
+    if only in (None, Part.MILTER):
+        met += _milter(corpus)
     raise typer.Exit(not all(met))
 
 
@@ -74,6 +78,22 @@ def _scale(corpus: Corpus) -> list[bool]:
         _at_most("B³ F1 lost to the flood", lost, 0.01),
         _at_most("bytes of Redis a lone mail", scale.redis_bytes_per_lone_mail(_FLOOD), 2000),
     ]
+
+
+def _milter(corpus: Corpus) -> list[bool]:
+    if missing := postfix.what_is_missing():
+        print(f"the milter was not measured: it needs {missing}")
+        return []
+    met = []
+    for name, over_tcp in (("TCP", True), ("a Unix socket", False)):
+        times = delay.times(corpus.paths("dev-trec"), over_tcp=over_tcp)
+        print(
+            f"Postfix on dev-trec, median: {median(times.plain):.2f} ms alone,"
+            f" {median(times.filtered):.2f} ms with the milter over {name};"
+            f" added at the 99th percentile: {quantiles(times.added, n=100)[-1]:.1f} ms"
+        )
+        met.append(_at_most(f"ms added to the median mail over {name}", median(times.added), 5))
+    return met
 
 
 def _shown(name: str, found: Accuracy) -> Accuracy:

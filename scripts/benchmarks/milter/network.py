@@ -1,0 +1,44 @@
+"""A Linux network namespace with nothing but loopback, from which no mail can leave."""
+
+import ctypes
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_CLONE_NEWNET = 0x40000000
+_CURRENT = Path("/proc/thread-self/ns/net")
+
+
+class PrivateNetwork:
+    def __init__(self) -> None:
+        with _coming_back():
+            _call("unshare", _CLONE_NEWNET)
+            subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+            self._namespace = os.open(_CURRENT, os.O_RDONLY)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Sockets and processes that this thread makes meanwhile stay in the namespace."""
+        with _coming_back():
+            _call("setns", self._namespace, _CLONE_NEWNET)
+            yield
+
+    def close(self) -> None:
+        os.close(self._namespace)
+
+
+@contextmanager
+def _coming_back() -> Iterator[None]:
+    with _CURRENT.open("rb") as before:
+        try:
+            yield
+        finally:
+            _call("setns", before.fileno(), _CLONE_NEWNET)
+
+
+def _call(name: str, *arguments: int) -> None:
+    """Python has these calls itself only from 3.12."""
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments):
+        raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
