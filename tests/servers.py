@@ -71,6 +71,8 @@ class RedisServer:
 class Service(httpx.Client):
     """A running service, and a client for it."""
 
+    may_log_tracebacks = False
+
     def __init__(self, folder, flags, variables):
         with tempfile.NamedTemporaryFile(dir=folder, suffix=".log", delete=False) as log:
             self._log = Path(log.name)
@@ -88,6 +90,14 @@ class Service(httpx.Client):
     def log(self):
         return self._log.read_text()
 
+    @property
+    def milter_port(self):
+        return int(re.search(r"milter listening on \S+:(\d+)", self.log)[1])
+
+    def metric(self, series):
+        found = re.search(rf"^{re.escape(series)} (\S+)$", self.get("/metrics").text, re.MULTILINE)
+        return float(found[1]) if found else None
+
     def submit(self, raw, **query):
         return self.post("/v1/mails", content=raw, params=query).raise_for_status().json()
 
@@ -102,7 +112,7 @@ class Service(httpx.Client):
         self.close()
         self.process.terminate()
         self.process.wait(30)
-        assert "Traceback" not in self.log, self.log
+        assert self.may_log_tracebacks or "Traceback" not in self.log, self.log
 
     def _announced_port(self):
         assert self.process.poll() is None, self.log
