@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from mailflock.detector import Assignment
+from mailflock.admission import Assignment
 from mailflock.milter.codec import replies
 from mailflock.milter.codec.own_headers import BATCH_HEADER
 from mailflock.milter.codec.state import MailEnd

@@ -5,7 +5,7 @@ import logging
 import time
 from functools import partial
 
-from mailflock.detector import Assignment
+from mailflock.admission import Assignment
 from mailflock.errors import InputError, MailflockError, OverloadError, StoreError, TooLargeError
 from mailflock.mail.limits import too_large
 from mailflock.milter.codec.state import MailEnd
