@@ -83,7 +83,7 @@ class Mta:
 
     def begin(self, queue_id="Q1", recipient="b@example.net"):
         self.link.sendall(macros(b"M", queue_id=queue_id) + envelope(recipients=[recipient]))
-        assert [self._read()[0], self._read()[0]] == [b"c", b"c"]
+        assert self._read()[0] == b"c"
 
     def send(self, raw, **facts):
         self.end(raw, **facts)

@@ -127,7 +127,7 @@ def test_an_old_mail_server_gets_its_own_version_and_an_answer_to_everything():
     assert joined(events) == b"To: x\r\n\r\ny"
 
 
-@pytest.mark.parametrize(("may_stay_silent", "answers"), [(True, 3), (False, 6)])
+@pytest.mark.parametrize(("may_stay_silent", "answers"), [(True, 2), (False, 6)])
 def test_content_goes_unanswered_only_where_that_cannot_stall(may_stay_silent, answers):
     stream = offer() + connect() + envelope() + content(b"To: x\n\ny")
     events = events_of(stream, may_stay_silent=may_stay_silent)

@@ -15,9 +15,14 @@ _NOT_SENT = {
     Command.UNKNOWN_SMTP: 0x100,
     Command.DATA: 0x200,
 }
-# MAIL and RCPT are answered. Postfix keeps unanswered commands in its buffer, and a worker that is
-# stopping must know which connections have a mail in hand.
-_NOT_ANSWERED = {Command.CONNECT: 0x1000, Command.HEADER: 0x80, Command.BODY: 0x80000}
+# MAIL is answered. Postfix keeps unanswered commands in its buffer, and a worker that is stopping must
+# know which connections have a mail in hand.
+_NOT_ANSWERED = {
+    Command.CONNECT: 0x1000,
+    Command.RECIPIENT: 0x8000,
+    Command.HEADER: 0x80,
+    Command.BODY: 0x80000,
+}
 _LEADING_SPACE = 0x100000
 
 
@@ -35,7 +40,7 @@ class Options:
         return not self.flags & _NOT_ANSWERED.get(command, 0)
 
     def packet(self) -> bytes:
-        return packet(Command.NEGOTIATE.value, _OFFER.pack(self.version, _ACTIONS, self.flags))
+        return packet(Command.NEGOTIATE, _OFFER.pack(self.version, _ACTIONS, self.flags))
 
 
 def negotiate(offer: bytes, *, may_stay_silent: bool) -> Options:

@@ -14,7 +14,7 @@ class ProtocolError(InputError):
     """The peer broke the protocol, so its connection cannot go on."""
 
 
-class Command(Enum):
+class Command(bytes, Enum):
     ABORT = b"A"
     BODY = b"B"
     CONNECT = b"C"
@@ -30,6 +30,9 @@ class Command(Enum):
     RECIPIENT = b"R"
     DATA = b"T"
     UNKNOWN_SMTP = b"U"
+
+
+_BY_LETTER = {command[0]: command for command in Command}
 
 
 class PacketReader:
@@ -51,16 +54,11 @@ class PacketReader:
             end = _LENGTH_BYTES + length
             if len(buffer) < end:
                 return
-            content = bytes(buffer[_LENGTH_BYTES:end])
+            letter, data = buffer[_LENGTH_BYTES], bytes(buffer[_LENGTH_BYTES + 1 : end])
             del buffer[:end]
-            yield _command(content[:1]), content[1:]
-
-
-def _command(letter: bytes) -> Command:
-    try:
-        return Command(letter)
-    except ValueError:
-        raise ProtocolError(f"there is no command {letter!r}") from None
+            if letter not in _BY_LETTER:
+                raise ProtocolError(f"there is no command {chr(letter)!a}")
+            yield _BY_LETTER[letter], data
 
 
 def strings(data: bytes) -> list[bytes]:

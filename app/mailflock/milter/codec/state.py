@@ -22,7 +22,9 @@ from mailflock.milter.codec.options import Options, negotiate
 from mailflock.milter.codec.own_headers import OwnHeaders, is_ours
 from mailflock.milter.codec.packets import Command, PacketReader, ProtocolError
 
-_BEFORE_MAIL = (Command.CONNECT.value, Command.HELO.value)
+_BEFORE_MAIL = (Command.CONNECT, Command.HELO)
+# Postfix repeats the queue id before each of these, which makes half of all packets.
+_CONTENT = (Command.HEADER, Command.BODY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +89,8 @@ class Conversation:
                 yield Quit()
                 return
             if self._options:
+                if command is Command.MACROS and data.startswith(_CONTENT):
+                    continue
                 yield from self._handle(command, data, self._options)
             elif command is Command.NEGOTIATE:
                 self._options = negotiate(data, may_stay_silent=self._may_stay_silent)
@@ -138,7 +142,7 @@ class Conversation:
     def _define(self, before: bytes, macros: dict[str, str]) -> None:
         if before in _BEFORE_MAIL:
             self._client_macros |= macros
-        elif before == Command.MAIL.value:
+        elif before == Command.MAIL:
             self._next_mail_macros = macros
         elif self._mail:
             self._mail.macros |= macros
