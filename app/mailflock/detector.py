@@ -1,5 +1,7 @@
 """The one path from a mail to its batch, which every front end calls."""
 
+import logging
+import threading
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Self
@@ -8,11 +10,16 @@ from mailflock.admission import Assignment, admit
 from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError
 from mailflock.mail.message import Envelope
 from mailflock.model_file import load_model
+from mailflock.published import model_in_use, models_window, read_catalogue
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.submission import Reading, Submission, member_of, read_in_groups
 from mailflock.upkeep import tidy
 from mailflock.window.stores import open_store
 from mailflock.window.stream import Stream
+
+log = logging.getLogger("mailflock.models")
+# Silent until a program sets up logging, as a library should be.
+log.addHandler(logging.NullHandler())
 
 
 class Detector:
@@ -20,11 +27,13 @@ class Detector:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings = settings or Settings()
-        self.model = load_model(settings.model).stricter(settings.strictness)
-        self.model_name = str(settings.model or "default")
+        self.configured_model = load_model(settings.model)
+        self._refreshing = threading.Lock()
         self._store = open_store(settings.store, settings.store_timeout)
         try:
             windows = {name: self._store.window(name, settings.window_size) for name in settings.streams}
+            self.models_window = models_window(self._store)
+            self._load_model()
         except MailflockError:
             self._store.close()
             raise
@@ -48,6 +57,12 @@ class Detector:
         if isinstance(outcome, MailflockError):
             raise outcome
         return outcome
+
+    def refresh_model(self) -> None:
+        """Follows what was published or rolled back since. The service does so by itself."""
+        with self._refreshing:
+            if read_catalogue(self.models_window) != self.in_use.catalogue:
+                self._load_model()
 
     def sweep(self) -> None:
         """Drops mails older than `window_age`, and expired records. The service does so by itself."""
@@ -99,6 +114,16 @@ class Detector:
 
     def scrub(self) -> None:
         self._store.scrub()
+
+    def _load_model(self) -> None:
+        self.in_use = in_use = model_in_use(self.models_window, self.configured_model)
+        # A mail reads this once, so one that is under way ends with the model that it began with.
+        self.model = in_use.model.stricter(self._settings.strictness)
+        self.model_name = (
+            f"published {in_use.number}" if in_use.number else str(self._settings.model or "default")
+        )
+        for refusal in in_use.refusals.values():
+            log.error("%s; keeping the model before it", refusal)
 
     def _stream_for(self, reading: Reading, usual: Stream) -> Stream:
         if name := reading.submission.earlier_stream:

@@ -1,5 +1,6 @@
 """Model files on disk."""
 
+import os
 from pathlib import Path
 
 from mailflock.errors import InputError
@@ -17,11 +18,24 @@ def load_model(path: Path | None) -> Model:
             text = file.read(_MAX_MODEL_CHARS + 1)
         if len(text) > _MAX_MODEL_CHARS:
             raise InputError(f"it is larger than {_MAX_MODEL_CHARS:,} bytes")
-        return Model.from_json(text)
+        return parse_model(text)
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror}") from error
     except InputError as error:
         raise InputError(f"{path} is not a usable model: {error}") from error
+
+
+def parse_model(text: str) -> Model:
+    try:
+        return Model.from_json(text)
+    except RecursionError as error:
+        raise InputError("it is nested too deeply") from error
+
+
+def check_writable(path: Path) -> None:
+    """For before the work whose result `save_model` is to write."""
+    if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
+        raise InputError(f"cannot write the model {path}: name a file in a folder that you can write to")
 
 
 def save_model(model: Model, path: Path) -> None:

@@ -3,13 +3,17 @@
 import asyncio
 import itertools
 import logging
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 
 import httpx
+from prometheus_client import Gauge
 
 from mailflock.errors import MailflockError, StoreError
+from mailflock.published import Configuration, note_configuration
+from mailflock.service.metrics import REGISTRY
 from mailflock.service.webhook import post_due_alerts
 from mailflock.service.worker import Service
 from mailflock.settings import Settings
@@ -19,6 +23,14 @@ log = logging.getLogger("mailflock")
 
 _SWEEP_SECONDS = 5
 _OUTBOX_SECONDS = 1
+_MODEL_SECONDS = 1
+
+_MODEL = Gauge(
+    "mailflock_model",
+    "Number of the published model in use, or 0 for the one that the settings name",
+    multiprocess_mode="mostrecent",
+    registry=REGISTRY,
+)
 
 
 class Worker:
@@ -58,7 +70,9 @@ class Worker:
         with closing(service):
             pause = min(_SWEEP_SECONDS, self.settings.window_age or _SWEEP_SECONDS)
             await asyncio.gather(
-                _repeat("sweep the window", lambda: _sweep(service), pause), _keep_posting_alerts(service)
+                _repeat("sweep the window", lambda: _sweep(service), pause),
+                _keep_posting_alerts(service),
+                _keep_following_models(service),
             )
 
 
@@ -74,6 +88,24 @@ async def _keep_posting_alerts(service: Service) -> None:
             await _repeat(
                 "read the outbox of alerts", lambda: post_due_alerts(service, client), _OUTBOX_SECONDS
             )
+
+
+async def _keep_following_models(service: Service) -> None:
+    detector, settings, announced = service.detector, service.settings, ""
+    configuration = Configuration.of(settings.model, detector.configured_model, settings.strictness)
+
+    def follow() -> None:
+        nonlocal announced
+        if not announced:
+            note_configuration(detector.models_window, configuration)
+        detector.refresh_model()
+        _MODEL.set(detector.in_use.number)
+        if detector.model_name != announced:
+            announced = detector.model_name
+            outranked = f", not {settings.model}" if settings.model and detector.in_use.number else ""
+            log.info("worker %d uses the model: %s%s", os.getpid(), announced, outranked)
+
+    await _repeat("look for a new model", lambda: service.run(follow, may_shed=False), _MODEL_SECONDS)
 
 
 async def _repeat(what: str, chore: Callable[[], Awaitable[None]], pause: float) -> None:
