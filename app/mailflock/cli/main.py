@@ -8,9 +8,11 @@ from typing import Annotated
 
 import typer
 
+from mailflock.cli import models
 from mailflock.cli.compare import compare
 from mailflock.cli.evaluate import evaluate
 from mailflock.cli.remote import corrections, explain, lists, verdict
+from mailflock.cli.retrain import retrain
 from mailflock.cli.scan import scan
 from mailflock.cli.serve import serve
 from mailflock.cli.terminal import say
@@ -40,12 +42,13 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
         corrections.split,
         corrections.confirm,
     ),
-    "Models": (train, evaluate),
+    "Models": (train, retrain, evaluate),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(verdict.app, rich_help_panel="Act on a running service")
+app.add_typer(models.app, rich_help_panel="Models")
 
 
 def _show_version(asked: bool) -> None:

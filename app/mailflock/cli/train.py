@@ -1,7 +1,6 @@
 """`mailflock train`."""
 
 import math
-import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError
-from mailflock.model_file import save_model
+from mailflock.model_file import check_writable, save_model
 from mailflock.similarity.model import Model
 from mailflock.training.labels import Label, MailFolder, read_labels
 from mailflock.training.options import (
@@ -24,24 +23,24 @@ from mailflock.training.options import (
 )
 from mailflock.training.progress import Advance
 
+LABELS = typer.Option(
+    metavar="PATH",
+    help="A table of mail and batch, or a folder with a folder a batch. Repeat it for each stream.",
+)
+Mails = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="DIR",
+        help="The labelled mails are anywhere under this. Repeatable.",
+        show_default="the folder of the labels",
+    ),
+]
+
 
 def train(
-    labels: Annotated[
-        list[Path],
-        typer.Option(
-            metavar="PATH",
-            help="A table of mail and batch, or a folder with a folder a batch. Repeat it for each stream.",
-        ),
-    ],
+    labels: Annotated[list[Path], LABELS],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the model.")],
-    mails: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="DIR",
-            help="The labelled mails are anywhere under this. Repeatable.",
-            show_default="the folder of the labels",
-        ),
-    ] = None,
+    mails: Mails = None,
     method: Annotated[Method, typer.Option(help="The trainer.")] = Method.SSVM_SEQUENTIAL,
     c: Annotated[
         float | None,
@@ -74,16 +73,19 @@ def train(
         raise InputError("--c is not for the slides' loss, which has no regulariser")
     if (sets or set_size) and method is Method.SSVM_SEQUENTIAL:
         raise InputError(f"--sets and --set-size are not for {method}, which trains on whole streams")
-    if out.is_dir() or not os.access(out.resolve().parent, os.W_OK):
-        raise InputError(f"cannot write the model {out}: name a file in a folder that you can write to")
+    check_writable(out)
     options = Options(method, c, seed, set_size or SET_SIZE, sets, explink_loss or ExpLinkLoss.MARGIN)
-    given = MailFolder(*mails) if mails else None
-    labelled = [read_labels(path, given or _beside(path)) for path in labels]
+    labelled = labels_in(labels, mails)
     sizes = [len(each) for each in labelled]
     if method is not Method.SSVM_SEQUENTIAL and max(sizes) > options.set_size:
         _announce_sets(options, sizes)
     save_model(_trained(labelled, options), out)
     say(f"Wrote {out}, trained with {method} on {counted(sum(sizes), 'mail', 'mails')}.")
+
+
+def labels_in(paths: list[Path], mails: list[Path] | None) -> list[list[Label]]:
+    given = MailFolder(*mails) if mails else None
+    return [read_labels(path, given or _beside(path)) for path in paths]
 
 
 def _announce_sets(options: Options, sizes: list[int]) -> None:

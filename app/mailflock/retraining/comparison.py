@@ -1,0 +1,62 @@
+"""Counting two models' mistakes on the same examples, and saying whether the new one is worse."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mailflock.retraining.examples import Example, scores_of
+from mailflock.similarity.model import Model
+
+# The regression set is made of close calls, of which any change to a model tips a few. These shares of
+# its pairs may go wrong besides; less for wrong joins, which are the costly error.
+_MORE_JOINED = 0.01
+_MORE_MISSED = 0.02
+
+
+class Mistakes(NamedTuple):
+    joined: int
+    missed: int
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    name: str
+    apart: int
+    together: int
+    """How many examples there are of each kind."""
+    old: Mistakes
+    new: Mistakes
+    objections: tuple[str, ...]
+    """Why the new model is worse, if it is."""
+
+    @classmethod
+    def held_out(cls, name: str, examples: Sequence[Example], old: Model, new: NDArray[np.float64]) -> Self:
+        """`new` has each example's score by a model that was not trained on it."""
+        before, after = _mistakes(examples, scores_of(examples, old)), _mistakes(examples, new)
+        objection = f"it makes {sum(after):,} mistakes on {name.lower()}, where the old makes {sum(before):,}"
+        return cls(name, *_kinds(examples), before, after, (objection,) if sum(after) > sum(before) else ())
+
+    @classmethod
+    def regression(cls, tests: Sequence[Example], old: Model, new: Model) -> Self:
+        before, after = (_mistakes(tests, scores_of(tests, each)) for each in (old, new))
+        apart, together = _kinds(tests)
+        limits = (before.joined + int(_MORE_JOINED * apart), before.missed + int(_MORE_MISSED * together))
+        objections = tuple(
+            f"it {verb} {count:,} pairs of the regression set, and at most {limit:,} are allowed"
+            for verb, count, limit in zip(("wrongly joins", "misses"), after, limits, strict=True)
+            if count > limit
+        )
+        return cls("Regression set", apart, together, before, after, objections)
+
+
+def _kinds(examples: Sequence[Example]) -> tuple[int, int]:
+    together = sum(each.together for each in examples)
+    return len(examples) - together, together
+
+
+def _mistakes(examples: Sequence[Example], scores: NDArray[np.float64]) -> Mistakes:
+    together = np.array([each.together for each in examples], np.bool_)
+    return Mistakes(int(((scores > 0) & ~together).sum()), int(((scores <= 0) & together).sum()))

@@ -1,0 +1,1 @@
+"""Making the regression set, and measuring what retraining from corrections achieves."""

@@ -1,0 +1,46 @@
+"""The corpus as labelled streams, and models that lack some of the default model's training."""
+
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mailflock.made_up.traffic import write_stream
+from mailflock.retraining.regression_set import RegressionSet
+from mailflock.similarity.model import Model
+from mailflock.training.labels import MailFolder, read_labels
+from mailflock.training.options import Options
+from mailflock.training.progress import unseen
+from mailflock.training.streams import LabelledStream, read_stream
+from mailflock.training.trainer import train
+from retraining_study.close_calls import regression_set
+
+ROOT = Path(__file__).parents[2]
+LISTS = ("train-list-2021", "train-list-2022")
+TREC = ("train-trec",)
+
+
+class Streams:
+    def __init__(self, corpus: Path) -> None:
+        self._corpus, self._mails = corpus, MailFolder(corpus)
+
+    def dev(self, name: str) -> LabelledStream:
+        return _read(self._corpus / "labels" / f"{name}.tsv", self._mails)
+
+    @cached_property
+    def training(self) -> dict[str, LabelledStream]:
+        """What the default model is trained on."""
+        streams = {file.stem: _read(file, self._mails) for file in sorted(ROOT.glob("models/labels/*.tsv"))}
+        with TemporaryDirectory() as name:
+            write_stream(folder := Path(name))
+            return streams | {"made-up": _read(folder / "labels.tsv", MailFolder(folder))}
+
+    def trained_without(self, names: Collection[str]) -> tuple[Model, RegressionSet]:
+        """With a regression set that lacks them too, or its anchors would hint at them."""
+        rest = [stream for name, stream in self.training.items() if name not in names]
+        model = train(rest, Options())
+        return model, regression_set(rest, model)
+
+
+def _read(labels: Path, mails: MailFolder) -> LabelledStream:
+    return read_stream(read_labels(labels, mails), unseen)

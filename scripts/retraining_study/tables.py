@@ -1,0 +1,55 @@
+"""What a trial shows, in Markdown."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import product
+from statistics import fmean
+
+from mailflock.retraining.fitting import Pull
+from mailflock.training.streams import LabelledStream
+from replication.page import table
+from retraining_study.trial import Errors, Trial, whole_stream
+
+_PULLS = [Pull(*each) for each in product((0.01, 0.03, 0.1, 0.3), (0.03, 0.3), (0.25, 1))]
+
+
+def outcome(trial: Trial, name: str, other: LabelledStream, other_name: str) -> str:
+    candidate, kinds = trial.candidate(), Counter(each.kind for each in trial.corrections)
+    old, new, half = trial.model, candidate.model, f"{name}, second half"
+    rows = [
+        (half, "No corrections", trial.second_half(old, corrected=False)),
+        (half, "Pins alone", trial.second_half(old, corrected=True)),
+        (half, "Retrained model alone", trial.second_half(new, corrected=False)),
+        (half, "Both", trial.second_half(new, corrected=True)),
+        (other_name, "Old model", whole_stream(other, old)),
+        (other_name, "Retrained model", whole_stream(other, new)),
+    ]
+    judged = "; ".join(f"{c.name.lower()} {sum(c.old)} → {sum(c.new)}" for c in candidate.comparisons)
+    return (
+        f"Splits: {kinds['split']}. Merges: {kinds['merge']}. Confirmations: {kinds['confirm']}."
+        f" `retrain` {'refuses' if candidate.objections else 'passes'} the model.\nIts counts of mistakes:"
+        f" {judged}.\n\n"
+        + table(
+            ("Mail", "With", "B³ F1", "Mails missed", "Mails wrongly joined"),
+            [(mail, how, *_cells(errors)) for mail, how, errors in rows],
+        )
+    )
+
+
+def tuning(trials: dict[str, Trial]) -> str:
+    """B³ F1, mails missed and mails wrongly joined on each second half, with the retrained model alone."""
+
+    def rows() -> Iterator[Sequence[str]]:
+        for pull in (None, *_PULLS):
+            found = [
+                each.second_half(each.candidate(pull).model if pull else each.model, corrected=False)
+                for each in trials.values()
+            ]
+            name = f"{pull.c}, {pull.anchor}, {pull.margin}" if pull else "Not retrained"
+            yield name, *(" / ".join(_cells(each)) for each in found), f"{fmean(e.b3_f1 for e in found):.4f}"
+
+    return table(("C, A, margin", *trials, "Mean B³ F1"), rows())
+
+
+def _cells(errors: Errors) -> tuple[str, ...]:
+    return f"{errors.b3_f1:.4f}", str(errors.missed), str(errors.joined)

@@ -1,0 +1,83 @@
+"""One stream, corrected after its first half, and the errors of its second half."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from mailflock.clustering.accuracy import Truth, accuracy
+from mailflock.corrections.kept import CORRECTIONS, Correction
+from mailflock.decoder import place
+from mailflock.retraining.candidate import Candidate, retrained
+from mailflock.retraining.fitting import CHOSEN, Pull
+from mailflock.retraining.lessons import from_corrections
+from mailflock.retraining.regression_set import RegressionSet
+from mailflock.similarity.model import Model
+from mailflock.training.streams import LabelledStream
+from mailflock.window.member import ID_BYTES, Member
+from mailflock.window.memory import MemoryWindow
+from mailflock.window.stream import Stream
+from retraining_study.operating import correct
+
+MOST_CORRECTIONS = 30
+
+
+class Errors(NamedTuple):
+    b3_f1: float
+    missed: int
+    """Mails that repeat a template, and were put with no earlier mail of it."""
+    joined: int
+    """Mails that were put with earlier mails, none of them of their own family."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    mails: LabelledStream
+    model: Model
+    regression: RegressionSet
+
+    @cached_property
+    def corrections(self) -> list[Correction]:
+        return [each for _, each in CORRECTIONS.scan(self._first_half(corrected=True).window)]
+
+    def candidate(self, pull: Pull = CHOSEN) -> Candidate:
+        return retrained(
+            self.model, from_corrections(self.corrections, self.model), [], self.regression, 0, pull
+        )
+
+    def second_half(self, model: Model, *, corrected: bool) -> Errors:
+        """The first half always goes through the old model, as it did before anything was corrected."""
+        stream, half = self._first_half(corrected=corrected), len(self.mails) // 2
+        given = _decoded(self.mails, range(half, len(self.mails)), stream, model)
+        earlier = stream.window.mails([at.to_bytes(ID_BYTES) for at in range(half)])
+        return _errors(self.mails, [each.batch_id for each in earlier] + given, half)
+
+    def _first_half(self, *, corrected: bool) -> Stream:
+        stream, half = Stream("trial", MemoryWindow(), len(self.mails)), range(len(self.mails) // 2)
+        _decoded(self.mails, half, stream, self.model)
+        if corrected:
+            correct(stream, {at.to_bytes(ID_BYTES): self.mails[at] for at in half}, MOST_CORRECTIONS)
+        return stream
+
+
+def whole_stream(mails: LabelledStream, model: Model) -> Errors:
+    stream = Stream("trial", MemoryWindow(), len(mails))
+    return _errors(mails, _decoded(mails, range(len(mails)), stream, model), 0)
+
+
+def _decoded(mails: LabelledStream, positions: range, stream: Stream, model: Model) -> list[bytes]:
+    members = (Member(at.to_bytes(ID_BYTES), at, 0.0, mails[at].fingerprint) for at in positions)
+    return [place(member, stream, model)[1].id for member in members]
+
+
+def _errors(mails: LabelledStream, given: Sequence[Hashable], start: int) -> Errors:
+    """B³ is among the mails from `start` alone, so a correction earns nothing for those that it moved."""
+    missed = joined = 0
+    seen: set[Hashable] = set()
+    for at, (mail, batch) in enumerate(zip(mails, given, strict=True)):
+        if at >= start:
+            missed += mail.batch in seen and ("batch", mail.batch, batch) not in seen
+            joined += batch in seen and ("family", mail.family, batch) not in seen
+        seen |= {mail.batch, batch, ("batch", mail.batch, batch), ("family", mail.family, batch)}
+    truths = [Truth(mail.batch, mail.family, legitimate=False) for mail in mails[start:]]
+    return Errors(accuracy(truths, given[start:]).b3_f1, missed, joined)
