@@ -1,0 +1,119 @@
+"""A small store with some of everything, and all that an operator can see of it."""
+
+import msgspec
+
+from made_up import copy, note
+from mailflock import Envelope, Settings
+from mailflock.api.answers import BatchFacts, MailFacts
+from mailflock.api.corrections import CorrectionFacts
+from mailflock.api.verdicts import AuditEntry
+from mailflock.corrections.confirming import confirm
+from mailflock.corrections.kept import CORRECTIONS
+from mailflock.corrections.merging import merge
+from mailflock.corrections.splitting import split
+from mailflock.explaining.template import template_of
+from mailflock.policy import audit, queue_ids, verdicts
+from mailflock.policy.alerts import ALERTS, OUTBOX
+from mailflock.service.alert_facts import AlertFacts
+from mailflock.window import orders, queries
+from mailflock.window.aliases import ALIASES, batch_named
+from mailflock.window.pinning import PINS
+from windows import stored
+
+STREAMS = ("default", "outbound")
+HELD_TEMPLATE, REJECTED_TEMPLATE, MERGED_TEMPLATE = 1, 2, 3
+# Longer than the settings allow, so that nothing in the kept stores ever expires.
+_CENTURY = 100 * 365 * 86400
+_AUTHOR = audit.Author("operator", "Grüße aus Köln", _CENTURY)
+_ALL = 1000
+
+
+def settings_for(store, **others):
+    # No service runs, so nothing is posted to the webhook: its alerts wait in the outbox.
+    webhook = {"webhook_url": "http://127.0.0.1:9/", "webhook_secret": "not-a-secret"}
+    settings = Settings(store=store, streams=STREAMS, alert_recipients=3, **webhook, **others)
+    return settings.model_copy(update={"record_age": _CENTURY})
+
+
+def fill(detector):
+    stream = detector.stream("default")
+
+    def send(template, numbers, stream="default", user=None):
+        return [
+            detector.submit(
+                copy(template, number),
+                Envelope(
+                    mail_from="bounces@example.org",
+                    recipients=(f"reader{number}@example.net",),
+                    client_address=f"192.0.2.{number}",
+                    queue_id=f"Q{template}N{number}",
+                    server="mx.example.net",
+                    user=user,
+                ),
+                stream=stream,
+                idempotency_key=f"{template}.{number}",
+            )
+            for number in numbers
+        ]
+
+    def opened(template):
+        return stored(send(template, range(2))[0].batch_id)
+
+    held, rejected = opened(HELD_TEMPLATE), opened(REJECTED_TEMPLATE)
+    verdicts.give(stream, held, verdicts.new_verdict("hold", _AUTHOR, None), _AUTHOR)
+    send(HELD_TEMPLATE, range(2, 4))
+    verdicts.give(stream, rejected, verdicts.new_verdict("reject", _AUTHOR, _CENTURY), _AUTHOR)
+    merge(stream, opened(MERGED_TEMPLATE), rejected, _AUTHOR)
+    confirm(stream, opened(4), _AUTHOR)
+    *_, last = send(5, range(3))
+    split(stream, stored(last.batch_id), [stored(last.mail_id)], _AUTHOR)
+    detector.submit(note(1))
+    send(6, range(3), stream="outbound", user="sales@example.org")
+
+
+def lasting_facts(stream):
+    """What outlasts the window."""
+    window, name = stream.window, stream.name
+    pinned = stream.batches([batch_id for batch_id, _ in PINS.scan(window)])
+    held = [batch_id for batch_id, _ in queue_ids.batches_with_held_mail(window, _ALL, None).items]
+    return _as_json(
+        verdicts=[each.batch.id.hex() for each in verdicts.with_verdicts(stream, _ALL, None).items],
+        pinned=[_batch_facts(each, name).model_dump(exclude={"in_window", "subject"}) for each in pinned],
+        frozen=[[MailFacts.of(member, name) for member in each.pinned] for each in pinned],
+        aliases={key.hex(): batch_named(stream, key).batch.id.hex() for key, _ in ALIASES.scan(window)},
+        corrections=[CorrectionFacts.of(*each, name) for each in CORRECTIONS.scan(window)],
+        held={each.hex(): queue_ids.queue_ids(stream, each, None, only_held=True) for each in held},
+        alerts=[AlertFacts.of(*each, name) for each in ALERTS.scan(window)],
+        outbox=[key.hex() for key, _ in OUTBOX.scan(window)],
+        audit=[AuditEntry.of(each, name) for each in audit.trail(window, None, _ALL, None).items],
+        events=[[e.event for e in audit.trail(window, each.batch.id, _ALL, None).items] for each in pinned],
+    )
+
+
+def window_facts(stream):
+    window, name, members = stream.window, stream.name, members_of(stream)
+    batches = stream.batches(sorted({each.batch_id for each in members}))
+    pages = {
+        sort: queries.list_batches(window, sort, queries.BatchFilter(), _ALL, None)
+        for sort in orders.RANKINGS
+    }
+    return _as_json(
+        mails=[MailFacts.of(each, name) for each in members],
+        batches=[_batch_facts(each, name) for each in batches],
+        templates=[template_of(each, window) for each in batches],
+        rankings={sort: [each.batch.id.hex() for each in page.items] for sort, page in pages.items()},
+        found=[len(queries.find_mails(window, each.message_id, each.queue_id)) for each in members],
+    )
+
+
+def members_of(stream):
+    arrivals = stream.window.page(orders.ARRIVALS, orders.end_of(orders.ARRIVALS), _ALL)
+    return stream.window.mails(orders.ids_of(arrivals))
+
+
+def _batch_facts(loaded, name):
+    return BatchFacts.of(loaded, name, loaded.batch.last_time)
+
+
+def _as_json(**facts):
+    return msgspec.json.decode(msgspec.json.encode(facts, enc_hook=lambda model: model.model_dump()))
