@@ -10,17 +10,19 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from mailflock import published
 from mailflock.corrections.kept import Correction
 from mailflock.errors import InputError
 from mailflock.policy.alerts import Alert
 from mailflock.policy.audit import Entry
 from mailflock.policy.queue_ids import Held
+from mailflock.settings import Settings
 from mailflock.transfer_file import Line, checked, readable, restored
 from mailflock.window import orders
 from mailflock.window.aliases import ALIASES
 from mailflock.window.batch import Batch
 from mailflock.window.changes import replace_batch
-from mailflock.window.interface import Change, Window
+from mailflock.window.interface import Change, Store, Window
 from mailflock.window.pin import Pin
 from mailflock.window.pinning import PINS, repinned
 from mailflock.window.records import Records, entries_under
@@ -35,7 +37,8 @@ class PinnedBatch(msgspec.Struct, frozen=True):
     """As it will be when its last mail has left the window."""
 
 
-# By the names under which they are stored. Excerpts are not here, as they go with their mails.
+# By the names under which they are stored. Excerpts go with their mails, and a service notes its own
+# configuration, so those two are not here.
 KINDS: dict[str, Any] = {
     "pin": PinnedBatch,
     "alias": bytes,
@@ -45,6 +48,9 @@ KINDS: dict[str, Any] = {
     "outbox": int,
     "audit": Entry,
     "batch-audit": Entry,
+    # The catalogue last, so that no worker follows it to a model that has yet to come.
+    "model": bytes,
+    "catalogue": published.Catalogue,
 }
 _RECORDS = {name: Records(name, kind) for name, kind in KINDS.items() if kind is not PinnedBatch}
 
@@ -55,6 +61,13 @@ class Record(NamedTuple):
     key: bytes
     value: Any
     expires: float | None
+
+
+def streams_of(store: Store, settings: Settings) -> dict[str, Stream]:
+    size = settings.window_size
+    windows = {name: store.window(name, size) for name in settings.streams}
+    windows[published.WINDOW] = published.models_window(store)
+    return {name: Stream(name, window, size) for name, window in windows.items()}
 
 
 def lines_of(stream: Stream) -> Iterator[Line]:
@@ -71,14 +84,16 @@ def lines_of(stream: Stream) -> Iterator[Line]:
             yield Line(name, stream.name, key.hex(), readable(value), expiries.get(key))
 
 
-def records_in(file: Iterable[bytes]) -> list[Record]:
+def records_in(file: Iterable[bytes], streams: Iterable[str]) -> list[Record]:
     """All of them, or an `InputError`."""
-    records = []
+    records, known = [], {*streams, published.WINDOW}
     for number, text in enumerate(checked(file), 2):
         try:
             line = msgspec.json.decode(text, type=Line)
             if line.kind not in KINDS:
                 raise ValueError(f"this mailflock does not know the kind {line.kind!r}")
+            if line.stream not in known:
+                raise ValueError(f"it has the stream {line.stream!r}, which is not in `streams`")
             value = restored(line.value, KINDS[line.kind])
             records.append(Record(line.kind, line.stream, bytes.fromhex(line.key), value, line.expires))
         except (ValueError, TypeError, RecursionError) as error:
@@ -101,6 +116,8 @@ def _adding(stream: Stream, record: Record) -> Change | None:
         return None
     if record.kind == "alias" and _leads_to(stream.window, record.value, record.key):
         return None  # This store merged the two the other way round.
+    if record.kind == "model" and published.CATALOGUE.watch(stream.window, published.ONLY, change):
+        return None  # This store has given the numbers to models of its own.
     records.put(change, record.key, record.value, record.expires)
     return change
 

@@ -8,14 +8,16 @@ The folder is named for the stores' format version. Once that version is release
 import json
 import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from compatibility import sample
 from made_up import copy, fingerprint
-from mailflock import Detector
+from mailflock import Detector, published
 from mailflock.cli.transfer import export
 from mailflock.model_file import DEFAULT_MODEL
 from mailflock.window.interface import FORMAT_VERSION
+from mailflock.window.stores import open_store
 from servers import RedisServer
 
 
@@ -43,6 +45,13 @@ def keep(folder, scratch):
 
 
 def _fill(store, folder, kind):
+    # One that is small, as each store and the export hold a copy. It is published but not in use.
+    small = json.loads(DEFAULT_MODEL.read_bytes()) | {"hidden": []}
+    sample.publish(
+        store, json.dumps(small | {"idf": [1] * len(small["idf"])}, separators=(",", ":")).encode()
+    )
+    with closing(open_store(store, 5)) as opened:
+        published.roll_back(published.models_window(opened), None)
     with Detector(sample.settings_for(store)) as detector:
         sample.fill(detector)
         streams = list(map(detector.stream, sample.STREAMS))

@@ -1,9 +1,11 @@
 """A small store with some of everything, and all that an operator can see of it."""
 
+from contextlib import closing
+
 import msgspec
 
 from made_up import copy, note
-from mailflock import Envelope, Settings
+from mailflock import Envelope, Settings, published
 from mailflock.api.answers import BatchFacts, MailFacts
 from mailflock.api.corrections import CorrectionFacts
 from mailflock.api.verdicts import AuditEntry
@@ -12,12 +14,14 @@ from mailflock.corrections.kept import CORRECTIONS
 from mailflock.corrections.merging import merge
 from mailflock.corrections.splitting import split
 from mailflock.explaining.template import template_of
+from mailflock.model_file import load_model
 from mailflock.policy import audit, queue_ids, verdicts
 from mailflock.policy.alerts import ALERTS, OUTBOX
 from mailflock.service.alert_facts import AlertFacts
 from mailflock.window import orders, queries
 from mailflock.window.aliases import ALIASES, batch_named
 from mailflock.window.pinning import PINS
+from mailflock.window.stores import open_store
 from windows import stored
 
 STREAMS = ("default", "outbound")
@@ -69,6 +73,12 @@ def fill(detector):
     split(stream, stored(last.batch_id), [stored(last.mail_id)], _AUTHOR)
     detector.submit(note(1))
     send(6, range(3), stream="outbound", user="sales@example.org")
+
+
+def publish(url, content):
+    with closing(open_store(url, 5)) as store:
+        window = published.models_window(store)
+        published.publish(window, content, published.model_in_use(window, load_model(None)), "operator", "")
 
 
 def lasting_facts(stream):

@@ -2,15 +2,17 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from compatibility import sample
 from made_up import fingerprint
-from mailflock import Detector
+from mailflock import Detector, published
 from mailflock.cli.transfer import import_
 from mailflock.window.interface import FORMAT_VERSION
+from mailflock.window.stores import open_store
 from servers import RedisServer
 from windows import check_invariants
 
@@ -88,6 +90,11 @@ def test_a_kept_store_knows_a_retry_and_applies_its_verdict(kept, folder, kind):
     assert (retried.mail_id, retried.batch_size) == (first["mail_id"], 4)
     joined = kept.submit((folder / "next.eml").read_bytes())
     assert (joined.batch_id, joined.batch_size, joined.action) == (first["batch_id"], 5, "hold")
+
+
+def test_a_model_that_was_published_in_a_kept_store_can_be_used_again(request, folder, kind):
+    with closing(open_store(request.getfixturevalue(f"kept_{kind}"), 5)) as store:
+        assert published.roll_back(published.models_window(store), 1) == 1
 
 
 def test_kept_mail_leaves_the_window_without_a_trace(kept):

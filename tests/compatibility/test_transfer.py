@@ -2,6 +2,7 @@ import json
 import re
 import stat
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,14 @@ from typer.testing import CliRunner
 import mailflock
 from compatibility import sample
 from made_up import copy
-from mailflock import Detector, InputError, transfer
+from mailflock import Detector, InputError, published, transfer
 from mailflock.cli.transfer import export, import_
 from mailflock.corrections.merging import merge
+from mailflock.model_file import load_model
 from mailflock.policy import verdicts
 from mailflock.transfer_file import Line, written
 from mailflock.window.aliases import ALIASES
+from mailflock.window.stores import open_store
 from windows import OPERATOR, check_invariants, stored
 
 
@@ -106,6 +109,20 @@ def test_opposite_merges_in_two_stores_make_no_ring_of_aliases(source, exported)
         assert window.batches([another]) == []
 
 
+def test_published_models_move_only_to_a_store_that_has_none(store):
+    models = [load_model(None).stricter(by).to_json() for by in (1, 2, 3)]
+    for url, contents in (("sqlite:///mailflock.db", models[:2]), ("sqlite:///own.db", models[2:])):
+        for content in contents:
+            sample.publish(url, content)
+    export(Path("export.jsonl"))
+    for url, expected in ((store, models[:2]), ("sqlite:///own.db", models[2:])):
+        import_(Path("export.jsonl"), url)
+        with closing(open_store(url, 5)) as target:
+            window = published.models_window(target)
+            assert [content for _, content in published.FILES.scan(window)] == expected
+            assert published.model_in_use(window, load_model(None)).number == len(expected)
+
+
 def test_records_expire_in_the_new_store_when_they_would_have_in_the_old(exported, store, monkeypatch):
     import_(exported, store)
     later = time.time() + 101 * 365 * 86400
@@ -119,7 +136,10 @@ def test_records_expire_in_the_new_store_when_they_would_have_in_the_old(exporte
 
 def test_every_kind_of_record_is_exported_or_goes_with_the_window():
     sources = "".join(path.read_text() for path in Path(mailflock.__file__).parent.rglob("*.py"))
-    assert set(re.findall(r'\bRecords\("([^"]+)"', sources)) - set(transfer.KINDS) == {"excerpt"}
+    assert set(re.findall(r'\bRecords\("([^"]+)"', sources)) - set(transfer.KINDS) == {
+        "excerpt",
+        "configuration",
+    }
 
 
 def test_the_file_is_private_and_names_its_fields(exported):

@@ -17,7 +17,6 @@ from mailflock.settings import Settings, load_settings
 from mailflock.transfer_file import version_in, written
 from mailflock.window.interface import Store
 from mailflock.window.stores import is_in_memory, open_store
-from mailflock.window.stream import Stream
 
 _STANDARD = Path("-")
 StoreUrl = Annotated[str | None, typer.Option(metavar="URL", help="Instead of the store in the settings.")]
@@ -33,7 +32,8 @@ def export(
     with _opened(settings, may_create=False) as source, _replacing(file) as out:
         for name in sorted(source.streams_with_mail() - set(settings.streams)):
             say(f"mailflock: the stream {name!r} is not in `streams`, and is left out")
-        lines = [line for each in _streams(source, settings).values() for line in transfer.lines_of(each)]
+        streams = transfer.streams_of(source, settings).values()
+        lines = [line for each in streams for line in transfer.lines_of(each)]
         out.writelines(written(lines))
     say(f"Exported {counted(len(lines), 'record', 'records')}.")
 
@@ -47,13 +47,11 @@ def import_(
     settings = load_settings(config, store=store)
     try:
         with nullcontext(sys.stdin.buffer) if file == _STANDARD else file.open("rb") as source:
-            records = transfer.records_in(source)
-        if unknown := {each.stream for each in records} - set(settings.streams):
-            raise InputError(f"it has the stream {min(unknown)!r}, which is not in `streams`")
+            records = transfer.records_in(source, settings.streams)
     except (InputError, OSError) as error:
         raise InputError(f"nothing was imported from {file}: {getattr(error, 'strerror', error)}") from error
     with _opened(settings, may_create=True) as target:
-        streams = _streams(target, settings)
+        streams = transfer.streams_of(target, settings)
         added = sum(transfer.add(streams[each.stream], each) for each in records)
     say(f"Imported {counted(added, 'record', 'records')}; the store had {len(records) - added:,} already.")
 
@@ -66,11 +64,6 @@ def _opened(settings: Settings, *, may_create: bool) -> closing[Store]:
         if not path.exists() or not path.stat().st_size:
             raise InputError(f"there is no store at {path.absolute()}; name it with --store or --config")
     return closing(open_store(settings.store, settings.store_timeout))
-
-
-def _streams(store: Store, settings: Settings) -> dict[str, Stream]:
-    size = settings.window_size
-    return {name: Stream(name, store.window(name, size), size) for name in settings.streams}
 
 
 @contextmanager
