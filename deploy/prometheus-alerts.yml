@@ -1,0 +1,80 @@
+# Alert rules for Prometheus. Name this file under `rule_files`, and call the scrape job `mailflock`.
+groups:
+  - name: mailflock
+    rules:
+      - alert: MailflockDown
+        expr: up{job="mailflock"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+          description: It has stopped, or it started while its store was down. See its log.
+
+      - alert: MailflockStoreDown
+        expr: mailflock_store_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its store"
+          description: No verdict or rule applies. The service recovers by itself once the store answers.
+
+      - alert: MailflockStoreRefusesMail
+        expr: >
+          sum without (outcome) (rate(mailflock_mails_total{outcome="store_error"}[5m]))
+          / sum without (outcome) (rate(mailflock_mails_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The store refuses {{ $value | humanizePercentage }} of the mail of {{ $labels.stream }}"
+          description: If it is up, Redis's memory or SQLite's disk is full. Make room, or lower window_size.
+
+      - alert: MailflockOverloaded
+        expr: rate(mailflock_shed_requests_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps shedding requests"
+          description: Add workers, or see whether the store is slow.
+
+      - alert: MailflockSlow
+        expr: >
+          histogram_quantile(0.99, rate(mailflock_post_seconds_bucket[5m])) > 0.5
+          or histogram_quantile(0.99, rate(mailflock_milter_seconds_bucket[5m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "One mail in 100 waits {{ $value | humanizeDuration }} for {{ $labels.instance }}"
+          description: Add workers, or see whether the store is slow.
+
+      - alert: MailflockMailUnscanned
+        expr: rate(mailflock_milter_unscanned_total[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The milter of {{ $labels.instance }} keeps leaving mail unscanned: {{ $labels.cause }}"
+          description: No verdict or rule reaches that mail. The log has each queue id with the details.
+
+      # A window that is young because it is new is still growing.
+      - alert: MailflockWindowShort
+        expr: >
+          mailflock_window_age_seconds < 3600 and mailflock_window_mails > 0
+          and delta(mailflock_window_age_seconds[30m]) < 900
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The window of {{ $labels.stream }} holds only {{ $value | humanizeDuration }} of mail"
+          description: A slower campaign is not seen. Raise window_size.
+
+      - alert: MailflockWebhookFails
+        expr: increase(mailflock_webhook_posts_total{outcome!="delivered"}[2h]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "The webhook does not take the alerts of {{ $labels.instance }}"
+          description: Each is tried for about a day. `mailflock alerts` lists them.
+
+      - alert: MailflockOutboundBurst
+        expr: increase(mailflock_alerts_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A sender in {{ $labels.stream }} sent one batch to too many recipients"
+          description: The account may be hijacked. `mailflock alerts` names it.
