@@ -1,0 +1,75 @@
+"""Mails that are built to cost time or memory, each at about any size in bytes."""
+
+import base64
+import struct
+import zlib
+from collections.abc import Callable
+from itertools import count
+
+_MULTIPART = b"Content-Type: multipart/mixed; boundary=b\n\n"
+_HTML = b"Content-Type: text/html\n\n"
+_REPLY = b"In-Reply-To: <a@example.org>\n\n"
+_HEAD = b"From: a@example.org\n"
+
+Maker = Callable[[int], bytes]
+
+
+def _repeated(start: bytes, piece: bytes, end: bytes = b"") -> Maker:
+    return lambda size: _HEAD + start + piece * (size // len(piece)) + end
+
+
+def _numbered(start: bytes, piece: bytes, end: bytes = b"") -> Maker:
+    """Each # becomes a number that no other piece has."""
+
+    def make(size: int) -> bytes:
+        pieces, numbers = range(size // len(piece.replace(b"#", bytes(6)))), count(0x100000)
+        return _HEAD + start + b"".join([piece.replace(b"#", b"%x" % next(numbers)) for _ in pieces]) + end
+
+    return make
+
+
+def _reopened(size: int) -> bytes:
+    """A parser has to open all the unclosed elements again in each paragraph."""
+    return _numbered(_HTML + b"<p>", b"<b id=#>")(size // 2) + b"<p>x" * (size // 8)
+
+
+def _bombs(side: int) -> Maker:
+    """Black PNGs of one bit a pixel."""
+
+    def make(size: int) -> bytes:
+        chunks = (
+            b"IHDR" + struct.pack(">IIBBBBB", side, side, 1, 0, 0, 0, 0),
+            b"IDAT" + zlib.compress(bytes((side // 8 + 1) * side)),
+            b"IEND",
+        )
+        png = b"".join((len(each) - 4).to_bytes(4) + each + zlib.crc32(each).to_bytes(4) for each in chunks)
+        part = b"--b\nContent-Type: image/png\nContent-Transfer-Encoding: base64\n\n"
+        part += base64.encodebytes(b"\x89PNG\r\n\x1a\n" + png)
+        return _HEAD + _MULTIPART + part * max(1, size // len(part))
+
+    return make
+
+
+HOSTILE: dict[str, Maker] = {
+    "nested parts": _numbered(b"", b"Content-Type: multipart/mixed; boundary=#\n\n--#\n", b"\ntext"),
+    "nested mails": _repeated(b"", b"Content-Type: message/rfc822\n\n"),
+    "many parts": _repeated(_MULTIPART, b"--b\n\nx\n"),
+    "many headers": _repeated(b"", b"a:b\n", b"\ntext"),
+    "many recipients": _numbered(b"To: ", b"#@example.net,\n ", b"\n\ntext"),
+    "giant header line": _repeated(b"Subject: ", b"=?x ", b"\n\ntext"),
+    "giant text line": _repeated(b"\n", b"x"),
+    "giant line of spaces": _repeated(_REPLY + b"x", b" ", b"x"),
+    "blank lines": _repeated(_REPLY + b"x", b"\r\n", b"x"),
+    "quoted lines": _repeated(_REPLY, b"> x\nx:\n"),
+    "broken base64": _repeated(b"Content-Transfer-Encoding: base64\n\n", b"QUJD!\n"),
+    "soft line ends": _repeated(b"Content-Transfer-Encoding: quoted-printable\n\n", b"=\n"),
+    "pictures of 400 megapixels": _bombs(20_000),
+    "pictures of 4 megapixels": _bombs(2_000),
+    "nested HTML": _repeated(_HTML, b"<div><table><td>x"),
+    "misnested HTML": _repeated(_HTML, b"<a><b><i><p>x</a></b>"),
+    "reopened HTML elements": _reopened,
+    "stray HTML end tags": lambda size: _repeated(_HTML, b"<span>")(size // 2) + b"</p>" * (size // 8),
+    "many HTML attributes": _numbered(_HTML + b"<p", b" a#", b">x"),
+    "hidden HTML": _repeated(_HTML, b"<span style=color:#fff>x"),
+    "giant HTML style": _repeated(_HTML + b'<p style="', b";height:0", b'">x'),
+}
