@@ -23,6 +23,7 @@ from mailflock.errors import InputError, MailflockError, TooLargeError
 from mailflock.mail.limits import too_large
 from mailflock.service.worker import json_room
 from mailflock.settings import DEFAULT_STREAM
+from mailflock.submission import Submission
 
 router = APIRouter(prefix="/v1/mails", tags=["mails"])
 
@@ -79,15 +80,14 @@ async def post_mail(
         service.metrics.count(stream, error)
         raise
 
-    def submit() -> Assignment | MailflockError:
+    def read() -> Submission | InputError:
         try:
-            item = from_json(body, idempotency_key) if is_json else options.submission(body, idempotency_key)
+            return from_json(body, idempotency_key) if is_json else options.submission(body, idempotency_key)
         except InputError as error:
             return error
-        return next(service.detector.submit_all([item], stream, dry_run=options.dry_run))[1]
 
     with service.metrics.post_seconds.time():
-        outcome = await service.run(submit)
+        outcome = await service.submit(read, len(body), stream, dry_run=options.dry_run)
     if not options.dry_run:
         service.metrics.count(stream, outcome)
     if isinstance(outcome, MailflockError):

@@ -1,16 +1,22 @@
 """The detector as one worker process runs it: behind a bounded executor."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
+from mailflock.admission import Assignment
 from mailflock.detector import Detector
-from mailflock.errors import OverloadError
+from mailflock.errors import InputError, MailflockError, OverloadError
+from mailflock.service.lane import Lane
 from mailflock.service.metrics import Metrics
 from mailflock.settings import Settings
+from mailflock.submission import Submission
 
 Result = TypeVar("Result")
+Read = Callable[[], Submission | InputError]
+Outcome = Assignment | MailflockError
 
 # Enough that one large mail or slow query does not hold up the rest; more would only contend.
 _THREADS = 4
@@ -18,6 +24,8 @@ _THREADS = 4
 _MAX_WAITING = 256
 # Bodies held at once may be as large as this many of the largest: one for each thread.
 _MAX_BODIES = _THREADS
+# A larger mail gets a thread of its own, so that none waits behind it.
+_MAX_LANE_BYTES = 256 * 1024
 
 
 class Service:
@@ -27,6 +35,7 @@ class Service:
         self.streams = [self.detector.stream(name) for name in dict.fromkeys(settings.streams)]
         self.metrics = Metrics(self.streams)
         self._executor = ThreadPoolExecutor(_THREADS, "detector")
+        self._lanes = {name: Lane(self._executor, partial(self._take, name)) for name in settings.streams}
         self._waiting = 0
         self._free_bytes = _MAX_BODIES * json_room(settings.max_mail_bytes)
 
@@ -39,6 +48,21 @@ class Service:
             return await asyncio.get_running_loop().run_in_executor(self._executor, work)
         finally:
             self._waiting -= 1
+
+    async def submit(self, read: Read, size: int, stream: str, *, dry_run: bool = False) -> Outcome:
+        """`read` makes the submission from so many bytes, off the event loop."""
+        if dry_run or size > _MAX_LANE_BYTES:
+            return await self.run(lambda: next(self._take(stream, [read], dry_run=dry_run)))
+        self.shed_unless_room_for(0)
+        self._waiting += 1
+        try:
+            return await self._lanes[stream].submit(read)
+        finally:
+            self._waiting -= 1
+
+    def _take(self, stream: str, reads: Iterable[Read], *, dry_run: bool = False) -> Iterator[Outcome]:
+        for _, outcome in self.detector.submit_all((read() for read in reads), stream, dry_run=dry_run):
+            yield outcome
 
     def shed_unless_room_for(self, body_bytes: int) -> None:
         if self._waiting >= _MAX_WAITING or body_bytes > self._free_bytes:
