@@ -18,6 +18,7 @@ from uvicorn.supervisors import Multiprocess
 
 from mailflock.api.access import is_loopback
 from mailflock.api.app import create_app
+from mailflock.api.connections import LimitedConnection
 from mailflock.detector import Detector
 from mailflock.errors import InputError, StoreError
 from mailflock.milter.accepting import accepting
@@ -63,6 +64,7 @@ def serve(settings: Settings) -> None:
             log_config=_LOGGING,
             access_log=False,
             lifespan="on",
+            http=LimitedConnection,
             ws="none",
             proxy_headers=False,
             server_header=False,

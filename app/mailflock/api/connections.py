@@ -6,7 +6,8 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from mailflock.api.problems import MEDIA_TYPE, problem
 
-# Four times the longest URL that the parser takes.
+# The longest that the parser takes.
+_MAX_URL_BYTES = 65_535
 _MAX_HEAD_BYTES = 256 * 1024
 # In each spell of patience. That is 70 kbit/s; a slower upload would only keep memory from others.
 _MIN_BODY_BYTES = 256 * 1024
@@ -68,6 +69,12 @@ class LimitedConnection(HttpToolsProtocol):
     def pause_writing(self) -> None:
         self._wait_anew()
         super().pause_writing()
+
+    def send_400_response(self, msg: str) -> None:
+        if len(getattr(self, "url", b"")) > _MAX_URL_BYTES:
+            self._end(414, f"the URL is longer than {_MAX_URL_BYTES:,} bytes; post a long envelope as JSON")
+        else:
+            self._end(400, "the request is not valid HTTP")
 
     def _wait_anew(self) -> None:
         self._body_bytes: int = 0

@@ -47,12 +47,14 @@ def invalid(errors: Sequence[Any]) -> InputError:
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
-    async def handle(_: Request, error: Exception) -> Response:
+    async def handle(request: Request, error: Exception) -> Response:
         match error:
             case MailflockError():
                 return respond(problem_of(error))
             case RequestValidationError():
                 return respond(problem_of(invalid(error.errors())))
+            case HTTPException(status_code=405) if allowed := _methods_for(request):
+                return respond(problem(405, f"this path takes {allowed}"), {"Allow": allowed})
             case HTTPException():
                 return respond(problem(error.status_code, error.detail), error.headers)
             case ClientDisconnect():
@@ -61,6 +63,12 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
     for kind in (MailflockError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, handle)
+
+
+def _methods_for(request: Request) -> str:
+    """Starlette would name only those of the first route with this path."""
+    path = getattr(request.scope.get("route"), "path", None)
+    return ", ".join(sorted(request.app.openapi()["paths"].get(path, ()))).upper()
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
