@@ -10,11 +10,11 @@ from mailflock.training.streams import LabelledMail, LabelledStream
 
 # Views that say much the same stand in for one another, so they are hidden together.
 GROUPS = {
-    "Text": ("words", "phrases", "letters", "opening", "closing", "word_counts", "bigrams"),
+    "Text": ("words", "phrases", "letters", "opening", "closing", "word_counts"),
     "Subject": ("subject",),
     "Markup and layout": ("layout", "tags", "styles"),
-    "Headers": ("header_order", "header_shapes", "mime_tree"),
-    "Links": ("link_domains", "link_paths", "link_letters", "link_shapes"),
+    "Headers": ("header_order", "header_shapes", "mime_tree", "mime_tree.heads"),
+    "Links": ("link_domains", "link_paths", "link_shapes"),
     "Sender": ("sender", "sender_domain", "sender_name"),
     "Files and pictures": ("attachments", "picture_size", "file_shapes", "thumbnail", "detail"),
 }

@@ -9,6 +9,7 @@ from mailflock.mail.parse import parse_mail
 from mailflock.similarity.fingerprint import fingerprints_of
 from mailflock.similarity.layout import SPANS
 from mailflock.similarity.picture import largest_picture
+from mailflock.similarity.shapes import part_heads
 from mailflock.similarity.words import words_of
 
 # A two-colour GIF, written out so that no encoder's choices can change it.
@@ -29,13 +30,13 @@ GOLDEN_VIEWS = {
     "subject": "7d5fab52",
     "layout": "b384bd76",
     "tags": "2864f836",
-    "styles": "5dbdc6db",
+    "styles": "4b410722",
     "header_order": "038b462c",
     "header_shapes": "2093256a",
     "mime_tree": "137f70ef",
+    "mime_tree.heads": "b604910f",
     "link_domains": "a76b8475",
     "link_paths": "281c1cd0",
-    "link_letters": "a666e279",
     "link_shapes": "c14c3c0d",
     "sender": "ba16c2eb",
     "sender_domain": "c600e79c",
@@ -45,13 +46,12 @@ GOLDEN_VIEWS = {
     "file_shapes": "80d68d2d",
     "verbatim": "26dbddc3",
     "word_counts": "324d6212",
-    "bigrams": "41efd28b",
     "thumbnail": "8b365b9d",
     "detail": "3699c15b",
     "sizes": "43aa40c0",
     "flags": "148de9c5",
 }
-GOLDEN_KEYS = "00e8b4f589e6aacd"
+GOLDEN_KEYS = "b3f4f20dc40bbb08"
 
 
 def test_views_and_keys_keep_their_hashes():
@@ -124,3 +124,29 @@ def test_the_largest_picture_is_found_whatever_its_declared_type(kind):
 def test_a_picture_that_is_broken_or_too_large_keeps_its_size_only(content):
     found = largest_picture([Attachment("image/png", "", content)])
     assert (found.width > 0, any(found.thumbnail)) == (True, False)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_a_damaged_picture_is_read_as_far_as_it_goes(kind):
+    whole = picture(1, kind=kind)
+    first, second = (
+        largest_picture([Attachment("", "", each)]) for each in (whole, whole[: len(whole) * 3 // 4])
+    )
+    assert first.thumbnail[:6] == second.thumbnail[:6] != bytes(6)
+
+
+def test_tags_count_as_they_are_written_but_without_their_links():
+    def styles(html):
+        return fingerprint(mail(html=html)).views[SPANS["styles"]]
+
+    usual = styles('<p align="left"><a href="https://a.example/ann">Hi</a>')
+    assert styles('<p align="left"><a href="https://b.example/bob">Bye</a>') == usual
+    assert styles('<P align=left><a href="https://a.example/ann">Hi</a>') != usual
+
+
+def test_the_form_of_a_parts_headers_counts_but_not_the_names_in_them():
+    def heads(raw):
+        return part_heads(parse_mail(raw))
+
+    assert heads(FULL.replace(b'"file.bin"', b'"other.doc"')) == heads(FULL)
+    assert heads(FULL.replace(b'"file.bin"', b"file.bin")) != heads(FULL)

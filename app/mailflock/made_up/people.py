@@ -56,16 +56,24 @@ def thread(chance: Random, language: Language) -> Iterator[bytes]:
     topic, site = language.topic(chance), domain(chance)
     clients = [mail_client(chance) for _ in range(chance.randint(1, 3))]
     writers = [
-        (_address(chance, chance.choice([site, domain(chance)])), chance.choice(clients)) for _ in range(4)
+        (_address(chance, chance.choice([site, domain(chance)])), chance.choice(clients))
+        for _ in range(chance.randint(2, 4))
     ]
-    signatures = {sender: language.paragraphs(chance, chance.randint(0, 25)) for sender, _ in writers}
+    signatures = {sender: _signature(chance, language) for sender, _ in writers}
+    # What they discuss may have an address, which several of them give.
+    link = [f"https://{domain(chance)}/{name(chance)}/{name(chance)}"] * (chance.random() < 0.3)
     subject, quoted = language.phrase(chance, chance.randint(2, 7), topic), list[str]()
     while True:
         sender, client = chance.choice(writers)
-        own = language.paragraphs(chance, between(chance, 1, 150), topic) + signatures[sender]
+        own = language.paragraphs(chance, between(chance, 1, 150), topic) + link + signatures[sender]
         draft = Draft(sender, subject, own, quoted=quoted)
         yield client.write(chance, as_reply(chance, draft) if quoted else draft)
         quoted = own + quoted
+
+
+def _signature(chance: Random, language: Language) -> list[str]:
+    words = chance.randint(0, chance.choice([10, 25, 100]))
+    return language.paragraphs(chance, words) + [f"https://www.{domain(chance)}/"] * (chance.random() < 0.3)
 
 
 class _Habits(NamedTuple):

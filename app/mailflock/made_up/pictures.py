@@ -33,6 +33,18 @@ def speckled(chance: Random, image: Image.Image) -> Image.Image:
     return copy
 
 
+def stretched(chance: Random, image: Image.Image) -> Image.Image:
+    """With another size and margin."""
+    left, top, right, bottom = (chance.randint(0, side // 16) for side in image.size * 2)
+    width, height = (round(side * chance.uniform(0.85, 1.15)) for side in image.size)
+    box = (left, top, image.width - right, image.height - bottom)
+    return image.resize((width, height), Image.Resampling.NEAREST, box)
+
+
+def tinted(chance: Random, image: Image.Image) -> Image.Image:
+    return Image.blend(image, Image.new("RGB", image.size, _colour(chance)), chance.uniform(0.1, 0.6))
+
+
 def saved(image: Image.Image, kind: str) -> tuple[str, bytes]:
     """The content type and the bytes."""
     file = io.BytesIO()

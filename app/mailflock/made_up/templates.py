@@ -1,6 +1,7 @@
 """Mail from templates. One provider or spam tool sends several, which must not be taken for one."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from random import Random
 
 from mailflock.made_up import pictures
@@ -9,6 +10,9 @@ from mailflock.made_up.mailer import Draft, Mailer, markup
 from mailflock.made_up.people import Office, as_reply, document
 
 Template = Iterator[bytes]
+
+# What makes each copy of a picture differ, and the share of tools that do it.
+_DISGUISES = {pictures.stretched: 0.4, pictures.tinted: 0.25, pictures.speckled: 0.8}
 
 
 def provider(chance: Random, language: Language) -> Iterator[Template]:
@@ -24,10 +28,12 @@ def provider(chance: Random, language: Language) -> Iterator[Template]:
     with_logo, attached = chance.random() < 0.2, chance.choice(["terms", "invoice", *[None] * 6])
     # Some providers have a form to fill in, so that all their mails come out in one shape.
     form = _shape(chance) if chance.random() < 0.5 else None
+    if form and chance.random() < 0.5:  # "Your ... receipt"
+        form, subject_frame = (1, *form[1:]), language.words(chance, chance.randint(2, 5))
 
     def customer() -> Template:
         site, layout = domain(chance), markup(chance, own_markup)
-        brand = site.partition(".")[0] if chance.random() < 0.8 else name(chance)
+        brand = site.partition(".")[0] if chance.random() < 0.7 else name(chance)
         sender = f"{brand.title()} <{chance.choice(['news', 'noreply', 'info'])}@{site}>"
         subject_words, sizes, links = form or _shape(chance)
         subject = _wording(chance, language, [subject_words], topic, slots=chance.choice([0, 0.15, 0.4]))
@@ -76,7 +82,9 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
     """Campaigns with forged senders, whose text is reworded in each copy or is a picture."""
     medium = chance.choice(["text", "text", "pools", "pools", "attached", "attached", "remote"])
     parts = chance.choice(["both", "html"] if medium == "remote" else ["plain", "both", "html"])
-    mailer, path = Mailer(chance, parts, between(chance, 1, 60)), token_pattern(chance)
+    # Some tools pose as another mail client in each copy.
+    mailers = [Mailer(chance, parts, between(chance, 1, 60)) for _ in range(chance.choice([1, 1, 1, 4]))]
+    path = token_pattern(chance)
     filler = chance.choice([0, 0, 0, 10] if medium == "pools" else [0, 10, 60])
     swapped = chance.choice([0, 0.1, 0.25, 0.45])
     kind, broken = chance.choice(["png", "gif", "jpeg"]), chance.choice([0, 0, 0, 0.03, 0.08])
@@ -85,7 +93,8 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
     # As with providers, some tools give all their campaigns one shape.
     form, subject_frame = (_shape(chance), language.words(chance, 2)) if chance.random() < 0.6 else (None, [])
     own_folder = name(chance) if form else None
-    inline, noisy = chance.random() < 0.5, chance.random() < 0.8
+    inline = chance.random() < 0.5
+    disguises = [disguise for disguise, share in _DISGUISES.items() if chance.random() < share]
     topic = language.topic(chance) if chance.random() < 0.3 else []
 
     def campaign() -> Template:
@@ -116,16 +125,34 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
             elif medium == "remote":
                 draft.paragraphs = [f"http://{site}/{folder}/{picture}.png"]
             else:
-                draft.files = [pictures.saved(pictures.speckled(chance, advert) if noisy else advert, kind)]
+                disguised = reduce(lambda image, disguise: disguise(chance, image), disguises, advert)
+                draft.files = [pictures.saved(disguised, kind)]
                 draft.inline = inline
             if medium != "remote":
                 draft.paragraphs = [_broken_up(chance, each, broken) for each in draft.paragraphs]
             draft.paragraphs += [f"http://{site}/{folder}?{filled(chance, path)}" for _ in range(links)]
             draft.paragraphs += language.paragraphs(chance, chance.randint(filler // 2, filler), padding)
-            yield mailer.write(chance, draft)
+            yield chance.choice(mailers).write(chance, draft)
 
     while True:
         yield campaign()
+
+
+def lures(chance: Random, language: Language) -> Iterator[Template]:
+    """A few words and a link, from forged senders. Subject and words are all that copies must share."""
+    parts = chance.choice(["plain", "both", "html"])
+    mailers = [Mailer(chance, parts, between(chance, 1, 30)) for _ in range(chance.choice([1, 4]))]
+
+    def lure() -> Template:
+        subject, text = (language.phrase(chance, between(chance, 2, most)) for most in (5, 12))
+        sites = [domain(chance) for _ in range(between(chance, 1, 30))]
+        while True:
+            sender = f"{name(chance).title()} <{name(chance)}@{domain(chance)}>"
+            link = f"http://{name(chance)}.{chance.choice(sites)}/"
+            yield chance.choice(mailers).write(chance, Draft(sender, subject, [text, link]))
+
+    while True:
+        yield lure()
 
 
 def _canvas(chance: Random) -> tuple[int, int]:

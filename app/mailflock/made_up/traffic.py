@@ -8,6 +8,8 @@ from random import Random
 from mailflock.made_up import people, templates
 from mailflock.made_up.language import SCRIPTS, Language, between
 
+_TEMPLATES = {templates.provider: 6, templates.spam_tool: 6, templates.circulars: 3, templates.lures: 1}
+
 
 def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
     """Each mail, with the number of its batch."""
@@ -38,6 +40,6 @@ def _related_batches(chance: Random, language: Language) -> Iterator[list[bytes]
         writers = chance.choice([*[people.colleagues, people.strangers] * 2, people.thread])
         yield from ([raw] for raw in islice(writers(chance, language), chance.randint(3, 6)))
     else:
-        source = chance.choice([*[templates.provider, templates.spam_tool] * 2, templates.circulars])
+        (source,) = chance.choices(list(_TEMPLATES), list(_TEMPLATES.values()))
         for template in islice(source(chance, language), chance.randint(2, 4)):
             yield list(islice(template, between(chance, 1, 3)))

@@ -7,7 +7,7 @@ from mailflock.mail.html import Page, read_html
 from mailflock.mail.limits import MAX_LINES, MAX_LINKS, MAX_WORDS
 from mailflock.mail.message import Mail
 
-_NO_PAGE = Page("", [], [], [])
+_NO_PAGE = Page("", [], [])
 # Enough for MAX_WORDS words even where links and indentation take most of the room.
 _MAX_OWN_CHARS = 16 * MAX_WORDS
 # A signature or footer longer than this is more likely the mail itself.
@@ -55,7 +55,6 @@ class Content:
     inline_pictures: list[str]
     """Their cid: links."""
     tags: list[str]
-    styles: list[str]
     in_thread: bool
     reply_subject: bool
     quotes: bool
@@ -79,7 +78,6 @@ def own_content(mail: Mail) -> Content:
         links=list(dict.fromkeys(links))[:MAX_LINKS],
         inline_pictures=[link for link in page.links if link[:4].lower() == "cid:"][:MAX_LINKS],
         tags=page.tags,
-        styles=page.styles,
         in_thread=in_thread,
         reply_subject=reply_subject,
         quotes=plain_quotes or shown_quotes,

@@ -1,11 +1,14 @@
 """Finding the mails in files, folders, mboxes and Maildirs."""
 
+# Building a Path costs more than reading a mail.
+# ruff: noqa: PTH100, PTH112, PTH120
+
 import gzip
 import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from io import BufferedIOBase
+from io import BufferedIOBase, BufferedReader, FileIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +20,8 @@ from mailflock.mail.mbox import is_mbox, split_mbox
 _GZIP = b"\x1f\x8b"
 _MAILDIR_FOLDERS = ("cur", "new")
 _BLOCK_BYTES = 1024 * 1024
+# Most mails then take one read.
+_BUFFER_BYTES = 64 * 1024
 _READ_ERRORS = (OSError, EOFError, ValueError, zlib.error)
 
 
@@ -29,7 +34,7 @@ class FoundMail(NamedTuple):
 def mail_files(paths: Iterable[str]) -> Iterator[str]:
     """The paths in their order, each folder replaced by the files under it in natural name order."""
     for path in paths:
-        yield from _files_under(path, set()) if Path(path).is_dir() else [path]
+        yield from _files_under(path, set()) if os.path.isdir(path) else [path]
 
 
 def read_mails(
@@ -37,7 +42,7 @@ def read_mails(
 ) -> Iterator[FoundMail]:
     """What cannot be read gives an error in its place. `advance` is told how many more bytes are done."""
     try:
-        with open(path, "rb") as file:  # noqa: PTH123 (building a Path costs more than the read)
+        with BufferedReader(FileIO(path), _BUFFER_BYTES) as file:
             unpacked = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
             done = 0
             for found in _mails_in(unpacked, unpacked.peek(100), path, max_bytes):
@@ -69,8 +74,8 @@ def _mails_in(file: BufferedIOBase, head: bytes, path: str, max_bytes: int) -> I
 
 
 def _is_in_maildir(path: str) -> bool:
-    folder = Path(path).absolute().parent
-    return folder.name in _MAILDIR_FOLDERS and all(folder.with_name(n).is_dir() for n in _MAILDIR_FOLDERS)
+    above, name = os.path.split(os.path.dirname(os.path.abspath(path)))
+    return name in _MAILDIR_FOLDERS and all(Path(above, each).is_dir() for each in _MAILDIR_FOLDERS)
 
 
 def _up_to_any_damage(mails: Iterator[bytes | InputError]) -> Iterator[bytes | InputError]:

@@ -32,8 +32,6 @@ class Page:
     text: str
     tags: list[str]
     """Each element's name with the names of its attributes, in document order."""
-    styles: list[str]
-    """Values of the attributes that set the look."""
     links: list[str]
     """Targets of links and sources of pictures."""
 
@@ -43,18 +41,12 @@ def read_html(markup: str, *, is_reply: bool) -> Page:
     document = turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
     _drop_quotes(document, is_reply)
     tags = [" ".join((each.tag, *each.attrs)) for each in islice(document.iter_elements(), MAX_ELEMENTS)]
-    styles = [
-        value
-        for name in ("style", "bgcolor", "color", "face", "width")
-        for element in document.find_all(attrs={name: True}, limit=MAX_ELEMENTS // 4)
-        if (value := element.attr(name))
-    ]
     links = [link.url for link in document.links()]
     _drop_hidden(document)
     # The text renderer sets table cells side by side and gives up on deep tables; blocks are safe.
     for cell in list(document.iter_elements(("table", "tr", "td", "th"))):
         cell.tag = "div"
-    return Page(document.to_text(), tags, styles, links)
+    return Page(document.to_text(), tags, links)
 
 
 def _drop_quotes(document: Document, is_reply: bool) -> None:

@@ -11,12 +11,14 @@ BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _BLOCK_BYTES = 256 * 1024
 _HEADER = rb"[!-9;-~]{1,80} ?:"
 # Not every writer escapes "From " in bodies, so a separator needs a time of day and a header after it.
-_TIMED = rb"From [^\n]{0,400}\d:\d\d[^\n]{0,80}\n(?:%b|>From |\r?\n)" % _HEADER
-_SEPARATOR = re.compile(rb"\n(?=%b)" % _TIMED)
+_TIMED = rb"[^\n]{0,400}\d:\d\d[^\n]{0,80}\n(?:%b|>From |\r?\n)" % _HEADER
+_SEPARATOR = re.compile(rb"\nFrom (?=%b)" % _TIMED)
 # Where the writer gives no time, it needs a blank line before it or a single word instead.
 _UNTIMED_SEPARATOR = re.compile(
-    rb"\n(?=%b|(?:(?:(?<=\n\n)|(?<=\n\r\n))From [^\n]{0,400}|From \S{0,400} ?\r?)\n%b)" % (_TIMED, _HEADER)
+    rb"\nFrom (?=%b|(?:(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))[^\n]{0,400}|\S{0,400} ?\r?)\n%b)"
+    % (_TIMED, _HEADER)
 )
+_FIRST_LINE = re.compile(rb"\s*From (?! *:)")
 _FIRST_LINE_TIMED = re.compile(rb"(?:\xef\xbb\xbf)?\s*From [^\n]{0,400}\d:\d\d")
 # The fixed date on the first line of every patch from git.
 _PATCH = re.compile(rb"\s*From [0-9a-f]+ Mon Sep 17 00:00:00 2001")
@@ -25,7 +27,7 @@ _ESCAPED = re.compile(rb"\n>(>*From )")
 
 
 def is_mbox(head: bytes) -> bool:
-    return re.match(rb"\s*From (?! *:)", head.removeprefix(BYTE_ORDER_MARK)) is not None
+    return _FIRST_LINE.match(head.removeprefix(BYTE_ORDER_MARK)) is not None
 
 
 def has_several_mails(raw: bytes) -> bool:
@@ -34,7 +36,7 @@ def has_several_mails(raw: bytes) -> bool:
         return False
     is_series = _PATCH.match(raw)
     later = _separator_for(raw).finditer(raw, raw.index(b"From "))
-    return any(is_series or not _PATCH.match(raw, found.end()) for found in later)
+    return any(is_series or not _PATCH.match(raw, found.start() + 1) for found in later)
 
 
 def split_mbox(file: BufferedIOBase, max_bytes: int) -> Iterator[bytes | InputError]:
@@ -46,14 +48,15 @@ def split_mbox(file: BufferedIOBase, max_bytes: int) -> Iterator[bytes | InputEr
             return too_large(max_bytes)
         # A blank line after each mail belongs to the mbox.
         blank = 2 if mail.endswith(b"\n\r\n") else mail.endswith(b"\n\n")
-        return _ESCAPED.sub(rb"\n\1", bytes(mail[: len(mail) - blank]))
+        raw = bytes(mail[: len(mail) - blank])
+        return _ESCAPED.sub(rb"\n\1", raw) if b">From " in raw else raw
 
     separator = None
     for block in _blocks(file):
         separator = separator or _separator_for(block)
         pending += block
         start = 0
-        for end in [found.end() for found in separator.finditer(pending, searched)]:
+        for end in [found.start() + 1 for found in separator.finditer(pending, searched)]:
             if oversized or pending[start:end].removeprefix(BYTE_ORDER_MARK).strip():
                 yield finished(pending[start:end])
             start, oversized = end, False

@@ -24,6 +24,10 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 # groups headers by their exact names, and the odd spelling keeps the mail's own in their places.
 _AS_PLAIN_TEXT = b"cONTENT-tYPE: text/plain\ncONTENT-tRANSFER-eNCODING: 8bit\n"
 
+# Enough to show the habits of the program that wrote a part.
+_MAX_PART_HEADERS = 8
+_MAX_PART_HEADER_CHARS = 200
+
 _BASE64_LABEL = re.compile(rb"(\ncontent-transfer-encoding:\s{0,20})base64", re.IGNORECASE)
 _LENIENT_BASE64 = "x-base64"
 _NOT_BASE64 = bytes(set(range(256)) - set((string.ascii_letters + string.digits + "+/").encode()))
@@ -71,7 +75,7 @@ def _read(parts: list[Part], added_headers: int = 0) -> Mail:
         charset = declared[1].lower() if declared else ""
         encoding = header_value(part.head, "content-transfer-encoding").lower()
         label = encoding.strip().replace(_LENIENT_BASE64, "base64")
-        structure.append(f"{part.depth} {content_type} {charset} {label}")
+        structure.append(f"{part.depth} {content_type} {charset} {label}{_own_headers(part)}")
         if content_type in texts and part.head.disposition != "attachment":
             if room[content_type] > 0:
                 content = _content(part, encoding)[: room[content_type]]
@@ -82,6 +86,12 @@ def _read(parts: list[Part], added_headers: int = 0) -> Mail:
     return Mail(
         headers, tuple(texts["text/plain"]), tuple(texts["text/html"]), tuple(attachments), tuple(structure)
     )
+
+
+def _own_headers(part: Part) -> str:
+    """A line for each, unless they are the mail's."""
+    headers = islice(part.head.headers.items(), _MAX_PART_HEADERS if part.depth else 0)
+    return "".join([f"\n{name.lower()}:{values[0][:_MAX_PART_HEADER_CHARS]}" for name, values in headers])
 
 
 def _content(part: Part, encoding: str) -> bytes:

@@ -29,7 +29,7 @@ FEATURES = (
     *(f"{view.name}.{measure}" for measure in ("jaccard", "overlap", "shared") for view in SKETCHES),
     *(f"{size}.{measure}" for measure in ("ratio", "smaller") for size in SIZES),
     *(f"{flag}.{measure}" for measure in ("both", "one") for flag in FLAGS),
-    *("words.tfidf", "bigrams.cosine", "thumbnail.correlation", "thumbnail.closeness"),
+    *("words.tfidf", "thumbnail.correlation", "thumbnail.closeness"),
     *("detail.correlation", "detail.closeness", "subject.edit_similarity"),
 )
 
@@ -72,16 +72,15 @@ def pair_features(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats)
     views = stack.views
     filled = views != 0
     agreeing = (views[1:] == views[0]) & filled[0]
-    last = np.zeros((7, len(others)), np.float32)
+    last = np.zeros((6, len(others)), np.float32)
     last[0] = _tfidf_cosine(stack, agreeing[:, SPANS["words"]], idf)
-    last[1] = _centred_cosine(views[:, SPANS["bigrams"]])
     if any(mail.views[SPANS["thumbnail"]]):
-        last[2] = _centred_cosine(views[:, SPANS["thumbnail"]])
-        last[3] = _closeness(views[:, SPANS["thumbnail"]])
-        last[4] = _centred_cosine(views[:, SPANS["detail"]])
-        last[5] = _closeness(views[:, SPANS["detail"]])
+        last[1] = _centred_cosine(views[:, SPANS["thumbnail"]])
+        last[2] = _closeness(views[:, SPANS["thumbnail"]])
+        last[3] = _centred_cosine(views[:, SPANS["detail"]])
+        last[4] = _closeness(views[:, SPANS["detail"]])
     if mail.subject:
-        last[6] = [
+        last[5] = [
             Levenshtein.normalized_similarity(stack.subjects[0], other) for other in stack.subjects[1:]
         ]
     columns = (

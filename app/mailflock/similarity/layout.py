@@ -12,6 +12,7 @@ from itertools import accumulate
 @dataclass(frozen=True, slots=True)
 class View:
     name: str
+    """Has a dot if it refines another view. Training and explanations take the two as one."""
     size: int
     """In bytes. A sketch has one slot in each."""
     gram: int = 1
@@ -42,13 +43,13 @@ VIEWS = (
     View("subject", 24, gram=4, of_letters=True),
     View("layout", 24, gram=3),
     View("tags", 48, gram=3),
-    View("styles", 24),
+    View("styles", 32),
     View("header_order", 16, gram=2),
     View("header_shapes", 16),
     View("mime_tree", 8),
+    View("mime_tree.heads", 16),
     View("link_domains", 8),
     View("link_paths", 16),
-    View("link_letters", 16, gram=6, of_letters=True),
     View("link_shapes", 8),
     View("sender", 4),
     View("sender_domain", 4),
@@ -58,7 +59,6 @@ VIEWS = (
     View("file_shapes", 16),
     View("verbatim", 4),
     View("word_counts", 48, gram=0),
-    View("bigrams", 32, gram=0),
     View("thumbnail", 36, gram=0),
     View("detail", 64, gram=0),
     View("sizes", 11, gram=0),

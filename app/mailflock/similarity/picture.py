@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO
 
-from PIL import GifImagePlugin, Image, ImageChops, JpegImagePlugin, PngImagePlugin
+from PIL import GifImagePlugin, Image, ImageChops, ImageFile, JpegImagePlugin, PngImagePlugin
 
 from mailflock.mail.limits import MAX_JPEG_SCANS, MAX_PICTURE_READS, MAX_PIXELS
 from mailflock.mail.message import Attachment
@@ -16,7 +16,7 @@ THUMBNAIL_SIDE = 6
 DETAIL_SIDE = 8
 _SAMPLES = 96
 # Chosen by content, as mail readers do. No other decoder ever sees hostile bytes.
-_DECODERS: dict[bytes, Callable[[IO[bytes]], Image.Image]] = {
+_DECODERS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
     b"GIF": GifImagePlugin.GifImageFile,
     b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
     b"\x89PN": PngImagePlugin.PngImageFile,
@@ -62,8 +62,11 @@ def largest_picture(attachments: Sequence[Attachment]) -> Picture:
                 encoding = _encoding(content, image)
                 image.draft("L", (_SAMPLES // 3, _SAMPLES // 3))
                 image.info.pop("transparency", None)
+                _load_what_there_is(image)
                 # Averaging a sample of the pixels is as good as averaging all, and much cheaper.
                 grey = image.resize((_SAMPLES, _SAMPLES), Image.Resampling.NEAREST).convert("L")
+                if len(set(grey.getextrema())) == 1:  # Two blank or wholly unreadable pictures are no match.
+                    return Picture(width, height, len(content), encoding=encoding)
                 thumbnail = grey.reduce(_SAMPLES // THUMBNAIL_SIDE)
                 edges = ImageChops.difference(grey, ImageChops.offset(grey, 1, 1))
                 detail = edges.reduce(_SAMPLES // DETAIL_SIDE)
@@ -71,6 +74,14 @@ def largest_picture(attachments: Sequence[Attachment]) -> Picture:
     except Exception:  # Pillow's decoders raise many kinds of error on broken files.
         pass
     return Picture(width, height, len(content))
+
+
+def _load_what_there_is(image: ImageFile.ImageFile) -> None:
+    """Mail readers show a damaged picture as far as it goes, and spammers damage theirs on purpose."""
+    try:
+        image.load()
+    except OSError:
+        image.tile = []
 
 
 def _has_too_many_scans(content: bytes) -> bool:

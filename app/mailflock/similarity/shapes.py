@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 
 from publicsuffixlist import PublicSuffixList
 
-from mailflock.mail.limits import MAX_HEADER_CHARS
 from mailflock.mail.message import Mail
 
 # Only headers that a mail's author writes are evidence. Servers and mail stores add and invent
@@ -33,6 +32,10 @@ _BOUNDARY = re.compile(r"""boundary\s*=\s*"?([^";]*)""", re.IGNORECASE)
 _LINK = re.compile(r"(?:https?://)?(?:[^/?#@]*@)?([^/?#:]*)[^/?#]*(.*)", re.DOTALL)
 _PATH_WORD = re.compile(r"[\w-]+")
 _MAX_LINK_CHARS = 200
+# Up to any link in it, which may differ for each recipient.
+_TAG = re.compile(rb"<[!a-zA-Z](?:[^<>:]++|(?<!http)(?<!https)(?<!cid):)*+")
+_MAX_SOURCE_CHARS = 8000
+_MAX_PART_HEADS = 8
 
 
 def header_order(mail: Mail) -> list[bytes]:
@@ -60,6 +63,27 @@ def header_shapes(mail: Mail) -> list[bytes]:
     return [name + b" " + shape for name, shape in shapes.items() if shape]
 
 
+def mime_tree(mail: Mail) -> list[bytes]:
+    return [part.partition("\n")[0].encode() for part in mail.structure]
+
+
+def part_heads(mail: Mail) -> list[bytes]:
+    """How the parts' own headers are written. Tools that pose as a mail client rarely copy these well."""
+    tokens = []
+    for part in mail.structure[1 : 1 + _MAX_PART_HEADS]:
+        summary, *headers = part.encode(errors="replace").split(b"\n")
+        kind = summary.partition(b" ")[2].partition(b"/")[0]
+        names = [kind]
+        for header in headers:
+            name, _, value = header.partition(b":")
+            names.append(name)
+            tokens.append(kind + name + _shape(value))
+            if name == b"content-id":
+                tokens += [value[:20].translate(_CLASSES), bytes(sorted(set(value.translate(_CASES))))]
+        tokens.append(b" ".join(names))
+    return tokens
+
+
 def file_shapes(mail: Mail, inline_pictures: list[str]) -> list[bytes]:
     """How the first attached file and the first inline picture are named."""
     names = [each.filename for each in mail.attachments[:1]] + inline_pictures[:1]
@@ -85,9 +109,12 @@ def link_tokens(links: list[str]) -> tuple[list[bytes], list[bytes], list[bytes]
     return domains, [word.encode() for word in paths], shapes
 
 
-def style_tokens(styles: list[str]) -> list[bytes]:
-    declarations = ";".join([style[:MAX_HEADER_CHARS] for style in set(styles)])
-    return list(set(declarations.lower().replace(" ", "").encode().split(b";")) - {b""})
+def written_tags(mail: Mail) -> set[bytes]:
+    """The first tags as they stand in the source. Parsing evens out the habits that tell tools apart."""
+    if not mail.html:
+        return set()
+    source = mail.html[0][:_MAX_SOURCE_CHARS].encode(errors="replace").translate(None, b"0123456789")
+    return set(_TAG.findall(source))
 
 
 @lru_cache(maxsize=4096)

@@ -7,19 +7,19 @@ stored, so two different tokens agree by chance once in 255 times.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from mailflock.similarity.layout import BANDS, FINGERPRINT_BYTES, SKETCHES, SPANS, Band, View
 
 Hashes = NDArray[np.uint64]
-Tokens = Mapping[str, Any]
-"""For each sketch, a list of byte strings; for one `of_letters`, a single byte string."""
+Tokens = Mapping[str, bytes]
+"""For each sketch, its tokens as `hashed` gives them; for one `of_letters`, the text itself."""
 
+TOKEN_BYTES = 8
 # With 16 million keys in a window, 1 look-up in 70,000 finds a stranger, who is scored and dropped.
 KEY_BYTES = 5
 
@@ -27,12 +27,16 @@ _EMPTY = np.uint64(2**64 - 1)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(2**32 - 1)
-_NO_TOKEN = np.uint64(xxh3_64_intdigest(b""))
 
 # Views whose tokens are hashed in the same way go through numpy together.
 _GROUPS: dict[tuple[int, bool], list[View]] = defaultdict(list)
 for _view in SKETCHES:
     _GROUPS[_view.gram, _view.of_letters].append(_view)
+
+
+def hashed(tokens: Iterable[bytes]) -> bytes:
+    """Several views take their tokens from the same words, which are then hashed only once."""
+    return b"".join(map(xxh3_64_digest, tokens))
 
 
 def sketch(mails: Sequence[Tokens]) -> tuple[Hashes, NDArray[np.intp]]:
@@ -59,23 +63,16 @@ def shortened(least: Hashes) -> NDArray[np.uint8]:
     return short
 
 
-def _grams(sequences: list[Any], gram: int, of_letters: bool) -> tuple[Hashes, NDArray[np.intp]]:
+def _grams(sequences: list[bytes], gram: int, of_letters: bool) -> tuple[Hashes, NDArray[np.intp]]:
     """A hash for the run of `gram` tokens that starts at each token, and the sequence that it is from."""
     # Padding after each sequence keeps a run from reaching into the next one.
-    if of_letters:
-        padding = bytes(gram - 1)
-        values = np.frombuffer(padding.join([*sequences, padding]), np.uint8).astype(np.uint64)
-    else:
-        tokens: list[bytes] = []
-        gap = [b""] * (gram - 1)
-        for sequence in sequences:
-            tokens += sequence
-            tokens += gap
-        tokens += gap
-        values = np.fromiter(map(xxh3_64_intdigest, tokens), np.uint64, len(tokens))
-    owners = np.arange(len(sequences)).repeat([len(sequence) + gram - 1 for sequence in sequences])
+    nothing = b"\0" if of_letters else xxh3_64_digest(b"")
+    padding = nothing * (gram - 1)
+    values = np.frombuffer(padding.join([*sequences, padding]), f">u{len(nothing)}").astype(np.uint64)
+    lengths = np.fromiter(map(len, sequences), np.intp, len(sequences)) // len(nothing)
+    owners = np.arange(len(sequences)).repeat(lengths + (gram - 1))
     hashes = values[: len(owners)]
-    real = hashes != (0 if of_letters else _NO_TOKEN)
+    real = hashes != int.from_bytes(nothing)
     for offset in range(1, gram):
         hashes = hashes * _ODD + values[offset : offset + len(owners)]
     return _mixed(hashes[real]) if gram > 1 else hashes[real], owners[real]

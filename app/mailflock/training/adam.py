@@ -1,22 +1,26 @@
 """Adam (Kingma and Ba, 2015), with rates that fall to 0 over a known number of steps."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+Reals = NDArray[np.floating[Any]]
+
 
 class Adam:
-    def __init__(self, rates: NDArray[np.float64], steps: int) -> None:
+    def __init__(self, rates: Reals, steps: int) -> None:
         self._rates, self._steps, self._taken = rates, steps, 0
         self._mean, self._square = np.zeros_like(rates), np.zeros_like(rates)
 
-    def step(self, gradient: NDArray[np.float64]) -> NDArray[np.float64]:
+    def step(self, gradient: Reals) -> Reals:
         """What to add to the parameters."""
         rates = self._rates * (1 - self._taken / self._steps)
         self._taken += 1
         self._mean += 0.1 * (gradient - self._mean)
         self._square += 0.001 * (gradient**2 - self._square)
         mean, square = self._mean / (1 - 0.9**self._taken), self._square / (1 - 0.999**self._taken)
-        change: NDArray[np.float64] = -rates * mean / (np.sqrt(square) + 1e-8)
+        change: Reals = -rates * mean / (np.sqrt(square) + 1e-8)
         return change
 
 

@@ -21,23 +21,26 @@ _PAIRS_PER_STEP = 256
 _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 3e-5
 # Hiding whole views at random keeps the layer from leaning on one that the next spammer varies.
-_VIEW_DROPOUT = 0.15
+_VIEW_DROPOUT = 0.1
 # Two strangers that agree a little less are still strangers. This share of their views is turned down.
 _WEAKENED = 0.3
+# Drawn once, as drawing for each pair would take longer than the training itself.
+_VARIATIONS = 4096
 # A mail has one batch to join and a dozen to stay out of.
 _JOIN_WEIGHT = 4
 
 _VIEWS = sorted({name.partition(".")[0] for name in FEATURES})
 _VIEW_OF = np.array([_VIEWS.index(name.partition(".")[0]) for name in FEATURES])
+_IS_TEXT = np.isin(_VIEWS, ("words", "phrases", "letters", "opening", "closing"))
 # What describes the mails rather than their agreement, and what alone tells a copy from a near miss.
 _IS_FIXED = np.array(
     [name.endswith((".both", ".one", ".smaller")) or "verbatim" in name for name in FEATURES]
 )
 
 
-def train_hidden_layer(decisions: Sequence[Decision], seed: int) -> tuple[Floats, Floats]:
+def train_hidden_layer(streams: Sequence[Sequence[Decision]], seed: int) -> tuple[Floats, Floats]:
     """The layer's weights and biases."""
-    chance, pairs = np.random.default_rng(seed), _pairs(decisions)
+    chance, pairs = np.random.default_rng(seed), _pairs(streams)
     layers = [_train(*pairs, chance) for _ in range(_NETWORKS)]
     return np.hstack([weights for weights, _ in layers]), np.hstack([biases for _, biases in layers])
 
@@ -45,15 +48,20 @@ def train_hidden_layer(decisions: Sequence[Decision], seed: int) -> tuple[Floats
 def _train(
     pairs: Floats, same: np.ndarray, share: np.ndarray, chance: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    parameters = [
+    start = [
         chance.normal(0, len(FEATURES) ** -0.5, (len(FEATURES), _UNITS)),
         np.zeros(_UNITS),
         chance.normal(0, _UNITS**-0.5, _UNITS),
         np.zeros(1),
     ]
-    optimisers = [Adam(np.full(each.shape, _LEARNING_RATE), _STEPS) for each in parameters]
+    parameters = [each.astype(np.float32) for each in start]
+    optimisers = [Adam(np.full_like(each, _LEARNING_RATE), _STEPS) for each in parameters]
+    variations = _variations(chance)
     for rows in chance.choice(len(pairs), (_STEPS, _PAIRS_PER_STEP), p=share):
-        gradients = logistic_gradients(parameters, _varied(pairs[rows], same[rows], chance), same[rows])
+        varied = (
+            pairs[rows] * variations[same[rows].astype(int), chance.integers(_VARIATIONS, size=len(rows))]
+        )
+        gradients = logistic_gradients(parameters, varied, same[rows])
         for parameter, gradient, adam in zip(parameters, gradients, optimisers, strict=True):
             parameter += adam.step(gradient + _WEIGHT_DECAY * parameter)
             # Unused weights would decay to denormal numbers, on which processors are very slow.
@@ -65,11 +73,13 @@ def _train(
     return (weights * scale)[:, alive].astype(np.float32), (biases * scale)[alive].astype(np.float32)
 
 
-def _varied(pairs: Floats, same: np.ndarray, chance: np.random.Generator) -> np.ndarray:
-    luck = chance.random((len(pairs), len(_VIEWS)))
-    factors = np.where(same[:, None], luck > _VIEW_DROPOUT, np.minimum(luck / _WEAKENED, 1))
-    varied: np.ndarray = np.where(_IS_FIXED, pairs, pairs * factors[:, _VIEW_OF])
-    return varied
+def _variations(chance: np.random.Generator) -> Floats:
+    """Rows of factors for the features: first those for strangers, then those for pairs of one batch."""
+    luck = chance.random((_VARIATIONS, len(_VIEWS)))
+    factors = np.stack([np.minimum(luck / _WEAKENED, 1), luck > _VIEW_DROPOUT])
+    # Views of the text fall together, or no strangers would ever share everything but their words.
+    factors[0][:, _IS_TEXT] *= np.clip(chance.random((_VARIATIONS, 1)) / _WEAKENED * 2 - 1, 0, 1)
+    return np.where(_IS_FIXED, 1, factors[:, :, _VIEW_OF]).astype(np.float32, order="C")
 
 
 def logistic_gradients(parameters: list[np.ndarray], pairs: np.ndarray, same: np.ndarray) -> list[np.ndarray]:
@@ -81,9 +91,12 @@ def logistic_gradients(parameters: list[np.ndarray], pairs: np.ndarray, same: np
     return [pairs.T @ back, back.sum(axis=0), hidden.T @ error, error.sum(keepdims=True)]
 
 
-def _pairs(decisions: Sequence[Decision]) -> tuple[Floats, np.ndarray, np.ndarray]:
+def _pairs(streams: Sequence[Sequence[Decision]]) -> tuple[Floats, np.ndarray, np.ndarray]:
     """Each pair's features, whether it is of one batch, and how often to draw it."""
+    decisions = [each for stream in streams for each in stream]
+    # The mails of a stream have much in common, so four times as many count only twice as much.
+    worth = [np.full(len(each.batch_of), len(stream) ** -0.5) for stream in streams for each in stream]
     same = np.concatenate([each.batch_of == each.true_batch for each in decisions])
     exemplars = np.concatenate([np.bincount(each.batch_of)[each.batch_of] for each in decisions])
-    share = np.where(same, _JOIN_WEIGHT, 1) / exemplars
+    share = np.where(same, _JOIN_WEIGHT, 1) * np.concatenate(worth) / exemplars
     return np.concatenate([each.features for each in decisions]), same, share / share.sum()

@@ -1,6 +1,7 @@
 """From labelled streams to a model: first Φ, which is the same for every method, and then w."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -23,19 +24,21 @@ def examples_in(streams: Sequence[LabelledStream], seed: int, progress: Progress
     """The part of training that all methods share."""
     idf = inverse_document_frequencies(streams)
     advance = progress("Replaying the streams", len(streams))
-    decisions: list[Decision] = []
+    replayed: list[list[Decision]] = []
     for stream in streams:
-        decisions += decisions_in(stream, idf, seed)
+        replayed.append(list(decisions_in(stream, idf, seed)))
         advance()
+    decisions = list(chain(*replayed))
     if all(each.true_batch is None for each in decisions):
         raise InputError("no two mails have the same batch, so there is nothing to learn what to join from")
     if all(each.true_batch is not None and len(each.members) == 1 for each in decisions):
         raise InputError("all mails are of one family, so there is nothing to learn what to keep apart from")
-    decisions += [each for stream in streams for each in copies_in(stream, idf)]
+    for own, stream in zip(replayed, streams, strict=True):
+        own += copies_in(stream, idf)
     advance = progress("Training the hidden layer", 1)
-    feature_map = FeatureMap(FEATURES, idf, *train_hidden_layer(decisions, seed))
+    feature_map = FeatureMap(FEATURES, idf, *train_hidden_layer(replayed, seed))
     advance()
-    return Examples(streams, decisions, feature_map)
+    return Examples(streams, list(chain(*replayed)), feature_map)
 
 
 def model_from(examples: Examples, options: Options, progress: Progress = quietly) -> Model:
