@@ -30,7 +30,8 @@ class Linkage:
 
     def shares(self, scores: NDArray[np.floating[Any]], batch_of: NDArray[np.intp]) -> NDArray[np.float64]:
         """Each pair's share in its batch's mean."""
-        weights = np.exp((self.alpha * scores.astype(np.float64)).clip(-_MAX_EXPONENT, _MAX_EXPONENT))
+        exponents = np.multiply(scores, self.alpha, dtype=np.float64)
+        weights = np.exp(np.maximum(np.minimum(exponents, _MAX_EXPONENT), -_MAX_EXPONENT))
         shares: NDArray[np.float64] = weights / np.bincount(batch_of, weights).take(batch_of)
         return shares
 

@@ -1,7 +1,7 @@
 """A mail's own content: what its author or template wrote, without quotes, signature or list footer."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mailflock.mail.html import Page, read_html
 from mailflock.mail.limits import MAX_LINES, MAX_LINKS, MAX_WORDS
@@ -17,7 +17,7 @@ _REPLY_PREFIX = re.compile(
     r"(?:\[[^\]]{0,40}\]\s*)?(?:re|aw|sv|antw|odp|fwd?|wg|tr|rv|回复|答复|转发)\s*(?:\[\d+\])?\s*[:：]",
     re.IGNORECASE,
 )
-_URL = re.compile(r"""(?:https?://|www\.)[^\s<>"'()\[\]]+""")
+_URL = re.compile(r"""((?:https?://|www\.)[^\s<>"'()\[\]]+)""")
 
 # Patterns start at a line break, not at ^, because the regex engine finds a literal much faster.
 _QUOTED_MAIL = re.compile(
@@ -45,8 +45,7 @@ _ASTRAY = re.compile(r"intended\s+recipient|addressee|in\s+error|irrtümlich|par
 _PATCH_SUBJECT = re.compile(r"\[[^\]]{0,40}\b(?:PATCH|PULL)")
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
+class Content(NamedTuple):
     text: str
     """Own visible text, from the HTML if that has any, with links taken out."""
     lines: list[str]
@@ -71,9 +70,10 @@ def own_content(mail: Mail) -> Content:
     plain, plain_quotes = _own_text(_in_plain_form("\n".join(parts), in_thread), on_list)
     shown, shown_quotes = _own_text(page.text, on_list)
     text = shown if mail.html and (shown or page.links) else plain
-    links = [link for link in page.links if link[:4].lower() == "http"] + _URL.findall(text)
+    pieces = _URL.split(text) if "://" in text or "www." in text else [text]
+    links = [link for link in page.links if link[:4].lower() == "http"] + pieces[1::2]
     return Content(
-        text=_URL.sub(" ", text),
+        text=" ".join(pieces[::2]),
         lines=plain.split("\n", MAX_LINES)[:MAX_LINES] if plain else [],
         links=list(dict.fromkeys(links))[:MAX_LINKS],
         inline_pictures=[link for link in page.links if link[:4].lower() == "cid:"][:MAX_LINKS],
@@ -98,6 +98,8 @@ def _in_plain_form(text: str, in_thread: bool) -> str:
 
 def _own_text(text: str, on_list: bool) -> tuple[str, bool]:
     """The text without what it quotes and signs off with, and whether it quoted anything."""
+    if not text:
+        return "", False
     own, *quoted_mail = _QUOTED_MAIL.split("\n" + text, maxsplit=1)
     *before_quotes, last = _QUOTED_LINES.split(own)
     own = "".join([*map(_without_attribution, before_quotes), last]).rstrip()

@@ -1,8 +1,8 @@
 """What a reader sees of an HTML part, and the markup behind it."""
 
 import re
-from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 import turbohtml
 from turbohtml import Document, Element
@@ -27,8 +27,7 @@ _WHITE_COLOUR = re.compile(rf"^\s*{_WHITE}", re.IGNORECASE)
 _BACKGROUND = re.compile(r"background(?:-color|-image)?\s*:\s*([^;]*)", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(NamedTuple):
     text: str
     tags: list[str]
     """Each element's name with the names of its attributes, in document order."""

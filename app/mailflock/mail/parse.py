@@ -104,9 +104,10 @@ def _content(part: Part, encoding: str) -> bytes:
         digits = content.partition(b"=")[0].translate(None, _NOT_BASE64)
         return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"=" * (-len(digits) % 4))
     # Line ends belong to the transport: SMTP has CRLF, and files mostly LF.
-    return content if encoding == "base64" else content.replace(b"\r\n", b"\n")
+    return content.replace(b"\r\n", b"\n") if encoding != "base64" and b"\r" in content else content
 
 
 def _decode(content: bytes, charset: str) -> str:
     text: str = webencodings.decode(content, webencodings.lookup(charset) or webencodings.UTF8)[0]
-    return text.replace("\r\n", "\n")
+    # One character is found several times as fast as two.
+    return text.replace("\r\n", "\n") if "\r" in text else text

@@ -5,7 +5,8 @@ not a match.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,11 +47,11 @@ _TERM_WEIGHT = np.log1p(np.arange(256, dtype=np.float32))
 _DOUBLINGS = np.arange(256, dtype=np.float32) / STEPS_PER_DOUBLING
 _SIZE_LEVEL = _DOUBLINGS / 10
 _SIZE_RATIO = np.exp2(-np.abs(_DOUBLINGS[:, None] - _DOUBLINGS)) * (np.outer(_DOUBLINGS, _DOUBLINGS) > 0)
+_ROW_STARTS = np.arange(256) * 256
 _TINY = np.float32(1e-6)
 
 
-@dataclass(frozen=True, slots=True)
-class Stack:
+class Stack(NamedTuple):
     """Fingerprints as rows of one array."""
 
     views: Bytes
@@ -80,9 +81,7 @@ def pair_features(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats)
         last[3] = _centred_cosine(views[:, SPANS["detail"]])
         last[4] = _closeness(views[:, SPANS["detail"]])
     if mail.subject:
-        last[5] = [
-            Levenshtein.normalized_similarity(stack.subjects[0], other) for other in stack.subjects[1:]
-        ]
+        last[5] = list(map(Levenshtein.normalized_similarity, repeat(stack.subjects[0]), stack.subjects[1:]))
     columns = (
         *_sketch_features(filled, agreeing),
         *_size_features(views[:, SPANS["sizes"]]),
@@ -109,7 +108,8 @@ def _sketch_features(
 
 
 def _size_features(sizes: Bytes) -> tuple[Floats, ...]:
-    return _SIZE_RATIO[sizes[0], sizes[1:]], _SIZE_LEVEL.take(np.minimum(sizes[1:], sizes[0]))
+    ratios = _SIZE_RATIO.take(_ROW_STARTS.take(sizes[0]) + sizes[1:])
+    return ratios, _SIZE_LEVEL.take(np.minimum(sizes[1:], sizes[0]))
 
 
 def _flag_features(flags: Bytes) -> tuple[Floats, ...]:

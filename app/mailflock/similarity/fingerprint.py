@@ -1,5 +1,6 @@
 """A mail's fingerprint: all that is needed to find and score its batch, and no learned weights."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _MAX_LETTERS = 1000
 _MIN_BRAND_LETTERS = 5
 _BRANDED = 1000
 _PICTURE_GRID = 16
+_KEY = re.compile(b"." * KEY_BYTES, re.DOTALL)
 
 
 class Fingerprint(NamedTuple):
@@ -33,8 +35,7 @@ class Fingerprint(NamedTuple):
     @property
     def keys(self) -> list[bytes]:
         """Index keys. Mails of one batch are likely to share at least one."""
-        packed = self.packed_keys
-        return [packed[at : at + KEY_BYTES] for at in range(0, len(packed), KEY_BYTES)]
+        return _KEY.findall(self.packed_keys)
 
 
 def fingerprints_of(mails: Sequence[Mail]) -> list[Fingerprint]:

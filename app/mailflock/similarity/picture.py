@@ -3,9 +3,8 @@
 import io
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 from PIL import GifImagePlugin, Image, ImageChops, ImageFile, JpegImagePlugin, PngImagePlugin
 
@@ -25,8 +24,7 @@ _DECODERS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
 _JPEG_SCAN = re.compile(rb"\xff\xda\x00[\x08\x0a\x0c\x0e][\x01-\x04]")
 
 
-@dataclass(frozen=True, slots=True)
-class Picture:
+class Picture(NamedTuple):
     width: int = 0
     height: int = 0
     file_bytes: int = 0

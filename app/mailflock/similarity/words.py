@@ -42,18 +42,23 @@ _FOLDING = _Folding()
 # Most text is ASCII, which a table of bytes folds ten times as fast.
 _ASCII_FOLDING = bytes(ord(_FOLDING[code] or " ") for code in range(128)) + bytes(range(128, 256))
 _ASCII_VANISHING = bytes(code for code in range(128) if not _FOLDING[code])
-_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\n]*")
+# With short gaps, to spare calls, and with any digits between, which must not split an unspaced run.
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\0-\x7f]*+(?:(?:[0-9]++|[\0-\x7f]{1,16}+)[^\0-\x7f]++)*+")
 
 
 def words_of(text: str) -> list[bytes]:
     if "@" in text:
-        text = " ".join([ADDRESS.sub(" ", piece) if "@" in piece else piece for piece in text.split()])
+        text = "\n".join([_without_addresses(line) if "@" in line else line for line in text.split("\n")])
     if not text.isascii():
         text = _BEYOND_ASCII.sub(lambda found: found[0].translate(_FOLDING), text.replace("\xa0", " "))
     if not text.isascii():
         for script, size in _UNSPACED:
             text = _split_runs(text, script, size)
     return text.encode().translate(_ASCII_FOLDING, _ASCII_VANISHING).split(None, MAX_WORDS)[:MAX_WORDS]
+
+
+def _without_addresses(line: str) -> str:
+    return " ".join([ADDRESS.sub(" ", piece) if "@" in piece else piece for piece in line.split()])
 
 
 def _split_runs(text: str, script: re.Pattern[str], size: int) -> str:
