@@ -15,7 +15,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.hostile_mails import HOSTILE
+from benchmarks.hostile_mails import HOSTILE, HOSTILE_JSON
 from mailflock.mail.limits import MAX_MAIL_BYTES, MAX_TEXT_BYTES
 
 MEMORY_CAP = 2**30
@@ -37,17 +37,17 @@ class Cost(NamedTuple):
 def main(names: list[str]) -> bool:
     print("| Mail | CPU at 16 KB | 128 KB | 6 MB | 50 MB | Growth | Slowest answer | Peak memory |")
     print("|---" * 8 + "|")
-    met = True
-    for name in names or HOSTILE:
+    met, makers = True, HOSTILE | HOSTILE_JSON
+    for name in names or makers:
         with _service() as (pid, port):
-            mails = map(HOSTILE[name], _SIZES)
+            mails = map(makers[name], _SIZES)
             costs = [min(_cost(pid, port, raw) for _ in range(_ROUNDS)) for raw in mails]
             peak = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
         cpu, slowest = [each.cpu_seconds for each in costs], max(each.seconds for each in costs)
         growth, statuses = max(cpu[1] / cpu[0], cpu[3] / cpu[2]), {each.status for each in costs}
         cells = [*(f"{each * 1000:.0f} ms" for each in cpu), f"{growth:.0f}×", f"{slowest:.2f} s"]
         print("|", " | ".join([name, *cells, f"{peak:.0f} MB"]), "|", flush=True)
-        if slowest > _MOST_SECONDS or growth > _MOST_GROWTH or statuses != {200}:
+        if slowest > _MOST_SECONDS or growth > _MOST_GROWTH or max(statuses) >= 500:
             print(f"{name} MISSES its targets; the statuses were {statuses}", file=sys.stderr)
             met = False
     return met
@@ -70,7 +70,9 @@ def _service() -> Iterator[tuple[int, int]]:
 def _cost(pid: int, port: int, raw: bytes) -> Cost:
     with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as link:
         before = _cpu_seconds(pid)
-        link.request("POST", "/v1/mails", raw)
+        link.request(
+            "POST", "/v1/mails", raw, {"Content-Type": "application/json"} if raw[:1] == b"{" else {}
+        )
         sent = time.perf_counter()
         status = link.getresponse().status
         return Cost(_cpu_seconds(pid) - before, time.perf_counter() - sent, status)

@@ -33,6 +33,10 @@ def _reopened(size: int) -> bytes:
     return _numbered(_HTML + b"<p>", b"<b id=#>")(size // 2) + b"<p>x" * (size // 8)
 
 
+def _json(make: Maker) -> Maker:
+    return lambda size: b"{" + make(size).removeprefix(_HEAD) + b"}"
+
+
 def _bombs(side: int) -> Maker:
     """Black PNGs of one bit a pixel."""
 
@@ -61,6 +65,9 @@ HOSTILE: dict[str, Maker] = {
     "giant line of spaces": _repeated(_REPLY + b"x", b" ", b"x"),
     "blank lines": _repeated(_REPLY + b"x", b"\r\n", b"x"),
     "quoted lines": _repeated(_REPLY, b"> x\nx:\n"),
+    "false mbox separators": lambda size: (
+        b"From a\n" + _repeated(b"\n", b"From " + b"1:11" * 100 + b"\n")(size)
+    ),
     "broken base64": _repeated(b"Content-Transfer-Encoding: base64\n\n", b"QUJD!\n"),
     "soft line ends": _repeated(b"Content-Transfer-Encoding: quoted-printable\n\n", b"=\n"),
     "pictures of 400 megapixels": _bombs(20_000),
@@ -72,4 +79,10 @@ HOSTILE: dict[str, Maker] = {
     "many HTML attributes": _numbered(_HTML + b"<p", b" a#", b">x"),
     "hidden HTML": _repeated(_HTML, b"<span style=color:#fff>x"),
     "giant HTML style": _repeated(_HTML + b'<p style="', b";height:0", b'">x'),
+}
+HOSTILE_JSON: dict[str, Maker] = {
+    "JSON with many fields": _json(_numbered(b"", b'"#":0,', b'"message":"To: a\\n"')),
+    "JSON with a giant list": _json(_repeated(b'"message":[', b"0,", b"0]")),
+    "JSON nested deeply": _json(_repeated(b'"recipients":', b"[")),
+    "JSON with spaced base64": _json(_repeated(b'"message_base64":"VG86IGEKCgoK', b"QU FB ", b'"')),
 }

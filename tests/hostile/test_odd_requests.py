@@ -1,6 +1,13 @@
 import json
 import socket
+import tracemalloc
 from http.client import HTTPResponse
+
+import pytest
+
+from benchmarks.hostile_mails import HOSTILE_JSON
+from mailflock.api.requests import from_json
+from mailflock.mail.limits import MAX_ADDRESSES
 
 
 def test_a_request_that_reaches_no_route_gets_a_problem_document(serve):
@@ -18,3 +25,35 @@ def test_a_request_that_reaches_no_route_gets_a_problem_document(serve):
                 assert (answer.status, answer.getheader("Allow")) == (status, allowed)
                 assert answer.getheader("Content-Type") == "application/problem+json"
                 assert json.load(answer)["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome"),
+    [
+        ("JSON with many fields", "TooLargeError"),
+        ("JSON with a giant list", "TooLargeError"),
+        ("JSON nested deeply", "InputError"),
+        ("JSON with spaced base64", "Submission"),
+    ],
+)
+def test_hostile_json_takes_little_more_memory_than_its_size(name, outcome):
+    body = HOSTILE_JSON[name](2**21)
+    tracemalloc.start()
+    try:
+        assert type(from_json(body, None)).__name__ == outcome
+        assert tracemalloc.get_traced_memory()[1] < 5 * len(body)
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_large_mail_may_have_the_largest_envelope():
+    recipients = [f"{number:0308}@example.net" for number in range(MAX_ADDRESSES)]
+    body = json.dumps({"recipients": recipients, "message": "To: a\n\n" + "é" * 2**20}, indent=4)
+    assert from_json(body.encode(), None).envelope.recipients == tuple(recipients)
+
+
+def test_a_refusal_does_not_repeat_a_giant_name():
+    assert (
+        str(from_json(b'{"%b": 1}' % (b"x" * 100_000), None))
+        == "x" * 100 + ": Extra inputs are not permitted"
+    )

@@ -13,6 +13,8 @@ from starlette.requests import ClientDisconnect
 from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError, TooLargeError
 
 MEDIA_TYPE = "application/problem+json"
+# The name of an unknown field is as long as the client made it.
+_MAX_NAME_CHARS = 100
 _STATUSES = ((TooLargeError, 413), (NotFoundError, 404), (InputError, 422), (StoreError, 503))
 
 
@@ -40,10 +42,10 @@ def respond(document: Problem, headers: Mapping[str, str] | None = None) -> Resp
 def invalid(errors: Sequence[Any]) -> InputError:
     """From pydantic's list of errors."""
     described = [
-        ": ".join(filter(None, (".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, "))))
+        (".".join(map(str, each["loc"]))[:_MAX_NAME_CHARS], each["msg"].removeprefix("Value error, "))
         for each in errors[:5]
     ]
-    return InputError("; ".join(described))
+    return InputError("; ".join(": ".join(filter(None, each)) for each in described))
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:

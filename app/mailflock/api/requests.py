@@ -3,8 +3,10 @@
 import binascii
 import ipaddress
 import re
+import string
 from typing import Annotated, Self
 
+import msgspec
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -16,12 +18,15 @@ from pydantic import (
 
 from mailflock.api.parameters import Time
 from mailflock.api.problems import invalid
-from mailflock.errors import InputError
+from mailflock.errors import InputError, TooLargeError
 from mailflock.mail.limits import MAX_ADDRESSES
 from mailflock.mail.mbox import BYTE_ORDER_MARK, has_several_mails
 from mailflock.mail.message import Envelope
 from mailflock.submission import Submission
 
+# Room for the most recipients at their longest. Checking JSON can take a hundred times its size in memory.
+_MAX_ENVELOPE_BYTES = 400 * 1024
+_WHITE_SPACE = string.whitespace.encode()
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _BETWEEN_COMMAS = re.compile(rf"(?:{_QUOTED.pattern}|[^,])++")
 
@@ -91,7 +96,8 @@ class PostedMail(EnvelopeFields):
         if self.message is not None:
             return self.message.encode()
         try:
-            return binascii.a2b_base64("".join((self.message_base64 or "").split()), strict_mode=True)
+            digits = (self.message_base64 or "").encode().translate(None, _WHITE_SPACE)
+            return binascii.a2b_base64(digits, strict_mode=True)
         except ValueError as error:
             raise InputError(f"message_base64 is not base64: {error}") from error
 
@@ -103,9 +109,29 @@ def require_line_ends(raw: bytes) -> None:
 
 def from_json(body: bytes, idempotency_key: str | None) -> Submission | InputError:
     try:
-        posted = PostedMail.model_validate_json(body.removeprefix(BYTE_ORDER_MARK))
+        body = body.removeprefix(BYTE_ORDER_MARK)
+        if len(body) > _MAX_ENVELOPE_BYTES:
+            _require_small_envelope(body)
+        posted = PostedMail.model_validate_json(body)
         return posted.submission(posted.raw(), idempotency_key)
     except ValidationError as error:
         return invalid(error.errors())
     except InputError as error:
         return error
+
+
+class _Messages(msgspec.Struct):
+    """Decoding to this skips over everything, and builds nothing."""
+
+    message: msgspec.Raw = msgspec.Raw()
+    message_base64: msgspec.Raw = msgspec.Raw()
+
+
+def _require_small_envelope(body: bytes) -> None:
+    try:
+        found = msgspec.json.decode(body, type=_Messages)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"Invalid JSON: {error}") from error
+    values = [memoryview(found.message), memoryview(found.message_base64)]
+    if len(body) - sum(len(each) for each in values if bytes(each[:1]) == b'"') > _MAX_ENVELOPE_BYTES:
+        raise TooLargeError(f"beside the mail's text, the JSON has more than {_MAX_ENVELOPE_BYTES:,} bytes")
