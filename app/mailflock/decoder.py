@@ -111,9 +111,8 @@ def _retry(member: Member, earlier: Member, match: Match) -> Placing:
         raise InputError("this idempotency key was already used for a different mail")
     again = earlier
     if member.queue_id not in ("", earlier.queue_id):
-        again = replace(
-            earlier, queue_id=member.queue_id, server=member.server, former_queue_id=earlier.queue_id
-        )
+        former = earlier.queue_id if earlier.was_accepted else earlier.former_queue_id
+        again = replace(earlier, queue_id=member.queue_id, server=member.server, former_queue_id=former)
     again = replace(again, exemption=earlier.exemption or member.exemption)
     return Placing(
         changes.retried(earlier, again, match.loaded.batch), match.loaded, match.pinned_score, earlier

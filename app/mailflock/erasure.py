@@ -1,29 +1,36 @@
 """Erasing mails from the window, and from all that outlasts it."""
 
+import logging
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from mailflock.corrections.kept import CORRECTIONS
 from mailflock.policy.alerts import ALERTS
-from mailflock.window.changes import replace_batch
+from mailflock.policy.audit import Author
+from mailflock.policy.verdicts import changing
+from mailflock.window.ids import public_id
 from mailflock.window.interface import Change
 from mailflock.window.member import Member, concealed
-from mailflock.window.pinning import PINS, repinned
+from mailflock.window.pinning import PINS
 from mailflock.window.stream import Stream
+
+log = logging.getLogger("mailflock")
 
 _IsErased = Callable[[Member], bool]
 
 
-def erase_mail(stream: Stream, mail_id: bytes) -> bool:
+def erase_mail(stream: Stream, mail_id: bytes, author: Author) -> bool:
     """True if anything was kept of it."""
     in_window = stream.remove([mail_id])
-    return bool(_erase_frozen(stream, lambda member: member.id == mail_id) or in_window)
+    return bool(_erase_frozen(stream, author, lambda member: member.id == mail_id) or in_window)
 
 
-def erase_address(stream: Stream, address: str) -> int:
+def erase_address(stream: Stream, address: str, author: Author) -> int:
     """How many mails from or to it were kept."""
-    erased = stream.remove_involving(address) | _erase_frozen(stream, lambda member: member.involves(address))
+    erased = stream.remove_involving(address) | _erase_frozen(
+        stream, author, lambda member: member.involves(address)
+    )
     for key, alert in ALERTS.scan(stream.window):
         if {alert.user, alert.sender} & {address, concealed(address)}:
             ALERTS.drop(change := Change(), key)
@@ -31,12 +38,12 @@ def erase_address(stream: Stream, address: str) -> int:
     return len(erased)
 
 
-def _erase_frozen(stream: Stream, is_erased: _IsErased) -> set[bytes]:
+def _erase_frozen(stream: Stream, author: Author, is_erased: _IsErased) -> set[bytes]:
     erased: set[bytes] = set()
     for batch_id, pin in PINS.scan(stream.window):
         if found := {each.id for each in pin.members if is_erased(each)}:
             erased |= found
-            _erase_from_pin(stream, batch_id, is_erased)
+            _erase_from_pin(stream, batch_id, is_erased, author)
     for key, correction in CORRECTIONS.scan(stream.window):
         if found := {each.id for each in correction.mails + correction.others if is_erased(each)}:
             erased |= found
@@ -44,16 +51,17 @@ def _erase_frozen(stream: Stream, is_erased: _IsErased) -> set[bytes]:
     return erased
 
 
-def _erase_from_pin(stream: Stream, batch_id: bytes, is_erased: _IsErased) -> None:
+def _erase_from_pin(stream: Stream, batch_id: bytes, is_erased: _IsErased, author: Author) -> None:
     for _ in stream.attempts():
-        change = Change()
-        for batch, exemplars, pin in stream.batches([batch_id]):
-            rest = pin and pin.without(is_erased)
-            if rest and not rest.groups:
-                # The verdict should go on working, if there is anything left to recognise the batch by.
-                rest = rest.including(exemplars) if exemplars else None
-            replace_batch(change, batch, repinned(change, batch, pin, rest))
-        if stream.commit(change):
+        loaded = next(iter(stream.batches([batch_id])), None)
+        if not loaded or not loaded.pin:
+            return
+        rest = loaded.pin.without(is_erased)
+        # A verdict goes on for as long as there is anything left to recognise its batch by.
+        rest = rest if rest.groups else rest.including(loaded.exemplars)
+        if stream.commit(changing(loaded, rest if rest.groups else None, "erased", author)):
+            if loaded.pin.verdict and not rest.groups:
+                log.warning("erasure has ended the verdict on %s", public_id(stream.name, batch_id))
             return
 
 

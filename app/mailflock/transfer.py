@@ -124,10 +124,13 @@ def _adding(stream: Stream, record: Record) -> Change | None:
 
 def _adding_pin(stream: Stream, pinned: PinnedBatch) -> Change | None:
     batch_id, change = pinned.batch.id, Change()
-    batch = next((each.batch for each in stream.batches([batch_id])), None)
-    if (batch and batch.pinned) or ALIASES.watch(stream.window, batch_id, change):
+    batch, _, own = next(iter(stream.batches([batch_id])), (None, None, None))
+    # A pin that only lingers says nothing.
+    if (own and (own.verdict or own.corrected or not pinned.pin.verdict)) or ALIASES.watch(
+        stream.window, batch_id, change
+    ):
         return None
-    replace_batch(change, batch or Batch(batch_id), repinned(change, batch or pinned.batch, None, pinned.pin))
+    replace_batch(change, batch or Batch(batch_id), repinned(change, batch or pinned.batch, own, pinned.pin))
     return change
 
 

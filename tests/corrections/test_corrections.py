@@ -88,6 +88,19 @@ def test_a_verdict_and_held_mail_follow_a_merge(open_detector):
     assert [each.batch.id for each in verdicts.with_verdicts(stream, 10, None).items] == [batch_id(other)]
 
 
+def test_held_mail_that_is_merged_and_then_split_out_is_listed_only_under_its_new_batch(open_detector):
+    detector = open_detector()
+    stream, one, other = detector.stream("default"), post(detector, 1, 1), post(detector, 2, 2)
+    hold(stream, one)
+    (held,) = post(detector, 1, 1, 1)
+    merge(stream, batch_id(one), batch_id(other), OPERATOR)
+    _, made = split(stream, batch_id(other), [stored(held.mail_id)], OPERATOR)
+    assert [queue_ids(stream, each, None, only_held=True) for each in (batch_id(other), made)] == [
+        [],
+        ["Q1x1"],
+    ]
+
+
 def test_a_split_sticks_against_a_large_batch_and_leaves_the_verdict_behind(open_detector):
     careless = open_detector(strictness=-100, window_size=50)
     stream, many, few = careless.stream("default"), post(careless, 1, 40), post(careless, 2, 2)
@@ -129,11 +142,11 @@ def test_a_confirmed_batch_outlasts_the_window_until_its_mails_are_erased(open_d
     confirm(stream, batch_id(found), OPERATOR)
     push_out(detector, 3)
     assert post(detector, 1, 1, 9)[0].batch_id == found[0].batch_id
-    erase_mail(stream, stored(found[0].mail_id))
+    erase_mail(stream, stored(found[0].mail_id), OPERATOR)
     assert [[each.id for each in kept.mails] for _, kept in CORRECTIONS.scan(stream.window)] == [
         [stored(found[1].mail_id)]
     ]
-    erase_mail(stream, stored(found[1].mail_id))
+    erase_mail(stream, stored(found[1].mail_id), OPERATOR)
     assert list(CORRECTIONS.scan(stream.window)) == []
 
 
@@ -157,7 +170,7 @@ def act_at_random(detector, chance, steps):
                 case 5:
                     verdicts.lift(stream, one, OPERATOR)
                 case 6:
-                    erase_mail(stream, mail)
+                    erase_mail(stream, mail, OPERATOR)
         yield
 
 

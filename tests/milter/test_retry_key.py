@@ -22,6 +22,8 @@ def test_what_changes_in_transit_leaves_the_key_alone():
     [
         (MAIL.replace(b"<1@", b"<2@"), ENVELOPE),
         (MAIL.replace(b"2 Mar", b"3 Mar"), ENVELOPE),
+        (b"Content-Type: application/octet-stream\r\n" + MAIL, ENVELOPE),
+        (b"From: other@example.org\r\n" + MAIL, ENVELOPE),
         (MAIL + b"More\r\n", ENVELOPE),
         (MAIL, replace(ENVELOPE, mail_from="")),
         (MAIL, replace(ENVELOPE, recipients=("b@x.example",))),

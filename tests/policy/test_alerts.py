@@ -12,6 +12,7 @@ from mailflock import Detector, Envelope, Settings
 from mailflock.erasure import erase_address
 from mailflock.policy.alerts import ALERTS
 from servers import wait_for
+from windows import OPERATOR
 
 SECRET = "a-long-secret"
 
@@ -40,7 +41,7 @@ def test_one_alert_is_raised_however_many_workers_take_the_mails(open_detector):
     stream = open_detector().stream("default")
     ((key, alert),) = ALERTS.scan(stream.window)
     assert (ids, alert.user, alert.recipients) == ([f"default-{key.hex()}"], "sales@example.org", 20)
-    erase_address(stream, "sales@example.org")
+    erase_address(stream, "sales@example.org", OPERATOR)
     assert list(ALERTS.scan(stream.window)) == []
 
 
@@ -48,12 +49,21 @@ def test_only_outbound_mail_is_watched():
     assert raised(copies(4, client_address="10.1.2.3")) == [False, False, True, False]
     assert not any(raised(copies(4, client_address="198.51.100.1")))
     assert raised(copies(3, client_address="198.51.100.1"), outbound_stream="default")[-1]
-    assert not any(raised(copies(4, user="News"), alert_exempt=["news"]))
+    assert not any(raised(copies(4, client_address="10.1.2.3"), alert_exempt_networks=["10.1.0.0/16"]))
+    assert not any(raised(copies(4, user="News"), alert_exempt_users=["news"]))
 
 
 def test_recipients_count_for_one_sender_and_one_batch():
     assert not any(raised([(note(number), {"user": "busy"}, None) for number in range(6)]))
     assert not any(raised([(copy(1, number), {"user": f"u{number % 3}"}, None) for number in range(6)]))
+
+
+def test_the_time_over_which_recipients_count_slides():
+    now = datetime.now(UTC)
+    mails = [
+        (copy(1, n), {"user": "u"}, now - timedelta(minutes=ago)) for n, ago in enumerate((61, 3, 0.5, 0))
+    ]
+    assert raised(mails) == [False, False, False, True]
 
 
 def test_a_run_raises_one_alert_until_it_pauses():

@@ -56,13 +56,20 @@ def test_a_rule_only_tags_a_weak_member():
     assert reasons(detector_with(SECOND_COPY, margin=100), [1, 1])[1] == "tag weak:any"
 
 
-def test_allow_lifts_a_batch_out_of_the_rules():
+def test_no_rule_touches_a_mail_that_is_alone():
+    detector = detector_with({"name": "wide", "action": "reject", "min_recipients": 2})
+    envelope = Envelope(recipients=("a@example.net", "b@example.net"))
+    assert [detector.submit(copy(1, number), envelope).action for number in range(2)] == ["tag", "reject"]
+
+
+@pytest.mark.parametrize(("action", "expected"), [("allow", "allow verdict"), ("tag", "reject rule:any")])
+def test_allow_lifts_a_batch_out_of_the_rules_and_tag_does_not(action, expected):
     detector = detector_with(SECOND_COPY)
     batch_id = stored(detector.submit(copy(1, 9)).batch_id)
     verdicts.give(
-        detector.stream("default"), batch_id, verdicts.new_verdict("allow", OPERATOR, None), OPERATOR
+        detector.stream("default"), batch_id, verdicts.new_verdict(action, OPERATOR, None), OPERATOR
     )
-    assert reasons(detector, [1]) == ["allow verdict"]
+    assert reasons(detector, [1]) == [expected]
 
 
 @pytest.mark.parametrize(
@@ -120,6 +127,22 @@ def test_mail_that_comes_back_from_a_filter_keeps_its_exemption():
         ("a@bank.example", "mx.example.net; dkim=pass header.d=evil.example", False),
         ("a@bank.example", "mx.example.net; dkim=fail (dkim=pass header.d=bank.example)", False),
         ("a@bank.example", "mx.example.net; none", False),
+        (
+            "a@bank.example",
+            "mx.example.net; arc=none smtp.remote-ip=2001:db8::1; dkim=pass header.d=bank.example;",
+            True,
+        ),
+        (
+            "a@bank.example",
+            "mx.example.net; dmarc=fail header.from=bank.example; spf=pass smtp.mailfrom=x@u.bank.example",
+            False,
+        ),
+        (
+            "a@bank.example",
+            'mx.example.net; spf=fail smtp.mailfrom="; dkim=pass header.d=bank.example;"@x.example',
+            False,
+        ),
+        ("a@bank.example", "mx.example.net; spf=fail (a; dkim=pass header.d=bank.example; b)", False),
         ("a@bank.example", "mx.evil.example; dmarc=pass header.from=bank.example", False),
         ("a@bank.example", "mx.example.net; " + "(" * 3000, False),
         (

@@ -65,23 +65,43 @@ def test_a_weak_match_is_only_tagged(open_detector):
     assert (weak.batch_id, *outcome(weak)) == (first.batch_id, "tag", "weak:verdict")
 
 
-def test_a_verdict_does_not_follow_a_batch_that_drifts(open_detector):
+@pytest.mark.parametrize("action", ["reject", "allow"])
+def test_a_verdict_follows_a_batch_that_drifts_only_if_given_again_and_not_undone(open_detector, action):
     detector = open_detector()
     first = detector.submit(copy(1, 0))
-    give(detector, first, "reject")
+    give(detector, first, action)
     assert open_detector(strictness=-100).submit(copy(2, 0)).batch_id == first.batch_id
     drifted = detector.submit(copy(2, 1))
     assert (drifted.batch_id, *outcome(drifted)) == (first.batch_id, "tag", "weak:verdict")
+    give(detector, first, action)
+    assert detector.submit(copy(2, 2)).action == action
+    verdicts.undo(detector.stream("default"), stored(first.batch_id), OPERATOR)
+    assert [detector.submit(copy(template, 3)).action for template in (1, 2)] == [action, "tag"]
 
 
-def test_lifting_the_verdict_of_a_batch_that_has_left_leaves_nothing_of_it(open_detector):
+def test_lifting_the_verdict_of_a_batch_that_has_left_can_be_undone_for_a_while(open_detector, monkeypatch):
     detector = open_detector(window_size=2)
     first, stream = detector.submit(copy(1, 0)), detector.stream("default")
     give(detector, first, "hold")
     push_out(detector)
     verdicts.lift(stream, stored(first.batch_id), OPERATOR)
+    detector.sweep()
+    assert verdicts.undo(stream, stored(first.batch_id), OPERATOR).action == "hold"
+    monkeypatch.setattr(verdicts, "_LINGERING_SECONDS", -1)
+    verdicts.lift(stream, stored(first.batch_id), OPERATOR)
+    detector.sweep()
     check_invariants(stream.window, fingerprint(copy(1, 0)).keys)
     assert detector.submit(copy(1, 1)).new_batch
+
+
+def test_queue_ids_have_each_accepted_try_and_leave_out_exempt_mail(open_detector):
+    detector = open_detector(exempt_users=["bank"])
+    for queue_id in "AB":
+        first = detector.submit(copy(1, 0), Envelope(queue_id=queue_id), idempotency_key="k")
+    detector.submit(copy(1, 1), Envelope(queue_id="REAL", user="bank"))
+    where = (detector.stream("default"), stored(first.batch_id), None)
+    assert queue_ids(*where, only_held=False) == ["A", "B"]
+    assert queue_ids(*where, only_held=False, with_spared=True) == ["A", "B", "REAL"]
 
 
 def test_undo_puts_back_what_stood_before_and_all_is_in_the_audit_trail(open_detector):
@@ -165,14 +185,15 @@ def test_erasure_reaches_frozen_exemplars(open_detector):
     stream = detector.stream("default")
     give(detector, found[0], "hold")
     push_out(detector)
-    assert erase_address(stream, "0@example.net") == 1
+    assert erase_address(stream, "0@example.net", OPERATOR) == 1
     assert [each.id for each in batch_named(stream, stored(found[0].batch_id)).pinned] == [
         stored(found[1].mail_id)
     ]
-    assert erase_mail(stream, stored(found[1].mail_id))
-    assert not erase_mail(stream, stored(found[1].mail_id))
+    assert erase_mail(stream, stored(found[1].mail_id), OPERATOR)
+    assert not erase_mail(stream, stored(found[1].mail_id), OPERATOR)
     check_invariants(stream.window, fingerprint(copy(1, 0)).keys)
     assert detector.submit(copy(1, 2)).new_batch
+    assert audit.trail(stream.window, None, 1, None).items[0].event == "erased"
 
 
 def test_a_full_redis_still_takes_a_verdict(redis_server):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request
 from mailflock import erasure
 from mailflock.api.access import Admin
 from mailflock.api.answers import Erased, Listing, MailFacts
-from mailflock.api.service import load_mail, locate, service_of, stream_for, streams_for
+from mailflock.api.service import author_of, load_mail, locate, service_of, stream_for, streams_for
 from mailflock.errors import InputError
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.aliases import missing
@@ -42,7 +42,7 @@ async def erase_mail(request: Request, caller: Admin, mail_id: str) -> None:
     """Erases a mail and its fingerprint, also from verdicts and corrections. Its batch keeps only counts."""
     service = service_of(request)
     stream, stored_id = locate(service, "mail", mail_id, caller)
-    if not await service.run(lambda: erasure.erase_mail(stream, stored_id)):
+    if not await service.run(lambda: erasure.erase_mail(stream, stored_id, author_of(request, caller, ""))):
         raise missing("mail", mail_id)
     await service.run(service.detector.scrub, may_shed=False)
 
@@ -56,9 +56,9 @@ async def erase_address(
 ) -> Erased:
     """Erases every mail from or to an address."""
     service = service_of(request)
-    streams = streams_for(service, stream, caller)
+    streams, author = streams_for(service, stream, caller), author_of(request, caller, "")
     erased = await service.run(
-        lambda: sum(erasure.erase_address(each, bare(address).lower()) for each in streams)
+        lambda: sum(erasure.erase_address(each, bare(address).lower(), author) for each in streams)
     )
     await service.run(service.detector.scrub, may_shed=False)
     return Erased(erased=erased)

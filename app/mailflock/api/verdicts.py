@@ -136,12 +136,15 @@ async def list_queue_ids(
     caller: Admin,
     batch_id: str,
     held: Annotated[bool, Query(description="Only mail that mailflock had held.")] = False,
+    spared: Annotated[bool, Query(description="Also exempt mail, and weak matches.")] = False,
     server: Annotated[str | None, Query(description="Only mail in this mail server's queue.")] = None,
 ) -> str:
     """One a line, as `postsuper` reads them."""
     service = service_of(request)
     stream, stored_id = locate(service, "batch", batch_id, caller)
-    ids = await service.run(lambda: queue_ids.queue_ids(stream, stored_id, server, only_held=held))
+    ids = await service.run(
+        lambda: queue_ids.queue_ids(stream, stored_id, server, only_held=held, with_spared=spared)
+    )
     return "".join(f"{each}\n" for each in ids)
 
 

@@ -53,7 +53,7 @@ def _announce(change: Change, source: LoadedBatch, target: LoadedBatch, author: 
     for group in corrected_pin(source).groups:
         pin = pin.including(group)
     if source.pin and not pin.verdict_at(now) and (verdict := source.pin.verdict_at(now)):
-        pin = replace(pin, verdict=verdict)
+        pin = replace(pin, verdict=verdict, lingers=None)
         author.sign(change, target.batch.id, "inherited", None, verdict, source.batch.id)
     author.sign(change, source.batch.id, "merged", other_batch_id=target.batch.id)
     sides = [(each.batch.id, each.pinned + each.exemplars) for each in (source, target)]

@@ -45,8 +45,7 @@ def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Au
         new_pin = Pin(corrected=True).including(exemplars)
         changes.replace_batch(change, target.batch, repinned(change, made, None, new_pin))
         for member in members:
-            if member.action == "hold":
-                move_held(stream.window, change, member, made.id)
+            move_held(stream.window, change, member, source, made.id)
 
         key = keep(change, "split", author, (made.id, members), (left.id, pin.members))
         author.sign(change, left.id, "split", other_batch_id=made.id)

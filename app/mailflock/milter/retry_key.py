@@ -7,20 +7,25 @@ from mailflock.mail.limits import MAX_HEAD_BYTES
 from mailflock.mail.message import Envelope
 
 _HEADER = re.compile(
-    rb"^(message-id|date|subject|received):(.*+(?:\n[ \t].*+)*+)", re.IGNORECASE | re.MULTILINE
+    rb"^(message-id|date|subject|received|from|content-type|content-transfer-encoding):(.*+(?:\n[ \t].*+)*+)",
+    re.IGNORECASE | re.MULTILINE,
 )
 # Postfix writes <QUEUE_ID@HOST>, or with short queue ids <TIME.QUEUE_ID@HOST>.
 _POSTFIX_MESSAGE_ID = re.compile(rb"<(?:\d{14}\.)?(\w{6,32})@(.+)>")
 
 
 def retry_key(raw: bytes, envelope: Envelope) -> str:
-    """A digest of the sender, the recipients, Message-ID, Date and the body."""
+    """A digest of the sender, the recipients, Message-ID, Date, From, and the body with its type."""
     body_start = 0 if raw.startswith(b"\r\n") else raw.find(b"\r\n\r\n") + 2
     headers = _senders_headers(raw[: min(body_start, MAX_HEAD_BYTES)], envelope)
     # Without a Message-ID, notices with one body and different subjects would count as one mail.
     identity = headers.get(b"message-id") or headers.get(b"subject")
     recipients = sorted({each.lower() for each in envelope.recipients})
-    facts = ((envelope.mail_from or "").lower(), recipients, identity, headers.get(b"date"))
+    # Or a decoy with the same body, which reads as something else, would choose the batch for the real mail.
+    reading = [
+        headers.get(name) for name in (b"date", b"from", b"content-type", b"content-transfer-encoding")
+    ]
+    facts = ((envelope.mail_from or "").lower(), recipients, identity, reading)
     digest = hashlib.sha256(ascii(facts).encode())
     digest.update(memoryview(raw)[body_start:])
     return digest.hexdigest()

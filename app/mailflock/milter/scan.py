@@ -11,6 +11,7 @@ from mailflock.mail.limits import too_large
 from mailflock.milter.codec.state import MailEnd
 from mailflock.milter.outcome import Cause, Outcome, Unscanned
 from mailflock.milter.retry_key import retry_key
+from mailflock.policy.exemptions import is_in
 from mailflock.service.lifetime import Worker
 from mailflock.service.worker import Service
 from mailflock.submission import Submission
@@ -71,7 +72,6 @@ class Scan:
         work = partial(self._submit, service, mail, stream, time.monotonic() + settings.milter_deadline)
         async with asyncio.timeout(settings.milter_deadline):
             outcome = await service.run(work)
-        service.metrics.count(stream, outcome)
         if isinstance(outcome, MailflockError):
             raise outcome
         return outcome
@@ -83,9 +83,12 @@ class Scan:
         raw = bytes(self._content)
         if time.monotonic() >= deadline:
             raise TimeoutError
-        # Back from a content filter, a mail is no longer authenticated, but has the header that we gave it.
+        # Back from a content filter, a mail is no longer authenticated, but is local or has our header.
         outbound = self._settings.outbound_stream
-        may_be_back = mail.own_headers.include_batch_header and stream != outbound
+        may_be_back = outbound not in (None, stream) and (
+            mail.own_headers.include_batch_header
+            or is_in(mail.envelope.client_address, self._settings.alert_networks)
+        )
         submission = Submission(
             raw,
             mail.envelope,
@@ -93,7 +96,9 @@ class Scan:
             key_is_digest=True,
             earlier_stream=outbound if may_be_back else None,
         )
-        return next(service.detector.submit_all([submission], stream))[1]
+        ((_, outcome),) = service.detector.submit_all([submission], stream)
+        service.metrics.count(stream, outcome)  # Here, as it may have raised an alert after the deadline.
+        return outcome
 
     def _give_up(self, error: MailflockError) -> None:
         self._error = error

@@ -19,6 +19,8 @@ from mailflock.window.stream import Stream
 
 # Senders counted at once in one batch. Those with the fewest recipients make room.
 _MAX_TALLIES = 256
+# The time over which recipients are counted slides in this many steps.
+_SPANS = 6
 
 
 class Alert(msgspec.Struct, frozen=True):
@@ -38,10 +40,14 @@ OUTBOX = Records("outbox", int)
 
 
 def is_watched(envelope: Envelope, stream: str, settings: PolicySettings) -> bool:
-    sender = bare(envelope.user or envelope.client_address).lower()
-    if not sender or not settings.alert_recipients or sender in settings.alert_exempt:
+    if not settings.alert_recipients or is_in(envelope.client_address, settings.alert_exempt_networks):
         return False
-    return bool(envelope.user) or stream == settings.outbound_stream or is_in(sender, settings.alert_networks)
+    if envelope.user:
+        return bare(envelope.user).lower() not in settings.alert_exempt_users
+    is_outbound = stream == settings.outbound_stream or is_in(
+        envelope.client_address, settings.alert_networks
+    )
+    return is_outbound and bool(envelope.client_address)
 
 
 def count(placing: Placing, settings: PolicySettings, now: float) -> bytes | None:
@@ -49,13 +55,20 @@ def count(placing: Placing, settings: PolicySettings, now: float) -> bytes | Non
     member, limit = placing.member, settings.alert_recipients
     sender = hashed(member.user or member.client_address) or 0
     start = member.time - settings.alert_within
-    tallies = {each: tally for each, tally in placing.batch.tallies.items() if tally[1] > start}
-    before, since = tallies.pop(sender, (0, member.time))
-    recipients = before + max(1, len(member.recipients))
+    tallies = {each: tally for each, tally in placing.batch.tallies.items() if tally[-1][0] > start}
+    spans = [span for span in tallies.pop(sender, ()) if span[0] > start]
+    before, added = _total(spans), max(1, len(member.recipients))
+    since, recipients = spans[0][0] if spans else member.time, before + added
+    if recipients >= limit:
+        # Past the limit, the tally lives on for as long as the sender does not pause.
+        spans = [(member.time, recipients)]
+    elif spans and member.time < spans[-1][0] + settings.alert_within / _SPANS:
+        spans[-1] = (spans[-1][0], spans[-1][1] + added)
+    else:
+        spans.append((member.time, added))
     if len(tallies) >= _MAX_TALLIES:
-        del tallies[min(tallies, key=tallies.__getitem__)]
-    # Past the limit, the tally lives on for as long as the sender does not pause.
-    tallies[sender] = (recipients, since if recipients < limit else member.time)
+        del tallies[min(tallies, key=lambda each: _total(tallies[each]))]
+    tallies[sender] = tuple(spans)
     placing.amend_batch(tallies=tallies)
     if not before < limit <= recipients:
         return None
@@ -67,6 +80,10 @@ def count(placing: Placing, settings: PolicySettings, now: float) -> bytes | Non
     if settings.webhook_url:
         OUTBOX.put(placing.change, time_key(now) + key, 0)
     return key
+
+
+def _total(spans: Sequence[tuple[float, int]]) -> int:
+    return sum(recipients for _, recipients in spans)
 
 
 def latest_alerts(

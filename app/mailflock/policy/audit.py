@@ -11,7 +11,7 @@ from mailflock.window.pin import Verdict
 from mailflock.window.records import Page, Records, time_key
 
 Event = Literal[
-    "set", "lifted", "undone", "expired", "inherited", "merged", "split", "confirmed", "withdrawn"
+    "set", "lifted", "undone", "expired", "inherited", "merged", "split", "confirmed", "withdrawn", "erased"
 ]
 
 

@@ -7,14 +7,14 @@ from mailflock.settings.policy import PolicySettings
 
 
 def enforce(placing: Placing, stream: str, settings: PolicySettings, now: float) -> None:
-    """A verdict comes before the rules, unless the mail matches it only weakly."""
+    """Rules decide where a verdict only tags, as it does a weak match."""
     member, pin = placing.member, placing.target.pin
     found = ruling.DEFAULT
     if verdict := pin.verdict_at(now) if pin else None:
         found = ruling.by_verdict(verdict, member, placing.pinned_score, settings.margin)
-    if settings.rules and found in (ruling.DEFAULT, ruling.WEAK_VERDICT):
+    if settings.rules and found.action == "tag" and not found.reason.startswith("exempt:"):
         ruled = ruling.by_rules(settings, stream, placing.batch, member, now)
-        found = found if ruled == ruling.DEFAULT else ruled
+        found = ruled if found == ruling.DEFAULT or ruled.action != "tag" else found
     if found != (member.action, member.reason):
         placing.amend_member(action=found.action, reason=found.reason)
     if found.action == "hold" and member.queue_id:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from mailflock.policy.exemptions import FROM_VERDICTS
 from mailflock.window import orders
 from mailflock.window.aliases import batch_named, find_batch
 from mailflock.window.batch import LoadedBatch
@@ -36,22 +37,28 @@ def note_held(change: Change, member: Member, now: float, record_age: float) -> 
     _HELD.put(change, member.batch_id + _of_mail(member) + digest(member.queue_id, 4), held, held.expires)
 
 
-def move_held(window: Window, change: Change, member: Member, batch_id: bytes) -> None:
-    for key, held in _HELD.scan(window, member.batch_id + _of_mail(member)):
-        _HELD.drop(change, key)
-        _HELD.put(change, batch_id + key[ID_BYTES:], held, held.expires)
+def move_held(window: Window, change: Change, member: Member, source: LoadedBatch, batch_id: bytes) -> None:
+    for each in _ids_of(source):
+        for key, held in _HELD.scan(window, each + _of_mail(member)):
+            _HELD.drop(change, key)
+            _HELD.put(change, batch_id + key[ID_BYTES:], held, held.expires)
 
 
-def queue_ids(stream: Stream, batch_id: bytes, server: str | None, *, only_held: bool) -> list[str]:
-    """Of the members that the mail server accepted."""
+def queue_ids(
+    stream: Stream, batch_id: bytes, server: str | None, *, only_held: bool, with_spared: bool = False
+) -> list[str]:
+    """Of the members that the mail server accepted, but for those that the policy spares."""
     loaded = find_batch(stream, batch_id)
-    ids = [loaded.batch.id, *(loaded.pin.merged if loaded.pin else ())] if loaded else [batch_id]
-    found: list[Held | Member] = [held for each in ids for _, held in _HELD.scan(stream.window, each)]
+    ids = _ids_of(loaded) if loaded else [batch_id]
+    found = [(held.queue_id, held.server) for each in ids for _, held in _HELD.scan(stream.window, each)]
     if not found and not loaded:
         loaded = batch_named(stream, batch_id)
     if loaded and not only_held:
-        found += (each for each in _members(stream.window, loaded) if each.action not in ("defer", "reject"))
-    wanted = (each.queue_id for each in found if server is None or each.server.lower() == server.lower())
+        for member in _members(stream.window, loaded):
+            if with_spared or not (member.exemption in FROM_VERDICTS or member.reason.startswith("weak:")):
+                found.append((member.former_queue_id, member.server))
+                found += [(member.queue_id, member.server)] * member.was_accepted
+    wanted = (each for each, queue in found if server is None or queue.lower() == server.lower())
     return list(dict.fromkeys(filter(_SAFE_QUEUE_ID.fullmatch, wanted)))
 
 
@@ -65,6 +72,11 @@ def batches_with_held_mail(window: Window, limit: int, cursor: bytes | None) -> 
         cursor = page.items[0][0][:ID_BYTES]
         found.append((cursor, page.items[0][1]))
     return Page(found, cursor)
+
+
+def _ids_of(loaded: LoadedBatch) -> list[bytes]:
+    """Held mail stays under the id that its batch had then."""
+    return [loaded.batch.id, *(loaded.pin.merged if loaded.pin else ())]
 
 
 def _of_mail(member: Member) -> bytes:

@@ -30,6 +30,8 @@ def by_verdict(verdict: Verdict, member: Member, pinned_score: float | None, mar
             return Ruling("tag", f"exempt:{member.exemption}")
         if pinned_score is None or pinned_score < margin:
             return WEAK_VERDICT
+    elif pinned_score is None or pinned_score <= 0:
+        return WEAK_VERDICT
     return Ruling(verdict.action, "verdict")
 
 
@@ -50,10 +52,11 @@ def by_rules(settings: PolicySettings, stream: str, batch: Batch, member: Member
 
 
 def _applies(rule: Rule, stream: str, batch: Batch, now: float) -> bool:
+    """Never to a mail that is alone, however many recipients it has."""
     since = now - rule.within
     return (
         (rule.streams is None or stream in rule.streams)
-        and batch.size >= (rule.min_size or 0)
+        and batch.size >= max(rule.min_size or 0, 2)
         and batch.recipients >= (rule.min_recipients or 0)
         and batch.gained_since(since) >= (rule.min_mails or 0)
         and seen_since(batch.recent_senders, since) >= (rule.min_senders or 0)

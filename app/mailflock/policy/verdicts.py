@@ -21,6 +21,7 @@ from mailflock.window.stream import Stream
 
 _STEP = 20
 _LOOKED_BACK = 100
+_LINGERING_SECONDS = 86400
 
 
 def new_verdict(action: Action, author: Author, lasts: float | None) -> Verdict:
@@ -28,39 +29,53 @@ def new_verdict(action: Action, author: Author, lasts: float | None) -> Verdict:
     return Verdict(action, now, author.name, author.note, now + lasts if lasts else None)
 
 
-def pin_for(loaded: LoadedBatch, verdict: Verdict | None) -> Pin:
+def pin_for(loaded: LoadedBatch, verdict: Verdict) -> Pin:
     """A verdict is about the batch as the operator sees it now, so today's exemplars are frozen."""
     pin = loaded.pin or Pin()
-    return replace(pin.including(loaded.exemplars) if verdict else pin, verdict=verdict)
+    if pin.lingers and not pin.corrected and loaded.exemplars:
+        pin = Pin()
+    known = {each.id for each in pin.members}
+    froze = tuple(each.id for each in loaded.exemplars if known and each.id not in known)
+    return replace(pin.including(loaded.exemplars), verdict=replace(verdict, froze=froze), lingers=None)
 
 
 def give(stream: Stream, batch_id: bytes, verdict: Verdict, author: Author) -> None:
-    _change(stream, batch_id, "set", author, lambda _: verdict)
+    _change(stream, batch_id, "set", author, lambda loaded: pin_for(loaded, verdict))
 
 
 def lift(stream: Stream, batch_id: bytes, author: Author) -> None:
-    _change(stream, batch_id, "lifted", author, lambda _: None)
+    def lifted(loaded: LoadedBatch) -> Pin:
+        if not loaded.pin or not loaded.pin.verdict:
+            raise NotFoundError("this batch has no verdict")
+        return _with(loaded.pin, None)
+
+    _change(stream, batch_id, "lifted", author, lifted)
 
 
 def undo(stream: Stream, batch_id: bytes, author: Author) -> Verdict | None:
     """Puts back what stood before the last change, and returns it. A second undo undoes the first."""
 
-    def earlier(loaded: LoadedBatch) -> Verdict | None:
-        for entry in audit.trail(stream.window, loaded.batch.id, _LOOKED_BACK, None).items:
-            if entry.batch_id == loaded.batch.id and entry.before != entry.after:
-                return Pin(verdict=entry.before).verdict_at(time.time())
-        raise InputError("there is nothing to undo: the audit trail has no verdict on this batch")
+    def undone(loaded: LoadedBatch) -> Pin:
+        trail = audit.trail(stream.window, loaded.batch.id, _LOOKED_BACK, None).items
+        last = next((e for e in trail if e.batch_id == loaded.batch.id and e.before != e.after), None)
+        earlier, pin = Pin(verdict=last.before if last else None).verdict_at(time.time()), loaded.pin or Pin()
+        if not earlier and not pin.verdict:
+            raise InputError("there is nothing to undo: this batch has had no verdict, or it has expired")
+        froze = last.after.froze if last and last.after and last.event == "set" else ()
+        pin = pin.without(lambda each: each.id in froze)
+        return _with(pin if pin.groups else pin.including(loaded.exemplars), earlier)
 
-    return _change(stream, batch_id, "undone", author, earlier)
+    return _change(stream, batch_id, "undone", author, undone).verdict
 
 
 def lift_expired(stream: Stream, record_age: float) -> bool:
-    """Some of them, which have had no effect since they expired. True if there may be more."""
+    """Some verdicts, which have had no effect since, and lingering pins. True if there may be more."""
     now = time.time()
     due = stream.window.page(orders.VERDICT_ENDS, orders.VERDICT_ENDS + time_key(now), _STEP)
     for loaded in stream.batches(orders.ids_of(due)):
-        if loaded.pin and loaded.pin.verdict and not loaded.pin.verdict_at(now):
-            stream.commit(_changing(loaded, None, "expired", Author("mailflock", "", record_age)))
+        if (pin := loaded.pin) and not pin.verdict_at(now) and (pin.verdict or (pin.lingers or now) < now):
+            author = Author("mailflock", "", record_age)
+            stream.commit(changing(loaded, replace(pin, verdict=None, lingers=None), "expired", author))
     return len(due) == _STEP
 
 
@@ -72,23 +87,26 @@ def with_verdicts(stream: Stream, limit: int, cursor: bytes | None) -> Page[Load
     return Page([each for each in batches if each.pin and each.pin.verdict_at(now)], page.cursor)
 
 
+def changing(loaded: LoadedBatch, pin: Pin | None, event: Event, author: Author) -> Change:
+    """Puts another pin in place, and any change of verdict in the audit trail."""
+    change = Change()
+    replace_batch(change, loaded.batch, repinned(change, loaded.batch, loaded.pin, pin))
+    before, after = (each.verdict if each else None for each in (loaded.pin, pin))
+    if before != after:
+        author.sign(change, loaded.batch.id, event, before, after)
+    return change
+
+
+def _with(pin: Pin, verdict: Verdict | None) -> Pin:
+    return replace(pin, verdict=verdict, lingers=None if verdict else time.time() + _LINGERING_SECONDS)
+
+
 def _change(
-    stream: Stream, batch_id: bytes, event: Event, author: Author, to: Callable[[LoadedBatch], Verdict | None]
-) -> Verdict | None:
+    stream: Stream, batch_id: bytes, event: Event, author: Author, to: Callable[[LoadedBatch], Pin]
+) -> Pin:
     for _ in stream.attempts():
         loaded = batch_named(stream, batch_id)
-        verdict = to(loaded)
-        if not verdict and not (loaded.pin and loaded.pin.verdict):
-            if event == "undone":
-                raise InputError("there is nothing to undo: the last verdict has expired")
-            raise NotFoundError("this batch has no verdict")
-        if stream.commit(_changing(loaded, verdict, event, author)):
+        pin = to(loaded)
+        if stream.commit(changing(loaded, pin, event, author)):
             break
-    return verdict
-
-
-def _changing(loaded: LoadedBatch, verdict: Verdict | None, event: Event, author: Author) -> Change:
-    change = Change()
-    replace_batch(change, loaded.batch, repinned(change, loaded.batch, loaded.pin, pin_for(loaded, verdict)))
-    author.sign(change, loaded.batch.id, event, loaded.pin.verdict if loaded.pin else None, verdict)
-    return change
+    return pin

@@ -72,9 +72,8 @@ class PolicySettings(CoreSettings):
         _PRIVATE,  # type: ignore[arg-type]
         description="Client networks whose mail is outbound, even if it is not authenticated.",
     )
-    alert_exempt: Listed[_Name] = Field(
-        (), description="Users and client addresses that may send batches without an alert."
-    )
+    alert_exempt_users: Listed[_Name] = Field((), description="Accounts that raise no alert.")
+    alert_exempt_networks: Listed[Network] = Field((), description="Client networks that raise no alert.")
     webhook_url: HttpUrl | None = Field(None, repr=False, description="Where each alert is posted.")
     webhook_secret: Secret | None = Field(None, description="Signs those posts.")
     record_age: Seconds = Field(

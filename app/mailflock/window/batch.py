@@ -43,8 +43,8 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
     excerpted: tuple[bytes, ...] = ()
     """The members of which an excerpt is kept."""
     link_domains: tuple[str, ...] = ()
-    tallies: dict[int, tuple[int, float]] = {}
-    """For alerts: by the hash of an account or client, its recipients and since when they are counted."""
+    tallies: dict[int, tuple[tuple[float, int], ...]] = {}
+    """For alerts: by the hash of an account or client, its recipients in spans that start at these times."""
 
     def joined_by(self, member: Member, *, as_exemplar: bool) -> "Batch":
         last_time, minute = max(self.last_time, member.time), int(member.time // 60)

@@ -43,7 +43,11 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     action: Action = "tag"
     reason: str = "default"
     former_queue_id: str = ""
-    """The one that it had before it was deferred or went to a content filter."""
+    """The one under which it was accepted before, as when it went to a content filter."""
+
+    @property
+    def was_accepted(self) -> bool:
+        return self.action not in ("defer", "reject")
 
     def involves(self, address: str) -> bool:
         known = (self.sender, self.mail_from, self.user, *self.recipients)

@@ -17,6 +17,8 @@ class Verdict(msgspec.Struct, frozen=True):
     by: str
     note: str = ""
     expires: float | None = None
+    froze: tuple[bytes, ...] = ()
+    """The mails that were pinned for it, which an undo takes out again."""
 
 
 class Pin(msgspec.Struct, frozen=True):
@@ -27,6 +29,8 @@ class Pin(msgspec.Struct, frozen=True):
     """Then the pin stays when its verdict goes."""
     merged: tuple[bytes, ...] = ()
     """The batches that were merged into this one."""
+    lingers: float | None = None
+    """Until when it stays after its verdict was taken away, so that this can be undone."""
 
     @property
     def members(self) -> list[Member]:

@@ -20,7 +20,7 @@ def with_pins(window: Window, batches: list[LoadedBatch]) -> list[LoadedBatch]:
 
 def repinned(change: Change, batch: Batch, before: Pin | None, after: Pin | None) -> Batch:
     """Adds to `change` all but the batch itself, which it returns. A pin that says nothing is dropped."""
-    after = after if after and (after.verdict or after.corrected) else None
+    after = after if after and (after.verdict or after.corrected or after.lingers) else None
     keys_before, keys_after = (index.keys_of(each.members if each else ()) for each in (before, after))
     change.postings += [Posting(index.pinned(key), batch.id, 0) for key in keys_before - keys_after]
     change.postings += [Posting(index.pinned(key), batch.id, index.PINS_PER_KEY) for key in keys_after]
@@ -34,7 +34,8 @@ def repinned(change: Change, batch: Batch, before: Pin | None, after: Pin | None
 
 
 def _entries(batch_id: bytes, pin: Pin | None) -> list[bytes]:
-    if not pin or not pin.verdict:
+    if not pin:
         return []
-    times = {orders.VERDICTS: pin.verdict.time, orders.VERDICT_ENDS: pin.verdict.expires}
+    given, ends = (pin.verdict.time, pin.verdict.expires) if pin.verdict else (None, pin.lingers)
+    times = {orders.VERDICTS: given, orders.VERDICT_ENDS: ends}
     return [prefix + time_key(time) + batch_id for prefix, time in times.items() if time]

@@ -79,13 +79,16 @@ def held(
 def queue_ids(
     batch: BatchId,
     only_held: Annotated[bool, typer.Option("--held", help="Only mail that mailflock had held.")] = False,
+    spared: Annotated[bool, typer.Option("--spared", help="Also exempt mail, and weak matches.")] = False,
     server: Annotated[str | None, typer.Option(metavar="NAME", help="Only this mail server's.")] = None,
     url: Url = None,
     config: Config = None,
 ) -> None:
     """Print the queue ids of a batch's mails, for `postsuper -h -` and the like."""
     print(
-        Client(config, url).ask("GET", "batches", batch, "queue-ids", held=only_held, server=server).text,
+        Client(config, url)
+        .ask("GET", "batches", batch, "queue-ids", held=only_held, spared=spared, server=server)
+        .text,
         end="",
     )
 
