@@ -2,8 +2,9 @@
 
 import hmac
 import ipaddress
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -12,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mailflock.api.problems import problem, respond
 from mailflock.settings import Settings
+from mailflock.settings.core import Token
 
 
 def is_loopback(host: str) -> bool:
@@ -56,8 +58,19 @@ class Caller:
     """None for all."""
     name: str = "anonymous"
 
+    @classmethod
+    def holding(cls, token: Token) -> Self:
+        return cls(token.role == "admin", token.streams, token.name or token.role)
+
     def may_use(self, stream: str) -> bool:
         return self.streams is None or stream in self.streams
+
+
+def token_among(tokens: Iterable[Token], given: str) -> Token | None:
+    for each in tokens:
+        if hmac.compare_digest(given.encode(), each.token.get_secret_value().encode()):
+            return each
+    return None
 
 
 _BEARER = HTTPBearer(auto_error=False, description="Needed if the service has tokens.")
@@ -69,10 +82,9 @@ async def _caller(
     tokens = request.app.state.tokens
     if not tokens:
         return Caller()
-    given = credentials.credentials.encode() if credentials else b""
-    for each in tokens:
-        if hmac.compare_digest(given, each.token.get_secret_value().encode()):
-            return Caller(each.role == "admin", each.streams, each.name or each.role)
+    given = credentials.credentials if credentials else ""
+    if token := token_among(tokens, given):
+        return Caller.holding(token)
     detail = "the token is wrong" if given else "send a token, as `Authorization: Bearer TOKEN`"
     raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 

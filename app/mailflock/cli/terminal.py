@@ -1,24 +1,11 @@
-"""Writing text from mails and file names, which must never act on a terminal or a spreadsheet."""
+"""What the commands need to write to a terminal."""
 
-import re
 import sys
 
-# Control characters, line separators, overrides of the writing direction, and undecodable bytes.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from mailflock.display import counted, inert, inert_cell
 
-
-def inert(text: str) -> str:
-    return _ACTIVE.sub("\ufffd", text)
-
-
-def inert_cell(text: str) -> str:
-    """Spreadsheets run a cell that starts with one of these as a formula."""
-    return "'" + inert(text) if text.lstrip().startswith(("=", "+", "-", "@")) else inert(text)
+__all__ = ["counted", "inert", "inert_cell", "say"]
 
 
 def say(message: str) -> None:
     print(inert(message), file=sys.stderr)
-
-
-def counted(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"

@@ -1,5 +1,6 @@
 """Reading a window as an operator does: mails by their ids, and pages of batches and members."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from mailflock.window import index, orders
@@ -10,8 +11,10 @@ from mailflock.window.pinning import with_pins
 from mailflock.window.records import Page, entries_under
 
 # A filter that few batches pass gets a short page and a cursor, not an unbounded search.
-MAX_BATCHES_SEARCHED = 2000
-_SEARCH_STEP = 100
+# This counts the batches that fail it and their exemplars, as reading those is what takes the time.
+MAX_RECORDS_SEARCHED = 5000
+_SEARCH_STEP = 50
+_MAILS_STEP = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,8 @@ class BatchFilter:
     since: float = 0.0
     subject: str = ""
     sender: str = ""
+    text: str = ""
+    """What `texts_with` looks for."""
 
     def passes(self, loaded: LoadedBatch) -> bool:
         subject, sender = self.subject.casefold(), self.sender.lower()
@@ -28,7 +33,31 @@ class BatchFilter:
             and loaded.batch.last_time >= self.since
             and any(subject in each.fingerprint.subject.casefold() for each in loaded.exemplars)
             and any(sender in each.sender or sender in each.mail_from for each in loaded.exemplars)
+            and (not self.text or any(texts_with(self.text, loaded)))
         )
+
+
+def texts_with(text: str, loaded: LoadedBatch) -> Iterator[str]:
+    """The link domains, and the subjects and origins of exemplars, that match."""
+    host, matching = text.lower(), _matching(text)
+    # Only registered domains are kept, and an operator may well know a host under one.
+    yield from (each for each in loaded.batch.link_domains if host in each or host.endswith("." + each))
+    yield from filter(None, map(matching, loaded.exemplars))
+
+
+def _matching(text: str) -> Callable[[Member], str]:
+    """Gives the subject, sender, account or client address that has the text. A digest must match whole."""
+    part, whole = text.casefold(), concealed(text.lower())
+
+    def matching(member: Member) -> str:
+        if part in member.fingerprint.subject.casefold():
+            return member.fingerprint.subject
+        for each in (member.sender, member.mail_from, member.user, member.client_address):
+            if each == whole or (part in each.casefold() and concealed(each) != each):
+                return each
+        return ""
+
+    return matching
 
 
 def list_batches(
@@ -39,7 +68,8 @@ def list_batches(
     lowest = orders.sizes_from(wanted.min_size) if sort == "size" else prefix
     below = prefix + cursor if cursor else orders.end_of(prefix)
     found: list[LoadedBatch] = []
-    for _ in range(MAX_BATCHES_SEARCHED // _SEARCH_STEP):
+    searched = 0
+    while searched < MAX_RECORDS_SEARCHED:
         entries = window.page(lowest, below, _SEARCH_STEP, descending=True)
         loaded = {each.batch.id: each for each in window.batches(orders.ids_of(entries))}
         for entry, batch_id in zip(entries, orders.ids_of(entries), strict=True):
@@ -47,6 +77,8 @@ def list_batches(
                 if len(found) == limit:
                     return Page(with_pins(window, found), below.removeprefix(prefix))
                 found.append(loaded[batch_id])
+            else:
+                searched += 1 + (len(loaded[batch_id].exemplars) if batch_id in loaded else 0)
             below = entry
         if len(entries) < _SEARCH_STEP:
             return Page(with_pins(window, found), None)
@@ -62,6 +94,18 @@ def list_members(
     prefix = orders.members_of(loaded.batch.id)
     page = entries_under(window, prefix, limit, cursor, descending=descending)
     return Page(window.mails(orders.ids_of(page.items)), page.cursor)
+
+
+def search_mails(window: Window, prefix: bytes, text: str, limit: int, cursor: bytes | None) -> Page[Member]:
+    """Among the arrivals or a batch's members, as `prefix` says; the latest first. A page may be short."""
+    page = entries_under(window, prefix, MAX_RECORDS_SEARCHED, cursor, descending=True)
+    found: list[Member] = []
+    for at in range(0, len(page.items), _MAILS_STEP):
+        members = window.mails(orders.ids_of(page.items[at : at + _MAILS_STEP]))
+        found += filter(_matching(text), members) if text else members
+        if len(found) > limit:
+            return Page(found[:limit], orders.arrival_entry(found[limit - 1]).removeprefix(orders.ARRIVALS))
+    return Page(found, page.cursor)
 
 
 def find_mails(window: Window, message_id: str, queue_id: str) -> list[Member]:
