@@ -1,8 +1,9 @@
 """Finding the batches in mail files, with a window of their own in memory."""
 
 import os
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -42,36 +43,60 @@ def scan(paths: PathName | Iterable[PathName], settings: Settings | None = None)
 def scan_files(
     files: Iterable[str], settings: Settings, advance: Callable[[int], object] | None = None
 ) -> Iterator[ScannedMail]:
-    private = {
-        "store": IN_MEMORY,
-        "window_age": None,
-        "streams": (DEFAULT_STREAM,),
-        "keep_excerpts": False,
-        "rules": (),
-    }
-    settings = settings.model_copy(update=private)
-    names: deque[str] = deque()
+    with closing(Scan(settings)) as scanning:
+        yield from scanning.read(files, advance)
 
-    def submissions() -> Iterator[Submission | InputError]:
-        for path in files:
-            for name, content in read_mails(path, settings.max_mail_bytes, advance):
-                names.append(name)
-                yield Submission(content) if isinstance(content, bytes) else content
 
-    # Numbers, unlike the window's random ids, come out the same in every run.
-    numbers: dict[str, int] = {}
-    with Detector(settings) as detector:
-        for reading, outcome in detector.submit_all(submissions()):
+class Scan:
+    """With `for_report`, it keeps the excerpts and the rows that a report on its window needs."""
+
+    def __init__(self, settings: Settings, *, for_report: bool = False) -> None:
+        private = {
+            "store": IN_MEMORY,
+            "window_age": None,
+            "streams": (DEFAULT_STREAM,),
+            "keep_excerpts": for_report and settings.keep_excerpts,
+            "rules": (),
+        }
+        self.settings = settings.model_copy(update=private)
+        self.detector = Detector(self.settings)
+        self.rows: OrderedDict[str, ScannedMail] = OrderedDict()
+        """By the mail's id."""
+        self._for_report = for_report
+        # Numbers, unlike the window's random ids, come out the same in every run.
+        self._numbers: dict[str, int] = {}
+
+    def read(self, files: Iterable[str], advance: Callable[[int], object] | None) -> Iterator[ScannedMail]:
+        names: deque[str] = deque()
+
+        def submissions() -> Iterator[Submission | InputError]:
+            for path in files:
+                for name, content in read_mails(path, self.settings.max_mail_bytes, advance):
+                    names.append(name)
+                    yield Submission(content) if isinstance(content, bytes) else content
+
+        for reading, outcome in self.detector.submit_all(submissions()):
             if reading is None or not isinstance(outcome, Assignment):
                 yield ScannedMail(mail=names.popleft(), error=str(outcome))
                 continue
             time = reading.mail.time
-            yield ScannedMail(
+            row = ScannedMail(
                 mail=names.popleft(),
-                batch=f"b{numbers.setdefault(outcome.batch_id, len(numbers) + 1)}",
+                batch=f"b{self._numbers.setdefault(outcome.batch_id, len(self._numbers) + 1)}",
                 batch_size=outcome.batch_size,
                 score=outcome.score,
                 time=datetime.fromtimestamp(time, UTC) if time else None,
                 sender=reading.mail.sender,
                 subject=reading.mail.subject,
             )
+            if self._for_report:
+                self._keep(outcome.mail_id, row)
+            yield row
+
+    def close(self) -> None:
+        self.detector.close()
+
+    def _keep(self, mail_id: str, row: ScannedMail) -> None:
+        self.rows[mail_id] = row
+        if len(self.rows) > self.settings.window_size:
+            self.rows.popitem(last=False)

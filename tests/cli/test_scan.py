@@ -87,6 +87,8 @@ def test_a_hostile_subject_stays_text(tmp_path):
         (["--files-from", "nowhere"], "cannot read the list"),
         (["mail", "--model", "mail/1.eml", "--format", "tsv"], "not a usable model"),
         (["mail", "--config", "mail/1.eml"], "is not TOML"),
+        (["--report", "mail/1.eml", "mail/2.eml"], "ending in .html"),
+        (["mail", "--report", "nowhere/report.html"], "cannot write the report"),
     ],
 )
 def test_a_scan_that_cannot_work_says_why(folder, arguments, cause):
@@ -100,3 +102,20 @@ def test_output_is_utf_8_whatever_the_locale(tmp_path, monkeypatch, output):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     (tmp_path / "a.mbox").write_bytes(mbox([copy(1, n, Subject="Привет") for n in (1, 2)]))
     assert "Привет" in run("scan", "--format", output, tmp_path).stdout
+
+
+def test_a_report_changes_no_batch_and_says_what_it_leaves_out(folder):
+    plain = run("scan", "mail", "--format", "tsv", cwd=folder, window_size=3)
+    done = run("scan", "mail", "--format", "tsv", "--report", "a.html", cwd=folder, window_size=3)
+    assert done.stdout == plain.stdout
+    report = (folder / "a.html").read_text()
+    assert "the last 3 of 4 mails" in report
+    assert "1 more could not be read" in report
+
+
+def test_a_scan_without_a_report_loads_no_part_of_the_console(folder, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    loaded = {
+        line.rpartition("| ")[2].strip() for line in run("scan", "mail", cwd=folder).stderr.splitlines()
+    }
+    assert loaded & {"mailflock.scanning", "mailflock.console", "jinja2", "fastapi"} == {"mailflock.scanning"}

@@ -1,6 +1,7 @@
 """`mailflock scan`."""
 
 import gc
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +17,7 @@ from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError
 from mailflock.mail.files import mail_files
-from mailflock.scanning import ScannedMail, scan_files
+from mailflock.scanning import Scan, ScannedMail
 from mailflock.settings import load_settings
 
 _STANDARD_INPUT = {"-": "/dev/stdin"}
@@ -41,6 +42,9 @@ def scan(
         Format, typer.Option("--format", help="table has a row for each batch, the others one for each mail.")
     ] = Format.TABLE,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="How many batches the table shows.")] = 25,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write the batches as one web page.")
+    ] = None,
     model: ModelFile = None,
     strictness: Strictness = None,
     config: Config = None,
@@ -48,19 +52,36 @@ def scan(
     """Find the batches in mail files. Stores nothing."""
     settings = load_settings(config, model=model, strictness=strictness)
     files = _files(paths or [], files_from)
+    if report:
+        _check_report_file(report)
+    scanning = Scan(settings, for_report=report is not None)
     # The window is a great many objects and no garbage, so looking for cycles often would be waste.
     gc.set_threshold(50_000)
     tally: Counter[str | None] = Counter()
     # Rows that scroll by on the terminal show the progress themselves.
     with _progress(files, shown=output is Format.TABLE or not sys.stdout.isatty()) as advance:
-        mails = _tallied(scan_files(files, settings, advance), tally)
+        mails = _tallied(scanning.read(files, advance), tally)
         if output is Format.TABLE:
             batches = scan_output.summarise(mails)
         else:
             (scan_output.write_tsv if output is Format.TSV else scan_output.write_jsonl)(mails, sys.stdout)
     if output is Format.TABLE:
         scan_output.print_table(batches, top)
-    _conclude(tally)
+    unread = tally.pop(None, 0)
+    _conclude(tally, unread)
+    if report:
+        from mailflock.console.report import write_report
+
+        write_report(scanning, [*(paths or ()), *filter(None, [files_from])], tally.total(), unread, report)
+        say(f"The report is in {report}.")
+
+
+def _check_report_file(report: Path) -> None:
+    """Before the scan, which may be long. `--report *.eml` must not overwrite the first mail."""
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report takes the name of the file to write, ending in .html, not {report}")
+    if report.is_dir() or not os.access(report if report.exists() else report.parent, os.W_OK):
+        raise InputError(f"cannot write the report {report}: its folder is missing, or it is not writable")
 
 
 def _files(paths: list[str], files_from: str | None) -> list[str]:
@@ -109,8 +130,7 @@ def _tallied(mails: Iterable[ScannedMail], tally: Counter[str | None]) -> Iterat
         yield mail
 
 
-def _conclude(tally: Counter[str | None]) -> None:
-    unread = tally.pop(None, 0)
+def _conclude(tally: Counter[str | None], unread: int) -> None:
     if not tally:
         raise InputError("no mail could be read")
     sizes = [size for size in tally.values() if size > 1]

@@ -1,0 +1,22 @@
+"""The batches that come nearest to one batch, which are the likely ones to merge it with."""
+
+from msgspec.structs import replace
+
+from mailflock.explaining.membership import Comparison, explain
+from mailflock.similarity.model import Model
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.stream import Stream
+
+_ASKED = 4
+
+
+def neighbours_of(loaded: LoadedBatch, stream: Stream, model: Model) -> list[Comparison]:
+    """The runners-up of a few exemplars, the nearest first."""
+    exemplars = loaded.exemplars or loaded.pinned
+    # A frozen exemplar does not name its batch.
+    asked = [replace(each, batch_id=loaded.batch.id) for each in exemplars[:: len(exemplars) // _ASKED + 1]]
+    nearest: dict[str, Comparison] = {}
+    runners_up = filter(None, (explain(each, stream, model).runner_up for each in asked))
+    for each in sorted(runners_up, key=lambda each: -each.batch_score):
+        nearest.setdefault(each.batch_id, each)
+    return list(nearest.values())

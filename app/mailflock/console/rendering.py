@@ -1,0 +1,45 @@
+"""Filling templates. Every value that is not markup passes `inert`, and is then escaped."""
+
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from mailflock.console import wording
+from mailflock.display import counted, inert
+
+
+def _made_inert(value: object) -> object:
+    return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _with_line_ends(text: str) -> Markup:
+    return Markup("\n").join(map(inert, text.split("\n")))
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("mailflock.console"),
+    autoescape=True,
+    finalize=_made_inert,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals["ACTIONS"] = wording.ACTIONS
+_TEMPLATES.filters.update(
+    ago=wording.ago,
+    counted=lambda number, one, many=None: counted(number, one, many or one + "s"),
+    distinct=wording.distinct,
+    duration=wording.duration,
+    moment=wording.moment,
+    number="{:,}".format,
+    reason=wording.reason,
+    sentence=wording.sentence,
+    signed=wording.signed,
+    with_line_ends=_with_line_ends,
+)
+
+
+def render(template: str, /, **context: Any) -> str:
+    return _TEMPLATES.get_template(f"{template}.html").render(context)

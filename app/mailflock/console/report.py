@@ -1,0 +1,100 @@
+"""`scan --report`: the console's view of a scan's window, as one file that loads nothing."""
+
+import base64
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from markupsafe import Markup
+from msgspec.structs import replace
+
+from mailflock.console.rendering import render
+from mailflock.console.sample import Sample
+from mailflock.console.timeline import timeline_of
+from mailflock.errors import InputError
+from mailflock.explaining.membership import Explanation, explain
+from mailflock.explaining.template import Template, template_of
+from mailflock.scanning import Scan
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.ids import public_id, split_id
+from mailflock.window.member import Member
+
+# Each takes about 15 KB of the file.
+_MOST_BATCHES = 500
+_ASSETS = ("console.css", "report.js")
+
+
+@dataclass(frozen=True, slots=True)
+class _Section:
+    name: str
+    loaded: LoadedBatch
+    sample: Sample
+    template: Template
+    explanation: Explanation
+    """Of the last mail that joined."""
+
+
+def write_report(scan: Scan, sources: Sequence[str], mails: int, unread: int, out: Path) -> None:
+    members = _members_by_batch(scan)
+    batches = sorted(
+        (each for each in members if len(members[each]) > 1), key=lambda each: -len(members[each])
+    )
+    sections = [_section(scan, name, members[name]) for name in batches[:_MOST_BATCHES]]
+    names = {section.loaded.batch.id: section.name for section in sections}
+    style, script = (files(__package__).joinpath("static", name).read_text("utf-8") for name in _ASSETS)
+    page = render(
+        "report",
+        is_live=False,
+        settings=scan.settings,
+        keep_text=scan.settings.keep_text,
+        batch_url=lambda batch_id: f"#{names[batch_id]}",
+        batch_name=names.get,
+        file_of=lambda member: scan.rows[public_id(DEFAULT_STREAM, member.id)].mail,
+        sources=[Path(each).name or each for each in sources],
+        model_name=Path(scan.detector.model_name).name,
+        scanned=mails,
+        unread=unread,
+        mails=len(scan.rows),
+        batches=len(batches),
+        in_batches=sum(len(members[each]) for each in batches),
+        timeline=timeline_of([each.time for batch in members.values() for each in batch]),
+        sections=sections,
+        style=Markup(style),
+        script=Markup(script),
+        policy=f"default-src 'none'; base-uri 'none'; form-action 'none';"
+        f" style-src {_hash(style)}; script-src {_hash(script)}",
+    )
+    try:
+        out.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write the report {out}: {error.strerror}") from error
+
+
+def _members_by_batch(scan: Scan) -> dict[str, list[Member]]:
+    """In order of arrival, and with the times that their headers give; 0 where they give none."""
+    window, members = scan.detector.stream(DEFAULT_STREAM).window, defaultdict(list)
+    for member in window.mails([stored for _, stored in filter(None, map(split_id, scan.rows))]):
+        row = scan.rows[public_id(DEFAULT_STREAM, member.id)]
+        members[row.batch or ""].append(replace(member, time=row.time.timestamp() if row.time else 0.0))
+    return members
+
+
+def _section(scan: Scan, name: str, members: list[Member]) -> _Section:
+    stream = scan.detector.stream(DEFAULT_STREAM)
+    (loaded,) = stream.batches([members[0].batch_id])
+    times = [each.time for each in members if each.time] or [0.0]
+    return _Section(
+        name,
+        loaded._replace(batch=replace(loaded.batch, first_time=min(times), last_time=max(times))),
+        Sample(members, len(members)),
+        template_of(loaded, stream.window),
+        explain(members[-1], stream, scan.detector.model),
+    )
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,66 @@
+"""A mail's page, and the place to drop a mail and see where it would fall."""
+
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from fastapi import Response
+
+from mailflock.api.bodies import UnreadBody
+from mailflock.console.guard import guarded_router
+from mailflock.console.visit import Visiting
+from mailflock.errors import InputError, MailflockError, TooLargeError
+from mailflock.explaining.membership import explain, explain_unstored
+from mailflock.mail.limits import too_large
+from mailflock.mail.mbox import has_several_mails
+from mailflock.submission import Submission, member_of
+from mailflock.window.aliases import batch_named, missing
+
+router = guarded_router()
+
+# Decoding a form costs some fifty times its size in memory. A file is sent as it is.
+_MAX_PASTED_BYTES = 2 * 2**20
+
+
+@router.get("/mails/{named}")
+async def mail(visit: Visiting, named: str) -> Response:
+    def facts() -> dict[str, Any]:
+        for member in visit.stream.window.mails([visit.stored_id("mail", named)]):
+            explanation = explain(member, visit.stream, visit.service.detector.model)
+            loaded = batch_named(visit.stream, member.batch_id)
+            return {"member": member, "loaded": loaded, "explanation": explanation}
+        raise missing("mail", named)
+
+    return await visit.page("mail", facts)
+
+
+@router.get("/drop")
+async def ask_for_mail(visit: Visiting) -> Response:
+    return await visit.page("drop", lambda: {"reading": None, "refusal": None})
+
+
+@router.post("/drop")
+async def try_mail(visit: Visiting, unread: UnreadBody) -> Response:
+    """The body is the mail itself, or a form with one field, `message`."""
+    is_pasted = visit.request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
+    limit = visit.service.settings.max_mail_bytes
+    refusal = too_large(limit)
+    if is_pasted:
+        limit, refusal = _MAX_PASTED_BYTES, TooLargeError("this is too much to paste; choose the mail's file")
+    body = b"".join([block async for block in unread.blocks(limit, refusal, most_held=limit)])
+
+    def facts() -> dict[str, Any]:
+        detector = visit.service.detector
+        raw = unquote_to_bytes(body.removeprefix(b"message=").replace(b"+", b" ")) if is_pasted else body
+        several = InputError("this is an mbox of several mails; drop one, or use `mailflock scan --report`")
+        item = several if has_several_mails(raw) else Submission(raw)
+        reading, outcome = next(detector.submit_all([item], visit.stream.name, dry_run=True))
+        if reading is None:
+            return {"reading": None, "refusal": str(outcome)}
+        if isinstance(outcome, MailflockError):
+            raise outcome
+        member = member_of(reading)
+        stored = member if visit.service.settings.keep_text else member.without_text()
+        explanation = explain_unstored(stored, visit.stream, detector.model)
+        return {"reading": reading, "refusal": None, "assignment": outcome, "explanation": explanation}
+
+    return await visit.page("drop", facts)

@@ -1,0 +1,53 @@
+"""Batches and mails as CSV that a spreadsheet opens as text, whatever a mail says."""
+
+import csv
+import io
+import re
+import time
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from mailflock.api.answers import BatchFacts, MailFacts, VerdictFacts
+from mailflock.display import inert_cell
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.member import Member
+
+BATCH_COLUMNS, MAIL_COLUMNS = list(BatchFacts.model_fields), list(MailFacts.model_fields)
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each.
+_FORMULA_AFTER_SEMICOLON = re.compile(r';(?=[\s"]*[=+@-])')
+
+
+def heading(columns: Sequence[str]) -> str:
+    # Without the byte-order mark, Excel reads the file in the machine's legacy encoding.
+    return "\ufeff" + ",".join(columns) + "\r\n"
+
+
+def batch_lines(batches: Iterable[LoadedBatch], stream: str) -> str:
+    return _lines(BatchFacts.of(each, stream, time.time()) for each in batches)
+
+
+def mail_lines(members: Iterable[Member], stream: str) -> str:
+    return _lines(MailFacts.of(each, stream) for each in members)
+
+
+def _lines(rows: Iterable[BaseModel]) -> str:
+    out = io.StringIO()
+    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [_cell(value) for _, value in row] for row in rows
+    )
+    return out.getvalue()
+
+
+def _cell(value: object) -> object:
+    match value:
+        case str():
+            return _FORMULA_AFTER_SEMICOLON.sub(";'", inert_cell(value))
+        case list():
+            return _cell(" ".join(value))
+        case datetime():
+            return f"{value:%Y-%m-%dT%H:%M:%SZ}"
+        case VerdictFacts():
+            return value.action
+    return value

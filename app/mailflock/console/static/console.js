@@ -1,0 +1,110 @@
+// Comforts only: every page works without this script. All that it inserts is markup from our own server.
+const REFRESH_MS = 5000;
+const one = (selector, root = document) => root.querySelector(selector);
+
+async function load(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("The service does not answer.");
+  });
+  if (response.redirected) location.reload(); // The session has ended.
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!response.ok) throw new Error(one("#problem", page)?.textContent ?? response.statusText);
+  return page;
+}
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "/" && !event.target.matches("input, textarea, select") && one("#search")) {
+    event.preventDefault();
+    one("#search").select();
+    one("#search").focus();
+  }
+  if (event.key === "Escape") one(".menu")?.removeAttribute("open");
+});
+
+// Adds the next rows in place, so that ticks stay. A search goes on until it finds some or ends.
+async function showMore(link) {
+  const section = link.closest("section");
+  if (section.ariaBusy) return;
+  section.ariaBusy = "true";
+  let rows = [];
+  try {
+    while (link && !rows.length) {
+      const next = (await load(link.href)).getElementById(section.id);
+      rows = [...next.querySelectorAll("tbody tr")];
+      one("tbody", section).append(...rows);
+      one(".more", section).replaceWith(one(".more", next) ?? "");
+      link = one("[data-more]", section);
+    }
+  } catch {
+    location.assign(link.href);
+  }
+  section.ariaBusy = null;
+  return rows[0];
+}
+
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("[data-more]");
+  if (!link || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  (await showMore(link))?.querySelector("input, a")?.focus({ preventScroll: true });
+});
+// An empty list must not pass for "there is none" while some of the window is not searched.
+document.querySelectorAll("section:not(:has(tbody tr)) [data-more]").forEach(showMore);
+
+const split = one("[data-split]");
+if (split && one(".split", split)) {
+  const hint = one(".split span", split).textContent;
+  const count = () => {
+    const ticked = split.querySelectorAll(":checked").length;
+    one(".split button", split).disabled = !ticked;
+    one(".split span", split).textContent = ticked ? `${ticked} ticked, to go into a new batch.` : hint;
+  };
+  split.addEventListener("change", count);
+  addEventListener("pageshow", count);
+  count();
+}
+
+const refresh = one("#refresh");
+if (refresh) {
+  const [label, usual] = [one("span", refresh), one("span", refresh).textContent];
+  const isInUse = () => one("#live").contains(document.activeElement) || !getSelection().isCollapsed;
+  refresh.hidden = false;
+  setTimeout(async function again() {
+    if (one("input", refresh).checked && !document.hidden && !isInUse()) {
+      try {
+        one("#live").replaceWith(one("#live", await load(location.href)));
+        label.textContent = usual;
+      } catch (error) {
+        label.textContent = `Out of date. ${error.message}`;
+      }
+      refresh.classList.toggle("stale", label.textContent !== usual);
+    }
+    setTimeout(again, REFRESH_MS);
+  }, REFRESH_MS);
+}
+
+const drop = one("[data-drop]");
+if (drop) {
+  const chooser = one("[type=file]", drop);
+  const send = async (file) => {
+    if (!file) return;
+    try {
+      const options = { method: "POST", body: file, headers: { "Content-Type": "message/rfc822" } };
+      one("#result").replaceWith(one("#result", await load(drop.action, options)));
+    } catch (error) {
+      const notice = { className: "notice wrong", role: "alert", textContent: error.message };
+      one("#result").replaceChildren(Object.assign(document.createElement("p"), notice));
+    }
+    one("#result").focus();
+  };
+  chooser.closest("label").hidden = false;
+  chooser.addEventListener("change", () => send(chooser.files[0]));
+  for (const kind of ["dragover", "dragleave", "drop"]) {
+    document.addEventListener(kind, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      drop.classList.toggle("over", kind === "dragover");
+      if (kind === "drop") send(event.dataTransfer.files[0]);
+    });
+  }
+}

@@ -1,0 +1,63 @@
+"""Times, scores and the policy's reasons, as the pages say them. All times are in UTC."""
+
+import time
+from datetime import UTC, datetime
+
+from mailflock.display import counted
+from mailflock.window.distinct import DISTINCT_SAMPLE
+
+ACTIONS = {
+    "allow": "Deliver, whatever the rules say",
+    "tag": "Deliver with the batch header",
+    "hold": "Keep in the mail server's hold queue",
+    "defer": "Tell the sender to try again later",
+    "reject": "Refuse for good",
+}
+_REASONS = {
+    "default": "no verdict or rule applied",
+    "verdict": "by the batch's verdict",
+    "weak:verdict": "too weak a match for the batch's verdict",
+    "weak": "too weak a match for the rule {}",
+    "rule": "by the rule {}",
+    "observed": "the rule {} applied, but only observes",
+    "exempt": "spared by the {} exemption",
+}
+_UNITS = ((2 * 86400, 86400, "day"), (2 * 3600, 3600, "hour"), (60, 60, "minute"), (0, 1, "second"))
+
+
+def moment(seconds: float, layout: str = "%Y-%m-%d %H:%M") -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime(layout)
+
+
+def duration(seconds: float) -> str:
+    size, unit = next((size, unit) for least, size, unit in _UNITS if max(0, seconds) >= least)
+    return counted(int(max(0, seconds) // size), unit, unit + "s")
+
+
+def ago(seconds: float) -> str:
+    """The date, once that is the more telling."""
+    passed = time.time() - seconds
+    if passed < 60:
+        return "just now"
+    if passed < 3600:
+        return f"{passed // 60:.0f} min ago"
+    return f"{passed // 3600:.0f} h ago" if passed < 86400 else moment(seconds)
+
+
+def distinct(count: int) -> str:
+    """A number of senders or clients, of which a large one is an estimate."""
+    return f"{count:,}" if count < DISTINCT_SAMPLE else f"≈{count:,}"
+
+
+def signed(score: float) -> str:
+    return f"{score:+.2f}".replace("-", "−")
+
+
+def reason(code: str) -> str:
+    kind, _, name = code.partition(":")
+    return (_REASONS.get(code) or _REASONS.get(kind, "{1}")).format(name, code)
+
+
+def sentence(message: str) -> str:
+    """An error's message, which is written to follow "mailflock: "."""
+    return message[:1].upper() + message[1:].rstrip(".") + "."
