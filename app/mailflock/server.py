@@ -19,6 +19,7 @@ from uvicorn.supervisors import Multiprocess
 from mailflock.api.access import is_loopback
 from mailflock.api.app import create_app
 from mailflock.api.connections import LimitedConnection
+from mailflock.console.app import add_console
 from mailflock.detector import Detector
 from mailflock.errors import InputError, StoreError
 from mailflock.milter.accepting import accepting
@@ -42,7 +43,7 @@ _LOGGING = {
 }
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, *, is_demo: bool = False) -> None:
     if not is_loopback(settings.host) and not settings.all_tokens:
         raise InputError(
             f"other machines can reach {settings.host}, so the service needs a token there:"
@@ -58,7 +59,7 @@ def serve(settings: Settings) -> None:
         contextlib.suppress(KeyboardInterrupt),
     ):
         config = uvicorn.Config(
-            partial(_worker_app, settings, milter),
+            partial(_worker_app, settings, milter, is_demo),
             factory=True,
             workers=settings.workers,
             log_config=_LOGGING,
@@ -91,7 +92,7 @@ class _Workers(Multiprocess):
         super().terminate_all()
 
 
-def _worker_app(settings: Settings, milter: socket.socket | None) -> FastAPI:
+def _worker_app(settings: Settings, milter: socket.socket | None, is_demo: bool) -> FastAPI:
     worker = Worker(settings)
 
     @contextlib.asynccontextmanager
@@ -100,7 +101,9 @@ def _worker_app(settings: Settings, milter: socket.socket | None) -> FastAPI:
         async with worker.running(), serving_milter:
             yield
 
-    return create_app(worker, lifespan)
+    app = create_app(worker, lifespan)
+    add_console(app, is_demo=is_demo)
+    return app
 
 
 def _check_model_and_store(settings: Settings) -> None:

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from mailflock.cli.options import Config, ModelFile, Strictness
+from mailflock.cli.terminal import say
+from mailflock.errors import InputError
 from mailflock.settings import Settings, load_settings
 
 
@@ -27,8 +29,11 @@ def serve(
         str | None, typer.Option(help="Also be a milter, at HOST:PORT or unix:PATH.", metavar="ADDRESS")
     ] = None,
     config: Config = None,
+    is_demo: Annotated[
+        bool, typer.Option("--demo", help="Fill the console with made-up mail, in a throwaway store.")
+    ] = False,
 ) -> None:
-    """Run the HTTP service, and the milter if it is given an address."""
+    """Run the HTTP service and its console, and the milter if it is given an address."""
     from mailflock import server
 
     settings = load_settings(
@@ -41,4 +46,15 @@ def serve(
         workers=workers,
         milter=milter,
     )
-    server.serve(settings)
+    if not is_demo:
+        server.serve(settings)
+        return
+    if store or milter:
+        raise InputError(
+            "--demo has a throwaway store and takes no real mail; leave out --store and --milter"
+        )
+    from mailflock.demo.feeding import demo
+
+    say("Making up the last few hours of mail. The console is then at the address below.")
+    with demo(settings) as its_own:
+        server.serve(its_own, is_demo=True)

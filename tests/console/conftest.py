@@ -1,0 +1,41 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+_QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        flags = [*_QUIET.split(), "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test if a script fails or opens a dialog, or if a page wants what its policy forbids."""
+    troubles = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", troubles.append)
+        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
+        yield page
+    assert troubles == []
+
+
+@pytest.fixture
+def console(serve):
+    """Like `serve`, with a client that posts forms as the console's own pages do."""
+
+    def start(*flags, **variables):
+        service = serve(*flags, **variables)
+        service.headers["Origin"] = service.origin = f"http://127.0.0.1:{service.port}"
+        service.follow_redirects = True
+        return service
+
+    return start

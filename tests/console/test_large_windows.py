@@ -1,0 +1,60 @@
+"""What is too much to read at once is sampled, or searched in steps."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from made_up import copy, words
+from mailflock.console import sample
+from mailflock.console.timeline import timeline_of
+from mailflock.window import orders, queries
+
+
+@given(st.lists(st.floats(1, 3e10), min_size=1, max_size=150))
+def test_a_timeline_accounts_for_every_mail_in_few_bars(times):
+    line = timeline_of([*times, 0])
+    assert sum(line.counts) + line.left_out == len(times) + 1
+    assert len(line.counts) <= 90
+    assert max(line.counts) <= line.top
+    assert len(line.ticks) <= 7
+
+
+def test_one_forged_date_does_not_squeeze_the_rest_into_one_bar():
+    line = timeline_of([1e9 + 60 * minute for minute in range(200)] + [2e9])
+    assert (line.step, line.left_out) == (300, 1)
+
+
+@pytest.fixture
+def window(open_detector):
+    detector = open_detector()
+    for number in range(30):
+        detector.submit(
+            copy(number % 10, number, From=f"{'rare' if number % 3 == 0 else 'usual'}@example.org")
+        )
+    return detector.stream("default").window
+
+
+@pytest.mark.parametrize("limit", [2, 50])
+def test_a_search_in_steps_finds_each_mail_and_batch_once(window, monkeypatch, limit):
+    monkeypatch.setattr(queries, "MAX_RECORDS_SEARCHED", 7)
+    monkeypatch.setattr(queries, "_SEARCH_STEP", 3)
+
+    def all_of(search):
+        pages = [search(None)]
+        while pages[-1].cursor:
+            pages.append(search(pages[-1].cursor))
+        assert len(pages) > 1
+        return [item for page in pages for item in page.items]
+
+    mails = all_of(lambda cursor: queries.search_mails(window, orders.ARRIVALS, "rare", limit, cursor))
+    assert [int(each.fingerprint.subject.split()[-1]) for each in mails] == list(range(27, -1, -3))
+    wanted = queries.BatchFilter(subject=words("subject 0", 4))
+    batches = all_of(lambda cursor: queries.list_batches(window, "size", wanted, limit, cursor))
+    assert [each.batch.size for each in batches] == [3]
+
+
+def test_a_sample_is_scaled_to_the_mails_that_it_stands_for(window, monkeypatch):
+    monkeypatch.setattr(sample, "_MOST_READ", 15)
+    found = sample.sample_under(window, orders.ARRIVALS)
+    assert (len(found.members), found.is_estimate, sum(found.timeline.counts)) == (15, True, 30)
+    assert found.commonest("sender", 2) == [("usual@example.org", 20), ("rare@example.org", 10)]

@@ -1,0 +1,173 @@
+import csv
+import html
+import io
+import re
+from datetime import UTC, datetime, timedelta
+
+from made_up import copy, note
+from servers import wait_for
+
+SUBJECTS = {1: "Spring sale", 2: "Your invoice"}
+
+
+def text_of(response):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", response.raise_for_status().text)).split())
+
+
+def crawl(service):
+    """The text of every page that links lead to."""
+    pages, waiting = {}, ["/"]
+    while waiting:
+        if (path := waiting.pop()) not in pages and path != "/docs":
+            response = service.get(path)
+            pages[path] = text_of(response)
+            waiting += map(html.unescape, re.findall(r'href="(/[^"#]*)', response.text))
+    return pages
+
+
+def fill(service, template, count, **envelope):
+    mails = [copy(template, number, Subject=SUBJECTS[template]) for number in range(count)]
+    return [service.submit(raw, queue_id=f"Q{template}N{at}", **envelope) for at, raw in enumerate(mails)]
+
+
+def test_every_link_leads_to_a_page_on_either_store(console, store):
+    service = console(store=store, streams="default,empty", alert_recipients=3)
+    one, other = (fill(service, each, 3, user=f"desk{each}", server=f"mx{each}")[0] for each in (1, 2))
+    service.submit(note(1))
+    batch = f"/batches/{one['batch_id']}"
+    service.post(f"{batch}/verdict", data={"action": "hold", "note": "Pushy", "expires_in": ""})
+    service.post(f"/batches/{other['batch_id']}/confirm")
+    service.submit(copy(1, 9, Subject="Spring sale"), queue_id="HELD1")
+    pages = crawl(service)
+    assert "The account desk1 sent one batch to 3 recipients" in pages["/"]
+    assert "No mail in the stream “empty” yet" in pages["/?stream=empty"]
+    assert "Pushy" in pages["/verdicts"]
+    assert "Confirmed Your invoice" in pages["/model"]
+    assert "ssvm" in pages["/model"]
+    assert pages[f"{batch}/queue-ids.txt?held=true"] == "HELD1"
+    assert "It was the first of its batch" in pages[f"/mails/{one['mail_id']}"]
+
+
+def test_one_box_finds_by_subject_sender_domain_and_ids_as_they_are_pasted(console):
+    service = console()
+    answer = fill(service, 1, 3)[1]
+    fill(service, 2, 2)
+    service.submit(note(1, Subject="Lunch", From="canteen@works.example"))
+    facts = service.read(f"/v1/mails/{answer['mail_id']}")
+    domain = facts["sender"].partition("@")[2]
+    for wanted in (
+        *("SPRING S", f"Offers <{facts['sender']}>", domain.replace(".", "[.]"), f"https://www.{domain}/x"),
+        *(f"Message-ID: <{facts['message_id']}>", " Q1N1: ", answer["mail_id"]),
+        f"X-Mailflock-Batch: {answer['batch_id']}; size=2",
+    ):
+        found = service.get("/search", params={"q": wanted})
+        assert answer["batch_id"] in found.text, wanted
+        assert found.history or "Your invoice" not in found.text, wanted
+    assert "Lunch" in text_of(service.get("/search?q=works.example"))
+    assert "It does not cover bodies" in text_of(service.get("/search?q=nothing"))
+
+
+def test_a_verdict_is_lifted_and_undone_and_a_merged_id_leads_on(console):
+    service = console()
+    one, other = (fill(service, each, 2)[0]["batch_id"] for each in (1, 2))
+    actions = []
+    for path, form in (("verdict", {"action": "defer"}), ("lift", {}), ("undo", {})):
+        service.post(f"/batches/{one}/{path}", data=form).raise_for_status()
+        actions.append((service.read(f"/v1/batches/{one}")["verdict"] or {}).get("action"))
+    assert actions == ["defer", None, "defer"]
+    assert "The verdict defer will apply to both" in text_of(
+        service.get(f"/batches/{one}/merge?into={other}")
+    )
+    service.post(f"/batches/{one}/merge", data={"into": other})
+    assert service.get(f"/batches/{one}").url.path == f"/batches/{other}"
+    (correction,) = service.read("/v1/corrections")["items"]
+    service.post(f"/corrections/{correction['correction_id']}/withdraw").raise_for_status()
+    assert service.read("/v1/corrections")["items"] == []
+
+
+def test_a_pinned_batch_keeps_its_page_after_its_mails_have_left(console):
+    service = console(window_size=3)
+    batch = f"/batches/{fill(service, 1, 3)[0]['batch_id']}"
+    service.post(f"{batch}/verdict", data={"action": "reject"})
+    for number in range(3):
+        service.submit(note(number))
+    assert "All its mails have left the window" in crawl(service)[batch]
+    assert "No mail of this batch is left" in text_of(service.get(f"{batch}?action=hold"))
+
+
+def test_without_text_pages_say_so_and_a_whole_address_is_still_found(console):
+    service = console(keep_text=False)
+    batch = fill(service, 1, 3, mail_from="bulk@sender.example")[0]["batch_id"]
+    pages = crawl(service)
+    assert "No text is kept, as keep_text is off" in pages[f"/batches/{batch}"]
+    assert f"Batch {batch[8:14]}" in pages["/batches"]
+    assert batch in service.get("/search?q=Bulk@sender.example").text
+    assert batch not in service.get("/search?q=%23").text
+
+
+def test_timelines_go_by_the_mails_own_times(console):
+    service = console()
+    start = datetime(2020, 3, 2, 10, tzinfo=UTC)
+    for number, hours in enumerate((0, 0, 0, 5)):
+        answer = service.submit(copy(1, number), received_at=(start + timedelta(hours=hours)).isoformat())
+    for path in ("/", f"/batches/{answer['batch_id']}"):
+        bars = re.findall(r"<title>(\d.*?)</title>", service.get(path).text)
+        assert bars == ["2020-03-02 10:00: 3", "2020-03-02 15:00: 1"]
+
+
+def test_csv_has_every_row_and_no_formula(console):
+    service = console()
+    for number in range(3):
+        answer = service.submit(copy(1, number, Subject='=cmd("é");@sum(1)\u202e'), queue_id="-1+1")
+    for path, count in (
+        ("/batches.csv", 1),
+        ("/mails.csv", 3),
+        (f"/batches/{answer['batch_id']}/mails.csv", 3),
+    ):
+        content = service.get(path).content
+        rows = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+        assert content.startswith(b"\xef\xbb\xbf")
+        assert [row["subject"] for row in rows] == ["'=cmd(\"é\");'@sum(1)\ufffd"] * count
+    assert rows[0]["queue_id"] == "'-1+1"
+
+
+def test_a_pasted_mail_is_explained_and_not_stored(console):
+    service = console()
+    batch = fill(service, 1, 2)[0]["batch_id"]
+    assert "It would join a batch of 2 mails" in text_of(
+        service.post("/drop", data={"message": copy(1, 5).decode()})
+    )
+    assert "It would open a new batch" in text_of(service.post("/drop", content=note(1)))
+    assert service.read(f"/v1/batches/{batch}")["size"] == 2
+
+
+def test_a_slip_gets_a_page_that_names_it(console):
+    service = console(max_mail_bytes=5000)
+    answers = fill(service, 1, 2)
+    batch = f"/batches/{answers[0]['batch_id']}"
+    for response, status, said in (
+        (service.get("/batches/nowhere"), 404, "There is no batch"),
+        (service.get("/?stream=nowhere"), 404, "There is no stream"),
+        (service.get("/batches?cursor=zz"), 422, "cursor"),
+        (service.post(f"{batch}/verdict", data={"action": "burn"}), 422, "Action"),
+        (service.post(f"{batch}/split"), 422, "Tick the mails"),
+        (
+            service.post(f"{batch}/split", data={"mail": [each["mail_id"] for each in answers]}),
+            422,
+            "leave at",
+        ),
+        (service.post("/drop", content=b"x" * 6000), 413, "limit"),
+    ):
+        assert (response.status_code, said in response.text, "<h1>" in response.text) == (status, True, True)
+
+
+def test_while_the_store_is_down_pages_say_so_and_then_recover(console, redis_server):
+    service = console(store=redis_server.url)
+    redis_server.kill()
+    for path in ("/", "/batches.csv"):
+        response = service.get(path)
+        assert (response.status_code, "The store is not answering" in response.text) == (503, True)
+    redis_server.start()
+    assert "No mail in the stream" in text_of(
+        wait_for(lambda: (page := service.get("/")).is_success and page)
+    )
