@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import scale, speed
+from benchmarks import console, scale, speed
 from benchmarks.corpus import Corpus, decoded_by_reference, scanned
 from benchmarks.milter import delay, postfix
 from mailflock.clustering.accuracy import Accuracy
@@ -21,6 +21,7 @@ class Part(StrEnum):
     SPEED = "speed"
     SCALE = "scale"
     MILTER = "milter"
+    CONSOLE = "console"
 
 
 def main(
@@ -37,6 +38,8 @@ def main(
         met += _scale(corpus)
     if only in (None, Part.MILTER):
         met += _milter(corpus)
+    if only in (None, Part.CONSOLE):
+        met += _console(corpus)
     raise typer.Exit(not all(met))
 
 
@@ -93,6 +96,17 @@ def _milter(corpus: Corpus) -> list[bool]:
             f" added at the 99th percentile: {quantiles(times.added, n=100)[-1]:.1f} ms"
         )
         met.append(_at_most(f"ms added to the median mail over {name}", median(times.added), 5))
+    return met
+
+
+def _console(corpus: Corpus) -> list[bool]:
+    met = []
+    for store, pages in console.page_times(corpus.paths("trec-long")):
+        for page, times in pages.items():
+            print(f"{store}, {page}: median {median(times):.0f} ms, slowest {max(times):.0f} ms")
+        met.append(
+            _at_most(f"ms for the slowest page on {store}, median", max(map(median, pages.values())), 300)
+        )
     return met
 
 
