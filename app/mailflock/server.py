@@ -33,6 +33,9 @@ from mailflock.window.stores import is_in_memory, open_store
 log = logging.getLogger("mailflock")
 
 _SHUTDOWN_SECONDS = 20
+# A worker cannot answer the supervisor until it has loaded. By default it is killed after 5 s,
+# again and again on a busy machine.
+_HUNG_SECONDS = 30
 _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -70,6 +73,7 @@ def serve(settings: Settings, *, is_demo: bool = False) -> None:
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            timeout_worker_healthcheck=_HUNG_SECONDS,
         )
         log.info("listening on http://%s", _address_of(listener, settings.host))
         if settings.workers == 1:
