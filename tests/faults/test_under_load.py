@@ -11,7 +11,7 @@ from select import select
 import pytest
 
 from faults.clients import Clients, checked_window
-from made_up import copy
+from made_up import copy, mail, mbox
 from servers import wait_for
 
 
@@ -131,6 +131,14 @@ def test_a_full_disk_refuses_mail_and_leaves_the_sqlite_file_whole(disk, serve):
     clients.check(store)
     with closing(sqlite3.connect(disk / "window.db")) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_bulk_post_that_finds_no_room_on_disk_gets_503(serve):
+    service, body = serve("--store", "memory", max_mail_bytes="10KB"), mbox([mail("word " * 1000)] * 40)
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
+    refused = service.post("/v1/mails/bulk", content=body)
+    assert (refused.status_code, refused.headers["retry-after"]) == (503, "5")
+    assert service.submit(mail("word " * 1000))["batch_size"] == 1
 
 
 def test_requests_past_the_queue_are_shed_and_the_rest_are_answered(serve, redis_server):

@@ -52,6 +52,14 @@ def test_a_large_mail_may_have_the_largest_envelope():
     assert from_json(body.encode(), None).envelope.recipients == tuple(recipients)
 
 
+def test_a_single_post_is_searched_for_a_second_mail_only_so_far():
+    def outcome(false_separators):
+        text = "From a\nTo: b\n\n" + "From us, with love\n" * false_separators + "\nFrom c\nTo: d\n\ntext"
+        return type(from_json(json.dumps({"message": text}).encode(), None)).__name__
+
+    assert (outcome(900), outcome(2000)) == ("InputError", "Submission")
+
+
 def test_a_refusal_does_not_repeat_a_giant_name():
     assert (
         str(from_json(b'{"%b": 1}' % (b"x" * 100_000), None))

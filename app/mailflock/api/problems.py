@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problem documents."""
 
+import errno
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -63,6 +64,12 @@ def answer_errors_with_problems(app: FastAPI) -> None:
                 return respond(problem(400, "the request ended before its body did"))
         return respond(problem(500, "internal error; the service's log has the details"))
 
+    async def handle_full_disk(_: Request, error: Exception) -> Response:
+        if not isinstance(error, OSError) or error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise error
+        return respond(problem(503, f"cannot write a temporary file: {error.strerror}"))
+
+    app.add_exception_handler(OSError, handle_full_disk)
     for kind in (MailflockError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, handle)
 

@@ -4,6 +4,7 @@ import binascii
 import ipaddress
 import re
 import string
+from itertools import islice
 from typing import Annotated, Self
 
 import msgspec
@@ -20,12 +21,15 @@ from mailflock.api.parameters import Time
 from mailflock.api.problems import invalid
 from mailflock.errors import InputError, TooLargeError
 from mailflock.mail.limits import MAX_ADDRESSES
-from mailflock.mail.mbox import BYTE_ORDER_MARK, has_several_mails
+from mailflock.mail.mbox import BYTE_ORDER_MARK, has_several_mails, is_mbox
 from mailflock.mail.message import Envelope
 from mailflock.submission import Submission
 
 # Room for the most recipients at their longest. Checking JSON can take a hundred times its size in memory.
 _MAX_ENVELOPE_BYTES = 400 * 1024
+# A mail has a few lines that only look like an mbox's separator. Ruling one out can take 40 µs.
+_MAX_FROM_LINES = 1000
+_FROM_LINE = re.compile(rb"\nFrom ")
 _WHITE_SPACE = string.whitespace.encode()
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _BETWEEN_COMMAS = re.compile(rf"(?:{_QUOTED.pattern}|[^,])++")
@@ -66,7 +70,7 @@ class EnvelopeFields(BaseModel):
 
     def submission(self, raw: bytes, idempotency_key: str | None) -> Submission:
         require_line_ends(raw)
-        if has_several_mails(raw):
+        if _is_mbox_of_several(raw):
             raise InputError(
                 "this is an mbox of several mails: post it to /v1/mails/bulk,"
                 ' or if it is one mail, leave out its first "From " line'
@@ -105,6 +109,13 @@ class PostedMail(EnvelopeFields):
 def require_line_ends(raw: bytes) -> None:
     if b"\n" not in raw and b"\r" not in raw and raw.strip():
         raise InputError("this is not a mail: it has no line ends. curl -d removes them; use --data-binary")
+
+
+def _is_mbox_of_several(raw: bytes) -> bool:
+    if not is_mbox(raw[:1000]):
+        return False
+    beyond = next(islice(_FROM_LINE.finditer(raw), _MAX_FROM_LINES, None), None)
+    return has_several_mails(raw[: beyond.start()] if beyond else raw)
 
 
 def from_json(body: bytes, idempotency_key: str | None) -> Submission | InputError:
