@@ -38,7 +38,7 @@ histories = st.lists(members, min_size=1, max_size=4)
 
 
 def batch_of(history):
-    batch = Batch(history[0].id, tallies={each.retry_content: (1, each.time) for each in history})
+    batch = Batch(history[0].id, tallies={each.retry_content: ((each.time, 1),) for each in history})
     for member in history:
         batch = batch.joined_by(member, as_exemplar=True)
     return batch
