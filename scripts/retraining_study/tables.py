@@ -33,6 +33,8 @@ def outcome(trial: Trial, name: str, other: LabelledStream, other_name: str) -> 
             ("Mail", "With", "B³ F1", "Mails missed", "Mails wrongly joined"),
             [(mail, how, *_cells(errors)) for mail, how, errors in rows],
         )
+        + "\n\n"
+        + _finding(*(errors for _, _, errors in rows), other_name=other_name)
     )
 
 
@@ -42,13 +44,28 @@ def tuning(trials: dict[str, Trial]) -> str:
     def rows() -> Iterator[Sequence[str]]:
         for pull in (None, *_PULLS):
             found = [
-                each.second_half(each.candidate(pull).model if pull else each.model, corrected=False)
+                each.second_half(each.fitted_with(pull) if pull else each.model, corrected=False)
                 for each in trials.values()
             ]
             name = f"{pull.c}, {pull.anchor}, {pull.margin}" if pull else "Not retrained"
             yield name, *(" / ".join(_cells(each)) for each in found), f"{fmean(e.b3_f1 for e in found):.4f}"
 
     return table(("C, A, margin", *trials, "Mean B³ F1"), rows())
+
+
+def _finding(*found: Errors, other_name: str) -> str:
+    """Worked out, so that the words cannot go stale while the figures move."""
+    before, pins, _, both = (each.missed + each.joined for each in found[:4])
+    if both >= before:
+        gain = "**The corrections do not lower the error**"
+    elif both >= pins:
+        gain = "**The error falls, but only through the pins**"
+    else:
+        gain = "**The error falls, and retraining adds to what the pins do**"
+    return (
+        f"{gain}. Mails in error: {before} with no corrections, {pins} with pins, {both} with both.\n"
+        f"On {other_name}, B³ F1 changes by {found[5].b3_f1 - found[4].b3_f1:+.4f}."
+    )
 
 
 def _cells(errors: Errors) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from mailflock.clustering.accuracy import Truth, accuracy
 from mailflock.corrections.kept import CORRECTIONS, Correction
 from mailflock.decoder import place
 from mailflock.retraining.candidate import Candidate, retrained
-from mailflock.retraining.fitting import CHOSEN, Pull
+from mailflock.retraining.fitting import Pull, fitted
 from mailflock.retraining.lessons import from_corrections
 from mailflock.retraining.regression_set import RegressionSet
 from mailflock.similarity.model import Model
@@ -40,10 +40,15 @@ class Trial:
     def corrections(self) -> list[Correction]:
         return [each for _, each in CORRECTIONS.scan(self._first_half(corrected=True).window)]
 
-    def candidate(self, pull: Pull = CHOSEN) -> Candidate:
-        return retrained(
-            self.model, from_corrections(self.corrections, self.model), [], self.regression, 0, pull
-        )
+    def candidate(self) -> Candidate:
+        return retrained(self.model, from_corrections(self.corrections, self.model), [], self.regression)
+
+    def fitted_with(self, pull: Pull) -> Model:
+        """Without the folds, which take five times as long."""
+        examples = [
+            each for lesson in from_corrections(self.corrections, self.model) for each in lesson.examples
+        ]
+        return fitted(self.model, examples, self.regression.anchors, pull)
 
     def second_half(self, model: Model, *, corrected: bool) -> Errors:
         """The first half always goes through the old model, as it did before anything was corrected."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from mailflock.errors import InputError
 from mailflock.retraining.comparison import Comparison
 from mailflock.retraining.examples import Example, scores_of
-from mailflock.retraining.fitting import CHOSEN, Pull, fitted
+from mailflock.retraining.fitting import fitted
 from mailflock.retraining.lessons import Lesson
 from mailflock.retraining.regression_set import RegressionSet
 from mailflock.similarity.model import Model
@@ -39,7 +39,6 @@ def retrained(
     labelled: Sequence[Lesson],
     regression: RegressionSet,
     strictness: float = 0.0,
-    pull: Pull = CHOSEN,
 ) -> Candidate:
     """Trains and judges at `strictness`, as the corrections were made. Neither model includes it."""
     until = float(learned) if isinstance(learned := model.trained.get(_UNTIL), int | float) else 0.0
@@ -51,7 +50,7 @@ def retrained(
     held_out = {"Held-out corrections": fresh, "Held-out labelled mail": labelled}
     scores: dict[Lesson, NDArray[np.float64]] = {}
     for fold in _folds([*fresh, *labelled]):
-        without = fitted(old, _all_but(lessons, fold), regression.anchors, pull)
+        without = fitted(old, _all_but(lessons, fold), regression.anchors)
         scores |= {each: scores_of(each.examples, without) for each in fold}
     comparisons = [
         Comparison.held_out(name, _all_but(group, []), old, np.concatenate([scores[each] for each in group]))
@@ -59,7 +58,7 @@ def retrained(
         if group
     ]
 
-    new = fitted(old, _all_but(lessons, []), regression.anchors, pull)
+    new = fitted(old, _all_but(lessons, []), regression.anchors)
     comparisons.append(Comparison.regression(regression.tests, old, new))
     latest = max([until, *(each.time or 0 for each in corrections)])
     trained = model.trained | {"corrections": len(corrections), _UNTIL: latest}

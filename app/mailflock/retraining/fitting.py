@@ -36,7 +36,9 @@ class Pull:
 CHOSEN = Pull(c=0.1, anchor=0.3, margin=0.25)
 
 
-def fitted(model: Model, examples: Sequence[Example], anchors: Sequence[Example], pull: Pull) -> Model:
+def fitted(
+    model: Model, examples: Sequence[Example], anchors: Sequence[Example], pull: Pull = CHOSEN
+) -> Model:
     # Imported here, because the command line should start without it.
     from scipy.optimize import minimize
 
