@@ -32,7 +32,7 @@ class Pull:
     margin: float
 
 
-# By the mean B³ F1 on training streams: scripts/retraining-experiment --tune.
+# Among the best on training streams, where many do about as well: see scripts/retraining-experiment --tune.
 CHOSEN = Pull(c=0.1, anchor=0.3, margin=0.25)
 
 
