@@ -1,24 +1,21 @@
 """How long the console's pages take on a full window of the default size, over HTTP."""
 
-import re
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from itertools import count, cycle, islice
-from pathlib import Path
+from itertools import cycle, islice
 from random import Random
+from statistics import median
 
 import httpx
 
-from benchmarks.scale import _redis, personal_mails
-from mailflock import Detector, Envelope, InputError, Settings
+from benchmarks import invented, servers
+from benchmarks.corpus import Corpus
+from benchmarks.targets import Targets, heading, row
+from mailflock import Detector, InputError, Settings
 from mailflock.admission import admit
-from mailflock.demo.campaigns import CAMPAIGNS
-from mailflock.made_up.mailer import Mailer
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.submission import Submission, read_in_groups
 
@@ -26,22 +23,29 @@ _REQUESTS = 9
 _VERDICTS = 50
 
 
-def page_times(paths: Sequence[str]) -> Iterator[tuple[str, dict[str, list[float]]]]:
-    """For each store, the milliseconds of each request for each page."""
-    with tempfile.TemporaryDirectory() as folder, _redis() as (redis_url, _):
-        stores = {"SQLite": f"sqlite:///{folder}/window.db", "Redis": redis_url}
-        fill(list(stores.values()), paths)
+def run(corpus: Corpus, targets: Targets) -> None:
+    mails, times = corpus.mails("trec-long"), {}
+    with tempfile.TemporaryDirectory() as folder, servers.redis_server() as redis:
+        stores = {"SQLite": f"sqlite:///{folder}/window.db", "Redis": redis.url}
+        _fill(list(stores.values()), mails)
         for name, store in stores.items():
-            with _service(store) as client:
-                yield name, measure(client, Path(paths[0]).read_bytes())
+            with servers.service(store) as server:
+                origin = {"Origin": server.url}
+                with httpx.Client(base_url=server.url, headers=origin, timeout=60, trust_env=False) as client:
+                    times[name] = _page_times(client, mails[0])
+    heading("Page: median (slowest)", *stores)
+    for page in times["Redis"]:
+        row(page, *(f"{median(each[page]):.0f} ms ({max(each[page]):.0f})" for each in times.values()))
+    for name, pages in times.items():
+        targets.at_most(f"the slowest page on {name}, in ms,", max(map(median, pages.values())), 300)
 
 
-def fill(stores: Sequence[str], paths: Sequence[str]) -> None:
+def _fill(stores: Sequence[str], mails: Sequence[bytes]) -> None:
     """Each mail is read once for all the stores."""
     settings = Settings()
     with ExitStack() as stack:
         detectors = [stack.enter_context(Detector(Settings(store=store))) for store in stores]
-        submissions = islice(_submissions(paths, settings.window_size), settings.window_size)
+        submissions = islice(_submissions(mails), settings.window_size)
         for reading in read_in_groups(submissions, settings.max_mail_bytes):
             if isinstance(reading, InputError):
                 raise reading
@@ -49,22 +53,17 @@ def fill(stores: Sequence[str], paths: Sequence[str]) -> None:
                 admit(reading, detector.stream(DEFAULT_STREAM), detector.model, settings)
 
 
-def _submissions(paths: Sequence[str], most: int) -> Iterator[Submission]:
-    """A third each: real mail over and over, personal mail, and one huge campaign. The first is imported."""
-    chance, real, personal = Random(0), cycle(paths), personal_mails(most)
-    mailer = Mailer(chance, CAMPAIGNS[0].parts, frame_elements=20)
+def _submissions(mails: Sequence[bytes]) -> Iterator[Submission]:
+    """A third each: real mail over and over, varied mail, and one huge campaign. The first is imported."""
+    chance = Random(0)
     received_at: datetime | None = datetime.now(UTC) - timedelta(days=1)
-    for number in count():
-        campaign = mailer.write(chance, CAMPAIGNS[0].draft(chance))
-        for raw in (Path(next(real)).read_bytes(), next(personal), campaign):
-            envelope = Envelope(
-                client_address=f"198.51.100.{number % 256}", queue_id=f"{chance.getrandbits(48):X}"
-            )
-            yield Submission(raw, envelope, received_at)
+    for three in zip(cycle(mails), invented.varied(1), invented.of_one_campaign()):
+        for raw in three:
+            yield Submission(raw, invented.envelope(chance), received_at)
             received_at = None
 
 
-def measure(client: httpx.Client, mail: bytes) -> dict[str, list[float]]:
+def _page_times(client: httpx.Client, mail: bytes) -> dict[str, list[float]]:
     def timed(path: str, content: bytes | None = None) -> list[float]:
         times = []
         for _ in range(_REQUESTS):
@@ -98,18 +97,3 @@ def measure(client: httpx.Client, mail: bytes) -> dict[str, list[float]]:
     for _ in range(100):
         client.post("/v1/mails", content=mail).raise_for_status()
     return times | {"overview": timed("/")}
-
-
-@contextmanager
-def _service(store: str) -> Iterator[httpx.Client]:
-    command = [sys.executable, "-m", "mailflock", "serve", "--port", "0", "--store", store]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            found = (re.search(r"listening on (http\S+)", line) for line in server.stderr or ())
-            address = next(filter(None, found))[1]
-            with httpx.Client(
-                base_url=address, headers={"Origin": address}, timeout=60, trust_env=False
-            ) as client:
-                yield client
-        finally:
-            server.terminate()

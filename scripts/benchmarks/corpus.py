@@ -13,6 +13,8 @@ from mailflock.model_file import load_model
 from mailflock.training.labels import Label, MailFolder, read_labels
 from mailflock.training.streams import read_stream
 
+DEV_STREAMS = ("dev-trec", "dev-list-2022")
+
 
 @dataclass(frozen=True)
 class Corpus:
@@ -24,14 +26,17 @@ class Corpus:
     def paths(self, stream: str) -> list[str]:
         return self.list_file(stream).read_text().splitlines()
 
+    def mails(self, stream: str) -> list[bytes]:
+        return [Path(path).read_bytes() for path in self.paths(stream)]
+
     def labels(self, stream: str) -> list[Label]:
-        return read_labels(self.folder / "labels" / f"{stream}.tsv", self._mails)
+        return read_labels(self.folder / "labels" / f"{stream}.tsv", self._folder)
 
     def accuracy(self, stream: str, batches: Sequence[Hashable]) -> Accuracy:
         return accuracy(truths_of(self.labels(stream)), batches)
 
     @cached_property
-    def _mails(self) -> MailFolder:
+    def _folder(self) -> MailFolder:
         return MailFolder(self.folder)
 
 

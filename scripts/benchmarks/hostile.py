@@ -1,21 +1,17 @@
-"""What hostile mail costs a service whose memory is capped. Needs Linux.
+"""What hostile mail costs a service whose memory is capped. Needs Linux."""
 
-PYTHONPATH=scripts .venv/bin/python -m benchmarks.hostile [NAME...]
-"""
-
-import os
 import re
 import resource
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks import servers
+from benchmarks.corpus import Corpus
 from benchmarks.hostile_mails import HOSTILE, HOSTILE_JSON
+from benchmarks.targets import Targets, heading, row
 from mailflock.mail.limits import MAX_MAIL_BYTES, MAX_TEXT_BYTES
 
 MEMORY_CAP = 2**30
@@ -34,37 +30,23 @@ class Cost(NamedTuple):
     status: int
 
 
-def main(names: list[str]) -> bool:
-    print("| Mail | CPU at 16 KB | 128 KB | 6 MB | 50 MB | Growth | Slowest answer | Peak memory |")
-    print("|---" * 8 + "|")
-    met, makers = True, HOSTILE | HOSTILE_JSON
-    for name in names or makers:
-        with _service() as (pid, port):
-            mails = map(makers[name], _SIZES)
-            costs = [min(_cost(pid, port, raw) for _ in range(_ROUNDS)) for raw in mails]
+def run(_: Corpus, targets: Targets) -> None:
+    heading("Mail", "CPU at 16 KB", "128 KB", "6 MB", "50 MB", "Growth", "Slowest answer", "Peak memory")
+    slowest, growth, statuses = {}, {}, set()
+    for name, make in (HOSTILE | HOSTILE_JSON).items():
+        with servers.service("memory") as server:
+            pid = server.process.pid
+            resource.prlimit(pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+            costs = [min(_cost(pid, server.port, raw) for _ in range(_ROUNDS)) for raw in map(make, _SIZES)]
             peak = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
-        cpu, slowest = [each.cpu_seconds for each in costs], max(each.seconds for each in costs)
-        growth, statuses = max(cpu[1] / cpu[0], cpu[3] / cpu[2]), {each.status for each in costs}
-        cells = [*(f"{each * 1000:.0f} ms" for each in cpu), f"{growth:.0f}×", f"{slowest:.2f} s"]
-        print("|", " | ".join([name, *cells, f"{peak:.0f} MB"]), "|", flush=True)
-        if slowest > _MOST_SECONDS or growth > _MOST_GROWTH or max(statuses) >= 500:
-            print(f"{name} MISSES its targets; the statuses were {statuses}", file=sys.stderr)
-            met = False
-    return met
-
-
-@contextmanager
-def _service() -> Iterator[tuple[int, int]]:
-    """Its process id and port."""
-    command = [sys.executable, "-m", "mailflock", "serve", "--store", "memory", "--port", "0"]
-    defaults = {name: value for name, value in os.environ.items() if not name.startswith("MAILFLOCK_")}
-    with subprocess.Popen(command, env=defaults, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            resource.prlimit(process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-            listening = next(line for line in process.stderr or () if "listening on" in line)
-            yield process.pid, int(listening.rpartition(":")[2])
-        finally:
-            process.kill()
+        cpu, slowest[name] = [each.cpu_seconds for each in costs], max(each.seconds for each in costs)
+        growth[name] = max(cpu[1] / cpu[0], cpu[3] / cpu[2])
+        statuses |= {each.status for each in costs}
+        cells = (f"{each * 1000:.0f} ms" for each in cpu)
+        row(name, *cells, f"{growth[name]:.0f}×", f"{slowest[name]:.2f} s", f"{peak:.0f} MB")
+    targets.at_most("the slowest answer, in seconds,", max(slowest.values()), _MOST_SECONDS)
+    targets.at_most("the steepest growth", max(growth.values()), _MOST_GROWTH)
+    targets.at_most("the highest status", max(statuses), 499)
 
 
 def _cost(pid: int, port: int, raw: bytes) -> Cost:
@@ -82,7 +64,3 @@ def _cpu_seconds(pid: int) -> float:
     return (
         sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
     )
-
-
-if __name__ == "__main__":
-    sys.exit(not main(sys.argv[1:]))

@@ -1,82 +1,138 @@
-"""A window that is flooded with personal mail of one header shape."""
+"""Windows in Redis that are large or lopsided, against one of 10,000 varied mails."""
 
-import socket
-import subprocess
-import tempfile
-import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import partial
 from itertools import islice
-from pathlib import Path
 from random import Random
+from statistics import median
+from typing import NamedTuple
 
-import redis
+import httpx
 
-from benchmarks.corpus import scanned
-from mailflock import Detector, Envelope, Settings
-from mailflock.made_up.language import Language, filled
-from mailflock.made_up.mailer import Mailer
-from mailflock.made_up.people import strangers
+from benchmarks import invented, servers
+from benchmarks.clients import Route
+from benchmarks.corpus import Corpus, scanned
+from benchmarks.servers import Redis, Server
+from benchmarks.speed import posting
+from benchmarks.targets import Targets, heading, row
+from mailflock import Detector, Settings
 
-_MAILS_PER_PROVIDER = 500
-
-
-def personal_mails(count: int) -> Iterator[bytes]:
-    """All from one mail client, in plain text and HTML."""
-    chance, language = Random(0), Language("english")
-    client = Mailer(chance, "both", frame_elements=6)
-    for start in range(0, count, _MAILS_PER_PROVIDER):
-        yield from islice(strangers(chance, language, client), min(_MAILS_PER_PROVIDER, count - start))
-
-
-def flooded(paths: Sequence[str], count: int) -> tuple[list[str | None], float]:
-    """The batches of `paths` with personal mail mixed in, and the share of that which was joined."""
-    places = set(Random(0).sample(range(len(paths) + count), len(paths)))
-    real, invented = iter(paths), personal_mails(count)
-    with tempfile.TemporaryDirectory() as folder:
-
-        def written(number: int) -> str:
-            Path(folder, f"{number}.eml").write_bytes(next(invented))
-            return f"{folder}/{number}.eml"
-
-        batches = scanned(next(real) if at in places else written(at) for at in range(len(paths) + count))
-    sizes = Counter(batches)
-    joined = sum(sizes[batch] > 1 for at, batch in enumerate(batches) if at not in places)
-    return [batches[at] for at in sorted(places)], joined / count
+_ROUNDS = 9
+_MAILS_A_ROUND = 1000
+_READS = (
+    *(f"/v1/batches?limit=1000&sort={sort}" for sort in ("size", "growth", "time")),
+    *("/v1/batches?subject=nowhere", "/v1/batches/{largest}/mails?limit=1000", "/metrics"),
+    *("/", "/batches", "/batches/{largest}", "/batches/{largest}?q=nowhere", "/search?q=nowhere.example"),
+)
 
 
-def redis_bytes_per_lone_mail(count: int) -> float:
-    """All that Redis grows by, divided by the number of batches, so that a joined mail saves nothing."""
-    chance, batches = Random(0), 0
-    with _redis() as (url, client), Detector(Settings(store=url)) as detector:
-        before = client.info("memory")["used_memory"]
-        for raw in personal_mails(count):
-            envelope = Envelope(
-                mail_from=filled(chance, "zzzzzzzz@zzzzzzzz.org"),
-                recipients=(filled(chance, "zzzzzzzz@zzzzzzzz.org"),),
-                client_address=f"198.51.100.{chance.randrange(256)}",
-                queue_id=filled(chance, "FFFFFFFFFFFFFF"),
-                server="mx1.mail.org",
-            )
-            batches += detector.submit(raw, envelope).new_batch
-        return float(client.info("memory")["used_memory"] - before) / batches
+class Filling(NamedTuple):
+    name: str
+    size: int
+    supplies: list[Callable[[], Iterator[bytes]]]
+    """Each fills an equal share, from a process of its own."""
 
 
-@contextmanager
-def _redis() -> Iterator[tuple[str, redis.Redis]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", folder]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-            try:
-                client = redis.Redis("127.0.0.1", port)
-                while server.poll() is None:
-                    with suppress(redis.ConnectionError):
-                        client.ping()
-                        break
-                    time.sleep(0.05)
-                yield f"redis://127.0.0.1:{port}", client
-            finally:
-                server.terminate()
+_SMALL = Filling("varied", 10_000, [partial(invented.varied, 1)])
+MILLION = [Filling("varied", 1_000_000, [partial(invented.varied, seed) for seed in (1, 2)])]
+LOPSIDED = [
+    Filling("of one batch", 100_000, [invented.of_one_campaign]),
+    Filling("personal, with one header shape and footer", 100_000, [invented.of_one_shape]),
+]
+
+
+class Filled(NamedTuple):
+    store: Redis
+    server: Server
+    sizes: Counter[str]
+    """Of the made-up mail's batches."""
+    real: list[str]
+    """The batch of each mail of dev-trec."""
+    bytes_a_mail: float
+
+
+def run(fillings: list[Filling], corpus: Corpus, targets: Targets) -> None:
+    real = corpus.mails("dev-trec")
+    alone = corpus.accuracy("dev-trec", scanned(corpus.paths("dev-trec"))).b3_f1
+    fillings = [_SMALL, *fillings]
+    with ExitStack() as stack:
+        windows = [_filled(stack, each, real) for each in fillings]
+        waits = list(map(_longest_command, windows))
+        costs = _costs(windows)
+    columns = "CPU a mail", "Over the first", "Redis a mail", "dev-trec's B³ F1", "Longest command"
+    heading("Window", "Alone", "Largest batch", *columns)
+    checks = []
+    for filling, window, wait, rounds in zip(fillings, windows, waits, costs, strict=True):
+        name, sizes = f"{filling.size:,} {filling.name}", window.sizes
+        b3_f1 = corpus.accuracy("dev-trec", window.real).b3_f1
+        ratio = median(own / small for own, small in zip(rounds, costs[0], strict=True))
+        shape = f"{list(sizes.values()).count(1) / sizes.total():.1%}", f"{max(sizes.values()):,}"
+        cost = f"{median(rounds):.2f} ms", f"{ratio:.2f}", f"{window.bytes_a_mail:,.0f} B"
+        row(name, *shape, *cost, f"{b3_f1:.3f}", f"{wait:.1f} ms")
+        checks += [
+            (f"the relative time a mail with {name}", ratio, 1.25),
+            (f"bytes of Redis a mail with {name}", window.bytes_a_mail, 2000),
+            (f"B³ F1 lost with {name}", alone - b3_f1, 0.01),
+            (f"the longest command in ms with {name}", wait, 10),
+        ]
+    for check in checks:
+        targets.at_most(*check)
+
+
+def _filled(stack: ExitStack, filling: Filling, real: list[bytes]) -> Filled:
+    store = stack.enter_context(servers.redis_server())
+    settings, empty = Settings(store=store.url, window_size=filling.size), store.used_bytes()
+    share = filling.size // len(filling.supplies)
+    with ProcessPoolExecutor(len(filling.supplies)) as pool:
+        jobs = [
+            pool.submit(_fill, settings, supply, share, [] if at else real)
+            for at, supply in enumerate(filling.supplies)
+        ]
+        sizes = sum((job.result()[0] for job in jobs), Counter[str]())
+    used = (store.used_bytes() - empty) / filling.size
+    server = stack.enter_context(servers.service(store.url, window_size=filling.size))
+    return Filled(store, server, sizes, jobs[0].result()[1], used)
+
+
+def _fill(
+    settings: Settings, supply: Callable[[], Iterator[bytes]], count: int, real: list[bytes]
+) -> tuple[Counter[str], list[str]]:
+    """With the real mail spread among the rest, in its order."""
+    places = set(Random(0).sample(range(count), len(real)))
+    sources = supply(), iter(real)
+    with Detector(settings) as detector:
+        mails = (next(sources[at in places]) for at in range(count))
+        batches = [each.batch_id for each in invented.submitted(detector, mails)]
+    made_up = Counter(batch for at, batch in enumerate(batches) if at not in places)
+    return made_up, [batches[at] for at in sorted(places)]
+
+
+def _costs(windows: list[Filled]) -> list[list[float]]:
+    """Each window in turn gets the same new mails in bulk, and drops as many old ones."""
+    supplies = invented.varied(3), invented.of_one_campaign()
+    costs: list[list[float]] = [[] for _ in windows]
+    for _ in range(_ROUNDS):
+        mails = [*islice(supplies[0], _MAILS_A_ROUND * 4 // 5), *islice(supplies[1], _MAILS_A_ROUND // 5)]
+        for window, rounds in zip(windows, costs, strict=True):
+            route = Route(window.server.port, "/v1/mails/bulk")
+            rounds.append(posting(route, window.server, window.store, mails).cpu_ms)
+    return costs
+
+
+def _longest_command(window: Filled) -> float:
+    """Milliseconds, by Redis's own log, while the API and the console list and search."""
+    largest = window.sizes.most_common(1)[0][0]
+    with (
+        window.store.client() as store,
+        httpx.Client(base_url=window.server.url, trust_env=False, timeout=60) as client,
+    ):
+        store.config_set("slowlog-max-len", 100_000)
+        store.config_set("slowlog-log-slower-than", 100)
+        store.slowlog_reset()
+        for path in _READS:
+            client.get(path.format(largest=largest)).raise_for_status()
+        store.config_set("slowlog-log-slower-than", -1)
+        return float(max(each["duration"] for each in store.slowlog_get(100_000))) / 1000

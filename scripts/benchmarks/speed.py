@@ -1,31 +1,155 @@
-"""CPU time and memory of `mailflock scan`, beside rspamd's CPU time."""
+"""CPU time, throughput, latency and memory of each way into mailflock, beside rspamd's."""
 
-import json
-import os
-import shlex
+import resource
 import subprocess
-import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from random import Random
+from statistics import median, quantiles
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks import rspamd, servers
+from benchmarks.clients import CLIENTS, Route, in_bulk
+from benchmarks.corpus import DEV_STREAMS, Corpus
+from benchmarks.servers import Redis, Server
+from benchmarks.targets import Targets, heading, row
+from mailflock.made_up.mailer import Draft, Mailer
+
+_ROUNDS = 5
+_RSPAMD, _SCAN, _BULK, _SINGLE = "rspamd", "`scan`", "Bulk posts", "Single posts"
+# rspamd's CPU time over ours.
+_RATIOS = {_SCAN: 2, _BULK: 1.5, _SINGLE: 1}
+# It grows to 25 MB in base64.
+_LARGE_FILE_BYTES = 18_500_000
 
 
-def scan_cost(list_file: Path) -> tuple[float, float]:
-    """Milliseconds of CPU a mail, start-up included, and peak memory in MB."""
-    command = [sys.executable, "-m", "mailflock", "scan", "--format", "tsv", "--files-from", str(list_file)]
-    # Measured by a small parent, as a child's peak memory starts at the size of the one that forked it.
-    probe = (
-        "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True);"
-        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
-        "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
+class Cost(NamedTuple):
+    cpu_ms: float
+    """A mail, with Redis's."""
+    redis_ms: float
+    rate: float
+    megabytes: float
+
+
+def run(corpus: Corpus, targets: Targets) -> None:
+    if missing := rspamd.what_is_missing():
+        raise SystemExit(f"the speed is measured beside rspamd's, which needs {missing}")
+    heading(
+        "Stream", "Path", "CPU a mail", "Of that, Redis", "rspamd's over this", "Mails a second", "Memory"
     )
-    defaults = {name: value for name, value in os.environ.items() if not name.startswith("MAILFLOCK_")}
-    seconds, kilobytes = subprocess.check_output(
-        [sys.executable, "-c", probe, *command], env=defaults
-    ).split()
-    return float(seconds) * 1000 / len(list_file.read_text().splitlines()), int(kilobytes) / 1024
+    costs = {stream: _costs(corpus, stream) for stream in (*DEV_STREAMS, "trec-long")}
+    heading("Stream", "Path", "Mails a second", "Median", "99th percentile", "Slowest")
+    slow = {stream: _latencies(stream, corpus.mails(stream), costs[stream]) for stream in DEV_STREAMS}
+    for stream in DEV_STREAMS:
+        for path, ratio in _RATIOS.items():
+            targets.at_least(f"the ratio of {path} on {stream}", _ratio(costs[stream], path), ratio)
+        targets.at_most(f"the 99th percentile on {stream}, in ms,", slow[stream], 20)
+    targets.at_least("the ratio of `scan` on trec-long", _ratio(costs["trec-long"], _SCAN), 1)
+    targets.at_most("its memory in MB", max(each.megabytes for each in costs["trec-long"][_SCAN]), 400)
 
 
-def rspamd_cost(harness: str, list_file: Path) -> float:
-    """Milliseconds of CPU a mail."""
-    output = subprocess.check_output([*shlex.split(harness), str(list_file), "--bench"])
-    return float(json.loads(output)["cpu_ms_per_mail"])
+def _costs(corpus: Corpus, stream: str) -> dict[str, list[Cost]]:
+    """In alternating rounds, as a shared machine's speed drifts."""
+    mails, costs = corpus.mails(stream), defaultdict(list)
+    for _ in range(_ROUNDS):
+        with rspamd.private_rspamd() as peer:
+            costs[_RSPAMD].append(posting(rspamd.CHECK, peer.server, peer.store, mails))
+        costs[_SCAN].append(_scanning(corpus.list_file(stream), len(mails)))
+        for path in (_BULK, _SINGLE) if stream in DEV_STREAMS else ():
+            with _mailflock() as (server, store):
+                route = Route(server.port, "/v1/mails/bulk" if path == _BULK else "/v1/mails")
+                costs[path].append(posting(route, server, store, mails))
+    for path, rounds in costs.items():
+        cpu, in_redis, rate, megabytes = map(median, zip(*rounds, strict=True))
+        cells = f"{cpu:.2f} ms", f"{in_redis:.2f} ms" if in_redis else "", f"{_ratio(costs, path):.2f}"
+        row(stream, path, *cells, f"{rate:,.0f}", f"{megabytes:.0f} MB")
+    return costs
+
+
+def _ratio(costs: dict[str, list[Cost]], path: str) -> float:
+    return median(peer.cpu_ms / own.cpu_ms for peer, own in zip(costs[_RSPAMD], costs[path], strict=True))
+
+
+def posting(route: Route, server: Server, store: Redis, mails: Sequence[bytes]) -> Cost:
+    bodies, clients = (in_bulk(mails), 1) if route.path.endswith("/bulk") else (mails, CLIENTS)
+    in_server, in_redis, start = server.cpu_seconds(), store.cpu_seconds(), time.perf_counter()
+    route.post_all(bodies, clients)
+    rate = len(mails) / (time.perf_counter() - start)
+    time.sleep(0.3)  # rspamd stores its last hashes after it has answered.
+    in_server, in_redis = server.cpu_seconds() - in_server, store.cpu_seconds() - in_redis
+    each = 1000 / len(mails)
+    return Cost((in_server + in_redis) * each, in_redis * each, rate, server.megabytes() + store.megabytes())
+
+
+def _scanning(list_file: Path, mails: int) -> Cost:
+    """The whole command, with its start-up."""
+    command = [*servers.MAILFLOCK, "scan", "--format", "tsv", "--files-from", str(list_file)]
+    before, start, peak = _children_seconds(), time.perf_counter(), 0.0
+    with psutil.Popen(
+        command, env=servers.environment({}), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        while True:
+            with suppress(psutil.Error):
+                peak = max(peak, servers.megabytes(process))
+            with suppress(psutil.TimeoutExpired):
+                if process.wait(0.1):
+                    raise OSError("the scan failed")
+                break
+    return Cost((_children_seconds() - before) * 1000 / mails, 0, mails / (time.perf_counter() - start), peak)
+
+
+def _children_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def _latencies(stream: str, mails: Sequence[bytes], costs: dict[str, list[Cost]]) -> float:
+    """Each server at half of its own full load. Returns our 99th percentile."""
+
+    def show(path: str, route: Route, full: list[Cost]) -> float:
+        rate = median(each.rate for each in full) / 2
+        times = route.post_all(mails, CLIENTS, rate)
+        figures = median(times), quantiles(times, n=100)[-1], max(times)
+        row(stream, path, f"{rate:.0f}", *(f"{each:.1f} ms" for each in figures))
+        return figures[1]
+
+    with rspamd.private_rspamd():
+        show(_RSPAMD, rspamd.CHECK, costs[_RSPAMD])
+    with _mailflock() as (server, _):
+        slow = show(_SINGLE, Route(server.port, "/v1/mails"), costs[_SINGLE])
+    with _mailflock() as (server, _), _large_mails(route := Route(server.port, "/v1/mails")):
+        show(f"{_SINGLE}, and a 25 MB mail every 2 s", route, costs[_SINGLE])
+    return slow
+
+
+@contextmanager
+def _large_mails(route: Route) -> Iterator[None]:
+    chance, done = Random(0), threading.Event()
+    files = [("application/pdf", chance.randbytes(_LARGE_FILE_BYTES))]
+    raw = Mailer(chance, "plain", 0).write(chance, Draft("scanner@example.org", "Scan", ["Attached."], files))
+
+    def keep_posting() -> None:
+        while not done.wait(2):
+            route.post_once(raw)
+
+    with ThreadPoolExecutor(1) as pool:
+        posted = pool.submit(keep_posting)
+        try:
+            yield
+        finally:
+            done.set()
+        posted.result()
+
+
+@contextmanager
+def _mailflock() -> Iterator[tuple[Server, Redis]]:
+    with servers.redis_server() as store, servers.service(store.url) as server:
+        Route(server.port, "/v1/mails").post_once(b"From: first@example.org\n\n")
+        yield server, store

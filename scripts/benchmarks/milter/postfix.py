@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.milter.network import PrivateNetwork
+from benchmarks.network import PrivateNetwork
 
 _NOBODY = 65534
 _MAIN = """\
