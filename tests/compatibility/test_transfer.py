@@ -6,13 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
 import mailflock
 from compatibility import sample
 from made_up import copy
 from mailflock import Detector, InputError, published, transfer
+from mailflock.cli.main import app
 from mailflock.cli.transfer import export, import_
 from mailflock.corrections.merging import merge
 from mailflock.model_file import load_model
@@ -181,9 +181,6 @@ def test_a_bad_file_is_refused_before_the_store_is_touched(exported, spoil, caus
 
 
 def test_an_export_can_be_piped_even_through_windows(source):
-    app = typer.Typer()
-    app.command()(export)
-    app.command("import")(import_)
     piped = b"\xef\xbb\xbf" + CliRunner().invoke(app, ["export", "-"]).stdout_bytes.replace(b"\n", b"\r\n")
     assert CliRunner().invoke(app, ["import", "-", "--store", "sqlite:///new.db"], piped).exit_code == 0
     with detector_on("sqlite:///new.db") as detector:

@@ -17,6 +17,7 @@ from mailflock.cli.scan import scan
 from mailflock.cli.serve import serve
 from mailflock.cli.terminal import say
 from mailflock.cli.train import train
+from mailflock.cli.transfer import export, import_
 from mailflock.errors import MailflockError
 from mailflock.settings import unknown_variables
 
@@ -43,10 +44,12 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
         corrections.confirm,
     ),
     "Models": (train, retrain, evaluate),
+    "Back up and move": (export, import_),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        name = command.__name__.rstrip("_").replace("_", "-")
+        app.command(name, rich_help_panel=panel)(command)
 app.add_typer(verdict.app, rich_help_panel="Act on a running service")
 app.add_typer(models.app, rich_help_panel="Models")
 
