@@ -113,3 +113,9 @@ def test_no_text_is_kept_if_a_setting_says_so(open_detector, setting):
     detector = open_detector(**{setting: False})
     assert [detector.submit(copy(1, number)).batch_size for number in range(2)] == [1, 2]
     assert list(EXCERPTS.scan(detector.stream("default").window)) == []
+
+
+def test_a_shared_name_beside_another_address_is_not_called_nothing_in_common():
+    one, other = (fingerprint(copy(1, at, From=f"Parcel Service <a{at}@b{at}.example>")) for at in (1, 2))
+    findings = {each.part: each.finding for each in evidence_for(one, other, MODEL)}
+    assert findings["Sender's name and address"] == "alike in part"

@@ -61,7 +61,7 @@ def train(
     ] = None,
 ) -> None:
     """Learn a model from labelled mail."""
-    if not (find_spec("cvxpy") and find_spec("scipy")):
+    if not all(map(find_spec, ("cvxpy", "scipy", "threadpoolctl"))):
         raise InputError(
             'training needs cvxpy and SciPy: in a clone of mailflock, run pip install ".[train]"'
         )

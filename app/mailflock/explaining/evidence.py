@@ -16,14 +16,14 @@ from mailflock.similarity.model import Model
 
 # For each part, its views. The first says how alike the two mails are in it.
 _PARTS = {
-    "Wording": "words phrases letters bigrams opening closing",
+    "Wording": "words phrases letters opening closing",
     "Subject": "subject",
     "Line layout": "layout lines",
     "HTML structure": "tags styles",
     "Headers": "header_order header_shapes",
     "MIME structure": "mime_tree",
     "Link domains": "link_domains",
-    "Form of the links": "link_shapes link_paths link_letters links",
+    "Form of the links": "link_shapes link_paths links",
     "Sender's domain": "sender_domain brand",
     "Sender's name and address": "sender sender_name",
     "Attached files": "attachments",
@@ -34,6 +34,8 @@ _PARTS = {
 }
 _PART_OF = {view: part for part, views in _PARTS.items() for view in views.split()}
 _LIKENESS = ((0.98, "the same"), (0.7, "nearly the same"), (0.35, "much alike"), (0.1, "a little alike"))
+# In one of a part's other views, such as the name beside an address that differs.
+_PARTLY = 0.35
 # What the two mails are, rather than how they agree.
 _KIND = (".both", ".one", ".smaller")
 _KINDS = {"in_thread": "in a thread", "quotes": "quoting", "list_mail": "from a list", "patch": "a patch"}
@@ -80,12 +82,14 @@ def _shares(start: Floats, end: Floats, model: Model) -> Floats:
 
 
 def _finding(part: str, value: Callable[[str], float | None]) -> str:
-    view = _PARTS.get(part, "none").split()[0]
+    view, *others = _PARTS.get(part, "none").split()
     measures = (value(f"{view}.{measure}") for measure in ("jaccard", "closeness", "ratio"))
     likeness = next((each for each in measures if each is not None), 0)
     if view == "verbatim":
         return "same sender, subject and text" if likeness > 0.9 else "no"
-    said = next((words for least, words in _LIKENESS if likeness >= least), "little or nothing in common")
+    is_partly = any((value(f"{each}.jaccard") or 0) >= _PARTLY for each in others)
+    otherwise = "alike in part" if is_partly else "little or nothing in common"
+    said = next((words for least, words in _LIKENESS if likeness >= least), otherwise)
     return f"{said} (about {likeness:.0%} of the words)" if view == "words" and likeness < 0.98 else said
 
 

@@ -93,7 +93,7 @@ def _summary(member: Member, batch: Comparison | None, runner_up: Comparison | N
         if not member.opened_batch:
             return "No other mail of its batch is left to compare it with."
         if not runner_up:
-            return "It is alone: no other mail in the window resembles it."
+            return "It is alone: the index found no batch near enough to compare it with."
         if runner_up.batch_score > 0:
             return "It is alone, as no batch matched when it came. One that matches has come since."
         return f"It is alone: the nearest batch scores {runner_up.batch_score:+.2f}, which is not above 0."

@@ -60,7 +60,11 @@ class Worker:
     async def _run(self) -> None:
         for attempt in itertools.count():
             try:
-                self._service = service = Service(self.settings)
+                # Later tries must not hold up the event loop, which by then is letting mail pass.
+                service = (
+                    await asyncio.to_thread(Service, self.settings) if attempt else Service(self.settings)
+                )
+                self._service = service
                 break
             except MailflockError as error:
                 self._service = f"this worker cannot start: {error}"

@@ -8,15 +8,18 @@ batch from others, and is then frozen; the paper's trainer fits w on top.
 from collections.abc import Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mailflock.similarity.features import FEATURES, Floats
 from mailflock.training.adam import Adam
 from mailflock.training.decisions import Decision
+from mailflock.training.progress import Advance, Progress, quietly
 
 # Networks from different seeds err in different places, so the layer is made of several.
 _NETWORKS = 3
 _UNITS = 64
-_STEPS = 10_000
+# One step for each pair, within these bounds.
+_LEAST_STEPS, _MOST_STEPS = 2000, 10_000
 _PAIRS_PER_STEP = 256
 _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 3e-5
@@ -38,15 +41,26 @@ _IS_FIXED = np.array(
 )
 
 
-def train_hidden_layer(streams: Sequence[Sequence[Decision]], seed: int) -> tuple[Floats, Floats]:
+def train_hidden_layer(
+    streams: Sequence[Sequence[Decision]], seed: int, progress: Progress = quietly
+) -> tuple[Floats, Floats]:
     """The layer's weights and biases."""
     chance, pairs = np.random.default_rng(seed), _pairs(streams)
-    layers = [_train(*pairs, chance) for _ in range(_NETWORKS)]
+    steps = min(_MOST_STEPS, max(_LEAST_STEPS, len(pairs[0])))
+    advance = progress("Training the hidden layer", _NETWORKS * steps)
+    # The products are so small that more threads would only wait for each other.
+    with threadpool_limits(1):
+        layers = [_train(*pairs, steps, chance, advance) for _ in range(_NETWORKS)]
     return np.hstack([weights for weights, _ in layers]), np.hstack([biases for _, biases in layers])
 
 
 def _train(
-    pairs: Floats, same: np.ndarray, share: np.ndarray, chance: np.random.Generator
+    pairs: Floats,
+    same: np.ndarray,
+    share: np.ndarray,
+    steps: int,
+    chance: np.random.Generator,
+    advance: Advance,
 ) -> tuple[Floats, Floats]:
     start = [
         chance.normal(0, len(FEATURES) ** -0.5, (len(FEATURES), _UNITS)),
@@ -55,9 +69,9 @@ def _train(
         np.zeros(1),
     ]
     parameters = [each.astype(np.float32) for each in start]
-    optimisers = [Adam(np.full_like(each, _LEARNING_RATE), _STEPS) for each in parameters]
+    optimisers = [Adam(np.full_like(each, _LEARNING_RATE), steps) for each in parameters]
     variations = _variations(chance)
-    for rows in chance.choice(len(pairs), (_STEPS, _PAIRS_PER_STEP), p=share):
+    for rows in chance.choice(len(pairs), (steps, _PAIRS_PER_STEP), p=share):
         varied = (
             pairs[rows] * variations[same[rows].astype(int), chance.integers(_VARIATIONS, size=len(rows))]
         )
@@ -66,6 +80,7 @@ def _train(
             parameter += adam.step(gradient + _WEIGHT_DECAY * parameter)
             # Unused weights would decay to denormal numbers, on which processors are very slow.
             parameter[np.abs(parameter) < 1e-9] = 1e-9
+        advance()
     # Scaled so that the SVM can reproduce the network with weights of ±1, which its regulariser prefers.
     weights, biases, outputs, _ = parameters
     scale = np.abs(outputs)

@@ -35,9 +35,7 @@ def examples_in(streams: Sequence[LabelledStream], seed: int, progress: Progress
         raise InputError("all mails are of one family, so there is nothing to learn what to keep apart from")
     for own, stream in zip(replayed, streams, strict=True):
         own += copies_in(stream, idf)
-    advance = progress("Training the hidden layer", 1)
-    feature_map = FeatureMap(FEATURES, idf, *train_hidden_layer(replayed, seed))
-    advance()
+    feature_map = FeatureMap(FEATURES, idf, *train_hidden_layer(replayed, seed, progress))
     return Examples(streams, list(chain(*replayed)), feature_map)
 
 
