@@ -36,6 +36,12 @@ def test_every_real_mail_belongs_with_its_own_copy(labelled):
     assert batches[::2] == batches[1::2]
 
 
+def test_a_late_copy_finds_a_batch_whose_exemplars_have_moved_on(labelled):
+    paths = labelled.paths("train-trec")[:3000]
+    batches = scanned(paths * 2)
+    assert set(batches[len(paths) :]) <= set(batches[: len(paths)])
+
+
 def test_the_index_loses_next_to_nothing_against_comparing_all_pairs(labelled, batches):
     reference = labelled.accuracy("dev-trec", decoded_by_reference(labelled.paths("dev-trec")))
     assert labelled.accuracy("dev-trec", batches).b3_f1 == pytest.approx(reference.b3_f1, abs=0.005)

@@ -40,5 +40,6 @@ def check_invariants(window, keys):
 
     allowed = {(key, each.batch.id) for each in loaded for key in index.keys_of(each.exemplars)}
     allowed |= {(index.pinned(key), each.batch.id) for each in loaded for key in index.keys_of(each.pinned)}
+    allowed |= {(index.copy_key(each.fingerprint), each.batch_id) for each in members}
     postings = window.look_up([*keys, *map(index.pinned, keys)])
     assert {(key, each) for key, ids in postings.items() for each in index.ids_in(ids)} <= allowed

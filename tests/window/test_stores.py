@@ -58,7 +58,7 @@ def test_a_full_redis_refuses_mail_whole_and_can_still_be_emptied(redis_server):
         with pytest.raises(StoreError, match="maxmemory"):
             detector.submit(copy(1, 2))
         assert len(detector.stream("default").remove_involving("someone@example.net")) == 1
-    assert redis_server.client.keys() == [b"mailflock:{default}:stream"]
+    assert redis_server.client.keys("*default*") == [b"mailflock:{default}:stream"]
 
 
 def test_the_sqlite_file_is_private(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from made_up import copy, fingerprint, note, partition
 from mailflock import Envelope, InputError
-from mailflock.window import queries
+from mailflock.window import index, queries
 from servers import wait_for
 from windows import check_invariants, stored
 
@@ -80,7 +80,7 @@ def test_invariants_hold_through_arrivals_evictions_and_erasures(open_detector, 
             if chance.random() < 0.3
             else copy(chance.randrange(4), number, Subject=chance.choice("abc") * 9)
         )
-        keys.update(fingerprint(raw).keys)
+        keys.update(fingerprint(raw).keys, [index.copy_key(fingerprint(raw))])
         ids.append(stored(detector.submit(raw).mail_id))
         if chance.random() < 0.2:
             stream.remove(list({*chance.choices(ids[-25:], k=3)}))

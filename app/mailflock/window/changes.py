@@ -23,6 +23,7 @@ def entering(member: Member, target: LoadedBatch, postings: Mapping[bytes, bytes
         unlisted = target.exemplars if before.size < orders.MIN_LISTED_SIZE else []
         change.put_entries += map(orders.member_entry, [*unlisted, member])
     _post_mail(change, member, index.MAILS_PER_KEY)
+    _post_copies(change, [member], after.id, 1)
     if as_exemplar:
         change.postings += [
             Posting(key, after.id, index.BATCHES_PER_KEY)
@@ -59,6 +60,7 @@ def taken_from(change: Change, members: Sequence[Member], source: LoadedBatch, h
     change.drop_mails += gone
     change.drop_entries += map(orders.member_entry, members)
     _unindex(change, source, exemplars)
+    _post_copies(change, members, before.id, 0)
     if exemplars is heirs:
         _index(change, before.id, heirs)
     return replace(
@@ -76,6 +78,7 @@ def given_to(
     before = target.batch
     moved = [replace(member, batch_id=before.id) for member in members]
     change.put_mails += moved
+    _post_copies(change, moved, before.id, 1)
     unlisted = target.exemplars if before.size < orders.MIN_LISTED_SIZE else []
     change.put_entries += map(orders.member_entry, [*unlisted, *moved])
     ids = trimmed((*before.exemplars, *(each.id for each in exemplars)))
@@ -102,6 +105,13 @@ def replace_batch(change: Change, before: Batch, after: Batch) -> None:
 
 def _post_mail(change: Change, member: Member, keep: int) -> None:
     change.postings += [Posting(key, member.id, keep) for key in index.mail_keys(member)]
+
+
+def _post_copies(change: Change, members: Sequence[Member], batch_id: bytes, keep: int) -> None:
+    """Not of a mail that opened a batch: it is an exemplar, and most often alone."""
+    change.postings += [
+        Posting(index.copy_key(each.fingerprint), batch_id, keep) for each in members if not each.opened_batch
+    ]
 
 
 def _index(change: Change, batch_id: bytes, exemplars: list[Member]) -> None:

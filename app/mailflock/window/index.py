@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from xxhash import xxh3_64_digest
+
+from mailflock.similarity.fingerprint import Fingerprint
 from mailflock.similarity.sketch import KEY_BYTES
 from mailflock.window.member import ID_BYTES, Member, digest
 
@@ -67,8 +70,13 @@ def selective(postings: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
 
 
 def keys_of(exemplars: Iterable[Member]) -> set[bytes]:
-    """A batch is indexed under its exemplars' keys and no others, so its entries can be found to go."""
+    """A batch is indexed under its exemplars' keys, so its entries can be found to go."""
     return {key for exemplar in exemplars for key in exemplar.fingerprint.keys}
+
+
+def copy_key(fingerprint: Fingerprint) -> bytes:
+    """Leads an exact copy of any later member to its batch, whose exemplars may share no key with it."""
+    return xxh3_64_digest(fingerprint.views)[:KEY_BYTES]
 
 
 def pinned(key: bytes) -> bytes:

@@ -69,7 +69,8 @@ class Stream:
         keys = member.fingerprint.keys
         pinned_keys = list(map(index.pinned, keys))
         retry_keys = [index.retry_key(member)] if member.retry_key else []
-        found = self.window.look_up([*keys, *pinned_keys, *retry_keys])
+        copy_key = index.copy_key(member.fingerprint)
+        found = self.window.look_up([*keys, *pinned_keys, *retry_keys, copy_key])
         postings = {key: found[key] for key in keys + retry_keys}
         for key in retry_keys:
             for loaded, tries in self.with_batches(index.ids_in(found[key])):
@@ -77,6 +78,7 @@ class Stream:
                     return Neighbourhood(postings, with_pins(self.window, [loaded]), tries[0])
         voted = index.best_voted(map(found.__getitem__, keys), reach)
         voted += index.best_voted(map(found.__getitem__, pinned_keys), index.PINNED)
+        voted += index.ids_in(found[copy_key])
         return Neighbourhood(postings, self.batches(list(dict.fromkeys(voted))), None)
 
     def batches(self, ids: Sequence[bytes]) -> list[LoadedBatch]:
