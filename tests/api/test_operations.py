@@ -71,7 +71,7 @@ def test_an_idle_service_sweeps(serve):
 
 def test_the_api_page_loads_nothing_from_outside(serve):
     service = serve()
-    resources = re.findall(r'(?:src|href)="([^"]+)"', service.get("/", follow_redirects=True).text)
+    resources = re.findall(r'(?:src|href)="([^"]+)"', service.get("/docs").text)
     assert resources
     assert [
         each for each in resources if not each.startswith("/") or service.get(each).status_code != 200

@@ -43,7 +43,7 @@ def test_a_methods_model_scans_unseen_batches_and_is_repeatable(
 ):
     # The layer is the same for every method, and takes most of the time.
     layer = examples.feature_map.hidden_weights, examples.feature_map.hidden_biases
-    monkeypatch.setattr(trainer, "train_hidden_layer", lambda decisions, seed: layer)
+    monkeypatch.setattr(trainer, "train_hidden_layer", lambda *_: layer)
     flags = ["--labels", f"{folder}/labels.csv", "--out", f"{tmp_path}/model.json", "--seed", "3"]
     done = CliRunner().invoke(app, ["train", *flags, "--method", *method.split()], catch_exceptions=False)
     assert done.exit_code == 0, done.stderr

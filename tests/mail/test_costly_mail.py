@@ -127,7 +127,7 @@ def is_decoded(content):
 
 def jpeg(**options):
     file = io.BytesIO()
-    Image.new("L", (64, 64), 200).save(file, "JPEG", progressive=True, **options)
+    Image.linear_gradient("L").save(file, "JPEG", progressive=True, **options)
     return file.getvalue()
 
 

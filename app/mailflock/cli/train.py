@@ -61,7 +61,7 @@ def train(
     ] = None,
 ) -> None:
     """Learn a model from labelled mail."""
-    if not all(map(find_spec, ("cvxpy", "scipy", "threadpoolctl"))):
+    if not (find_spec("cvxpy") and find_spec("scipy")):
         raise InputError(
             'training needs cvxpy and SciPy: in a clone of mailflock, run pip install ".[train]"'
         )

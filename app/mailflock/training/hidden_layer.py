@@ -8,7 +8,6 @@ batch from others, and is then frozen; the paper's trainer fits w on top.
 from collections.abc import Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mailflock.similarity.features import FEATURES, Floats
 from mailflock.training.adam import Adam
@@ -48,9 +47,7 @@ def train_hidden_layer(
     chance, pairs = np.random.default_rng(seed), _pairs(streams)
     steps = min(_MOST_STEPS, max(_LEAST_STEPS, len(pairs[0])))
     advance = progress("Training the hidden layer", _NETWORKS * steps)
-    # The products are so small that more threads would only wait for each other.
-    with threadpool_limits(1):
-        layers = [_train(*pairs, steps, chance, advance) for _ in range(_NETWORKS)]
+    layers = [_train(*pairs, steps, chance, advance) for _ in range(_NETWORKS)]
     return np.hstack([weights for weights, _ in layers]), np.hstack([biases for _, biases in layers])
 
 

@@ -46,8 +46,7 @@ def single_mail(path: str) -> bytes:
 def _files(root: Path) -> Iterator[tuple[str, str]]:
     # In a Maildir, these hold the mails that were not filed in any folder.
     inbox = ("cur", "new") if (root / "cur").is_dir() and (root / "new").is_dir() else ()
-    linked = sorted(each for each in root.iterdir() if each.is_symlink() and each.is_dir())
-    for file in map(Path, mail_files(map(str, [root, *linked]))):
+    for file in map(Path, mail_files([str(root)])):
         if file.name.lower() not in _LEFT_BY_WINDOWS:
             place = file.relative_to(root)
             yield str(file), str(place) if place.parts[0] in inbox else place.parts[0]
