@@ -6,6 +6,7 @@ from email.message import EmailMessage
 
 from PIL import Image
 
+from mailflock.mail.content import own_content
 from mailflock.mail.parse import parse_mail
 from mailflock.similarity.fingerprint import fingerprints_of
 
@@ -73,8 +74,13 @@ def mbox(mails):
     return b"".join(b"From sender@example.org Mon Mar  2 10:00:00 2026\n%b\n" % raw for raw in mails)
 
 
+def fingerprints(raws):
+    mails = list(map(parse_mail, raws))
+    return fingerprints_of(mails, list(map(own_content, mails)))
+
+
 def fingerprint(raw):
-    return fingerprints_of([parse_mail(raw)])[0]
+    return fingerprints([raw])[0]
 
 
 def partition(batches):

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from mailflock.decoder import Placing, placings
-from mailflock.mail.content import own_content
-from mailflock.mail.message import Mail
 from mailflock.policy import alerts
 from mailflock.policy.enforcing import enforce
 from mailflock.policy.exemptions import exemption_of
@@ -14,7 +12,7 @@ from mailflock.settings import Settings
 from mailflock.similarity.model import Model
 from mailflock.similarity.shapes import link_tokens
 from mailflock.submission import Reading, member_of
-from mailflock.window.excerpts import EXCERPTS, EXCERPTS_PER_BATCH, MAX_EXCERPT_CHARS, Excerpt
+from mailflock.window.excerpts import EXCERPTS, EXCERPTS_PER_BATCH, Excerpt
 from mailflock.window.ids import public_id
 from mailflock.window.stream import Stream
 
@@ -53,7 +51,7 @@ def admit(
         is_new = placing.earlier_try is None
         alert = alerts.count(placing, settings, now) if is_new and is_watched else None
         if is_new and settings.keep_text and settings.keep_excerpts:
-            _keep_excerpt(placing, reading.mail)
+            _keep_excerpt(placing, reading)
         if dry_run or placing.member == placing.earlier_try or stream.commit(placing.change):
             break
     member, batch = placing.member, placing.batch
@@ -71,16 +69,14 @@ def admit(
     )
 
 
-def _keep_excerpt(placing: Placing, mail: Mail) -> None:
+def _keep_excerpt(placing: Placing, reading: Reading) -> None:
     """Never of a mail that is alone, which is most likely one that a person wrote."""
     batch = placing.batch
     if placing.member.opened_batch or len(batch.excerpted) >= EXCERPTS_PER_BATCH:
         return
-    content = own_content(mail)
-    text = content.text if mail.html else "\n".join(content.lines)
-    domains = [each.decode(errors="replace") for each in link_tokens(content.links)[0]]
+    domains = [each.decode(errors="replace") for each in link_tokens(reading.links)[0]]
     domains = list(dict.fromkeys(domains))[:_MAX_LINK_DOMAINS]
-    excerpt = Excerpt(placing.member.fingerprint.subject, text[:MAX_EXCERPT_CHARS], tuple(domains))
+    excerpt = Excerpt(placing.member.fingerprint.subject, reading.opening, tuple(domains))
     EXCERPTS.put(placing.change, placing.member.id, excerpt)
     placing.amend_batch(
         excerpted=(*batch.excerpted, placing.member.id),

@@ -88,12 +88,19 @@ class Detector:
         *,
         dry_run: bool = False,
     ) -> Iterator[tuple[Reading | None, Assignment | MailflockError]]:
+        return self.admit_all(
+            read_in_groups(submissions, self._settings.max_mail_bytes), stream, dry_run=dry_run
+        )
+
+    def admit_all(
+        self, readings: Iterable[Reading | InputError], stream: str = DEFAULT_STREAM, *, dry_run: bool = False
+    ) -> Iterator[tuple[Reading | None, Assignment | MailflockError]]:
         """One outcome for each item, in order; an error passes through.
 
         Once the store has failed, the rest fail without trying it, so that each need not time out.
         """
         target, outage = self.stream(stream), None
-        for item in read_in_groups(submissions, self._settings.max_mail_bytes):
+        for item in readings:
             if isinstance(item, InputError):
                 yield None, item
                 continue

@@ -11,8 +11,9 @@ from mailflock.admission import Assignment
 from mailflock.detector import Detector
 from mailflock.errors import InputError
 from mailflock.mail.files import mail_files, read_mails
+from mailflock.readers import Read
 from mailflock.settings import DEFAULT_STREAM, Settings
-from mailflock.submission import Submission
+from mailflock.submission import Submission, read_in_groups
 from mailflock.window.stores import IN_MEMORY
 
 PathName = str | os.PathLike[str]
@@ -37,14 +38,8 @@ class ScannedMail:
 def scan(paths: PathName | Iterable[PathName], settings: Settings | None = None) -> Iterator[ScannedMail]:
     """A result for each mail in files, folders, mboxes and Maildirs, in order. Stores nothing."""
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return scan_files(mail_files(os.fsdecode(path) for path in listed), settings or Settings())
-
-
-def scan_files(
-    files: Iterable[str], settings: Settings, advance: Callable[[int], object] | None = None
-) -> Iterator[ScannedMail]:
-    with closing(Scan(settings)) as scanning:
-        yield from scanning.read(files, advance)
+    with closing(Scan(settings or Settings())) as scanning:
+        yield from scanning.read(mail_files(os.fsdecode(path) for path in listed))
 
 
 class Scan:
@@ -66,7 +61,12 @@ class Scan:
         # Numbers, unlike the window's random ids, come out the same in every run.
         self._numbers: dict[str, int] = {}
 
-    def read(self, files: Iterable[str], advance: Callable[[int], object] | None) -> Iterator[ScannedMail]:
+    def read(
+        self,
+        files: Iterable[str],
+        advance: Callable[[int], object] | None = None,
+        read: Read = read_in_groups,
+    ) -> Iterator[ScannedMail]:
         names: deque[str] = deque()
 
         def submissions() -> Iterator[Submission | InputError]:
@@ -75,19 +75,19 @@ class Scan:
                     names.append(name)
                     yield Submission(content) if isinstance(content, bytes) else content
 
-        for reading, outcome in self.detector.submit_all(submissions()):
+        for reading, outcome in self.detector.admit_all(read(submissions(), self.settings.max_mail_bytes)):
             if reading is None or not isinstance(outcome, Assignment):
                 yield ScannedMail(mail=names.popleft(), error=str(outcome))
                 continue
-            time = reading.mail.time
+            time = reading.head.time
             row = ScannedMail(
                 mail=names.popleft(),
                 batch=f"b{self._numbers.setdefault(outcome.batch_id, len(self._numbers) + 1)}",
                 batch_size=outcome.batch_size,
                 score=outcome.score,
                 time=datetime.fromtimestamp(time, UTC) if time else None,
-                sender=reading.mail.sender,
-                subject=reading.mail.subject,
+                sender=reading.head.sender,
+                subject=reading.head.subject,
             )
             if self._for_report:
                 self._keep(outcome.mail_id, row)

@@ -9,10 +9,12 @@ from datetime import datetime
 from xxhash import xxh3_64_intdigest
 
 from mailflock.errors import InputError
+from mailflock.mail.content import own_content
 from mailflock.mail.limits import MAX_ADDRESSES, too_large
 from mailflock.mail.message import Envelope, Mail
 from mailflock.mail.parse import parse_mail
 from mailflock.similarity.fingerprint import Fingerprint, fingerprints_of
+from mailflock.window.excerpts import MAX_EXCERPT_CHARS
 from mailflock.window.member import ID_BYTES, Member, bare, digest
 
 # Fingerprinting this many mails together costs about half as much for each as one at a time.
@@ -35,35 +37,54 @@ class Submission:
 @dataclass(frozen=True, slots=True)
 class Reading:
     submission: Submission
-    mail: Mail
+    head: Mail
     fingerprint: Fingerprint
+    opening: str
+    """The start of its own text, for an excerpt."""
+    links: list[str]
 
 
 def read_in_groups(
     items: Iterable[Submission | InputError], max_bytes: int
 ) -> Iterator[Reading | InputError]:
     """Parses and fingerprints mails in order, reading a little ahead. A bad one gives an error."""
+    for group in in_groups(items):
+        yield from read_group(group, max_bytes)
+
+
+def in_groups(items: Iterable[Submission | InputError]) -> Iterator[list[Submission | InputError]]:
     group: list[Submission | InputError] = []
     size = 0
     for item in items:
         group.append(item)
         size += len(item.raw) if isinstance(item, Submission) else 0
         if len(group) == _GROUP_MAILS or size > _GROUP_BYTES:
-            yield from _read(group, max_bytes)
+            yield group
             group, size = [], 0
-    yield from _read(group, max_bytes)
+    if group:
+        yield group
 
 
-def _read(group: list[Submission | InputError], max_bytes: int) -> list[Reading | InputError]:
+def read_group(group: list[Submission | InputError], max_bytes: int) -> list[Reading | InputError]:
     try:
         parsed = [_parsed(item, max_bytes) for item in group]
-        fingerprints = iter(fingerprints_of([each[1] for each in parsed if isinstance(each, tuple)]))
-        return [Reading(*each, next(fingerprints)) if isinstance(each, tuple) else each for each in parsed]
+        readings = _readings([each for each in parsed if isinstance(each, tuple)])
+        return [next(readings) if isinstance(each, tuple) else each for each in parsed]
     except Exception as error:
         # Mail is hostile and the parsers are many. A fault in one must cost only the mail that hit it.
         if len(group) > 1:
-            return [_read([item], max_bytes)[0] for item in group]
+            return [read_group([item], max_bytes)[0] for item in group]
         return [InputError(f"the mail could not be read: {error!r}")]
+
+
+def _readings(parsed: list[tuple[Submission, Mail]]) -> Iterator[Reading]:
+    mails = [mail for _, mail in parsed]
+    contents = list(map(own_content, mails))
+    for (submission, mail), content, fingerprint in zip(
+        parsed, contents, fingerprints_of(mails, contents), strict=True
+    ):
+        text = content.text if mail.html else "\n".join(content.lines)
+        yield Reading(submission, mail.head(), fingerprint, text[:MAX_EXCERPT_CHARS], content.links)
 
 
 def _parsed(item: Submission | InputError, max_bytes: int) -> tuple[Submission, Mail] | InputError:
@@ -79,7 +100,7 @@ def _parsed(item: Submission | InputError, max_bytes: int) -> tuple[Submission, 
 
 def member_of(reading: Reading) -> Member:
     """The mail's record, with a new id and as yet no batch."""
-    submission, mail, envelope = reading.submission, reading.mail, reading.submission.envelope
+    submission, mail, envelope = reading.submission, reading.head, reading.submission.envelope
     arrival = time.time_ns() // 1000
     now = arrival / 1e6
     recipients = dict.fromkeys(bare(each).lower() for each in envelope.recipients[:MAX_ADDRESSES])

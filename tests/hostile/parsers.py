@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.hostile_mails import HOSTILE
-from made_up import copy, mail, mbox, note, picture
+from made_up import copy, fingerprint, mail, mbox, note, picture
 from mailflock.api.bulk import from_bulk, timed_by_headers
 from mailflock.errors import InputError
 from mailflock.explaining.template import pieces_of
@@ -18,7 +18,6 @@ from mailflock.mail.parse import parse_mail
 from mailflock.milter.codec.packets import ProtocolError
 from mailflock.milter.codec.state import Content, Conversation
 from mailflock.policy.authentication import is_vouched_for
-from mailflock.similarity.fingerprint import fingerprints_of
 from mailflock.similarity.layout import FINGERPRINT_BYTES
 from mailflock.submission import Reading, Submission, member_of
 from mailflock.training.label_table import table_rows
@@ -35,7 +34,7 @@ def check_mail(data):
             parsed = parse_mail(raw)
             assert len(parsed.structure) <= MAX_PARTS
             assert max(int(each.split()[0]) for each in parsed.structure) <= MAX_NESTING
-            member = member_of(Reading(Submission(raw), parsed, fingerprints_of([parsed])[0]))
+            member = member_of(Reading(Submission(raw), parsed, fingerprint(raw), "", []))
             assert len(unpack_member(pack_member(member)).fingerprint.views) == FINGERPRINT_BYTES
             assert parsed.time is None or math.isfinite(parsed.time)
 

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from benchmarks.hostile import MEMORY_CAP
 from benchmarks.hostile_mails import HOSTILE
-from made_up import copy, fingerprint
-from mailflock.mail.parse import parse_mail
+from made_up import copy, fingerprint, fingerprints
 from mailflock.model_file import load_model
-from mailflock.similarity.fingerprint import MAX_SUBJECT_CHARS, fingerprints_of
+from mailflock.similarity.fingerprint import MAX_SUBJECT_CHARS
 from mailflock.similarity.layout import BANDS, FINGERPRINT_BYTES
 from mailflock.window.member import Member, pack_member, unpack_member
 
@@ -51,7 +50,7 @@ def test_a_fingerprint_is_bounded_and_can_be_stored(raw):
 @given(st.lists(mails, min_size=2, max_size=4))
 def test_a_fingerprint_is_the_same_alone_in_company_and_after_transit(raws):
     relayed = [(b"Received: by mx.example.net\n" + raw).replace(b"\n", b"\r\n") for raw in raws]
-    assert fingerprints_of(list(map(parse_mail, relayed))) == list(map(fingerprint, raws))
+    assert fingerprints(relayed) == list(map(fingerprint, raws))
 
 
 @given(mails, mails)

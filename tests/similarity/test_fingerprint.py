@@ -2,11 +2,10 @@ import hashlib
 
 import pytest
 
-from made_up import copy, fingerprint, mail, note, picture, words
+from made_up import copy, fingerprint, fingerprints, mail, note, picture, words
 from mailflock.mail.limits import MAX_PIXELS
 from mailflock.mail.message import Attachment
 from mailflock.mail.parse import parse_mail
-from mailflock.similarity.fingerprint import fingerprints_of
 from mailflock.similarity.layout import SPANS
 from mailflock.similarity.picture import largest_picture
 from mailflock.similarity.shapes import part_heads
@@ -91,7 +90,7 @@ def test_nothing_added_in_transit_changes_a_fingerprint(raw, in_transit):
 
 def test_a_fingerprint_does_not_depend_on_the_mails_read_with_it():
     mails = [b"Subject:\n\n", FULL, mail("a"), note(1), b"To: x\n\n", copy(1, 1)]
-    assert fingerprints_of(list(map(parse_mail, mails))) == list(map(fingerprint, mails))
+    assert fingerprints(mails) == list(map(fingerprint, mails))
 
 
 @pytest.mark.parametrize(

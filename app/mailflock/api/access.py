@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 from fastapi import Depends, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -76,12 +76,11 @@ def token_among(tokens: Iterable[Token], given: str) -> Token | None:
 _BEARER = HTTPBearer(auto_error=False, description="Needed if the service has tokens.")
 
 
-async def _caller(
-    request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
-) -> Caller:
+async def caller_of(request: Request) -> Caller:
     tokens = request.app.state.tokens
     if not tokens:
         return Caller()
+    credentials = await _BEARER(request)
     given = credentials.credentials if credentials else ""
     if token := token_among(tokens, given):
         return Caller.holding(token)
@@ -89,7 +88,13 @@ async def _caller(
     raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
-AnyCaller = Annotated[Caller, Depends(_caller)]
+async def _documented_caller(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Caller:
+    return await caller_of(request)
+
+
+AnyCaller = Annotated[Caller, Depends(_documented_caller)]
+SECURITY: list[dict[str, list[str]]] = [{_BEARER.scheme_name: []}]
+"""For the OpenAPI entry of a route that calls `caller_of` itself."""
 
 
 async def _admin(caller: AnyCaller) -> Caller:

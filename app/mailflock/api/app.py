@@ -9,6 +9,7 @@ from starlette.types import Lifespan
 from mailflock.api import (
     alerts,
     batches,
+    bulk_posting,
     corrections,
     explanations,
     mails,
@@ -38,7 +39,8 @@ def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> Fas
     )
     app.state.worker = worker
     app.state.tokens = settings.all_tokens
-    for module in (posting, mails, batches, explanations, verdicts, alerts, corrections):
+    app.include_router(posting.router)
+    for module in (bulk_posting, mails, batches, explanations, verdicts, alerts, corrections):
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(operations.router)
     problems.answer_errors_with_problems(app)

@@ -1,12 +1,20 @@
 """Reading the bodies of requests, within their limits and the worker's budget of memory."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated
+from contextlib import closing
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
 from mailflock.api.service import service_of
 from mailflock.errors import TooLargeError
+
+BYTES = {"schema": {"type": "string", "format": "binary"}}
+
+
+def takes(content: dict[str, Any]) -> dict[str, Any]:
+    """For the OpenAPI entry of a route that reads its body itself."""
+    return {"requestBody": {"required": True, "content": content}}
 
 
 class Body:
@@ -31,16 +39,13 @@ class Body:
                 self._held += more
             yield block
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._service.release(self._held)
 
 
 async def _body(request: Request) -> AsyncIterator[Body]:
-    body = Body(request)
-    try:
+    with closing(Body(request)) as body:
         yield body
-    finally:
-        body.release()
 
 
 UnreadBody = Annotated[Body, Depends(_body)]

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from fastapi import Request
+from fastapi import Header, Request
 from pydantic import AwareDatetime, BeforeValidator
 
 from mailflock.api.access import AnyCaller
@@ -22,6 +22,9 @@ def _written_as_rfc_3339(value: object) -> object:
 
 
 Time = Annotated[AwareDatetime, BeforeValidator(_written_as_rfc_3339)]
+MAX_KEY_CHARS = 256
+KEY_MEANING = "A retry with the same key counts once."
+IdempotencyKey = Annotated[str | None, Header(max_length=MAX_KEY_CHARS, description=KEY_MEANING)]
 
 
 async def refuse_unknown_parameters(request: Request, _: AnyCaller) -> None:

@@ -1,22 +1,20 @@
-"""Routes that take mail."""
+"""The route that takes one mail.
 
-import tempfile
-from collections.abc import AsyncIterator
-from contextlib import ExitStack
-from io import BufferedIOBase
-from itertools import islice
-from typing import Annotated, Any, Literal, cast
+It reads its own parameters: FastAPI's way of doing that would cost a tenth of the whole post.
+"""
+
+from contextlib import closing
+from typing import Any
 
 import msgspec
-from fastapi import APIRouter, Header, Query, Request, Response
-from fastapi.responses import StreamingResponse
-from pydantic import Field
+from fastapi import APIRouter, Request, Response
+from pydantic import Field, ValidationError
 
 from mailflock.admission import Assignment
-from mailflock.api.access import AnyCaller
-from mailflock.api.bodies import UnreadBody
-from mailflock.api.bulk import from_bulk, timed_by_headers
-from mailflock.api.problems import problem_of
+from mailflock.api.access import SECURITY, caller_of
+from mailflock.api.bodies import BYTES, Body, takes
+from mailflock.api.parameters import KEY_MEANING, MAX_KEY_CHARS, refuse_unknown_parameters
+from mailflock.api.problems import invalid
 from mailflock.api.requests import EnvelopeFields, PostedMail, from_json
 from mailflock.api.service import service_of, stream_for
 from mailflock.errors import InputError, MailflockError, TooLargeError
@@ -28,66 +26,60 @@ from mailflock.submission import Submission
 router = APIRouter(prefix="/v1/mails", tags=["mails"])
 
 _JSON = "application/json"
-_JSON_LINES = "application/x-ndjson"
-_BYTES = {"schema": {"type": "string", "format": "binary"}}
-# A bulk post gives way to other requests after this many mails.
-_BULK_STEP = 32
-_BULK_BYTES_IN_MEMORY = 16 * 1024 * 1024
-
-IdempotencyKey = Annotated[
-    str | None, Header(max_length=256, description="A retry with the same key counts once.")
-]
+_KEY = "idempotency-key"
 
 
-class PostOptions(EnvelopeFields):
+class _Options(EnvelopeFields):
     stream: str = DEFAULT_STREAM
     dry_run: bool = Field(False, description="Answer without storing anything.")
 
 
-def _takes(content: dict[str, Any]) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": content}}
+def _parameter(place: str, name: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"in": place, "name": name, "description": schema.get("description", ""), "schema": schema}
 
 
-@router.post(
-    "",
-    response_model=Assignment,
-    openapi_extra=_takes({"message/rfc822": _BYTES, _JSON: {"schema": PostedMail.model_json_schema()}}),
-)
-async def post_mail(
-    request: Request,
-    caller: AnyCaller,
-    unread: UnreadBody,
-    options: Annotated[PostOptions, Query()],
-    idempotency_key: IdempotencyKey = None,
-) -> Response:
+_NO_OPTIONS = _Options()
+_DOCUMENTED = {
+    **takes({"message/rfc822": BYTES, _JSON: {"schema": PostedMail.model_json_schema()}}),
+    "security": SECURITY,
+    "parameters": [
+        *(_parameter("query", *each) for each in _Options.model_json_schema()["properties"].items()),
+        _parameter(
+            "header", _KEY, {"type": "string", "maxLength": MAX_KEY_CHARS, "description": KEY_MEANING}
+        ),
+    ],
+}
+
+
+@router.post("", response_model=Assignment, openapi_extra=_DOCUMENTED)
+async def post_mail(request: Request) -> Response:
     """Puts a mail in its batch.
 
     The body is the raw mail, with any envelope in the query, or JSON that holds both.
     """
+    caller = await caller_of(request)
+    await refuse_unknown_parameters(request, caller)
+    options, key, is_json = _options(request), _idempotency_key(request), _is_json(request)
     service = service_of(request)
     stream, max_bytes = stream_for(service, options.stream, caller).name, service.settings.max_mail_bytes
-    content_type = request.headers.get("content-type", "").lower()
-    if content_type.startswith("multipart/form-data"):
-        raise InputError("send the mail as the body itself (curl --data-binary), not in a form (curl -F)")
-    is_json = content_type.startswith(_JSON)
-    if is_json and request.query_params.keys() - {"stream", "dry_run"}:
-        raise InputError("with a JSON body, the envelope goes in the body and not in the query")
-    try:
-        limit = json_room(max_bytes) if is_json else max_bytes
-        blocks = unread.blocks(limit, too_large(max_bytes), most_held=limit)
-        body = b"".join([block async for block in blocks])
-    except TooLargeError as error:
-        service.metrics.count(stream, error)
-        raise
+    limit = json_room(max_bytes) if is_json else max_bytes
 
     def read() -> Submission | InputError:
         try:
-            return from_json(body, idempotency_key) if is_json else options.submission(body, idempotency_key)
+            return from_json(body, key) if is_json else options.submission(body, key)
         except InputError as error:
             return error
 
-    with service.metrics.post_seconds.time():
-        outcome = await service.submit(read, len(body), stream, dry_run=options.dry_run)
+    with closing(Body(request)) as unread:
+        try:
+            body = b"".join(
+                [each async for each in unread.blocks(limit, too_large(max_bytes), most_held=limit)]
+            )
+        except TooLargeError as error:
+            service.metrics.count(stream, error)
+            raise
+        with service.metrics.post_seconds.time():
+            outcome = await service.submit(read, len(body), stream, dry_run=options.dry_run)
     if not options.dry_run:
         service.metrics.count(stream, outcome)
     if isinstance(outcome, MailflockError):
@@ -95,55 +87,28 @@ async def post_mail(
     return Response(msgspec.json.encode(outcome), media_type=_JSON)
 
 
-@router.post(
-    "/bulk",
-    response_class=StreamingResponse,
-    responses={200: {"description": "A line for each mail", "content": {_JSON_LINES: {}}}},
-    openapi_extra=_takes({"application/mbox": _BYTES, _JSON_LINES: _BYTES}),
-)
-async def post_mails(
-    request: Request,
-    caller: AnyCaller,
-    unread: UnreadBody,
-    stream: str = DEFAULT_STREAM,
-    times: Annotated[
-        Literal["now", "headers"], Query(description="Where a mail without `received_at` gets its time.")
-    ] = "now",
-    idempotency_key: IdempotencyKey = None,
-) -> Response:
-    """Puts many mails in their batches, in order.
+def _options(request: Request) -> _Options:
+    if not (query := request.query_params):
+        return _NO_OPTIONS
+    try:
+        return _Options.model_validate({**query, "recipients": query.getlist("recipients")})
+    except ValidationError as error:
+        raise invalid([{**each, "loc": ("query", *each["loc"])} for each in error.errors()]) from error
 
-    The body is an mbox, or JSON Lines of what a single post takes. The answer has a line for each
-    mail: what a single post answers, or `{"error": problem}`.
-    """
-    service = service_of(request)
-    window, limit = stream_for(service, stream, caller).window, service.settings.max_bulk_bytes
-    max_bytes = service.settings.max_mail_bytes
-    refusal = TooLargeError(f"the body is larger than the limit of {limit:,} bytes (max_bulk_bytes)")
-    with ExitStack() as cleanup:
-        # Most clients send everything before they read anything, so answering sooner would deadlock.
-        spool = cleanup.enter_context(tempfile.SpooledTemporaryFile(min(max_bytes, _BULK_BYTES_IN_MEMORY)))
-        async for block in unread.blocks(limit, refusal, most_held=max_bytes):
-            spool.write(block)
-        spool.seek(0)
-        items = from_bulk(cast(BufferedIOBase, spool), max_bytes, idempotency_key)
-        await service.run(window.counts)  # While a status can still say that the store is down.
-        handed_over = cleanup.pop_all()
-    outcomes = service.detector.submit_all(
-        map(timed_by_headers, items) if times == "headers" else items, stream
-    )
 
-    def step() -> bytes:
-        lines = []
-        for _, outcome in islice(outcomes, _BULK_STEP):
-            service.metrics.count(stream, outcome)
-            line = outcome if isinstance(outcome, Assignment) else {"error": problem_of(outcome).model_dump()}
-            lines.append(msgspec.json.encode(line) + b"\n")
-        return b"".join(lines)
+def _idempotency_key(request: Request) -> str | None:
+    key = request.headers.get(_KEY)
+    if key and len(key) > MAX_KEY_CHARS:
+        raise InputError(f"the Idempotency-Key has more than {MAX_KEY_CHARS} characters")
+    return key
 
-    async def answers() -> AsyncIterator[bytes]:
-        with handed_over:
-            while lines := await service.run(step, may_shed=False):
-                yield lines
 
-    return StreamingResponse(answers(), media_type=_JSON_LINES)
+def _is_json(request: Request) -> bool:
+    content_type = request.headers.get("content-type", "").lower()
+    if content_type.startswith("multipart/form-data"):
+        raise InputError("send the mail as the body itself (curl --data-binary), not in a form (curl -F)")
+    if not content_type.startswith(_JSON):
+        return False
+    if request.query_params.keys() - {"stream", "dry_run"}:
+        raise InputError("with a JSON body, the envelope goes in the body and not in the query")
+    return True

@@ -17,6 +17,7 @@ from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError
 from mailflock.mail.files import mail_files
+from mailflock.readers import on_other_cores
 from mailflock.scanning import Scan, ScannedMail
 from mailflock.settings import load_settings
 
@@ -59,8 +60,11 @@ def scan(
     gc.set_threshold(50_000)
     tally: Counter[str | None] = Counter()
     # Rows that scroll by on the terminal show the progress themselves.
-    with _progress(files, shown=output is Format.TABLE or not sys.stdout.isatty()) as advance:
-        mails = _tallied(scanning.read(files, advance), tally)
+    with (
+        on_other_cores() as read,
+        _progress(files, shown=output is Format.TABLE or not sys.stdout.isatty()) as advance,
+    ):
+        mails = _tallied(scanning.read(files, advance, read), tally)
         if output is Format.TABLE:
             batches = scan_output.summarise(mails)
         else:

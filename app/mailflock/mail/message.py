@@ -10,6 +10,7 @@ from mailflock.mail.limits import MAX_ADDRESSES, MAX_HEADER_CHARS
 
 # The look-behind lets a match start only where a word does, which keeps the search linear.
 ADDRESS = re.compile(r"""(?<![^\s<>(),;:"\[\]])[^\s<>(),;:"\[\]@]{1,200}@[\w-][\w.-]{0,252}""")
+_DESCRIBING = ("from", "to", "cc", "subject", "message-id", "date", "received")
 _IN_BRACKETS = re.compile(r"<([^<>]*)>[^<>]*$")
 
 
@@ -49,6 +50,11 @@ class Mail:
     def header(self, name: str) -> str:
         values = self.headers.get(name)
         return values[0][:MAX_HEADER_CHARS].strip() if values else ""
+
+    def head(self) -> "Mail":
+        """Without its parts, and with only the headers that say who wrote what to whom, and when."""
+        headers = {name: self.headers[name] for name in _DESCRIBING if name in self.headers}
+        return Mail(headers, (), (), (), ())
 
     @cached_property
     def subject(self) -> str:

@@ -16,7 +16,7 @@ FROM_VERDICTS = ("user", "network", "domain")
 
 def exemption_of(reading: Reading, settings: PolicySettings) -> str:
     """Empty if there is none."""
-    envelope, domain = reading.submission.envelope, reading.mail.sender.rpartition("@")[2]
+    envelope, domain = reading.submission.envelope, reading.head.sender.rpartition("@")[2]
     if envelope.user and bare(envelope.user).lower() in settings.exempt_users:
         return "user"
     if is_in(envelope.client_address, settings.exempt_networks):

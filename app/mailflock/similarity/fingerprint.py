@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
-from mailflock.mail.content import Content, own_content
+from mailflock.mail.content import Content
 from mailflock.mail.message import Mail
 from mailflock.similarity import shapes
 from mailflock.similarity.layout import FLAGS, SIZES, SPANS, STEPS_PER_DOUBLING
@@ -38,11 +38,10 @@ class Fingerprint(NamedTuple):
         return _KEY.findall(self.packed_keys)
 
 
-def fingerprints_of(mails: Sequence[Mail]) -> list[Fingerprint]:
+def fingerprints_of(mails: Sequence[Mail], contents: Sequence[Content]) -> list[Fingerprint]:
     """Each mail's fingerprint depends on that mail alone, but a few dozen at once cost much less each."""
     if not mails:
         return []
-    contents = [own_content(mail) for mail in mails]
     pictures = [largest_picture(mail.attachments) for mail in mails]
     tokens, sizes = zip(*map(_tokens, mails, contents, pictures), strict=True)
     least, counts = sketch(tokens)

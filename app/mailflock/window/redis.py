@@ -86,7 +86,7 @@ class RedisWindow:
     def batches(self, ids: Sequence[bytes]) -> list[LoadedBatch]:
         with reporting(self._name):
             found = _BATCHES.run(self._client, [self._mails, self._batches], ids) if ids else []
-        return [LoadedBatch(unpack_batch(batch), list(map(unpack_member, mails))) for batch, *mails in found]
+        return [LoadedBatch(unpack_batch(batch), list(map(unpack_member, mails))) for *mails, batch in found]
 
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         with reporting(self._name):

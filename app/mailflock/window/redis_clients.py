@@ -7,6 +7,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode, RedisCluster
@@ -62,7 +63,7 @@ class Address:
         options |= {"retry": Retry(NoBackoff(), 0), "ssl": self._scheme == "rediss"}
         watching = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
         try:
-            single = redis.Redis(
+            client = redis.Redis(
                 *self._nodes[0], **options
             )  # Checks the options, and connects to nothing yet.
         except (TypeError, ValueError) as error:
@@ -73,5 +74,15 @@ class Address:
             return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options)
         if self.kind == "sentinel":
             sentinels = redis.Sentinel(self._nodes, sentinel_kwargs=options | watching | {"db": 0})
-            return sentinels.master_for(self._master, **options)
-        return single
+            client = sentinels.master_for(self._master, **options)
+        client.connection_pool.connection_kwargs["command_packer"] = _Packer
+        return client
+
+
+class _Packer:
+    """The usual one first encodes each argument in Python, and a commit has a hundred."""
+
+    @staticmethod
+    def pack(command: str, *arguments: bytes | str | int) -> list[bytes]:
+        words: Any = (*command.split(), *arguments)
+        return [hiredis.pack_command(words)]

@@ -1,0 +1,83 @@
+"""The route that takes many mails at once."""
+
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from io import BufferedIOBase
+from itertools import islice
+from typing import Annotated, Literal, cast
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from mailflock.admission import Assignment
+from mailflock.api.access import AnyCaller
+from mailflock.api.bodies import BYTES, UnreadBody, takes
+from mailflock.api.bulk import from_bulk, timed_by_headers
+from mailflock.api.parameters import IdempotencyKey
+from mailflock.api.problems import problem_of
+from mailflock.api.service import service_of, stream_for
+from mailflock.errors import TooLargeError
+from mailflock.settings import DEFAULT_STREAM
+
+router = APIRouter(prefix="/v1/mails", tags=["mails"])
+
+_JSON_LINES = "application/x-ndjson"
+# A bulk post gives way to other requests after this many mails.
+_BULK_STEP = 32
+_BULK_BYTES_IN_MEMORY = 16 * 1024 * 1024
+
+
+@router.post(
+    "/bulk",
+    response_class=StreamingResponse,
+    responses={200: {"description": "A line for each mail", "content": {_JSON_LINES: {}}}},
+    openapi_extra=takes({"application/mbox": BYTES, _JSON_LINES: BYTES}),
+)
+async def post_mails(
+    request: Request,
+    caller: AnyCaller,
+    unread: UnreadBody,
+    stream: str = DEFAULT_STREAM,
+    times: Annotated[
+        Literal["now", "headers"], Query(description="Where a mail without `received_at` gets its time.")
+    ] = "now",
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Puts many mails in their batches, in order.
+
+    The body is an mbox, or JSON Lines of what a single post takes. The answer has a line for each
+    mail: what a single post answers, or `{"error": problem}`.
+    """
+    service = service_of(request)
+    window, limit = stream_for(service, stream, caller).window, service.settings.max_bulk_bytes
+    max_bytes = service.settings.max_mail_bytes
+    refusal = TooLargeError(f"the body is larger than the limit of {limit:,} bytes (max_bulk_bytes)")
+    with ExitStack() as cleanup:
+        # Most clients send everything before they read anything, so answering sooner would deadlock.
+        spool = cleanup.enter_context(tempfile.SpooledTemporaryFile(min(max_bytes, _BULK_BYTES_IN_MEMORY)))
+        async for block in unread.blocks(limit, refusal, most_held=max_bytes):
+            spool.write(block)
+        spool.seek(0)
+        items = from_bulk(cast(BufferedIOBase, spool), max_bytes, idempotency_key)
+        await service.run(window.counts)  # While a status can still say that the store is down.
+        handed_over = cleanup.pop_all()
+    outcomes = service.detector.submit_all(
+        map(timed_by_headers, items) if times == "headers" else items, stream
+    )
+
+    def step() -> bytes:
+        lines = []
+        for _, outcome in islice(outcomes, _BULK_STEP):
+            service.metrics.count(stream, outcome)
+            line = outcome if isinstance(outcome, Assignment) else {"error": problem_of(outcome).model_dump()}
+            lines.append(msgspec.json.encode(line) + b"\n")
+        return b"".join(lines)
+
+    async def answers() -> AsyncIterator[bytes]:
+        with handed_over:
+            while lines := await service.run(step, may_shed=False):
+                yield lines
+
+    return StreamingResponse(answers(), media_type=_JSON_LINES)
