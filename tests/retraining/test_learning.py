@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,8 +9,8 @@ from mailflock import InputError
 from mailflock.corrections.kept import Correction
 from mailflock.made_up.traffic import traffic
 from mailflock.model_file import load_model
-from mailflock.retraining.candidate import retrained
-from mailflock.retraining.comparison import Comparison
+from mailflock.retraining.candidate import origin_of, retrained
+from mailflock.retraining.comparison import Comparison, Mistakes, objections_to
 from mailflock.retraining.examples import scores_of
 from mailflock.retraining.lessons import from_corrections
 from mailflock.retraining.regression_set import SHIPPED, RegressionSet
@@ -84,8 +85,46 @@ def test_corrections_are_not_trained_on_again_without_new_ones():
 
 @pytest.mark.parametrize(("strictness", "objection"), [(-1, "wrongly joins"), (1, "misses")])
 def test_a_model_that_loses_on_the_regression_set_is_worse(strictness, objection):
-    (found,) = Comparison.regression(REGRESSION.tests, MODEL, MODEL.stricter(strictness)).objections
+    (found,) = Comparison.regression(REGRESSION.tests, MODEL, MODEL.stricter(strictness), MODEL).objections
     assert objection in found
+
+
+@pytest.mark.parametrize(
+    ("held_out", "regression", "passes"),
+    [
+        ((3, 5), (29, 51), False),
+        ((3, 5), (27, 40), False),
+        ((4, 4), (26, 50), False),
+        ((3, 5), (26, 50), True),
+        ((3, 5), (25, 50), True),
+        ((3, 4), (29, 51), True),
+    ],
+)
+def test_a_loss_has_to_buy_a_gain_on_what_was_held_out(held_out, regression, passes):
+    objections = objections_to(
+        [Comparison("Held-out corrections", 20, 20, Mistakes(3, 5), Mistakes(*held_out), ())],
+        Comparison("Regression set", 1000, 818, Mistakes(26, 50), Mistakes(*regression), ()),
+    )
+    assert ["no gain" in each for each in objections] == ([] if passes else [True])
+
+
+@pytest.mark.parametrize("step", [-0.02, 0.02])
+def test_small_losses_do_not_pile_up(step):
+    def objections(old, new, origin):
+        return Comparison.regression(REGRESSION.tests, old, new, origin).objections
+
+    models = (MODEL.stricter(step * at) for at in range(50))
+    old, new = next(pair for pair in pairwise(models) if objections(*pair, MODEL))
+    assert objections(MODEL, new, MODEL)
+    assert not objections(MODEL, old, MODEL)
+    assert not objections(old, new, old)
+    assert not objections(new, new, MODEL), "a forced model may be followed by one that is no worse"
+
+
+def test_a_retrained_file_in_the_settings_is_not_where_losses_are_counted_from():
+    own = MODEL.stricter(1)
+    assert origin_of(own) is own
+    assert np.array_equal(origin_of(candidate(merges(3), own).model).weights, MODEL.weights)
 
 
 def test_more_mistakes_on_held_out_examples_are_worse():
@@ -99,7 +138,9 @@ def test_the_shipped_regression_set_is_small_and_fits_the_default_model():
     assert SHIPPED.stat().st_size < 300_000
     with np.load(SHIPPED) as file:
         assert set(MODEL.feature_map.features) <= set(file["names"].tolist()), hint
-    assert sum(Comparison.regression(REGRESSION.tests, MODEL, MODEL).old) < len(REGRESSION.tests) / 10, hint
+    assert (
+        sum(Comparison.regression(REGRESSION.tests, MODEL, MODEL, MODEL).old) < len(REGRESSION.tests) / 10
+    ), hint
 
 
 def test_the_regression_set_outlives_new_and_reordered_features(tmp_path):

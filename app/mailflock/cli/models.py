@@ -62,14 +62,17 @@ def publish(
     config: Config = None,
 ) -> None:
     """Switch every worker to a model, unless it is worse on the regression set."""
+    from mailflock.retraining.candidate import origin_of
     from mailflock.retraining.comparison import Comparison
     from mailflock.retraining.regression_set import RegressionSet
 
     new, settings = load_model(file), load_settings(config, store=store, model=model, strictness=strictness)
     with _opened(settings) as live:
         old = live.as_served()
-        both = (each.stricter(settings.strictness) for each in (old.model, new))
-        check_not_worse([Comparison.regression(RegressionSet.load().tests, *both)], force)
+        origin = origin_of(load_model(settings.model))
+        models = (each.stricter(settings.strictness) for each in (old.model, new, origin))
+        comparison = Comparison.regression(RegressionSet.load().tests, *models)
+        check_not_worse([comparison], comparison.objections, force)
         say_published(live.publish(new, old, note or file.name))
 
 
@@ -107,7 +110,7 @@ def export(
     print(inert(f"Wrote model {in_use.number} to {file}."))
 
 
-def check_not_worse(comparisons: Sequence["Comparison"], force: bool) -> None:
+def check_not_worse(comparisons: Sequence["Comparison"], objections: Sequence[str], force: bool) -> None:
     """Prints the comparisons, whatever they say."""
     rows = [
         (each.name, mistake, f"{count:,}", f"{old:,}", f"{new:,}")
@@ -118,10 +121,10 @@ def check_not_worse(comparisons: Sequence["Comparison"], force: bool) -> None:
         if count
     ]
     print_rows(("Judged on", "Mistake", "Out of", "Old", "New"), rows, "")
-    objections = "; ".join(objection for each in comparisons for objection in each.objections)
+    worse = f"new model is worse: {'; '.join(objections)}."
     if objections and not force:
-        raise InputError(f"the new model is worse: {objections}. Nothing was changed; --force overrides this")
-    print(f"The new model is worse: {objections}." if objections else "The new model passes.")
+        raise InputError(f"the {worse} Nothing was published; --force overrides this")
+    print(f"The {worse}" if objections else "The new model passes.")
 
 
 def name_of(number: int, settings: Settings) -> str:

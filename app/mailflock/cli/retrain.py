@@ -11,7 +11,7 @@ from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import counted, inert
 from mailflock.cli.train import LABELS, Mails, labels_in
 from mailflock.errors import InputError
-from mailflock.model_file import check_writable, save_model
+from mailflock.model_file import check_writable, load_model, save_model
 from mailflock.settings import load_settings
 
 
@@ -30,7 +30,7 @@ def retrain(
     config: Config = None,
 ) -> None:
     """Fit the model in use to the corrections, and publish it unless it is worse."""
-    from mailflock.retraining.candidate import retrained
+    from mailflock.retraining.candidate import origin_of, retrained
     from mailflock.retraining.lessons import from_corrections, from_labels
     from mailflock.retraining.live_store import live_store
     from mailflock.retraining.regression_set import RegressionSet
@@ -51,7 +51,8 @@ def retrain(
         streams = [read_stream(each, unseen) for each in labels_in(labels or [], mails)]
         corrections = from_corrections(live.corrections(), old.model)
         labelled = [lesson for each in streams for lesson in from_labels(each, old.model)]
-        new = retrained(old.model, corrections, labelled, RegressionSet.load(), settings.strictness)
+        origin = origin_of(load_model(settings.model))
+        new = retrained(old.model, corrections, labelled, RegressionSet.load(), settings.strictness, origin)
 
         learned = counted(len(corrections), "correction", "corrections")
         if new.new_corrections < len(corrections):
@@ -59,7 +60,7 @@ def retrain(
         if streams:
             learned += f" and {counted(sum(map(len, streams)), 'labelled mail', 'labelled mails')}"
         print(inert(f"Retrained {name_of(old.number, settings)} on {learned}."))
-        check_not_worse(new.comparisons, force)
+        check_not_worse(new.comparisons, new.objections, force)
         if out:
             save_model(new.model, out)
             print(inert(f"Wrote {out}. Nothing was published."))

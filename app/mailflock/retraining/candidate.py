@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mailflock.errors import InputError
-from mailflock.retraining.comparison import Comparison
+from mailflock.model_file import load_model
+from mailflock.retraining.comparison import Comparison, objections_to
 from mailflock.retraining.examples import Example, scores_of
 from mailflock.retraining.fitting import fitted
 from mailflock.retraining.lessons import Lesson
@@ -27,10 +28,13 @@ class Candidate:
     model: Model
     comparisons: list[Comparison]
     new_corrections: int
+    objections: list[str]
+    """Why it is worse than the model in use, if it is."""
 
-    @property
-    def objections(self) -> list[str]:
-        return [objection for each in self.comparisons for objection in each.objections]
+
+def origin_of(configured: Model) -> Model:
+    """What losses are counted from. Serving each `retrain --out` as the next --model must not move that."""
+    return load_model(None) if _UNTIL in configured.trained else configured
 
 
 def retrained(
@@ -39,8 +43,12 @@ def retrained(
     labelled: Sequence[Lesson],
     regression: RegressionSet,
     strictness: float = 0.0,
+    origin: Model | None = None,
 ) -> Candidate:
-    """Trains and judges at `strictness`, as the corrections were made. Neither model includes it."""
+    """Trains and judges at `strictness`, as the corrections were made. No model here includes it.
+
+    `origin` is the model before any retraining, if that is not `model`.
+    """
     until = float(learned) if isinstance(learned := model.trained.get(_UNTIL), int | float) else 0.0
     # What the model in use was trained on cannot be held out from a model that starts from it.
     fresh = [each for each in corrections if (each.time or 0) > until]
@@ -59,11 +67,13 @@ def retrained(
     ]
 
     new = fitted(old, _all_but(lessons, []), regression.anchors)
-    comparisons.append(Comparison.regression(regression.tests, old, new))
+    on_regression = Comparison.regression(regression.tests, old, new, (origin or model).stricter(strictness))
     latest = max([until, *(each.time or 0 for each in corrections)])
     trained = model.trained | {"corrections": len(corrections), _UNTIL: latest}
     new = replace(new.stricter(-strictness), trained=trained)
-    return Candidate(new, comparisons, len(fresh))
+    return Candidate(
+        new, [*comparisons, on_regression], len(fresh), objections_to(comparisons, on_regression)
+    )
 
 
 def _check_enough(fresh: int, corrections: int, labelled: Sequence[Lesson]) -> None:

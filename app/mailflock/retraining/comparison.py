@@ -11,9 +11,10 @@ from mailflock.retraining.examples import Example, scores_of
 from mailflock.similarity.model import Model
 
 # The regression set is made of close calls, of which any change to a model tips a few. These shares of
-# its pairs may go wrong besides; less for wrong joins, which are the costly error.
+# its pairs may go wrong besides, over all retrainings together; less for wrong joins, the costly error.
 _MORE_JOINED = 0.01
 _MORE_MISSED = 0.02
+_VERBS = ("wrongly joins", "misses")
 
 
 class Mistakes(NamedTuple):
@@ -40,16 +41,37 @@ class Comparison:
         return cls(name, *_kinds(examples), before, after, (objection,) if sum(after) > sum(before) else ())
 
     @classmethod
-    def regression(cls, tests: Sequence[Example], old: Model, new: Model) -> Self:
-        before, after = (_mistakes(tests, scores_of(tests, each)) for each in (old, new))
+    def regression(cls, tests: Sequence[Example], old: Model, new: Model, origin: Model) -> Self:
+        """The allowance is counted from `origin` too, the model before any retraining, so it is spent once."""
+        before, after, first = (_mistakes(tests, scores_of(tests, each)) for each in (old, new, origin))
         apart, together = _kinds(tests)
-        limits = (before.joined + int(_MORE_JOINED * apart), before.missed + int(_MORE_MISSED * together))
+        allowances = (int(_MORE_JOINED * apart), int(_MORE_MISSED * together))
+        limits = [
+            max(now, min(now, at_first) + allowance)
+            for now, at_first, allowance in zip(before, first, allowances, strict=True)
+        ]
         objections = tuple(
             f"it {verb} {count:,} pairs of the regression set, and at most {limit:,} are allowed"
-            for verb, count, limit in zip(("wrongly joins", "misses"), after, limits, strict=True)
+            for verb, count, limit in zip(_VERBS, after, limits, strict=True)
             if count > limit
         )
         return cls("Regression set", apart, together, before, after, objections)
+
+
+def objections_to(held_out: Sequence[Comparison], regression: Comparison) -> list[str]:
+    """Why a retrained model is worse. Even a small loss has to buy fewer mistakes on what was held out."""
+    comparisons = [*held_out, regression]
+    if objections := [objection for each in comparisons for objection in each.objections]:
+        return objections
+    if any(sum(each.new) < sum(each.old) for each in held_out):
+        return []
+    losses = [
+        f"{verb} {new - old:,} more ({each.name.lower()})"
+        for each in comparisons
+        for verb, old, new in zip(_VERBS, each.old, each.new, strict=True)
+        if new > old
+    ]
+    return [f"there is no gain on what was held out, and it {' and '.join(losses)}"] if losses else []
 
 
 def _kinds(examples: Sequence[Example]) -> tuple[int, int]:
