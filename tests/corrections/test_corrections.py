@@ -124,6 +124,23 @@ def test_a_split_sticks_against_a_large_batch_and_leaves_the_verdict_behind(open
         push_out(open_detector(window_size=50), 50)
 
 
+@pytest.mark.parametrize(("count", "has_text"), [(3, True), (9, False)])
+def test_after_a_split_each_side_has_only_its_own_link_domains(open_detector, count, has_text):
+    detector = open_detector()
+    stream, moved, stayed = detector.stream("default"), post(detector, 1, 3), post(detector, 2, count)
+
+    def domains(batch):
+        return batch_named(stream, batch).batch.link_domains
+
+    of_moved, of_stayed = domains(batch_id(moved)), domains(batch_id(stayed))
+    assert len({*of_moved, *of_stayed}) == 2
+    merge(stream, batch_id(moved), batch_id(stayed), OPERATOR)
+    _, made = split(stream, batch_id(stayed), [stored(each.mail_id) for each in moved], OPERATOR)
+    assert (domains(batch_id(stayed)), domains(made)) == (of_stayed, of_moved if has_text else ())
+    post(detector, 1, 1, 50)
+    assert domains(made) == of_moved
+
+
 def test_a_wrong_split_is_refused_and_changes_nothing(open_detector):
     detector = open_detector()
     stream, one, other = detector.stream("default"), post(detector, 1, 2), post(detector, 2, 1)

@@ -13,6 +13,7 @@ from mailflock.policy.queue_ids import move_held
 from mailflock.window import changes
 from mailflock.window.aliases import batch_named
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
+from mailflock.window.excerpts import EXCERPTS
 from mailflock.window.ids import public_id
 from mailflock.window.interface import Change
 from mailflock.window.member import Member
@@ -25,6 +26,8 @@ from mailflock.window.stream import Stream
 MAX_SPLIT = 200
 # Up to this size, the counts of what stays are made anew. Above it, its distinct senders may be too many.
 _MOST_RECOUNTED = 1000
+# As many as a batch gathers from arriving mail.
+_MAX_LINK_DOMAINS = 12
 
 
 def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Author) -> tuple[bytes, bytes]:
@@ -37,11 +40,13 @@ def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Au
         pin = (source.pin or Pin()).without(lambda each: each.id in gone).including(staying)  # noqa: B023
 
         left = _recounted(stream, source, changes.taken_from(change, members, source, heirs), members)
+        left = _with_own_links(stream, left)
         changes.replace_batch(
             change, source.batch, repinned(change, left, source.pin, replace(pin, corrected=True))
         )
         exemplars = members[-MAX_EXEMPLARS:]
         made = changes.given_to(change, members, source.batch, target, exemplars).counting(_history(members))
+        made = _with_own_links(stream, made)
         new_pin = Pin(corrected=True).including(exemplars)
         changes.replace_batch(change, target.batch, repinned(change, made, None, new_pin))
         for member in members:
@@ -68,12 +73,19 @@ def _history(members: Sequence[Member]) -> Batch:
     return reduce(lambda batch, member: batch.joined_by(member, as_exemplar=False), members, Batch(b""))
 
 
+def _with_own_links(stream: Stream, batch: Batch) -> Batch:
+    """Only an excerpt says whose a link domain is. One that none has may be the other side's, so it goes."""
+    excerpts = EXCERPTS.get_all(stream.window, batch.excerpted).values()
+    domains = dict.fromkeys(domain for each in excerpts for domain in each.link_domains)
+    return replace(batch, link_domains=tuple(domains)[:_MAX_LINK_DOMAINS])
+
+
 def _recounted(stream: Stream, source: LoadedBatch, left: Batch, gone: list[Member]) -> Batch:
     if source.batch.size == source.batch.in_window <= _MOST_RECOUNTED and left.in_window:
         ids = {each.id for each in gone}
         members = list_members(stream.window, source, _MOST_RECOUNTED, None).items
         blank = Batch(left.id, exemplars=left.exemplars, in_window=left.in_window, excerpted=left.excerpted)
-        blank = replace(blank, link_domains=left.link_domains, tallies=left.tallies)
+        blank = replace(blank, tallies=left.tallies)
         return blank.counting(_history([each for each in members if each.id not in ids]))
     taken = _history(gone)
     minutes = {
