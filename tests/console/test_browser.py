@@ -48,6 +48,8 @@ def test_from_signing_in_and_a_search_to_a_verdict_and_a_split(serve, page):
     expect(page.locator(".specimen")).to_contain_text(MARKUP)
     expect_only_text(page)
 
+    lines = "all => all.map(b => Math.round(b.offsetHeight / parseFloat(getComputedStyle(b).lineHeight)))"
+    assert page.locator(".actions b").evaluate_all(lines) == [1] * 5
     page.get_by_label("Reject").check()
     page.get_by_label("Note").fill("<b>bait</b>")
     page.get_by_label("Expires").select_option("In a day")
