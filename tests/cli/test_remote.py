@@ -63,6 +63,9 @@ def test_explaining_and_correcting(service, ask):
     explanation = ask("explain", "Q1x2")
     assert f"Its batch: {one}" in explanation
     assert f"Runner-up: {other}" in explanation
+    found = service.read(f"/v1/mails/{ones[2]['mail_id']}/explanation")["batch"]
+    assert f"Batch score {found['batch_score']:+.2f}" in explanation
+    assert f"Pair score {found['score']:+.2f}" in explanation
     assert "Dear {2}," in ask("template", one)
     assert ask("merge", other, one) == f"{one}: 6 mails\n"
     assert (

@@ -103,4 +103,4 @@ def _summary(member: Member, batch: Comparison | None, runner_up: Comparison | N
         return "It does not match its batch's exemplars. They have changed since, or an operator put it here."
     if member.opened_batch:
         return f"It was the first of its batch. What ties it most to the others: {named}."
-    return f"It matches its batch with a score of {batch.batch_score:+.2f}. The strongest evidence: {named}."
+    return f"It matches, with a batch score of {batch.batch_score:+.2f}. The strongest evidence: {named}."

@@ -31,8 +31,10 @@ def explain(
     for heading, each in (("Its batch", found["batch"]), ("Runner-up", found["runner_up"])):
         if each:
             size = counted(each["batch_size"], "mail", "mails")
-            print(f"\n{heading}: {each['batch_id']}, {size}, score {each['batch_score']:+.2f}")
+            print(f"\n{heading}: {each['batch_id']}, {size}")
+            print(f"Batch score {each['batch_score']:+.2f}, against its exemplars together; above 0 joins")
             print(f"Nearest there: {each['mail_id']}  {inert(each['subject'])}")
+            print(f"Pair score {each['score']:+.2f}, against that mail alone, is the sum of these weights:")
             print_evidence([Evidence(**part) for part in each["evidence"]], each["score"])
 
 
