@@ -1,3 +1,6 @@
+import re
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -42,7 +45,7 @@ def test_shared_wording_is_the_evidence_for_copies_and_not_for_strangers():
 
     copies, strangers = wording(copy(1, 1), copy(1, 2)), wording(copy(1, 1), copy(2, 2))
     assert copies.finding.startswith("nearly the same")
-    assert strangers.finding.startswith("little or nothing")
+    assert re.search("little (or nothing|else) in common", strangers.finding)
     assert copies.weight > max(1, strangers.weight + 1)
 
 
@@ -118,4 +121,12 @@ def test_no_text_is_kept_if_a_setting_says_so(open_detector, setting):
 def test_a_shared_name_beside_another_address_is_not_called_nothing_in_common():
     one, other = (fingerprint(copy(1, at, From=f"Parcel Service <a{at}@b{at}.example>")) for at in (1, 2))
     findings = {each.part: each.finding for each in evidence_for(one, other, MODEL)}
-    assert findings["Sender's name and address"] == "alike in part"
+    assert findings["Sender's name and address"] == "alike in the name, but little else in common"
+
+
+def test_evidence_for_a_pair_always_says_what_agrees():
+    mails = [fingerprint(raw) for raw in (RICH, *map(note, range(25)), *(copy(at, 0) for at in range(5)))]
+    found = [each for pair in combinations(mails, 2) for each in evidence_for(*pair, MODEL)[:-1]]
+    assert [each for each in found if each.weight > 0 and "nothing in common" in each.finding] == []
+    assert {each.part for each in found} & {"Exact copy", "Chance"} == {"Chance"}
+    assert "the same number of lines, but little else in common" in {each.finding for each in found}

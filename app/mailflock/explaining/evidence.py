@@ -5,11 +5,12 @@ gradients (Sundararajan, Taly and Yan, 2017), from a pair of the same two kinds 
 common. They add up to the score.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from mailflock.explaining.agreement import ALIKE, agreement_in
 from mailflock.similarity.features import FEATURES, Floats, pair_features
 from mailflock.similarity.fingerprint import Fingerprint
 from mailflock.similarity.model import Model
@@ -34,8 +35,6 @@ _PARTS = {
 }
 _PART_OF = {view: part for part, views in _PARTS.items() for view in views.split()}
 _LIKENESS = ((0.98, "the same"), (0.7, "nearly the same"), (0.35, "much alike"), (0.1, "a little alike"))
-# In one of a part's other views, such as the name beside an address that differs.
-_PARTLY = 0.35
 # What the two mails are, rather than how they agree.
 _KIND = (".both", ".one", ".smaller")
 _KINDS = {"in_thread": "in a thread", "quotes": "quoting", "list_mail": "from a list", "patch": "a patch"}
@@ -54,17 +53,17 @@ def evidence_for(one: Fingerprint, other: Fingerprint, model: Model) -> list[Evi
     """The weightiest first, and last what the score starts from."""
     features = pair_features(one, [other], model.feature_map.idf)[0]
     start = np.where([name.endswith(_KIND) for name in FEATURES], features, 0)
-    weights = dict.fromkeys([*_PARTS, "Other"], 0.0)
+    values = dict(zip(FEATURES, features.tolist(), strict=True))
+    parts: dict[str, dict[str, float]] = {part: {} for part in [*_PARTS, "Other"]}
     for name, share in zip(model.feature_map.features, _shares(start, features, model), strict=True):
-        weights[_PART_OF.get(name.partition(".")[0], "Other")] += float(share)
-    value = dict(zip(FEATURES, features.tolist(), strict=True)).get
+        parts[_PART_OF.get(name.partition(".")[0], "Other")][name] = float(share)
     found = [
-        Evidence(part, _finding(part, value), round(weight, 2))
-        for part, weight in sorted(weights.items(), key=lambda each: -abs(each[1]))
-        if abs(weight) > _NEGLIGIBLE
+        _evidence(part, shares, values)
+        for part, shares in sorted(parts.items(), key=lambda each: -abs(sum(each[1].values())))
+        if abs(sum(shares.values())) > _NEGLIGIBLE
     ]
     base = float((model.feature_map.phi(start[None]) @ model.weights)[0])
-    return [*found, Evidence("Starting point", _starting_point(value), round(base, 2))]
+    return [*found, Evidence("Starting point", _starting_point(values.get), round(base, 2))]
 
 
 def _shares(start: Floats, end: Floats, model: Model) -> Floats:
@@ -81,16 +80,29 @@ def _shares(start: Floats, end: Floats, model: Model) -> Floats:
     return shares
 
 
-def _finding(part: str, value: Callable[[str], float | None]) -> str:
-    view, *others = _PARTS.get(part, "none").split()
-    measures = (value(f"{view}.{measure}") for measure in ("jaccard", "closeness", "ratio"))
+def _evidence(part: str, shares: Mapping[str, float], values: Mapping[str, float]) -> Evidence:
+    view, weight = _PARTS.get(part, "none").split()[0], round(sum(shares.values()), 2)
+    measures = (values.get(f"{view}.{measure}") for measure in ("jaccard", "closeness", "ratio"))
     likeness = next((each for each in measures if each is not None), 0)
     if view == "verbatim":
-        return "same sender, subject and text" if likeness > 0.9 else "no"
-    is_partly = any((value(f"{each}.jaccard") or 0) >= _PARTLY for each in others)
-    otherwise = "alike in part" if is_partly else "little or nothing in common"
-    said = next((words for least, words in _LIKENESS if likeness >= least), otherwise)
-    return f"{said} (about {likeness:.0%} of the words)" if view == "words" and likeness < 0.98 else said
+        if likeness > 0.9:
+            return Evidence(part, "same sender, subject and text", weight)
+        return Evidence("Chance", "the checksums of these two different mails agree in part", weight)
+    said = next((words for least, words in _LIKENESS if likeness >= least), None)
+    said = said or _little_in_common(shares, values)
+    if view == "words" and likeness < 0.98:
+        said += f" (about {likeness:.0%} of the words)"
+    return Evidence(part, said, weight)
+
+
+def _little_in_common(shares: Mapping[str, float], values: Mapping[str, float]) -> str:
+    """A part that differs in its main view may agree in another, or in size. Any weight for it is from that."""
+    agreeing = [name for name in shares if name.endswith(".jaccard") and values[name] >= ALIKE]
+    if sum(shares.values()) > 0:
+        agreeing = [max(shares, key=shares.__getitem__)]
+    if not agreeing:
+        return "little or nothing in common"
+    return f"{agreement_in(agreeing[0], values)}, but little else in common"
 
 
 def _starting_point(value: Callable[[str], float | None]) -> str:
