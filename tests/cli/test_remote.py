@@ -81,6 +81,15 @@ def test_explaining_and_correcting(service, ask):
     assert [service.delete(path).status_code for _ in range(2)] == [204, 404]
 
 
+def test_a_split_warns_if_it_frees_mail_from_a_verdict_that_stops_it(service, ask):
+    mails = [post(service, 1, number) for number in range(3)]
+    batch = mails[0]["batch_id"]
+    for action, each in zip(("allow", "reject"), mails, strict=False):
+        ask("verdict", "set", batch, action)
+        done = run("split", batch, each["mail_id"], port=service.port, admin_token=ADMIN)
+        assert (done.returncode, f"the verdict {action} stays" in done.stderr) == (0, action == "reject")
+
+
 def test_a_dry_run_answers_and_stores_nothing(service):
     first = post(service, 1, 0)
     for _ in range(2):

@@ -85,6 +85,19 @@ def test_a_verdict_is_lifted_and_undone_and_a_merged_id_leads_on(console):
     assert service.read("/v1/corrections")["items"] == []
 
 
+def test_a_split_from_under_a_verdict_is_warned_of_before_and_after(console):
+    service = console()
+    mails = fill(service, 1, 4)
+    batch = f"/batches/{mails[0]['batch_id']}"
+    for action, each in zip(("tag", "hold"), mails[1:], strict=False):
+        service.post(f"{batch}/verdict", data={"action": action})
+        before = [text_of(service.get(path)) for path in (batch, f"/mails/{each['mail_id']}")]
+        after = text_of(service.post(f"{batch}/split", data={"mail": each["mail_id"]}))
+        warned = [*("will go free" in page for page in before), "goes free" in after]
+        assert warned == [action == "hold"] * 3
+        assert "fills from the next mails" in after
+
+
 def test_a_pinned_batch_keeps_its_page_after_its_mails_have_left(console):
     service = console(window_size=3)
     batch = f"/batches/{fill(service, 1, 3)[0]['batch_id']}"

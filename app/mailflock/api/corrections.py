@@ -14,12 +14,13 @@ from mailflock.api.service import author_of, locate, service_of, stream_for
 from mailflock.corrections.confirming import confirm
 from mailflock.corrections.kept import CORRECTIONS, Correction, Kind, withdraw
 from mailflock.corrections.merging import merge
-from mailflock.corrections.splitting import MAX_SPLIT, split
+from mailflock.corrections.splitting import MAX_SPLIT, freed_from, split
 from mailflock.errors import InputError
 from mailflock.service.worker import Service
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.aliases import batch_named
 from mailflock.window.ids import public_id, split_id
+from mailflock.window.member import Action
 from mailflock.window.stream import Stream
 
 router = APIRouter(prefix="/v1", tags=["corrections"])
@@ -35,6 +36,12 @@ class Split(Noted):
 
 class CorrectedBatch(BatchFacts):
     correction_id: str
+
+
+class SplitBatch(CorrectedBatch):
+    freed_from: Action | None = Field(
+        description="A verdict to hold, defer or reject that later mail like this now escapes."
+    )
 
 
 class CorrectionFacts(BaseModel):
@@ -76,14 +83,16 @@ async def merge_batch(request: Request, caller: Admin, batch_id: str) -> Correct
 
 
 @router.post("/batches/{batch_id}/split", openapi_extra=takes(Split))
-async def split_batch(request: Request, caller: Admin, batch_id: str) -> CorrectedBatch:
+async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBatch:
     """Moves some mails into a new batch, and answers with that."""
     service, wanted = service_of(request), await json_body(request, Split)
     stream, source_id = locate(service, "batch", batch_id, caller)
     mail_ids = [_in_same_stream(stream, each) for each in dict.fromkeys(wanted.mail_ids)]
     author = author_of(request, caller, wanted.note)
+    escaped = await service.run(lambda: freed_from(batch_named(stream, source_id)))
     key, made_id = await service.run(lambda: split(stream, source_id, mail_ids, author))
-    return await _corrected(service, stream, made_id, key)
+    made = await _corrected(service, stream, made_id, key)
+    return SplitBatch(freed_from=escaped, **made.model_dump())
 
 
 @router.post("/batches/{batch_id}/confirm", openapi_extra=takes(Noted))

@@ -1,5 +1,6 @@
 """Taking mails out of a batch, into a new one."""
 
+import time
 from collections.abc import Sequence
 from functools import reduce
 
@@ -16,7 +17,7 @@ from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
 from mailflock.window.excerpts import EXCERPTS
 from mailflock.window.ids import public_id
 from mailflock.window.interface import Change
-from mailflock.window.member import Member
+from mailflock.window.member import Action, Member
 from mailflock.window.pin import Pin
 from mailflock.window.pinning import repinned
 from mailflock.window.queries import list_members
@@ -57,6 +58,12 @@ def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Au
         if stream.commit(change):
             break
     return key, made.id
+
+
+def freed_from(source: LoadedBatch) -> Action | None:
+    """The verdict that stops this batch's mail, if any. Mail like any that is split out escapes it."""
+    verdict = source.pin.verdict_at(time.time()) if source.pin else None
+    return verdict.action if verdict and verdict.action in ("hold", "defer", "reject") else None
 
 
 def _members(stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes]) -> list[Member]:

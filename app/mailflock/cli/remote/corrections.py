@@ -6,7 +6,7 @@ import typer
 
 from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, Note, Url
-from mailflock.cli.terminal import counted
+from mailflock.cli.terminal import counted, say
 
 
 def merge(
@@ -30,11 +30,14 @@ def split(
     config: Config = None,
 ) -> None:
     """Take mails out of a batch, into a new one."""
-    _show(
-        Client(config, url)
-        .ask("POST", "batches", batch, "split", body={"mail_ids": mails, "note": note})
-        .json()
-    )
+    client = Client(config, url)
+    made = client.ask("POST", "batches", batch, "split", body={"mail_ids": mails, "note": note}).json()
+    _show(made)
+    if action := made["freed_from"]:
+        say(
+            f"Warning: the verdict {action} stays behind, so later mail like this goes free of it."
+            f" To stop that mail too: mailflock verdict set {made['batch_id']} {action}"
+        )
 
 
 def confirm(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:

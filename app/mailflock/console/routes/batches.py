@@ -12,6 +12,7 @@ from mailflock.console.routes.search import Typed
 from mailflock.console.sample import sample_of_batch
 from mailflock.console.searching import wanted_in
 from mailflock.console.visit import Visit, Visiting
+from mailflock.corrections.splitting import freed_from
 from mailflock.errors import InputError
 from mailflock.explaining.template import template_of
 from mailflock.policy import audit
@@ -55,12 +56,18 @@ async def batch(
             members = search_mails(window, orders.members_of(stored_id), text, _MEMBERS, after)
         else:
             members = list_members(window, loaded, _MEMBERS, after, descending=True)
+        trail = audit.trail(window, stored_id, _AUDIT_ENTRIES, None)
+        is_split = done == "split" and trail.items and trail.items[0].event == "split"
+        source = find_batch(stream, trail.items[0].batch_id) if is_split else None
         return {
             "loaded": loaded,
+            "stopped_by": freed_from(loaded),
+            "split_from": source,
+            "freed_from": source and freed_from(source),
             "sample": sample_of_batch(window, loaded),
             "template": template_of(loaded, window),
             "neighbours": neighbours_of(loaded, stream, model),
-            "trail": audit.trail(window, stored_id, _AUDIT_ENTRIES, None),
+            "trail": trail,
             "members": members,
             "member_filter": q,
             "done": done,

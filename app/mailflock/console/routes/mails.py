@@ -8,6 +8,7 @@ from fastapi import Response
 from mailflock.api.bodies import UnreadBody
 from mailflock.console.guard import guarded_router
 from mailflock.console.visit import Visiting
+from mailflock.corrections.splitting import freed_from
 from mailflock.errors import InputError, MailflockError, TooLargeError
 from mailflock.explaining.membership import explain, explain_unstored
 from mailflock.mail.limits import too_large
@@ -27,7 +28,12 @@ async def mail(visit: Visiting, named: str) -> Response:
         for member in visit.stream.window.mails([visit.stored_id("mail", named)]):
             explanation = explain(member, visit.stream, visit.service.detector.model)
             loaded = batch_named(visit.stream, member.batch_id)
-            return {"member": member, "loaded": loaded, "explanation": explanation}
+            return {
+                "member": member,
+                "loaded": loaded,
+                "explanation": explanation,
+                "stopped_by": freed_from(loaded),
+            }
         raise missing("mail", named)
 
     return await visit.page("mail", facts)
