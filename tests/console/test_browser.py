@@ -99,7 +99,7 @@ def test_on_a_phone_batches_are_merged_and_a_mail_is_tried_and_no_page_is_too_wi
     ):
         page.goto(f"{service.base_url}{path}")
         assert fits(), path
-    page.get_by_role("link", name="Merge into another").click()
+    page.get_by_role("link", name="Merge with another").click()
     page.locator("#choices").get_by_role("link", name="Merge…").click()
     expect(page.locator("main")).to_contain_text("one batch of 6 mails")
     assert fits()

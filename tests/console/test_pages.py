@@ -98,6 +98,22 @@ def test_a_split_from_under_a_verdict_is_warned_of_before_and_after(console):
         assert "fills from the next mails" in after
 
 
+def test_only_near_batches_are_offered_and_the_smaller_one_moves(console):
+    service = console()
+    mails, stranger = fill(service, 1, 4), fill(service, 2, 2)[0]
+    large = mails[0]["batch_id"]
+    small = service.post(f"/v1/batches/{large}/split", json={"mail_ids": [mails[3]["mail_id"]]}).json()
+
+    def offered(path):
+        return re.findall(r'/batches/([^/"]+)/merge\?into=([^"]+)', service.get(path).text)
+
+    for path in (f"/batches/{large}", f"/batches/{small['batch_id']}", f"/mails/{mails[1]['mail_id']}"):
+        assert offered(path) == [(small["batch_id"], large)], path
+    assert (stranger["batch_id"], large) in offered(f"/batches/{large}/merge")
+    assert service.read(f"/v1/mails/{stranger['mail_id']}/explanation")["runner_up"]
+    assert offered(f"/batches/{stranger['batch_id']}") == offered(f"/mails/{stranger['mail_id']}") == []
+
+
 def test_a_pinned_batch_keeps_its_page_after_its_mails_have_left(console):
     service = console(window_size=3)
     batch = f"/batches/{fill(service, 1, 3)[0]['batch_id']}"

@@ -7,6 +7,7 @@ from fastapi import Response
 
 from mailflock.api.bodies import UnreadBody
 from mailflock.console.guard import guarded_router
+from mailflock.console.neighbours import is_near
 from mailflock.console.visit import Visiting
 from mailflock.corrections.splitting import freed_from
 from mailflock.errors import InputError, MailflockError, TooLargeError
@@ -33,6 +34,7 @@ async def mail(visit: Visiting, named: str) -> Response:
                 "loaded": loaded,
                 "explanation": explanation,
                 "stopped_by": freed_from(loaded),
+                "is_runner_up_near": is_near(explanation.runner_up),
             }
         raise missing("mail", named)
 
