@@ -7,13 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import copy, fingerprint, mail, note, picture
+from mailflock.corrections.merging import merge
+from mailflock.corrections.splitting import split
 from mailflock.explaining.evidence import evidence_for
 from mailflock.explaining.membership import explain
 from mailflock.explaining.template import Piece, pieces_of, template_of
 from mailflock.model_file import load_model
 from mailflock.window.aliases import batch_named
 from mailflock.window.excerpts import EXCERPTS
-from windows import stored
+from windows import OPERATOR, stored
 
 MODEL = load_model(None)
 RICH = mail(
@@ -130,3 +132,20 @@ def test_evidence_for_a_pair_always_says_what_agrees():
     assert [each for each in found if each.weight > 0 and "nothing in common" in each.finding] == []
     assert {each.part for each in found} & {"Exact copy", "Chance"} == {"Chance"}
     assert "the same number of lines, but little else in common" in {each.finding for each in found}
+
+
+def test_only_a_mail_that_was_split_out_is_said_to_be(open_detector):
+    detector = open_detector()
+    stream, merged = detector.stream("default"), detector.submit(copy(2, 0))
+    stayed, _, taken = (detector.submit(copy(1, number)) for number in range(3))
+    _, made = split(stream, stored(taken.batch_id), [stored(taken.mail_id)], OPERATOR)
+    later = detector.submit(copy(1, 2, Message_ID="<later@example.org>"))
+    assert stored(later.batch_id) == made
+
+    def said_to_be():
+        members = stream.window.mails([stored(each.mail_id) for each in (taken, stayed, later, merged)])
+        return [f"out of batch {stayed.batch_id}" in explain(each, stream, MODEL).summary for each in members]
+
+    assert said_to_be() == [True, False, False, False]
+    merge(stream, stored(merged.batch_id), made, OPERATOR)
+    assert said_to_be() == [True, False, False, False]

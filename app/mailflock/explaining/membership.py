@@ -1,11 +1,13 @@
 """Why a mail is in its batch, worked out from what the window holds now."""
 
+import time
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from mailflock.decoder import Match, best_match, placings
 from mailflock.explaining.evidence import Evidence, evidence_for
+from mailflock.explaining.splits import split_of
 from mailflock.similarity.fingerprint import Fingerprint
 from mailflock.similarity.model import Model
 from mailflock.window.batch import LoadedBatch
@@ -51,11 +53,15 @@ def explain_unstored(member: Member, stream: Stream, model: Model) -> Explanatio
 def explain(member: Member, stream: Stream, model: Model) -> Explanation:
     near = stream.neighbourhood(replace(member, retry_key=b""), _REACH).candidates
     others = [each for each in near if each.batch.id != member.batch_id]
-    own = [_without(each, member) for each in stream.batches([member.batch_id])]
+    stored = stream.batches([member.batch_id])
+    own = [_without(each, member) for each in stored]
     batch, runner_up = (
         _compared(member.fingerprint, best_match(member.fingerprint, each, model), stream.name, model)
         for each in (own, others)
     )
+    if split := split_of(member, stored[0], stream.window) if stored else None:
+        source, when = public_id(stream.name, split.batch_id), time.strftime("%F %R", time.gmtime(split.time))
+        return Explanation(f"An operator split it out of batch {source} on {when} UTC.", batch, runner_up)
     return Explanation(_summary(member, batch, runner_up), batch, runner_up)
 
 
