@@ -90,6 +90,19 @@ def test_a_split_warns_if_it_frees_mail_from_a_verdict_that_stops_it(service, as
         assert (done.returncode, f"the verdict {action} stays" in done.stderr) == (0, action == "reject")
 
 
+def test_a_split_takes_queue_ids_and_message_ids_that_name_one_mail_of_the_batch(service, ask):
+    mails = [post(service, 1, number) for number in range(4)]
+    batch = mails[0]["batch_id"]
+    post(service, 2, 0)
+    service.submit(copy(1, 7), queue_id="Q1x0", server="other")
+    for name, cause in (("Q1x0", "several mails"), ("Q2x0", "not in this batch"), ("Q9", "has no mail")):
+        done = run("split", batch, name, port=service.port, admin_token=ADMIN)
+        assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
+    message_id = service.read(f"/v1/mails/{mails[2]['mail_id']}")["message_id"]
+    assert ask("split", batch, "Q1x1", message_id).endswith(": 2 mails\n")
+    assert f"split it out of batch {batch}" in ask("explain", "Q1x1")
+
+
 def test_a_dry_run_answers_and_stores_nothing(service):
     first = post(service, 1, 0)
     for _ in range(2):

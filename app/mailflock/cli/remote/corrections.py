@@ -6,6 +6,7 @@ import typer
 
 from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, Note, Url
+from mailflock.cli.remote.mails import member_ids
 from mailflock.cli.terminal import counted, say
 
 
@@ -24,14 +25,15 @@ def merge(
 
 def split(
     batch: BatchId,
-    mails: Annotated[list[str], typer.Argument(metavar="MAIL...", help="The ids of the mails to take out.")],
+    mails: Annotated[list[str], typer.Argument(metavar="MAIL...", help="Ids, queue ids or Message-IDs.")],
     note: Note = "",
     url: Url = None,
     config: Config = None,
 ) -> None:
     """Take mails out of a batch, into a new one."""
     client = Client(config, url)
-    made = client.ask("POST", "batches", batch, "split", body={"mail_ids": mails, "note": note}).json()
+    body = {"mail_ids": member_ids(client, mails, batch), "note": note}
+    made = client.ask("POST", "batches", batch, "split", body=body).json()
     _show(made)
     if action := made["freed_from"]:
         say(

@@ -7,11 +7,10 @@ import typer
 from mailflock.cli.compare import print_evidence
 from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, StreamName, Url
+from mailflock.cli.remote.mails import mails_named
 from mailflock.cli.terminal import counted, inert
-from mailflock.errors import NotFoundError
 from mailflock.explaining.evidence import Evidence
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.ids import split_id
 
 _MAX_EXAMPLE_CHARS = 60
 
@@ -24,7 +23,7 @@ def explain(
 ) -> None:
     """Say why a mail is in its batch."""
     client = Client(config, url)
-    facts = _found(client, mail, stream)
+    facts = mails_named(client, mail, stream)[-1]
     found = client.ask("GET", "mails", facts["mail_id"], "explanation").json()
     print(f"Mail    {facts['mail_id']}  {inert(facts['subject'])}")
     print(f"Batch   {facts['batch_id']}\nAction  {facts['action']} ({facts['reason']})\n\n{found['summary']}")
@@ -60,15 +59,6 @@ def template(batch: BatchId, url: Url = None, config: Config = None) -> None:
     print(f"\nFrom the text of {counted(found['samples'], 'mail', 'mails')}.")
     for number, examples in enumerate(slots, 1):
         print(f"{{{number}}}", " | ".join(map(_shortened, examples)))
-
-
-def _found(client: Client, mail: str, stream: str) -> Any:
-    if split_id(mail):
-        return client.ask("GET", "mails", mail).json()
-    for field in ("queue_id", "message_id"):
-        if items := client.ask("GET", "mails", stream=stream, **{field: mail}).json()["items"]:
-            return items[-1]
-    raise NotFoundError(f"the stream {stream!r} has no mail with the id, queue id or Message-ID {mail!r}")
 
 
 def _shortened(example: str) -> str:

@@ -1,0 +1,36 @@
+"""Finding mails by what an operator has at hand: a mail's id, a queue id or a Message-ID."""
+
+from typing import Any
+
+from mailflock.cli.remote.client import Client
+from mailflock.errors import InputError, NotFoundError
+from mailflock.window.ids import split_id
+
+
+def mails_named(client: Client, name: str, stream: str) -> Any:
+    """One or more, in order of arrival."""
+    if split_id(name):
+        return [client.ask("GET", "mails", name).json()]
+    for field in ("queue_id", "message_id") if name.strip() else ():
+        if items := client.ask("GET", "mails", stream=stream, **{field: name}).json()["items"]:
+            return items
+    raise NotFoundError(f"the stream {stream!r} has no mail with the id, queue id or Message-ID {name!r}")
+
+
+def member_ids(client: Client, names: list[str], batch: str) -> list[str]:
+    """The id of the one mail in the batch that each name stands for."""
+    # The batch may be named by an id that it had before a merge.
+    batch = client.ask("GET", "batches", batch).json()["batch_id"]
+    return [name if split_id(name) else _member_id(client, name, batch) for name in names]
+
+
+def _member_id(client: Client, name: str, batch: str) -> str:
+    stream = batch.rpartition("-")[0]
+    ids: list[str] = [
+        each["mail_id"] for each in mails_named(client, name, stream) if each["batch_id"] == batch
+    ]
+    if not ids:
+        raise InputError(f"the mail {name!r} is not in this batch")
+    if len(ids) > 1:
+        raise InputError(f"{name!r} names several mails of this batch; give their ids: {' '.join(ids)}")
+    return ids[0]
