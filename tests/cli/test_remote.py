@@ -2,7 +2,7 @@
 
 import pytest
 
-from made_up import copy, mbox, note
+from made_up import copy, mail, mbox, note, picture
 from servers import free_port, run
 
 ADMIN, SUBMIT = "admin-token", "submit-token"
@@ -101,6 +101,12 @@ def test_a_split_takes_queue_ids_and_message_ids_that_name_one_mail_of_the_batch
     message_id = service.read(f"/v1/mails/{mails[2]['mail_id']}")["message_id"]
     assert ask("split", batch, "Q1x1", message_id).endswith(": 2 mails\n")
     assert f"split it out of batch {batch}" in ask("explain", "Q1x1")
+
+
+def test_a_template_without_text_says_why(service, ask):
+    raws = [mail("", attachment=picture(1), Message_ID=f"<{number}@example.org>") for number in range(2)]
+    assert "fills from the next mails" in ask("template", service.submit(raws[0])["batch_id"])
+    assert "no text of their own" in ask("template", service.submit(raws[1])["batch_id"])
 
 
 def test_a_dry_run_answers_and_stores_nothing(service):

@@ -50,13 +50,14 @@ def template(batch: BatchId, url: Url = None, config: Config = None) -> None:
             text += piece["text"] or f"{{{len(slots)}}}"
         return "\n".join(map(inert, text.split("\n")))
 
-    print(f"Subject: {marked(found['subject'])}\n")
-    print(
-        marked(found["text"]) + " …" * found["is_cut"]
-        if found["samples"]
-        else "(No text is kept of this batch.)"
-    )
-    print(f"\nFrom the text of {counted(found['samples'], 'mail', 'mails')}.")
+    print(f"Subject: {marked(found['subject']) or '(none)'}\n")
+    if found["text"]:
+        print(marked(found["text"]) + " …" * found["is_cut"])
+        print(f"\nFrom the text of {counted(found['samples'], 'mail', 'mails')}.")
+    elif found["samples"]:
+        print("These mails have no text of their own, such as when they are only a picture or a file.")
+    else:
+        print("No text is kept of this batch. If the service keeps excerpts, it fills from the next mails.")
     for number, examples in enumerate(slots, 1):
         print(f"{{{number}}}", " | ".join(map(_shortened, examples)))
 
