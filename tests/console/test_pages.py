@@ -5,7 +5,8 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from made_up import copy, note
-from servers import wait_for
+from mailflock.model_file import DEFAULT_MODEL
+from servers import run, wait_for
 
 SUBJECTS = {1: "Spring sale", 2: "Your invoice"}
 
@@ -112,6 +113,17 @@ def test_only_near_batches_are_offered_and_the_smaller_one_moves(console):
     assert (stranger["batch_id"], large) in offered(f"/batches/{large}/merge")
     assert service.read(f"/v1/mails/{stranger['mail_id']}/explanation")["runner_up"]
     assert offered(f"/batches/{stranger['batch_id']}") == offered(f"/mails/{stranger['mail_id']}") == []
+
+
+def test_the_model_page_lists_the_published_models(console, tmp_path):
+    store = f"sqlite:///{tmp_path}/published.db"
+    service = console(store=store)
+    assert "Model 0 in use" in text_of(service.get("/model"))
+    for remark in ("First", "<b>Second</b>"):
+        assert run("models", "publish", str(DEFAULT_MODEL), "--note", remark, store=store).returncode == 0
+    assert re.search(
+        "Model 2 in use <b>Second</b>.*Model 1 First.*Model 0 default", text_of(service.get("/model"))
+    )
 
 
 def test_a_pinned_batch_keeps_its_page_after_its_mails_have_left(console):

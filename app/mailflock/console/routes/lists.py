@@ -81,7 +81,13 @@ async def alerts(visit: Visiting, cursor: Cursor = None) -> Response:
 async def model(visit: Visiting, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         detector = visit.service.detector
+        detector.refresh_model()
         page = CORRECTIONS.page(visit.stream.window, b"", _ROWS, from_cursor(cursor), descending=True)
-        return {"model": detector.model, "model_name": detector.model_name, "page": page}
+        return {
+            "model": detector.model,
+            "model_name": detector.model_name,
+            "in_use": detector.in_use,
+            "page": page,
+        }
 
     return await visit.page("model", facts)
