@@ -172,6 +172,16 @@ def test_csv_has_every_row_and_no_formula(console):
     assert rows[0]["queue_id"] == "'-1+1"
 
 
+def test_alerts_and_the_audit_trail_are_exported_without_formulas(console):
+    service = console(alert_recipients=3)
+    batch = fill(service, 1, 3, user="=desk")[0]["batch_id"]
+    service.post(f"/batches/{batch}/verdict", data={"action": "hold", "note": "@sum(1)"})
+    for path, wanted in (("/alerts", {"user": "'=desk"}), ("/audit", {"note": "'@sum(1)", "after": "hold"})):
+        assert f'href="{path}.csv"' in service.get(path).text
+        (row,) = csv.DictReader(io.StringIO(service.get(f"{path}.csv").content.decode("utf-8-sig")))
+        assert row.items() >= (wanted | {"batch_id": batch}).items()
+
+
 def test_a_pasted_mail_is_explained_and_not_stored(console):
     service = console()
     batch = fill(service, 1, 2)[0]["batch_id"]

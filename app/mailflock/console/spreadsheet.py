@@ -1,4 +1,4 @@
-"""Batches and mails as CSV that a spreadsheet opens as text, whatever a mail says."""
+"""Lists as CSV that a spreadsheet opens as text, whatever a mail says."""
 
 import csv
 import io
@@ -10,11 +10,16 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from mailflock.api.answers import BatchFacts, MailFacts, VerdictFacts
+from mailflock.api.verdicts import AuditEntry
 from mailflock.display import inert_cell
+from mailflock.policy import audit
+from mailflock.policy.alerts import Alert
+from mailflock.service.alert_facts import AlertFacts
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.member import Member
 
 BATCH_COLUMNS, MAIL_COLUMNS = list(BatchFacts.model_fields), list(MailFacts.model_fields)
+AUDIT_COLUMNS, ALERT_COLUMNS = list(AuditEntry.model_fields), list(AlertFacts.model_fields)
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each.
 _FORMULA_AFTER_SEMICOLON = re.compile(r';(?=[\s"]*[=+@-])')
 
@@ -30,6 +35,15 @@ def batch_lines(batches: Iterable[LoadedBatch], stream: str) -> str:
 
 def mail_lines(members: Iterable[Member], stream: str) -> str:
     return _lines(MailFacts.of(each, stream) for each in members)
+
+
+def audit_lines(entries: Iterable[audit.Entry], stream: str) -> str:
+    return _lines(AuditEntry.of(each, stream) for each in entries)
+
+
+def alert_lines(alerts: Iterable[tuple[bytes, Alert, str]], _: str) -> str:
+    """Each alert names its own stream."""
+    return _lines(AlertFacts.of(*each) for each in alerts)
 
 
 def _lines(rows: Iterable[BaseModel]) -> str:

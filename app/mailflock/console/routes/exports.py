@@ -13,6 +13,8 @@ from mailflock.console.routes.search import Typed
 from mailflock.console.searching import wanted_in
 from mailflock.console.spreadsheet import BATCH_COLUMNS, MAIL_COLUMNS, batch_lines, mail_lines
 from mailflock.console.visit import Visit, Visiting
+from mailflock.policy import audit
+from mailflock.policy.alerts import latest_alerts
 from mailflock.policy.queue_ids import queue_ids
 from mailflock.policy.verdicts import with_verdicts
 from mailflock.window import orders
@@ -36,6 +38,20 @@ async def batches(visit: Visiting, sort: orders.Sort = "size", q: Typed = "") ->
 async def verdicts(visit: Visiting) -> Response:
     read = partial(with_verdicts, visit.stream, _STEP)
     return await _csv(visit, f"{visit.stream.name}-verdicts", BATCH_COLUMNS, batch_lines, read)
+
+
+@router.get("/audit.csv")
+async def audit_trail(visit: Visiting) -> Response:
+    read = partial(audit.trail, visit.stream.window, None, _STEP)
+    return await _csv(
+        visit, f"{visit.stream.name}-audit", spreadsheet.AUDIT_COLUMNS, spreadsheet.audit_lines, read
+    )
+
+
+@router.get("/alerts.csv")
+async def alerts(visit: Visiting) -> Response:
+    read = partial(latest_alerts, visit.streams, _STEP)
+    return await _csv(visit, "alerts", spreadsheet.ALERT_COLUMNS, spreadsheet.alert_lines, read)
 
 
 @router.get("/mails.csv")
