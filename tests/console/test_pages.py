@@ -4,7 +4,7 @@ import io
 import re
 from datetime import UTC, datetime, timedelta
 
-from made_up import copy, note
+from made_up import copy, mbox, note
 from mailflock.model_file import DEFAULT_MODEL
 from servers import run, wait_for
 
@@ -222,3 +222,11 @@ def test_while_the_store_is_down_pages_say_so_and_then_recover(console, redis_se
     assert "No mail in the stream" in text_of(
         wait_for(lambda: (page := service.get("/")).is_success and page)
     )
+
+
+def test_a_scan_names_a_batch_alike_in_the_terminal_and_in_the_report(tmp_path):
+    subjects = ["Early bird"] * 3 + ["Spring sale"] * 9
+    mails = [copy(1, 0, Subject=each, Message_ID=f"<{at}@example.org>") for at, each in enumerate(subjects)]
+    (tmp_path / "box").write_bytes(mbox(mails))
+    assert "Spring sale" in run("scan", "box", "--report", "box.html", cwd=tmp_path).stdout
+    assert re.findall("<h1><bdi>(.*?)</bdi>", (tmp_path / "box.html").read_text()) == ["Spring sale"]

@@ -16,6 +16,7 @@ from mailflock.console.sample import Sample
 from mailflock.console.timeline import timeline_of
 from mailflock.errors import InputError
 from mailflock.explaining.membership import Explanation, explain
+from mailflock.explaining.subjects import Subjects
 from mailflock.explaining.template import Template, template_of
 from mailflock.scanning import Scan
 from mailflock.settings import DEFAULT_STREAM
@@ -89,11 +90,22 @@ def _section(scan: Scan, name: str, members: list[Member]) -> _Section:
     times = [each.time for each in members if each.time] or [0.0]
     return _Section(
         name,
-        loaded._replace(batch=replace(loaded.batch, first_time=min(times), last_time=max(times))),
+        LoadedBatch(
+            replace(loaded.batch, first_time=min(times), last_time=max(times)), _typical(scan, members)
+        ),
         Sample(members, len(members)),
         template_of(loaded, stream.window),
         explain(members[-1], stream, scan.detector.model),
     )
+
+
+def _typical(scan: Scan, members: list[Member]) -> list[Member]:
+    """Those with the commonest subject, to name the batch by. Its exemplars favour the mails that differ."""
+    said, subjects = [scan.rows[public_id(DEFAULT_STREAM, each.id)].subject for each in members], Subjects()
+    for subject in said:
+        subjects.add(subject)
+    commonest = subjects.commonest
+    return [each for each, subject in zip(members, said, strict=True) if subject == commonest]
 
 
 def _hash(source: str) -> str:
