@@ -28,7 +28,7 @@ def make_regression_set(corpus: Corpus) -> None:
     model = load_model(None)
     SHIPPED.write_bytes(regression_set(list(Streams(corpus).training.values()), model).to_bytes())
     made = RegressionSet.load()
-    found = Comparison.regression(made.tests, model, model)
+    found = Comparison.regression(made.tests, model, model, model)
     cells = (
         f"{SHIPPED.stat().st_size / 1024:.0f} KB",
         f"{len(made.anchors):,}",

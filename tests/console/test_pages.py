@@ -101,7 +101,9 @@ def test_a_split_from_under_a_verdict_is_warned_of_before_and_after(console):
 
 def test_only_near_batches_are_offered_and_the_smaller_one_moves(console):
     service = console()
-    mails, stranger = fill(service, 1, 4), fill(service, 2, 2)[0]
+    mails = fill(service, 1, 4)
+    # The subject gives it an index key in common, so that it has a runner-up.
+    stranger = service.submit(note(1, Subject=SUBJECTS[1]))
     large = mails[0]["batch_id"]
     small = service.post(f"/v1/batches/{large}/split", json={"mail_ids": [mails[3]["mail_id"]]}).json()
 
@@ -110,9 +112,10 @@ def test_only_near_batches_are_offered_and_the_smaller_one_moves(console):
 
     for path in (f"/batches/{large}", f"/batches/{small['batch_id']}", f"/mails/{mails[1]['mail_id']}"):
         assert offered(path) == [(small["batch_id"], large)], path
-    assert (stranger["batch_id"], large) in offered(f"/batches/{large}/merge")
-    assert service.read(f"/v1/mails/{stranger['mail_id']}/explanation")["runner_up"]
+    assert service.read(f"/v1/mails/{stranger['mail_id']}/explanation")["runner_up"]["batch_score"] < -2
     assert offered(f"/batches/{stranger['batch_id']}") == offered(f"/mails/{stranger['mail_id']}") == []
+    other = fill(service, 2, 2)[0]["batch_id"]
+    assert (other, large) in offered(f"/batches/{large}/merge")
 
 
 def test_the_model_page_lists_the_published_models(console, tmp_path):

@@ -42,7 +42,7 @@ class Comparison:
 
     @classmethod
     def regression(cls, tests: Sequence[Example], old: Model, new: Model, origin: Model) -> Self:
-        """The allowance is counted from `origin` too, the model before any retraining, so it is spent once."""
+        """The allowance also counts from `origin`, the model before any retraining, so it is spent once."""
         before, after, first = (_mistakes(tests, scores_of(tests, each)) for each in (old, new, origin))
         apart, together = _kinds(tests)
         allowances = (int(_MORE_JOINED * apart), int(_MORE_MISSED * together))
