@@ -2,7 +2,7 @@
 
 import pytest
 
-from made_up import copy, mbox, note
+from made_up import copy, mail, mbox, note, picture
 from servers import free_port, run
 
 ADMIN, SUBMIT = "admin-token", "submit-token"
@@ -63,6 +63,9 @@ def test_explaining_and_correcting(service, ask):
     explanation = ask("explain", "Q1x2")
     assert f"Its batch: {one}" in explanation
     assert f"Runner-up: {other}" in explanation
+    found = service.read(f"/v1/mails/{ones[2]['mail_id']}/explanation")["batch"]
+    assert f"Batch score {found['batch_score']:+.2f}" in explanation
+    assert f"Pair score {found['score']:+.2f}" in explanation
     assert "Dear {2}," in ask("template", one)
     assert ask("merge", other, one) == f"{one}: 6 mails\n"
     assert (
@@ -76,6 +79,34 @@ def test_explaining_and_correcting(service, ask):
     assert [each["kind"] for each in corrections] == ["confirm", "split", "merge"]
     path = f"/v1/corrections/{corrections[2]['correction_id']}"
     assert [service.delete(path).status_code for _ in range(2)] == [204, 404]
+
+
+def test_a_split_warns_if_it_frees_mail_from_a_verdict_that_stops_it(service, ask):
+    mails = [post(service, 1, number) for number in range(3)]
+    batch = mails[0]["batch_id"]
+    for action, each in zip(("allow", "reject"), mails, strict=False):
+        ask("verdict", "set", batch, action)
+        done = run("split", batch, each["mail_id"], port=service.port, admin_token=ADMIN)
+        assert (done.returncode, f"the verdict {action} stays" in done.stderr) == (0, action == "reject")
+
+
+def test_a_split_takes_queue_ids_and_message_ids_that_name_one_mail_of_the_batch(service, ask):
+    mails = [post(service, 1, number) for number in range(4)]
+    batch = mails[0]["batch_id"]
+    post(service, 2, 0)
+    service.submit(copy(1, 7), queue_id="Q1x0", server="other")
+    for name, cause in (("Q1x0", "several mails"), ("Q2x0", "not in this batch"), ("Q9", "has no mail")):
+        done = run("split", batch, name, port=service.port, admin_token=ADMIN)
+        assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
+    message_id = service.read(f"/v1/mails/{mails[2]['mail_id']}")["message_id"]
+    assert ask("split", batch, "Q1x1", message_id).endswith(": 2 mails\n")
+    assert f"split it out of batch {batch}" in ask("explain", "Q1x1")
+
+
+def test_a_template_without_text_says_why(service, ask):
+    raws = [mail("", attachment=picture(1), Message_ID=f"<{number}@example.org>") for number in range(2)]
+    assert "fills from the next mails" in ask("template", service.submit(raws[0])["batch_id"])
+    assert "no text of their own" in ask("template", service.submit(raws[1])["batch_id"])
 
 
 def test_a_dry_run_answers_and_stores_nothing(service):

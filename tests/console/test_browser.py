@@ -48,6 +48,8 @@ def test_from_signing_in_and_a_search_to_a_verdict_and_a_split(serve, page):
     expect(page.locator(".specimen")).to_contain_text(MARKUP)
     expect_only_text(page)
 
+    lines = "all => all.map(b => Math.round(b.offsetHeight / parseFloat(getComputedStyle(b).lineHeight)))"
+    assert page.locator(".actions b").evaluate_all(lines) == [1] * 5
     page.get_by_label("Reject").check()
     page.get_by_label("Note").fill("<b>bait</b>")
     page.get_by_label("Expires").select_option("In a day")
@@ -97,7 +99,7 @@ def test_on_a_phone_batches_are_merged_and_a_mail_is_tried_and_no_page_is_too_wi
     ):
         page.goto(f"{service.base_url}{path}")
         assert fits(), path
-    page.get_by_role("link", name="Merge into another").click()
+    page.get_by_role("link", name="Merge with another").click()
     page.locator("#choices").get_by_role("link", name="Merge…").click()
     expect(page.locator("main")).to_contain_text("one batch of 6 mails")
     assert fits()

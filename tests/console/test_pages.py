@@ -4,8 +4,9 @@ import io
 import re
 from datetime import UTC, datetime, timedelta
 
-from made_up import copy, note
-from servers import wait_for
+from made_up import copy, mbox, note
+from mailflock.model_file import DEFAULT_MODEL
+from servers import run, wait_for
 
 SUBJECTS = {1: "Spring sale", 2: "Your invoice"}
 
@@ -85,6 +86,49 @@ def test_a_verdict_is_lifted_and_undone_and_a_merged_id_leads_on(console):
     assert service.read("/v1/corrections")["items"] == []
 
 
+def test_a_split_from_under_a_verdict_is_warned_of_before_and_after(console):
+    service = console()
+    mails = fill(service, 1, 4)
+    batch = f"/batches/{mails[0]['batch_id']}"
+    for action, each in zip(("tag", "hold"), mails[1:], strict=False):
+        service.post(f"{batch}/verdict", data={"action": action})
+        before = [text_of(service.get(path)) for path in (batch, f"/mails/{each['mail_id']}")]
+        after = text_of(service.post(f"{batch}/split", data={"mail": each["mail_id"]}))
+        warned = [*("will go free" in page for page in before), "goes free" in after]
+        assert warned == [action == "hold"] * 3
+        assert "fills from the next mails" in after
+
+
+def test_only_near_batches_are_offered_and_the_smaller_one_moves(console):
+    service = console()
+    mails = fill(service, 1, 4)
+    # The subject gives it an index key in common, so that it has a runner-up.
+    stranger = service.submit(note(1, Subject=SUBJECTS[1]))
+    large = mails[0]["batch_id"]
+    small = service.post(f"/v1/batches/{large}/split", json={"mail_ids": [mails[3]["mail_id"]]}).json()
+
+    def offered(path):
+        return re.findall(r'/batches/([^/"]+)/merge\?into=([^"]+)', service.get(path).text)
+
+    for path in (f"/batches/{large}", f"/batches/{small['batch_id']}", f"/mails/{mails[1]['mail_id']}"):
+        assert offered(path) == [(small["batch_id"], large)], path
+    assert service.read(f"/v1/mails/{stranger['mail_id']}/explanation")["runner_up"]["batch_score"] < -2
+    assert offered(f"/batches/{stranger['batch_id']}") == offered(f"/mails/{stranger['mail_id']}") == []
+    other = fill(service, 2, 2)[0]["batch_id"]
+    assert (other, large) in offered(f"/batches/{large}/merge")
+
+
+def test_the_model_page_lists_the_published_models(console, tmp_path):
+    store = f"sqlite:///{tmp_path}/published.db"
+    service = console(store=store)
+    assert "Model 0 in use" in text_of(service.get("/model"))
+    for remark in ("First", "<b>Second</b>"):
+        assert run("models", "publish", str(DEFAULT_MODEL), "--note", remark, store=store).returncode == 0
+    assert re.search(
+        "Model 2 in use <b>Second</b>.*Model 1 First.*Model 0 default", text_of(service.get("/model"))
+    )
+
+
 def test_a_pinned_batch_keeps_its_page_after_its_mails_have_left(console):
     service = console(window_size=3)
     batch = f"/batches/{fill(service, 1, 3)[0]['batch_id']}"
@@ -131,6 +175,16 @@ def test_csv_has_every_row_and_no_formula(console):
     assert rows[0]["queue_id"] == "'-1+1"
 
 
+def test_alerts_and_the_audit_trail_are_exported_without_formulas(console):
+    service = console(alert_recipients=3)
+    batch = fill(service, 1, 3, user="=desk")[0]["batch_id"]
+    service.post(f"/batches/{batch}/verdict", data={"action": "hold", "note": "@sum(1)"})
+    for path, wanted in (("/alerts", {"user": "'=desk"}), ("/audit", {"note": "'@sum(1)", "after": "hold"})):
+        assert f'href="{path}.csv"' in service.get(path).text
+        (row,) = csv.DictReader(io.StringIO(service.get(f"{path}.csv").content.decode("utf-8-sig")))
+        assert row.items() >= (wanted | {"batch_id": batch}).items()
+
+
 def test_a_pasted_mail_is_explained_and_not_stored(console):
     service = console()
     batch = fill(service, 1, 2)[0]["batch_id"]
@@ -171,3 +225,11 @@ def test_while_the_store_is_down_pages_say_so_and_then_recover(console, redis_se
     assert "No mail in the stream" in text_of(
         wait_for(lambda: (page := service.get("/")).is_success and page)
     )
+
+
+def test_a_scan_names_a_batch_alike_in_the_terminal_and_in_the_report(tmp_path):
+    subjects = ["Early bird"] * 3 + ["Spring sale"] * 9
+    mails = [copy(1, 0, Subject=each, Message_ID=f"<{at}@example.org>") for at, each in enumerate(subjects)]
+    (tmp_path / "box").write_bytes(mbox(mails))
+    assert "Spring sale" in run("scan", "box", "--report", "box.html", cwd=tmp_path).stdout
+    assert re.findall("<h1><bdi>(.*?)</bdi>", (tmp_path / "box.html").read_text()) == ["Spring sale"]

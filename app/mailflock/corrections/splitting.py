@@ -1,5 +1,6 @@
 """Taking mails out of a batch, into a new one."""
 
+import time
 from collections.abc import Sequence
 from functools import reduce
 
@@ -13,9 +14,10 @@ from mailflock.policy.queue_ids import move_held
 from mailflock.window import changes
 from mailflock.window.aliases import batch_named
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
+from mailflock.window.excerpts import EXCERPTS
 from mailflock.window.ids import public_id
 from mailflock.window.interface import Change
-from mailflock.window.member import Member
+from mailflock.window.member import Action, Member
 from mailflock.window.pin import Pin
 from mailflock.window.pinning import repinned
 from mailflock.window.queries import list_members
@@ -25,6 +27,8 @@ from mailflock.window.stream import Stream
 MAX_SPLIT = 200
 # Up to this size, the counts of what stays are made anew. Above it, its distinct senders may be too many.
 _MOST_RECOUNTED = 1000
+# As many as a batch gathers from arriving mail.
+_MAX_LINK_DOMAINS = 12
 
 
 def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Author) -> tuple[bytes, bytes]:
@@ -37,11 +41,13 @@ def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Au
         pin = (source.pin or Pin()).without(lambda each: each.id in gone).including(staying)  # noqa: B023
 
         left = _recounted(stream, source, changes.taken_from(change, members, source, heirs), members)
+        left = _with_own_links(stream, left)
         changes.replace_batch(
             change, source.batch, repinned(change, left, source.pin, replace(pin, corrected=True))
         )
         exemplars = members[-MAX_EXEMPLARS:]
         made = changes.given_to(change, members, source.batch, target, exemplars).counting(_history(members))
+        made = _with_own_links(stream, made)
         new_pin = Pin(corrected=True).including(exemplars)
         changes.replace_batch(change, target.batch, repinned(change, made, None, new_pin))
         for member in members:
@@ -52,6 +58,12 @@ def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Au
         if stream.commit(change):
             break
     return key, made.id
+
+
+def freed_from(source: LoadedBatch) -> Action | None:
+    """The verdict that stops this batch's mail, if any. Mail like any that is split out escapes it."""
+    verdict = source.pin.verdict_at(time.time()) if source.pin else None
+    return verdict.action if verdict and verdict.action in ("hold", "defer", "reject") else None
 
 
 def _members(stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes]) -> list[Member]:
@@ -68,12 +80,19 @@ def _history(members: Sequence[Member]) -> Batch:
     return reduce(lambda batch, member: batch.joined_by(member, as_exemplar=False), members, Batch(b""))
 
 
+def _with_own_links(stream: Stream, batch: Batch) -> Batch:
+    """Only an excerpt says whose a link domain is. One that none has may be the other side's, so it goes."""
+    excerpts = EXCERPTS.get_all(stream.window, batch.excerpted).values()
+    domains = dict.fromkeys(domain for each in excerpts for domain in each.link_domains)
+    return replace(batch, link_domains=tuple(domains)[:_MAX_LINK_DOMAINS])
+
+
 def _recounted(stream: Stream, source: LoadedBatch, left: Batch, gone: list[Member]) -> Batch:
     if source.batch.size == source.batch.in_window <= _MOST_RECOUNTED and left.in_window:
         ids = {each.id for each in gone}
         members = list_members(stream.window, source, _MOST_RECOUNTED, None).items
         blank = Batch(left.id, exemplars=left.exemplars, in_window=left.in_window, excerpted=left.excerpted)
-        blank = replace(blank, link_domains=left.link_domains, tallies=left.tallies)
+        blank = replace(blank, tallies=left.tallies)
         return blank.counting(_history([each for each in members if each.id not in ids]))
     taken = _history(gone)
     minutes = {

@@ -7,11 +7,10 @@ import typer
 from mailflock.cli.compare import print_evidence
 from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, StreamName, Url
+from mailflock.cli.remote.mails import mails_named
 from mailflock.cli.terminal import counted, inert
-from mailflock.errors import NotFoundError
 from mailflock.explaining.evidence import Evidence
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.ids import split_id
 
 _MAX_EXAMPLE_CHARS = 60
 
@@ -24,15 +23,17 @@ def explain(
 ) -> None:
     """Say why a mail is in its batch."""
     client = Client(config, url)
-    facts = _found(client, mail, stream)
+    facts = mails_named(client, mail, stream)[-1]
     found = client.ask("GET", "mails", facts["mail_id"], "explanation").json()
     print(f"Mail    {facts['mail_id']}  {inert(facts['subject'])}")
     print(f"Batch   {facts['batch_id']}\nAction  {facts['action']} ({facts['reason']})\n\n{found['summary']}")
     for heading, each in (("Its batch", found["batch"]), ("Runner-up", found["runner_up"])):
         if each:
             size = counted(each["batch_size"], "mail", "mails")
-            print(f"\n{heading}: {each['batch_id']}, {size}, score {each['batch_score']:+.2f}")
+            print(f"\n{heading}: {each['batch_id']}, {size}")
+            print(f"Batch score {each['batch_score']:+.2f}, against its exemplars together; above 0 joins")
             print(f"Nearest there: {each['mail_id']}  {inert(each['subject'])}")
+            print(f"Pair score {each['score']:+.2f}, against that mail alone, is the sum of these weights:")
             print_evidence([Evidence(**part) for part in each["evidence"]], each["score"])
 
 
@@ -49,24 +50,16 @@ def template(batch: BatchId, url: Url = None, config: Config = None) -> None:
             text += piece["text"] or f"{{{len(slots)}}}"
         return "\n".join(map(inert, text.split("\n")))
 
-    print(f"Subject: {marked(found['subject'])}\n")
-    print(
-        marked(found["text"]) + " …" * found["is_cut"]
-        if found["samples"]
-        else "(No text is kept of this batch.)"
-    )
-    print(f"\nFrom the text of {counted(found['samples'], 'mail', 'mails')}.")
+    print(f"Subject: {marked(found['subject']) or '(none)'}\n")
+    if found["text"]:
+        print(marked(found["text"]) + " …" * found["is_cut"])
+        print(f"\nFrom the text of {counted(found['samples'], 'mail', 'mails')}.")
+    elif found["samples"]:
+        print("These mails have no text of their own, such as when they are only a picture or a file.")
+    else:
+        print("No text is kept of this batch. If the service keeps excerpts, it fills from the next mails.")
     for number, examples in enumerate(slots, 1):
         print(f"{{{number}}}", " | ".join(map(_shortened, examples)))
-
-
-def _found(client: Client, mail: str, stream: str) -> Any:
-    if split_id(mail):
-        return client.ask("GET", "mails", mail).json()
-    for field in ("queue_id", "message_id"):
-        if items := client.ask("GET", "mails", stream=stream, **{field: mail}).json()["items"]:
-            return items[-1]
-    raise NotFoundError(f"the stream {stream!r} has no mail with the id, queue id or Message-ID {mail!r}")
 
 
 def _shortened(example: str) -> str:
