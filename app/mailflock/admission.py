@@ -12,11 +12,9 @@ from mailflock.settings import Settings
 from mailflock.similarity.model import Model
 from mailflock.similarity.shapes import link_tokens
 from mailflock.submission import Reading, member_of
-from mailflock.window.excerpts import EXCERPTS, EXCERPTS_PER_BATCH, Excerpt
+from mailflock.window.excerpts import EXCERPTS, EXCERPTS_PER_BATCH, MAX_LINK_DOMAINS, Excerpt
 from mailflock.window.ids import public_id
 from mailflock.window.stream import Stream
-
-_MAX_LINK_DOMAINS = 12
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,10 +73,10 @@ def _keep_excerpt(placing: Placing, reading: Reading) -> None:
     if placing.member.opened_batch or len(batch.excerpted) >= EXCERPTS_PER_BATCH:
         return
     domains = [each.decode(errors="replace") for each in link_tokens(reading.links)[0]]
-    domains = list(dict.fromkeys(domains))[:_MAX_LINK_DOMAINS]
+    domains = list(dict.fromkeys(domains))[:MAX_LINK_DOMAINS]
     excerpt = Excerpt(placing.member.fingerprint.subject, reading.opening, tuple(domains))
     EXCERPTS.put(placing.change, placing.member.id, excerpt)
     placing.amend_batch(
         excerpted=(*batch.excerpted, placing.member.id),
-        link_domains=tuple(dict.fromkeys([*domains, *batch.link_domains]))[:_MAX_LINK_DOMAINS],
+        link_domains=tuple(dict.fromkeys([*domains, *batch.link_domains]))[:MAX_LINK_DOMAINS],
     )

@@ -47,7 +47,7 @@ def test_a_methods_model_scans_unseen_batches_and_is_repeatable(
     flags = ["--labels", f"{folder}/labels.csv", "--out", f"{tmp_path}/model.json", "--seed", "3"]
     done = CliRunner().invoke(app, ["train", *flags, "--method", *method.split()], catch_exceptions=False)
     assert done.exit_code == 0, done.stderr
-    assert "Training the hidden layer" in done.stderr
+    assert "Replaying the streams" in done.stderr
     assert ("It trains on 5 sets of up to 50 mails" in done.stderr) == (method != "ssvm-sequential")
 
     written = (tmp_path / "model.json").read_bytes()

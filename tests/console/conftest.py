@@ -6,8 +6,9 @@ from playwright.sync_api import sync_playwright
 _QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running in this thread, so it must not outlive its own tests."""
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium on the PATH")
     with sync_playwright() as playwright:

@@ -14,7 +14,7 @@ from mailflock.policy.queue_ids import move_held
 from mailflock.window import changes
 from mailflock.window.aliases import batch_named
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
-from mailflock.window.excerpts import EXCERPTS
+from mailflock.window.excerpts import EXCERPTS, MAX_LINK_DOMAINS
 from mailflock.window.ids import public_id
 from mailflock.window.interface import Change
 from mailflock.window.member import Action, Member
@@ -28,7 +28,6 @@ MAX_SPLIT = 200
 # Up to this size, the counts of what stays are made anew. Above it, its distinct senders may be too many.
 _MOST_RECOUNTED = 1000
 # As many as a batch gathers from arriving mail.
-_MAX_LINK_DOMAINS = 12
 
 
 def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Author) -> tuple[bytes, bytes]:
@@ -84,7 +83,7 @@ def _with_own_links(stream: Stream, batch: Batch) -> Batch:
     """Only an excerpt says whose a link domain is. One that none has may be the other side's, so it goes."""
     excerpts = EXCERPTS.get_all(stream.window, batch.excerpted).values()
     domains = dict.fromkeys(domain for each in excerpts for domain in each.link_domains)
-    return replace(batch, link_domains=tuple(domains)[:_MAX_LINK_DOMAINS])
+    return replace(batch, link_domains=tuple(domains)[:MAX_LINK_DOMAINS])
 
 
 def _recounted(stream: Stream, source: LoadedBatch, left: Batch, gone: list[Member]) -> Batch:

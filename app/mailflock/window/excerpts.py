@@ -7,6 +7,8 @@ from mailflock.window.records import Records
 # Enough to tell a template's fixed text from its slots.
 EXCERPTS_PER_BATCH = 6
 MAX_EXCERPT_CHARS = 1500
+# Of an excerpt, and of a batch.
+MAX_LINK_DOMAINS = 12
 
 
 class Excerpt(msgspec.Struct, frozen=True):
