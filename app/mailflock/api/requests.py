@@ -31,8 +31,8 @@ _MAX_ENVELOPE_BYTES = 400 * 1024
 _MAX_FROM_LINES = 1000
 _FROM_LINE = re.compile(rb"\nFrom ")
 _WHITE_SPACE = string.whitespace.encode()
-_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
-_BETWEEN_COMMAS = re.compile(rf"(?:{_QUOTED.pattern}|[^,])++")
+_QUOTED = re.compile(r'"(?>[^"\\]|\\.)*+"')
+_BETWEEN_COMMAS = re.compile(rf"(?>{_QUOTED.pattern}|[^,])++")
 
 
 def _ip_address(text: str | None) -> str | None:

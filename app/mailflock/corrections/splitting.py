@@ -27,7 +27,6 @@ from mailflock.window.stream import Stream
 MAX_SPLIT = 200
 # Up to this size, the counts of what stays are made anew. Above it, its distinct senders may be too many.
 _MOST_RECOUNTED = 1000
-# As many as a batch gathers from arriving mail.
 
 
 def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Author) -> tuple[bytes, bytes]:

@@ -19,7 +19,7 @@ _ENCODED_WORDS = 100
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 # Base64 can hide anything in an enclosed mail, and an encoded word can hide that a part is one.
-_MAY_ENCLOSE_MAIL = re.compile(rb"\ncontent-type:(?:[^;\n=]*+(?:\n[ \t]|=(?!\?)))*+[^;\n=]*+=\?")
+_MAY_ENCLOSE_MAIL = re.compile(rb"\ncontent-type:(?>[^;\n=]*+(?:\n[ \t]|=(?!\?)))*+[^;\n=]*+=\?")
 
 
 def is_harmless(raw: bytes) -> bool:

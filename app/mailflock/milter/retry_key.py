@@ -7,7 +7,7 @@ from mailflock.mail.limits import MAX_HEAD_BYTES
 from mailflock.mail.message import Envelope
 
 _HEADER = re.compile(
-    rb"^(message-id|date|subject|received|from|content-type|content-transfer-encoding):(.*+(?:\n[ \t].*+)*+)",
+    rb"^(message-id|date|subject|received|from|content-type|content-transfer-encoding):(.*+(?>\n[ \t].*+)*+)",
     re.IGNORECASE | re.MULTILINE,
 )
 # Postfix writes <QUEUE_ID@HOST>, or with short queue ids <TIME.QUEUE_ID@HOST>.

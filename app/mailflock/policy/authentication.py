@@ -17,7 +17,7 @@ _DOMAIN_IN = {"dmarc": ("header", "from"), "dkim": ("header", "d"), "spf": ("smt
 _MAX_RESULTS_CHARS = 4000
 _MAX_RESULTS_HEADERS = 10
 # Up to the next semicolon that is in no quotes and no comment.
-_PIECE = re.compile(r"""(?:"(?:[^"\\]|\\.)*+"|\((?:[^()\\]|\\.|\([^()\\]*+\))*+\)|[^;"()])++(?:;|\Z)""")
+_PIECE = re.compile(r"""(?>"(?>[^"\\]|\\.)*+"|\((?>[^()\\]|\\.|\([^()\\]*+\))*+\)|[^;"()])++(?:;|\Z)""")
 
 
 def is_within(domain: str, parent: str) -> bool:

@@ -33,7 +33,7 @@ _LINK = re.compile(r"(?:https?://)?(?:[^/?#@]*@)?([^/?#:]*)[^/?#]*(.*)", re.DOTA
 _PATH_WORD = re.compile(r"[\w-]+")
 _MAX_LINK_CHARS = 200
 # Up to any link in it, which may differ for each recipient.
-_TAG = re.compile(rb"<[!a-zA-Z](?:[^<>:]++|(?<!http)(?<!https)(?<!cid):)*+")
+_TAG = re.compile(rb"<[!a-zA-Z](?>[^<>:]++|(?<!http)(?<!https)(?<!cid):)*+")
 _MAX_SOURCE_CHARS = 8000
 _MAX_PART_HEADS = 8
 

@@ -43,7 +43,7 @@ _FOLDING = _Folding()
 _ASCII_FOLDING = bytes(ord(_FOLDING[code] or " ") for code in range(128)) + bytes(range(128, 256))
 _ASCII_VANISHING = bytes(code for code in range(128) if not _FOLDING[code])
 # With short gaps, to spare calls, and with any digits between, which must not split an unspaced run.
-_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\0-\x7f]*+(?:(?:[0-9]++|[\0-\x7f]{1,16}+)[^\0-\x7f]++)*+")
+_BEYOND_ASCII = re.compile(r"[^\0-\x7f][^\0-\x7f]*+(?>(?:[0-9]++|[\0-\x7f]{1,16}+)[^\0-\x7f]++)*+")
 
 
 def words_of(text: str) -> list[bytes]:
