@@ -10,7 +10,9 @@ from re import _constants, _parser
 
 import mailflock
 
-_SAFE_TO_REPEAT = {getattr(_constants, name) for name in "ATOMIC_GROUP ANY IN LITERAL NOT_LITERAL".split()}
+_SAFE_TO_REPEAT = {
+    getattr(_constants, name) for name in ["ATOMIC_GROUP", "ANY", "IN", "LITERAL", "NOT_LITERAL"]
+}
 
 
 def is_safe(parsed):

@@ -1,6 +1,7 @@
 """Starting the service: checks, the listening sockets, and the workers."""
 
 import contextlib
+import gc
 import logging
 import logging.config
 import os
@@ -107,6 +108,7 @@ def _worker_app(settings: Settings, milter: socket.socket | None, is_demo: bool)
 
     app = create_app(worker, lifespan)
     add_console(app, is_demo=is_demo)
+    gc.freeze()  # Or each full collection would stall the mails in hand while it walks all that is loaded.
     return app
 
 

@@ -1,5 +1,6 @@
 """The `mailflock` command."""
 
+import gc
 import io
 import sys
 from collections.abc import Callable, Sequence
@@ -70,6 +71,7 @@ def _mailflock(
 
 
 def main() -> None:
+    gc.freeze()  # Searching the loaded modules for garbage would take a quarter of a short command's time.
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Subjects come in every script. Files and pipes get UTF-8; a terminal gets what it can show.
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")

@@ -21,10 +21,7 @@ _HEADER = re.compile(rb"[^\n]++(?>\n[ \t][^\n]*+)*+")
 # The space before an encoded word or after a comma, where a line end would not change the value.
 _FOLDABLE = re.compile(rb" (?<![\s:] )(?:(?==\?[\w-]{1,40}\?[BbQq]\?)|(?<=, )(?=\S))")
 # Looked for past the limits too, so that padding the head does not hide the mail.
-_ESSENTIAL = [
-    re.compile(rb"\n(?=%b:)" % name, re.IGNORECASE)
-    for name in (b"from", b"subject", b"content-type", b"content-transfer-encoding", b"content-disposition")
-]
+_ESSENTIAL = (b"from", b"subject", b"content-type", b"content-transfer-encoding", b"content-disposition")
 
 
 def header_value(part: PyLazyMimePart, wanted: str) -> str:
@@ -53,8 +50,9 @@ def _headers(raw: bytes, start: int, end: int) -> list[bytes]:
             break
         kept.append(header)
         start = found.end()
-    for pattern in _ESSENTIAL:
-        if (name := pattern.search(raw, start, end)) and (late := _HEADER.match(raw, name.end(), end)):
+    rest = raw[start:end].lower()
+    for name in _ESSENTIAL:
+        if (at := rest.find(b"\n%b:" % name) + 1) and (late := _HEADER.match(raw, start + at, end)):
             kept.append(_shortened(late, MAX_ENCODED_LINE_BYTES))
     return kept
 
