@@ -12,7 +12,7 @@ from mailflock.mail.parse import parse_mail
 Nearest = tuple[int, float] | None
 """The earlier mail that is most like this one, and their distance."""
 
-MINHASH_DISTANCES = [step / 20 for step in range(20)]
+MINHASH_DISTANCES = [step / 100 for step in range(100)]
 TLSH_DISTANCES = list(range(0, 201, 10))
 _PERMUTATIONS = 128
 _SHINGLE_WORDS = 3
