@@ -21,20 +21,24 @@ _SOCKETS = {"TCP": f"inet:127.0.0.1:{_MILTER}", "Unix": "unix:milter.sock"}
 def run(corpus: Corpus, targets: Targets) -> None:
     if missing := what_is_missing():
         raise SystemExit(f"the milter is measured in Postfix, which needs {missing}")
-    heading("Socket", "Postfix alone", "With the milter", "Added, median", "Added, 99th percentile")
+    times = "Postfix alone", "With the milter", "Added, median", "Added, 99th percentile"
+    heading("Socket", *times, "Worker's CPU", "Redis's CPU")
     medians = {}
     for name, address in _SOCKETS.items():
-        plain, filtered = _times(corpus.mails("dev-trec"), address)
+        plain, filtered, cpu = _times(corpus.mails("dev-trec"), address)
         added = [through - past for through, past in zip(filtered, plain, strict=True)]
         medians[name] = median(added)
-        figures = median(plain), median(filtered), median(added), quantiles(added, n=100)[-1]
+        figures = median(plain), median(filtered), median(added), quantiles(added, n=100)[-1], *cpu
         row(name, *(f"{each:.1f} ms" for each in figures))
     for name, value in medians.items():
         targets.at_most(f"the time added over {name}, in ms,", value, 5)
 
 
-def _times(mails: Sequence[bytes], address: str) -> tuple[list[float], list[float]]:
-    """Milliseconds from connecting to the last answer. A new connection for each costs the milter most."""
+def _times(mails: Sequence[bytes], address: str) -> tuple[list[float], list[float], list[float]]:
+    """Milliseconds from connecting to the last answer, past and through the milter; and of CPU a mail.
+
+    A new connection for each mail costs the milter most.
+    """
     smtp = {_PLAIN: "", _FILTERED: f"-o smtpd_milters={address}"}
     with private_postfix("local_header_rewrite_clients =\n", smtp) as postfix, postfix.network.entered():
         listen = address.replace("unix:", f"unix:{postfix.folder}/queue/")
@@ -43,13 +47,15 @@ def _times(mails: Sequence[bytes], address: str) -> tuple[list[float], list[floa
             servers.service(store.url, milter=listen, milter_socket_group="postfix") as server,
         ):
             taken: dict[int, list[float]] = {_PLAIN: [], _FILTERED: []}
+            before = {each: each.cpu_seconds() for each in (server, store)}
             for number, mail in enumerate(mails):
                 raw = re.sub(rb"\r?\n", b"\r\n", re.sub(rb"\AFrom .*\n", b"", mail))
                 # Each goes first in turn, as the second meets a Postfix that is still busy with the first.
                 for port in sorted(taken, reverse=bool(number % 2)):
                     taken[port].append(_send(port, raw, f"reader{number}@example.org"))
+            cpu = [(each.cpu_seconds() - start) * 1000 / len(mails) for each, start in before.items()]
             _check_all_were_scanned(server, len(mails))
-    return taken[_PLAIN], taken[_FILTERED]
+    return taken[_PLAIN], taken[_FILTERED], cpu
 
 
 def _send(port: int, raw: bytes, recipient: str) -> float:
