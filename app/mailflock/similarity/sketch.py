@@ -32,6 +32,8 @@ _LOW_HALF = np.uint64(2**32 - 1)
 _GROUPS: dict[tuple[int, bool], list[View]] = defaultdict(list)
 for _view in SKETCHES:
     _GROUPS[_view.gram, _view.of_letters].append(_view)
+_STARTS = np.array([SPANS[view.name].start for views in _GROUPS.values() for view in views], np.intp)
+_SLOTS = np.array([view.size for views in _GROUPS.values() for view in views], np.uint64)
 
 
 def hashed(tokens: Iterable[bytes]) -> bytes:
@@ -41,18 +43,20 @@ def hashed(tokens: Iterable[bytes]) -> bytes:
 
 def sketch(mails: Sequence[Tokens]) -> tuple[Hashes, NDArray[np.intp]]:
     """A row a mail: the least hash at each place of the layout, and how often its token occurs."""
+    grams = [
+        _grams([tokens[view.name] for view in views for tokens in mails], gram, of_letters)
+        for (gram, of_letters), views in _GROUPS.items()
+    ]
+    hashes, real, lengths = map(np.concatenate, zip(*grams, strict=True))
     size = len(mails) * FINGERPRINT_BYTES
-    rows = np.arange(0, size, FINGERPRINT_BYTES)[:, None]
-    least, counts = np.full(size, _EMPTY), np.zeros(size, np.intp)
-    for (gram, of_letters), views in _GROUPS.items():
-        hashes, owners = _grams([tokens[view.name] for tokens in mails for view in views], gram, of_letters)
-        starts = (rows + np.array([SPANS[view.name].start for view in views], np.intp)).ravel()
-        slots = np.array([view.size for view in views] * len(mails), np.uint64)
-        # The low half of a hash picks the slot; the high half decides which hash is least.
-        places = starts[owners] + ((hashes & _LOW_HALF) * slots[owners] >> _HALF).view(np.int64)
-        np.minimum.at(least, places, hashes)
-        if gram == 1:
-            counts = np.bincount(places[least[places] == hashes], minlength=size)
+    starts = (_STARTS[:, None] + np.arange(0, size, FINGERPRINT_BYTES)).ravel().repeat(lengths)
+    slots = _SLOTS.repeat(len(mails)).repeat(lengths)
+    hashes = np.where(real, hashes, _EMPTY)
+    # The low half of a hash picks the slot; the high half decides which hash is least.
+    places = starts + ((hashes & _LOW_HALF) * slots >> _HALF).view(np.int64)
+    least = np.full(size, _EMPTY)
+    np.minimum.at(least, places, hashes)
+    counts = np.bincount(places[(least[places] == hashes) & real], minlength=size)
     return least.reshape(-1, FINGERPRINT_BYTES), counts.reshape(-1, FINGERPRINT_BYTES)
 
 
@@ -63,19 +67,21 @@ def shortened(least: Hashes) -> NDArray[np.uint8]:
     return short
 
 
-def _grams(sequences: list[bytes], gram: int, of_letters: bool) -> tuple[Hashes, NDArray[np.intp]]:
-    """A hash for the run of `gram` tokens that starts at each token, and the sequence that it is from."""
+def _grams(
+    sequences: list[bytes], gram: int, of_letters: bool
+) -> tuple[Hashes, NDArray[np.bool_], list[int]]:
+    """The hash of the run of `gram` tokens from each token, whether that is real, and how many each has."""
     # Padding after each sequence keeps a run from reaching into the next one.
     nothing = b"\0" if of_letters else xxh3_64_digest(b"")
     padding = nothing * (gram - 1)
     values = np.frombuffer(padding.join([*sequences, padding]), f">u{len(nothing)}").astype(np.uint64)
-    lengths = np.fromiter(map(len, sequences), np.intp, len(sequences)) // len(nothing)
-    owners = np.arange(len(sequences)).repeat(lengths + (gram - 1))
-    hashes = values[: len(owners)]
+    count = len(values) - (gram - 1)
+    hashes = values[:count]
     real = hashes != int.from_bytes(nothing)
     for offset in range(1, gram):
-        hashes = hashes * _ODD + values[offset : offset + len(owners)]
-    return _mixed(hashes[real]) if gram > 1 else hashes[real], owners[real]
+        hashes = hashes * _ODD + values[offset : offset + count]
+    lengths = [len(each) // len(nothing) + gram - 1 for each in sequences]
+    return _mixed(hashes) if gram > 1 else hashes, real, lengths
 
 
 def _mixed(hashes: Hashes) -> Hashes:
