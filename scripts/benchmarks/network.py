@@ -1,7 +1,8 @@
-"""A Linux network namespace with nothing but loopback, from which no mail can leave."""
+"""Loopback for servers of our own: a free port, and a Linux network namespace that no mail can leave."""
 
 import ctypes
 import os
+import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,11 @@ from pathlib import Path
 
 _CLONE_NEWNET = 0x40000000
 _CURRENT = Path("/proc/thread-self/ns/net")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 class PrivateNetwork:

@@ -15,6 +15,8 @@ import httpx
 import psutil
 import redis
 
+from benchmarks.network import free_port
+
 MAILFLOCK = (sys.executable, "-m", "mailflock")
 _START_SECONDS = 120
 
@@ -56,11 +58,6 @@ def family(process: psutil.Process) -> list[psutil.Process]:
 def megabytes(process: psutil.Process) -> float:
     """With its children. A page that several share counts once."""
     return float(sum(each.memory_full_info().pss for each in family(process))) / 2**20
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def environment(settings: Mapping[str, object]) -> dict[str, str]:

@@ -26,7 +26,9 @@ def train(folder, *flags):
 
 
 def test_a_trained_model_finds_unseen_batches_and_is_repeatable(folder):
-    assert train(folder, "--method", "ssvm-sequential").returncode == 0
+    done = train(folder, "--method", "ssvm-sequential")
+    assert done.returncode == 0
+    assert "Training the hidden layer" in done.stderr
     with mailflock.Detector(
         mailflock.Settings(store="sqlite:///:memory:", model=folder / "model.json")
     ) as detector:

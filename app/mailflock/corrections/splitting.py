@@ -11,6 +11,7 @@ from mailflock.decoder import empty_batch
 from mailflock.errors import InputError
 from mailflock.policy.audit import Author
 from mailflock.policy.queue_ids import move_held
+from mailflock.policy.ruling import HOLDING_BACK
 from mailflock.window import changes
 from mailflock.window.aliases import batch_named
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
@@ -61,7 +62,7 @@ def split(stream: Stream, batch_id: bytes, mail_ids: Sequence[bytes], author: Au
 def freed_from(source: LoadedBatch) -> Action | None:
     """The verdict that stops this batch's mail, if any. Mail like any that is split out escapes it."""
     verdict = source.pin.verdict_at(time.time()) if source.pin else None
-    return verdict.action if verdict and verdict.action in ("hold", "defer", "reject") else None
+    return verdict.action if verdict and verdict.action in HOLDING_BACK else None
 
 
 def _members(stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes]) -> list[Member]:

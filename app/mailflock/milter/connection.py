@@ -3,7 +3,6 @@
 import asyncio
 import socket
 import time
-from contextlib import suppress
 
 from mailflock.milter import report
 from mailflock.milter.codec.packets import ProtocolError
@@ -98,9 +97,5 @@ class Connection:
             return await asyncio.get_running_loop().sock_recv(self._link, _READ_BYTES)
 
     async def _write(self, packets: bytes) -> None:
-        # An answer nearly always fits the socket's buffer, and then needs no timer.
-        with suppress(BlockingIOError):
-            packets = packets[self._link.send(packets) :]
-        if packets:
-            async with asyncio.timeout(self._worker.settings.milter_idle_timeout):
-                await asyncio.get_running_loop().sock_sendall(self._link, packets)
+        async with asyncio.timeout(self._worker.settings.milter_idle_timeout):
+            await asyncio.get_running_loop().sock_sendall(self._link, packets)

@@ -20,12 +20,12 @@ def mails_named(client: Client, name: str, stream: str) -> Any:
 def member_ids(client: Client, names: list[str], batch: str) -> list[str]:
     """The id of the one mail in the batch that each name stands for."""
     # The batch may be named by an id that it had before a merge.
-    batch = client.ask("GET", "batches", batch).json()["batch_id"]
-    return [name if split_id(name) else _member_id(client, name, batch) for name in names]
+    facts = client.ask("GET", "batches", batch).json()
+    batch, stream = facts["batch_id"], facts["stream"]
+    return [name if split_id(name) else _member_id(client, name, batch, stream) for name in names]
 
 
-def _member_id(client: Client, name: str, batch: str) -> str:
-    stream = batch.rpartition("-")[0]
+def _member_id(client: Client, name: str, batch: str, stream: str) -> str:
     ids: list[str] = [
         each["mail_id"] for each in mails_named(client, name, stream) if each["batch_id"] == batch
     ]
