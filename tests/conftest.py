@@ -13,13 +13,16 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="fail the tests that would be skipped")
+    parser.addoption(
+        "--no-skips", action="store_true", help="fail every skip but those for want of the corpus"
+    )
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and item.config.getoption("--no-skips"):
+    lacks_corpus = "corpus" in item.fixturenames and not os.environ.get("CORPUS_DIR")
+    if report.skipped and item.config.getoption("--no-skips") and not lacks_corpus:
         report.outcome, report.longrepr = "failed", report.longrepr[2]
     return report
 

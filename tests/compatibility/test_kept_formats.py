@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from compatibility import sample
-from made_up import fingerprint
+from made_up import copy, fingerprint
 from mailflock import Detector, published
 from mailflock.cli.transfer import import_
 from mailflock.window.interface import FORMAT_VERSION
@@ -90,6 +90,18 @@ def test_a_kept_store_knows_a_retry_and_applies_its_verdict(kept, folder, kind):
     assert (retried.mail_id, retried.batch_size) == (first["mail_id"], 4)
     joined = kept.submit((folder / "next.eml").read_bytes())
     assert (joined.batch_id, joined.batch_size, joined.action) == (first["batch_id"], 5, "hold")
+
+
+@pytest.mark.parametrize("window", ["full", "moved on"])
+def test_a_kept_verdict_holds_new_copies_under_the_default_model(request, folder, kind, window):
+    with Detector(sample.settings_for(request.getfixturevalue(f"kept_{kind}"))) as detector:
+        if window == "moved on":
+            stream = detector.stream("default")
+            stream.remove([each.id for each in sample.members_of(stream)])
+        templates = (sample.HELD_TEMPLATE, sample.REJECTED_TEMPLATE, sample.MERGED_TEMPLATE, 99)
+        for number in range(20, 25):
+            actions = [detector.submit(copy(template, number)).action for template in templates]
+            assert actions == ["hold", "reject", "reject", "tag"]
 
 
 def test_a_model_that_was_published_in_a_kept_store_can_be_used_again(request, folder, kind):
