@@ -6,9 +6,9 @@ from email.message import EmailMessage
 
 from PIL import Image
 
+from mailflock.fingerprint.fingerprint import fingerprints_of
 from mailflock.mail.content import own_content
 from mailflock.mail.parse import parse_mail
-from mailflock.similarity.fingerprint import fingerprints_of
 
 
 def words(seed, count):

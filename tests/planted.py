@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mailflock.training.sets import LabelledSet, joined_pairs
+from mailflock.learning.training.solvers.sets import LabelledSet, joined_pairs
 
 
 def partitions(size):

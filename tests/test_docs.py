@@ -7,10 +7,10 @@ import pytest
 import settings_reference
 from mailflock import Settings
 from mailflock.api.app import create_app
-from mailflock.service.lifetime import Worker
+from mailflock.service.worker import Worker
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]
 
 
 def test_the_settings_page_is_current():

@@ -4,26 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mailflock.admission import Assignment as Assignment
     from mailflock.detector import Detector as Detector
     from mailflock.errors import InputError as InputError
     from mailflock.errors import MailflockError as MailflockError
     from mailflock.errors import StoreError as StoreError
-    from mailflock.mail.message import Envelope as Envelope
-    from mailflock.scanning import ScannedMail as ScannedMail
-    from mailflock.scanning import scan as scan
+    from mailflock.mail.envelope import Envelope as Envelope
+    from mailflock.pipeline.assignment import Assignment as Assignment
+    from mailflock.scanning.scan import ScannedMail as ScannedMail
+    from mailflock.scanning.scan import scan as scan
     from mailflock.settings import Settings as Settings
 
 _MODULES = {
-    "Assignment": "admission",
+    "Assignment": "pipeline.assignment",
     "Detector": "detector",
-    "Envelope": "mail.message",
+    "Envelope": "mail.envelope",
     "InputError": "errors",
     "MailflockError": "errors",
-    "ScannedMail": "scanning",
+    "ScannedMail": "scanning.scan",
     "Settings": "settings",
     "StoreError": "errors",
-    "scan": "scanning",
+    "scan": "scanning.scan",
 }
 __all__ = list(_MODULES)
 

@@ -1,20 +1,22 @@
-"""The one path from a mail to its batch, which every front end calls."""
+"""The Python API's way in, which the service uses too."""
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Self
 
-from mailflock.admission import Assignment, admit
-from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError
-from mailflock.mail.message import Envelope
-from mailflock.model_file import load_model
-from mailflock.published import model_in_use, models_window, read_catalogue
+from mailflock.errors import MailflockError
+from mailflock.mail.envelope import Envelope
+from mailflock.model.file import load_model
+from mailflock.model.published import model_in_use
+from mailflock.operations.expiry import expire_some
+from mailflock.pipeline.assignment import Assignment
+from mailflock.pipeline.pipeline import Pipeline
+from mailflock.pipeline.submission import Submission
 from mailflock.settings import DEFAULT_STREAM, Settings
-from mailflock.submission import Reading, Submission, member_of, read_in_groups
-from mailflock.upkeep import tidy
-from mailflock.window.stores import open_store
+from mailflock.store.urls import open_store
+from mailflock.window.records.models import models_window, read_catalogue
+from mailflock.window.stored import open_window
 from mailflock.window.stream import Stream
 
 log = logging.getLogger("mailflock.models")
@@ -31,16 +33,19 @@ class Detector:
         self._refreshing = threading.Lock()
         self._store = open_store(settings.store, settings.store_timeout)
         try:
-            windows = {name: self._store.window(name, settings.window_size) for name in settings.streams}
+            windows = {
+                name: open_window(self._store, name, settings.window_size) for name in settings.streams
+            }
             self.models_window = models_window(self._store)
             self._load_model()
         except MailflockError:
             self._store.close()
             raise
-        self._streams = {
+        streams = {
             name: Stream(name, window, settings.window_size, settings.window_age, settings.store_timeout)
             for name, window in windows.items()
         }
+        self.pipeline = Pipeline(settings, streams, lambda: self.model)
 
     def submit(
         self,
@@ -53,7 +58,7 @@ class Detector:
     ) -> Assignment:
         """Commits a mail to its batch. Raises `InputError` or `StoreError`."""
         submission = Submission(raw, envelope or Envelope(), received_at, idempotency_key)
-        ((_, outcome),) = self.submit_all([submission], stream)
+        ((_, outcome),) = self.pipeline.run([submission], stream)
         if isinstance(outcome, MailflockError):
             raise outcome
         return outcome
@@ -66,8 +71,8 @@ class Detector:
 
     def sweep(self) -> None:
         """Drops mails older than `window_age`, and expired records. The service does so by itself."""
-        for stream in self._streams.values():
-            while tidy(stream, self._settings.record_age):
+        for stream in self.pipeline.streams.values():
+            while expire_some(stream, self._settings.record_age):
                 pass
 
     def close(self) -> None:
@@ -81,60 +86,17 @@ class Detector:
 
     # The rest is for mailflock's own front ends, and may change.
 
-    def submit_all(
-        self,
-        submissions: Iterable[Submission | InputError],
-        stream: str = DEFAULT_STREAM,
-        *,
-        dry_run: bool = False,
-    ) -> Iterator[tuple[Reading | None, Assignment | MailflockError]]:
-        return self.admit_all(
-            read_in_groups(submissions, self._settings.max_mail_bytes), stream, dry_run=dry_run
-        )
-
-    def admit_all(
-        self, readings: Iterable[Reading | InputError], stream: str = DEFAULT_STREAM, *, dry_run: bool = False
-    ) -> Iterator[tuple[Reading | None, Assignment | MailflockError]]:
-        """One outcome for each item, in order; an error passes through.
-
-        Once the store has failed, the rest fail without trying it, so that each need not time out.
-        """
-        target, outage = self.stream(stream), None
-        for item in readings:
-            if isinstance(item, InputError):
-                yield None, item
-                continue
-            try:
-                outcome: Assignment | MailflockError = outage or admit(
-                    item, self._stream_for(item, target), self.model, self._settings, dry_run=dry_run
-                )
-            except StoreError as error:
-                outcome = outage = error
-            except InputError as error:
-                outcome = error
-            yield item, outcome
-
     def stream(self, name: str) -> Stream:
-        if name not in self._streams:
-            raise NotFoundError(f"there is no stream {name!r}; streams are named in the `streams` setting")
-        return self._streams[name]
+        return self.pipeline.stream(name)
 
     def scrub(self) -> None:
         self._store.scrub()
 
     def _load_model(self) -> None:
         self.in_use = in_use = model_in_use(self.models_window, self.configured_model)
-        # A mail reads this once, so one that is under way ends with the model that it began with.
         self.model = in_use.model.stricter(self._settings.strictness)
         self.model_name = (
             f"published {in_use.number}" if in_use.number else str(self._settings.model or "default")
         )
         for refusal in in_use.refusals.values():
             log.error("%s; keeping the model before it", refusal)
-
-    def _stream_for(self, reading: Reading, usual: Stream) -> Stream:
-        if name := reading.submission.earlier_stream:
-            earlier = self.stream(name)
-            if earlier is not usual and earlier.neighbourhood(member_of(reading)).earlier_try:
-                return earlier
-        return usual

@@ -15,9 +15,10 @@ from benchmarks import invented, servers
 from benchmarks.corpus import Corpus
 from benchmarks.targets import Targets, heading, row
 from mailflock import Detector, InputError, Settings
-from mailflock.admission import admit
+from mailflock.pipeline.admission import admit
+from mailflock.pipeline.reading import read_in_groups
+from mailflock.pipeline.submission import Submission
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.submission import Submission, read_in_groups
 
 _REQUESTS = 9
 _VERDICTS = 50

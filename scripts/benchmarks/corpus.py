@@ -7,11 +7,11 @@ from pathlib import Path
 
 import mailflock
 from mailflock.clustering.accuracy import Accuracy, accuracy
-from mailflock.evaluation.decoders import Decoder, Decoding, ScoredSet
-from mailflock.evaluation.run import truths_of
-from mailflock.model_file import load_model
-from mailflock.training.labels import Label, MailFolder, read_labels
-from mailflock.training.streams import read_stream
+from mailflock.learning.evaluation.decoders import Decoder, Decoding, ScoredSet
+from mailflock.learning.evaluation.run import truths_of
+from mailflock.learning.labelled.labels import Label, MailFolder, read_labels
+from mailflock.learning.labelled.streams import read_stream
+from mailflock.model.file import load_model
 
 DEV_STREAMS = ("dev-trec", "dev-list-2022")
 

@@ -5,12 +5,12 @@ from itertools import islice
 from random import Random
 
 from mailflock import Detector, Envelope
-from mailflock.admission import Assignment
-from mailflock.demo.campaigns import CAMPAIGNS
-from mailflock.made_up import people, templates
-from mailflock.made_up.language import SCRIPTS, Language, filled
-from mailflock.made_up.mailer import Draft, Mailer
-from mailflock.submission import Submission
+from mailflock.pipeline.assignment import Assignment
+from mailflock.pipeline.submission import Submission
+from mailflock.synthetic import people, templates
+from mailflock.synthetic.demo.campaigns import CAMPAIGNS
+from mailflock.synthetic.language import SCRIPTS, Language, filled
+from mailflock.synthetic.mailer import Draft, Mailer
 
 _FOOTER_WORDS = 60
 
@@ -65,7 +65,7 @@ def envelope(chance: Random) -> Envelope:
 def submitted(detector: Detector, mails: Iterable[bytes]) -> Iterator[Assignment]:
     """Each with an envelope, as a mail server would give."""
     chance = Random()
-    for _, outcome in detector.submit_all(Submission(raw, envelope(chance)) for raw in mails):
+    for _, outcome in detector.pipeline.run(Submission(raw, envelope(chance)) for raw in mails):
         if not isinstance(outcome, Assignment):
             raise outcome
         yield outcome

@@ -20,7 +20,7 @@ from benchmarks.clients import CLIENTS, Route, in_bulk
 from benchmarks.corpus import DEV_STREAMS, Corpus
 from benchmarks.servers import Redis, Server
 from benchmarks.targets import Targets, heading, row
-from mailflock.made_up.mailer import Draft, Mailer
+from mailflock.synthetic.mailer import Draft, Mailer
 
 _ROUNDS = 5
 _RSPAMD, _SCAN, _BULK, _SINGLE = "rspamd", "`scan`", "Bulk posts", "Single posts"

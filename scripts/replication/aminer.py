@@ -8,11 +8,11 @@ import numpy as np
 from mailflock.clustering.agglomerative import build_tree
 from mailflock.clustering.purity import dendrogram_purity
 from mailflock.errors import InputError
-from mailflock.training import explink
-from mailflock.training.adam import Adam, shuffled_epochs
-from mailflock.training.explink_loss import MARGIN
-from mailflock.training.options import ExpLinkLoss
-from mailflock.training.sets import LabelledSet, Vector
+from mailflock.learning.training.options import ExpLinkLoss
+from mailflock.learning.training.solvers import explink
+from mailflock.learning.training.solvers.adam import Adam, shuffled_epochs
+from mailflock.learning.training.solvers.explink_loss import MARGIN
+from mailflock.learning.training.solvers.sets import LabelledSet, Vector
 from replication.results import Results
 
 ALL_PAIRS = "all pairs"

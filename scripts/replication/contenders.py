@@ -10,12 +10,18 @@ from mailflock.clustering.greedy import decode_greedily
 from mailflock.clustering.linkage import Linkage
 from mailflock.clustering.lp import decode_by_lp
 from mailflock.clustering.sequential import decode_sequentially
-from mailflock.training import explink, pairwise, ssvm_cutting_plane, ssvm_integrated, ssvm_sequential
-from mailflock.training.methods import Fit
-from mailflock.training.options import ExpLinkLoss
-from mailflock.training.progress import unseen
-from mailflock.training.set_decisions import decisions_of
-from mailflock.training.sets import LabelledSet, Vector
+from mailflock.learning.training.methods import Fit
+from mailflock.learning.training.options import ExpLinkLoss
+from mailflock.learning.training.progress import unseen
+from mailflock.learning.training.solvers import (
+    explink,
+    pairwise,
+    ssvm_cutting_plane,
+    ssvm_integrated,
+    ssvm_sequential,
+)
+from mailflock.learning.training.solvers.set_decisions import decisions_of
+from mailflock.learning.training.solvers.sets import LabelledSet, Vector
 
 _EXPLINK_STEPS = 600
 

@@ -6,10 +6,10 @@ from time import process_time
 import numpy as np
 
 from mailflock.clustering.loss import normalised_set_loss
-from mailflock.training.methods import Fit
-from mailflock.training.options import Options
-from mailflock.training.sampling import labelled_set
-from mailflock.training.sets import LabelledSet, joined_pairs, square
+from mailflock.learning.training.methods import Fit
+from mailflock.learning.training.options import Options
+from mailflock.learning.training.sampling import labelled_set
+from mailflock.learning.training.solvers.sets import LabelledSet, joined_pairs, square
 from replication.contenders import DECODERS, TRAINERS
 from replication.mail_sets import SET_SIZE, Split, at_random
 from replication.results import Key, Results

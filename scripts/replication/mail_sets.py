@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from mailflock.errors import InputError
-from mailflock.similarity.features import FEATURES
-from mailflock.similarity.model import FeatureMap
-from mailflock.training.labels import MailFolder, read_labels
-from mailflock.training.progress import unseen
-from mailflock.training.sampling import labelled_set
-from mailflock.training.sets import LabelledSet
-from mailflock.training.streams import LabelledStream, inverse_document_frequencies, read_stream
+from mailflock.learning.labelled.labels import MailFolder, read_labels
+from mailflock.learning.labelled.streams import LabelledStream, inverse_document_frequencies, read_stream
+from mailflock.learning.training.progress import unseen
+from mailflock.learning.training.sampling import labelled_set
+from mailflock.learning.training.solvers.sets import LabelledSet
+from mailflock.model.features import FEATURES
+from mailflock.model.model import FeatureMap
 
 SET_SIZE = 100
 _TRAINING_SETS = 9

@@ -4,11 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from mailflock.corrections.confirming import confirm
-from mailflock.corrections.merging import merge
-from mailflock.corrections.splitting import MAX_SPLIT, split
-from mailflock.policy.audit import Author
-from mailflock.training.streams import LabelledMail
+from mailflock.learning.labelled.streams import LabelledMail
+from mailflock.operations.corrections import confirm, merge, split
+from mailflock.window.edits.splitting import MAX_SPLIT
+from mailflock.window.records.audit import Author
 from mailflock.window.stream import Stream
 
 _AUTHOR = Author("simulated operator", "", 3600)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from statistics import fmean
 
-from mailflock.retraining.fitting import Pull
-from mailflock.training.streams import LabelledStream
+from mailflock.learning.labelled.streams import LabelledStream
+from mailflock.learning.retraining.fitting import Pull
 from replication.page import table
 from retraining_study.trial import Errors, Trial, whole_stream
 

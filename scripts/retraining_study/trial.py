@@ -6,16 +6,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mailflock.clustering.accuracy import Truth, accuracy
-from mailflock.corrections.kept import CORRECTIONS, Correction
-from mailflock.decoder import place
-from mailflock.retraining.candidate import Candidate, retrained
-from mailflock.retraining.fitting import Pull, fitted
-from mailflock.retraining.lessons import from_corrections
-from mailflock.retraining.regression_set import RegressionSet
-from mailflock.similarity.model import Model
-from mailflock.training.streams import LabelledStream
-from mailflock.window.member import ID_BYTES, Member
-from mailflock.window.memory import MemoryWindow
+from mailflock.learning.evaluation.replay import replay
+from mailflock.learning.labelled.streams import LabelledStream
+from mailflock.learning.retraining.candidate import Candidate, retrained
+from mailflock.learning.retraining.fitting import Pull, fitted
+from mailflock.learning.retraining.lessons import from_corrections
+from mailflock.learning.retraining.regression_set import RegressionSet
+from mailflock.model.model import Model
+from mailflock.store.items import ID_BYTES
+from mailflock.store.memory import MemoryWindow
+from mailflock.window.member import Member
+from mailflock.window.records.corrections import CORRECTIONS, Correction
 from mailflock.window.stream import Stream
 from retraining_study.operating import correct
 
@@ -72,7 +73,7 @@ def whole_stream(mails: LabelledStream, model: Model) -> Errors:
 
 def _decoded(mails: LabelledStream, positions: range, stream: Stream, model: Model) -> list[bytes]:
     members = (Member(at.to_bytes(ID_BYTES), at, 0.0, mails[at].fingerprint) for at in positions)
-    return [place(member, stream, model)[1].id for member in members]
+    return [replay(member, stream, model) for member in members]
 
 
 def _errors(mails: LabelledStream, given: Sequence[Hashable], start: int) -> Errors:

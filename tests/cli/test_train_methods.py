@@ -5,9 +5,10 @@ from typer.testing import CliRunner
 
 from made_up import copy, note, partition
 from mailflock.cli.main import app
-from mailflock.training import streams, trainer
-from mailflock.training.labels import MailFolder, read_labels
-from mailflock.training.options import ExpLinkLoss, Method, Options
+from mailflock.learning.labelled import streams
+from mailflock.learning.labelled.labels import MailFolder, read_labels
+from mailflock.learning.training import trainer
+from mailflock.learning.training.options import ExpLinkLoss, Method, Options
 from servers import run
 
 METHODS = {

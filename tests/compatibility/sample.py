@@ -5,23 +5,26 @@ from contextlib import closing
 import msgspec
 
 from made_up import copy, note
-from mailflock import Envelope, Settings, published
-from mailflock.api.answers import BatchFacts, MailFacts
-from mailflock.api.corrections import CorrectionFacts
-from mailflock.api.verdicts import AuditEntry
-from mailflock.corrections.confirming import confirm
-from mailflock.corrections.kept import CORRECTIONS
-from mailflock.corrections.merging import merge
-from mailflock.corrections.splitting import split
-from mailflock.explaining.template import template_of
-from mailflock.model_file import load_model
-from mailflock.policy import audit, queue_ids, verdicts
-from mailflock.policy.alerts import ALERTS, OUTBOX
+from mailflock import Envelope, Settings
+from mailflock.model import published
+from mailflock.model.file import load_model
+from mailflock.operations import queue_ids, verdicts
+from mailflock.operations.corrections import confirm, merge, split
+from mailflock.operations.explaining.template import template_of
 from mailflock.service.alert_facts import AlertFacts
-from mailflock.window import orders, queries
-from mailflock.window.aliases import ALIASES, batch_named
-from mailflock.window.pinning import PINS
-from mailflock.window.stores import open_store
+from mailflock.store.urls import open_store
+from mailflock.web.schemas.corrections import CorrectionFacts
+from mailflock.web.schemas.facts import BatchFacts, MailFacts
+from mailflock.web.schemas.verdicts import AuditEntry
+from mailflock.window import queries, sort_keys
+from mailflock.window.records import audit
+from mailflock.window.records.alerts import ALERTS
+from mailflock.window.records.aliases import ALIASES, batch_named
+from mailflock.window.records.corrections import CORRECTIONS
+from mailflock.window.records.held import batches_with_held_mail
+from mailflock.window.records.models import models_window
+from mailflock.window.records.outbox import OUTBOX
+from mailflock.window.records.pinned_batches import PINS
 from windows import stored
 
 STREAMS = ("default", "outbound")
@@ -77,7 +80,7 @@ def fill(detector):
 
 def publish(url, content):
     with closing(open_store(url, 5)) as store:
-        window = published.models_window(store)
+        window = models_window(store)
         published.publish(window, content, published.model_in_use(window, load_model(None)), "operator", "")
 
 
@@ -85,7 +88,7 @@ def lasting_facts(stream):
     """What outlasts the window."""
     window, name = stream.window, stream.name
     pinned = stream.batches([batch_id for batch_id, _ in PINS.scan(window)])
-    held = [batch_id for batch_id, _ in queue_ids.batches_with_held_mail(window, _ALL, None).items]
+    held = [batch_id for batch_id, _ in batches_with_held_mail(window, _ALL, None).items]
     return _as_json(
         verdicts=[each.batch.id.hex() for each in verdicts.with_verdicts(stream, _ALL, None).items],
         pinned=[_batch_facts(each, name).model_dump(exclude={"in_window", "subject"}) for each in pinned],
@@ -105,7 +108,7 @@ def window_facts(stream):
     batches = stream.batches(sorted({each.batch_id for each in members}))
     pages = {
         sort: queries.list_batches(window, sort, queries.BatchFilter(), _ALL, None)
-        for sort in orders.RANKINGS
+        for sort in sort_keys.RANKINGS
     }
     return _as_json(
         mails=[MailFacts.of(each, name) for each in members],
@@ -117,8 +120,8 @@ def window_facts(stream):
 
 
 def members_of(stream):
-    arrivals = stream.window.page(orders.ARRIVALS, orders.end_of(orders.ARRIVALS), _ALL)
-    return stream.window.mails(orders.ids_of(arrivals))
+    arrivals = stream.window.page(sort_keys.ARRIVALS, sort_keys.end_of(sort_keys.ARRIVALS), _ALL)
+    return stream.window.mails(sort_keys.ids_of(arrivals))
 
 
 def _batch_facts(loaded, name):

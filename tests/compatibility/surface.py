@@ -24,10 +24,10 @@ from mailflock.api.app import create_app
 from mailflock.cli.main import app as command_line
 from mailflock.milter import outcome, report
 from mailflock.milter.codec.own_headers import BATCH_HEADER
-from mailflock.policy import verdicts
+from mailflock.operations import verdicts
 from mailflock.service import metrics
-from mailflock.service.lifetime import Worker
-from mailflock.service.worker import Service
+from mailflock.service.service import Service
+from mailflock.service.worker import Worker
 from windows import OPERATOR, stored
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")

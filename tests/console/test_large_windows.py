@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from made_up import copy, words
 from mailflock.console import sample
 from mailflock.console.timeline import timeline_of
-from mailflock.window import orders, queries
+from mailflock.window import queries, sort_keys
 
 
 @given(st.lists(st.floats(1, 3e10), min_size=1, max_size=150))
@@ -46,7 +46,7 @@ def test_a_search_in_steps_finds_each_mail_and_batch_once(window, monkeypatch, l
         assert len(pages) > 1
         return [item for page in pages for item in page.items]
 
-    mails = all_of(lambda cursor: queries.search_mails(window, orders.ARRIVALS, "rare", limit, cursor))
+    mails = all_of(lambda cursor: queries.search_mails(window, sort_keys.ARRIVALS, "rare", limit, cursor))
     assert [int(each.fingerprint.subject.split()[-1]) for each in mails] == list(range(27, -1, -3))
     wanted = queries.BatchFilter(subject=words("subject 0", 4))
     batches = all_of(lambda cursor: queries.list_batches(window, "size", wanted, limit, cursor))
@@ -55,6 +55,6 @@ def test_a_search_in_steps_finds_each_mail_and_batch_once(window, monkeypatch, l
 
 def test_a_sample_is_scaled_to_the_mails_that_it_stands_for(window, monkeypatch):
     monkeypatch.setattr(sample, "_MOST_READ", 15)
-    found = sample.sample_under(window, orders.ARRIVALS)
+    found = sample.sample_under(window, sort_keys.ARRIVALS)
     assert (len(found.members), found.is_estimate, sum(found.timeline.counts)) == (15, True, 30)
     assert found.commonest("sender", 2) == [("usual@example.org", 20), ("rare@example.org", 10)]

@@ -11,7 +11,8 @@ from itertools import count
 
 from made_up import copy, mbox, note
 from mailflock import Detector, Settings
-from mailflock.window import orders
+from mailflock.window import sort_keys
+from mailflock.window.stored import load_batches
 from servers import wait_for
 from windows import check_invariants, stored
 
@@ -100,10 +101,10 @@ def checked_window(store):
     """Its mails, and the size of each batch."""
     with Detector(Settings(store=store)) as detector:
         window = detector.stream("default").window
-        entries = window.page(orders.ARRIVALS, orders.end_of(orders.ARRIVALS), 100_000)
-        members = window.mails(orders.ids_of(entries))
+        entries = window.page(sort_keys.ARRIVALS, sort_keys.end_of(sort_keys.ARRIVALS), 100_000)
+        members = window.mails(sort_keys.ids_of(entries))
         check_invariants(window, list({key for each in members[:500] for key in each.fingerprint.keys}))
-        batches = window.batches(list({each.batch_id for each in members}))
+        batches = load_batches(window, list({each.batch_id for each in members}))
     return members, {each.batch.id: each.batch.size for each in batches}
 
 

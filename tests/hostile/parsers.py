@@ -8,19 +8,22 @@ from pathlib import Path
 
 from benchmarks.hostile_mails import HOSTILE
 from made_up import copy, fingerprint, mail, mbox, note, picture
-from mailflock.api.bulk import from_bulk, timed_by_headers
+from mailflock import Settings
+from mailflock.api.posted_files import from_bulk, timed_by_headers
 from mailflock.errors import InputError
-from mailflock.explaining.template import pieces_of
+from mailflock.fingerprint.layout import FINGERPRINT_BYTES
+from mailflock.learning.labelled.label_table import table_rows
 from mailflock.mail.headers import split_head
 from mailflock.mail.limits import MAX_NESTING, MAX_PARTS
 from mailflock.mail.mbox import has_several_mails, split_mbox
 from mailflock.mail.parse import parse_mail
 from mailflock.milter.codec.packets import ProtocolError
 from mailflock.milter.codec.state import Content, Conversation
+from mailflock.operations.explaining.template import pieces_of
+from mailflock.pipeline.reading import Reading
+from mailflock.pipeline.steps import member_of
+from mailflock.pipeline.submission import Submission
 from mailflock.policy.authentication import is_vouched_for
-from mailflock.similarity.layout import FINGERPRINT_BYTES
-from mailflock.submission import Reading, Submission, member_of
-from mailflock.training.label_table import table_rows
 from mailflock.window.member import pack_member, unpack_member
 from milter import mta
 
@@ -34,7 +37,7 @@ def check_mail(data):
             parsed = parse_mail(raw)
             assert len(parsed.structure) <= MAX_PARTS
             assert max(int(each.split()[0]) for each in parsed.structure) <= MAX_NESTING
-            member = member_of(Reading(Submission(raw), parsed, fingerprint(raw), "", []))
+            member = member_of(Reading(Submission(raw), parsed.head(), fingerprint(raw), "", []), Settings())
             assert len(unpack_member(pack_member(member)).fingerprint.views) == FINGERPRINT_BYTES
             assert parsed.time is None or math.isfinite(parsed.time)
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from benchmarks.hostile import MEMORY_CAP
 from benchmarks.hostile_mails import HOSTILE
 from made_up import copy, fingerprint, fingerprints
-from mailflock.model_file import load_model
-from mailflock.similarity.fingerprint import MAX_SUBJECT_CHARS
-from mailflock.similarity.layout import BANDS, FINGERPRINT_BYTES
+from mailflock.fingerprint.fingerprint import MAX_SUBJECT_CHARS
+from mailflock.fingerprint.layout import BANDS, FINGERPRINT_BYTES
+from mailflock.model.file import load_model
 from mailflock.window.member import Member, pack_member, unpack_member
 
 MODEL = load_model(None)

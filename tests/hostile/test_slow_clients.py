@@ -12,8 +12,8 @@ import uvicorn
 from made_up import note
 from mailflock import Settings
 from mailflock.api.app import create_app
-from mailflock.api.connections import LimitedConnection
-from mailflock.service.lifetime import Worker
+from mailflock.service.worker import Worker
+from mailflock.web.connections import LimitedConnection
 from servers import wait_for
 
 POST = b"POST /v1/mails HTTP/1.1\r\nHost: localhost\r\n"

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 from made_up import mail, picture
+from mailflock.fingerprint.picture import largest_picture
 from mailflock.mail import limits, parts
-from mailflock.mail.message import Attachment
+from mailflock.mail.mail import Attachment
 from mailflock.mail.parse import parse_mail
 from mailflock.mail.screen import is_harmless
-from mailflock.similarity.picture import largest_picture
 from servers import run
 
 MULTIPART = b"Content-Type: multipart/mixed; boundary=b\n\n"

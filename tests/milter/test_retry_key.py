@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from mailflock.mail.message import Envelope
+from mailflock.mail.envelope import Envelope
 from mailflock.milter.retry_key import retry_key
 
 ENVELOPE = Envelope(mail_from="a@example.org", recipients=("b@x.example", "c@x.example"), server="mx")

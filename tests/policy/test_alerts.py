@@ -9,8 +9,8 @@ import pytest
 
 from made_up import copy, note
 from mailflock import Detector, Envelope, Settings
-from mailflock.erasure import erase_address
-from mailflock.policy.alerts import ALERTS
+from mailflock.operations.erasure import erase_address
+from mailflock.window.records.alerts import ALERTS
 from servers import wait_for
 from windows import OPERATOR
 

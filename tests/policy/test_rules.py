@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from made_up import copy
 from mailflock import Detector, Envelope, Settings
-from mailflock.policy import verdicts
+from mailflock.operations import verdicts
 from windows import OPERATOR, stored
 
 BURST = {"name": "burst", "action": "defer", "min_mails": 4, "within": "10m", "min_client_addresses": 3}

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from mailflock.window.interface import Change
-from mailflock.window.records import Records, drop_expired
+from mailflock.store.change import Change
+from mailflock.window.records.records import Records, drop_expired
 
 NOTES = Records("note", str)
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from mailflock.api.access import Admin
-from mailflock.api.answers import Cursor, Limit, Listing, from_cursor, to_cursor
-from mailflock.api.service import service_of, streams_for
-from mailflock.policy.alerts import latest_alerts
 from mailflock.service.alert_facts import AlertFacts
+from mailflock.web.access import Admin
+from mailflock.web.locating import service_of, streams_for
+from mailflock.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
+from mailflock.window.records.alerts import latest_alerts
 
 router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 

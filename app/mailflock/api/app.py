@@ -9,18 +9,18 @@ from starlette.types import Lifespan
 from mailflock.api import (
     alerts,
     batches,
-    bulk_posting,
+    bulk,
     corrections,
     explanations,
     mails,
-    operations,
+    monitoring,
     posting,
-    problems,
     verdicts,
 )
-from mailflock.api.access import RefuseForeignSites
 from mailflock.api.parameters import refuse_unknown_parameters
-from mailflock.service.lifetime import Worker
+from mailflock.service.worker import Worker
+from mailflock.web import problems
+from mailflock.web.access import RefuseForeignSites
 
 
 def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
@@ -40,9 +40,9 @@ def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> Fas
     app.state.worker = worker
     app.state.tokens = settings.all_tokens
     app.include_router(posting.router)
-    for module in (bulk_posting, mails, batches, explanations, verdicts, alerts, corrections):
+    for module in (bulk, mails, batches, explanations, verdicts, alerts, corrections):
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])
-    app.include_router(operations.router)
+    app.include_router(monitoring.router)
     problems.answer_errors_with_problems(app)
     app.add_middleware(RefuseForeignSites, settings)
     return app

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from mailflock.api.access import Admin
-from mailflock.api.answers import BatchFacts, Cursor, Limit, Listing, MailFacts, from_cursor, to_cursor
 from mailflock.api.parameters import Time
-from mailflock.api.service import load_batch, service_of, stream_for
 from mailflock.settings import DEFAULT_STREAM
+from mailflock.web.access import Admin
+from mailflock.web.locating import load_batch, service_of, stream_for
+from mailflock.web.schemas.facts import BatchFacts, Cursor, Limit, Listing, MailFacts, from_cursor, to_cursor
 from mailflock.window import queries
-from mailflock.window.orders import MIN_LISTED_SIZE, Sort
+from mailflock.window.sort_keys import MIN_LISTED_SIZE, Sort
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"])
 

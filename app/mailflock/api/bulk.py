@@ -1,82 +1,84 @@
-"""The body of a bulk post, an mbox or JSON Lines, as submissions."""
+"""The route that takes many mails at once."""
 
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from datetime import UTC, datetime
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
 from io import BufferedIOBase
 from itertools import islice
+from typing import Annotated, Literal, cast
 
-from mailflock.api.requests import from_json, require_line_ends
-from mailflock.errors import InputError
-from mailflock.mail.limits import MAX_HEAD_BYTES, too_large
-from mailflock.mail.mbox import BYTE_ORDER_MARK, is_mbox, split_mbox
-from mailflock.mail.parse import parse_mail
-from mailflock.service.worker import json_room
-from mailflock.submission import Submission
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
-_HEAD_BYTES = 64 * 1024
-_BLANK_LINE = re.compile(rb"\n\r?\n")
+from mailflock.api.parameters import IdempotencyKey
+from mailflock.api.posted_files import from_bulk, timed_by_headers
+from mailflock.errors import TooLargeError
+from mailflock.pipeline.assignment import Assignment
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.web.access import AnyCaller
+from mailflock.web.body import UnreadBody
+from mailflock.web.locating import service_of, stream_for
+from mailflock.web.openapi import takes
+from mailflock.web.problems import problem_of
+
+router = APIRouter(prefix="/v1/mails", tags=["mails"])
+
+_JSON_LINES = "application/x-ndjson"
+# A bulk post gives way to other requests after this many mails.
+_BULK_STEP = 32
+_BULK_BYTES_IN_MEMORY = 16 * 1024 * 1024
 
 
-def from_bulk(
-    file: BufferedIOBase, max_mail_bytes: int, key: str | None
-) -> Iterator[Submission | InputError]:
-    """Raises at once if the file is neither an mbox nor JSON Lines. Each mail gets a key of its own."""
-    head = file.read(_HEAD_BYTES)
-    file.seek(0)
-    if is_mbox(head):
-        require_line_ends(head)
-        return (
-            Submission(raw, idempotency_key=key and f"{key}#{at}") if isinstance(raw, bytes) else raw
-            for at, raw in enumerate(split_mbox(file, max_mail_bytes))
-        )
-    _require_json_lines(head.removeprefix(BYTE_ORDER_MARK))
-    return (
-        _on_line(number, from_json(line, key and f"{key}#{at}") if line else too_large(max_mail_bytes))
-        for at, (number, line) in enumerate(_lines(file, json_room(max_mail_bytes)))
+@router.post(
+    "/bulk",
+    response_class=StreamingResponse,
+    responses={200: {"description": "A line for each mail", "content": {_JSON_LINES: {}}}},
+    openapi_extra=takes(None, "application/mbox", _JSON_LINES),
+)
+async def post_mails(
+    request: Request,
+    caller: AnyCaller,
+    unread: UnreadBody,
+    stream: str = DEFAULT_STREAM,
+    times: Annotated[
+        Literal["now", "headers"], Query(description="Where a mail without `received_at` gets its time.")
+    ] = "now",
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Puts many mails in their batches, in order.
+
+    The body is an mbox, or JSON Lines of what a single post takes. The answer has a line for each
+    mail: what a single post answers, or `{"error": problem}`.
+    """
+    service = service_of(request)
+    window, limit = stream_for(service, stream, caller).window, service.settings.max_bulk_bytes
+    max_bytes = service.settings.max_mail_bytes
+    refusal = TooLargeError(f"the body is larger than the limit of {limit:,} bytes (max_bulk_bytes)")
+    with ExitStack() as cleanup:
+        # Most clients send everything before they read anything, so answering sooner would deadlock.
+        spool = cleanup.enter_context(tempfile.SpooledTemporaryFile(min(max_bytes, _BULK_BYTES_IN_MEMORY)))
+        async for block in unread.blocks(limit, refusal, most_held=max_bytes):
+            spool.write(block)
+        spool.seek(0)
+        items = from_bulk(cast(BufferedIOBase, spool), max_bytes, idempotency_key)
+        await service.run(window.counts)  # While a status can still say that the store is down.
+        handed_over = cleanup.pop_all()
+    outcomes = service.detector.pipeline.run(
+        map(timed_by_headers, items) if times == "headers" else items, stream
     )
 
+    def step() -> bytes:
+        lines = []
+        for _, outcome in islice(outcomes, _BULK_STEP):
+            service.metrics.count(stream, outcome)
+            line = outcome if isinstance(outcome, Assignment) else {"error": problem_of(outcome).model_dump()}
+            lines.append(msgspec.json.encode(line) + b"\n")
+        return b"".join(lines)
 
-def timed_by_headers(item: Submission | InputError) -> Submission | InputError:
-    """Leaves a mail as it is if it was given a time, or if its headers have none."""
-    if isinstance(item, Submission) and item.received_at is None:
-        blank = _BLANK_LINE.search(item.raw, 0, MAX_HEAD_BYTES)
-        with suppress(InputError):  # The detector will report it.
-            if time := parse_mail(item.raw[: blank.end() if blank else MAX_HEAD_BYTES]).time:
-                return replace(item, received_at=datetime.fromtimestamp(time, UTC))
-    return item
+    async def answers() -> AsyncIterator[bytes]:
+        with handed_over:
+            while lines := await service.run(step, may_shed=False):
+                yield lines
 
-
-def _require_json_lines(head: bytes) -> None:
-    lines = list(islice(filter(None, map(bytes.strip, head.splitlines())), 10))
-    if not lines:
-        raise InputError("the body is empty")
-    is_spread = lines[0] == b"{" or (
-        lines[0].startswith(b"{") and lines[0].endswith(b",") and b"".join(lines[1:2]).startswith(b'"')
-    )
-    if is_spread or lines[0].startswith(b"["):
-        found = "a JSON object on several lines" if is_spread else "a JSON array"
-        raise InputError(f"the body is {found}; send JSON Lines, with one whole object on each line")
-    if not any(line.startswith(b"{") for line in lines):
-        raise InputError('the body is neither an mbox, which starts with "From ", nor JSON Lines')
-
-
-def _lines(file: BufferedIOBase, limit: int) -> Iterator[tuple[int, bytes | None]]:
-    """Those that are not blank, with their numbers; None for one that is too long."""
-    for number, line in enumerate(iter(lambda: file.readline(limit + 1), b""), 1):
-        if len(line) > limit:
-            rest = line
-            while rest and not rest.endswith(b"\n"):
-                rest = file.readline(limit)
-            yield number, None
-        elif line.strip():
-            yield number, line.rstrip()
-
-
-def _on_line(number: int, item: Submission | InputError) -> Submission | InputError:
-    if isinstance(item, Submission):
-        return item
-    # The JSON parser saw this line alone.
-    return type(item)(f"line {number}: {str(item).replace(' at line 1 column ', ' at column ')}")
+    return StreamingResponse(answers(), media_type=_JSON_LINES)

@@ -1,75 +1,25 @@
 """Routes that correct batches."""
 
 import time
-from datetime import datetime
-from typing import Self
 
 from fastapi import APIRouter, Request
-from pydantic import BaseModel, Field
 
-from mailflock.api.access import Admin
-from mailflock.api.answers import BatchFacts, Cursor, Limit, Listing, from_cursor, moment, to_cursor
-from mailflock.api.json_bodies import Noted, json_body, takes
-from mailflock.api.service import author_of, locate, service_of, stream_for
-from mailflock.corrections.confirming import confirm
-from mailflock.corrections.kept import CORRECTIONS, Correction, Kind, withdraw
-from mailflock.corrections.merging import merge
-from mailflock.corrections.splitting import MAX_SPLIT, freed_from, split
 from mailflock.errors import InputError
-from mailflock.service.worker import Service
+from mailflock.operations.corrections import confirm, freed_from, merge, split, withdraw
+from mailflock.service.service import Service
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.aliases import batch_named
+from mailflock.web.access import Admin
+from mailflock.web.json_body import Noted, json_body
+from mailflock.web.locating import author_of, locate, service_of, stream_for
+from mailflock.web.openapi import takes
+from mailflock.web.schemas.corrections import CorrectedBatch, CorrectionFacts, Merge, Split, SplitBatch
+from mailflock.web.schemas.facts import BatchFacts, Cursor, Limit, Listing, from_cursor, to_cursor
 from mailflock.window.ids import public_id, split_id
-from mailflock.window.member import Action
+from mailflock.window.records.aliases import batch_named
+from mailflock.window.records.corrections import CORRECTIONS
 from mailflock.window.stream import Stream
 
 router = APIRouter(prefix="/v1", tags=["corrections"])
-
-
-class Merge(Noted):
-    into: str = Field(description="The batch that stays.")
-
-
-class Split(Noted):
-    mail_ids: list[str] = Field(min_length=1, max_length=MAX_SPLIT)
-
-
-class CorrectedBatch(BatchFacts):
-    correction_id: str
-
-
-class SplitBatch(CorrectedBatch):
-    freed_from: Action | None = Field(
-        description="A verdict to hold, defer or reject that later mail like this now escapes."
-    )
-
-
-class CorrectionFacts(BaseModel):
-    correction_id: str
-    kind: Kind
-    time: datetime
-    by: str
-    note: str
-    batch_id: str = Field(description="The batch that was merged away, split off or confirmed.")
-    other_batch_id: str | None
-    subject: str
-    other_subject: str | None
-
-    @classmethod
-    def of(cls, key: bytes, correction: Correction, stream: str) -> Self:
-        return cls(
-            correction_id=public_id(stream, key),
-            kind=correction.kind,
-            time=moment(correction.time),
-            by=correction.by,
-            note=correction.note,
-            batch_id=public_id(stream, correction.batch_id),
-            other_batch_id=public_id(stream, correction.other_batch_id)
-            if correction.other_batch_id
-            else None,
-            subject=correction.mails[0].fingerprint.subject,
-            other_subject=correction.others[0].fingerprint.subject if correction.others else None,
-        )
 
 
 @router.post("/batches/{batch_id}/merge", openapi_extra=takes(Merge))

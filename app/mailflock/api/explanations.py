@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Request
 
-from mailflock.api.access import Admin
-from mailflock.api.service import load_batch, load_mail, service_of
-from mailflock.explaining.membership import Explanation, explain
-from mailflock.explaining.template import Template, template_of
+from mailflock.operations.explaining.membership import Explanation, explain
+from mailflock.operations.explaining.template import Template, template_of
+from mailflock.web.access import Admin
+from mailflock.web.locating import load_batch, load_mail, service_of
 
 router = APIRouter(prefix="/v1", tags=["explanations"])
 

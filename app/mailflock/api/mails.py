@@ -4,15 +4,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from mailflock import erasure
-from mailflock.api.access import Admin
-from mailflock.api.answers import Erased, Listing, MailFacts
-from mailflock.api.service import author_of, load_mail, locate, service_of, stream_for, streams_for
 from mailflock.errors import InputError
+from mailflock.operations import erasure
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.aliases import missing
+from mailflock.web.access import Admin
+from mailflock.web.locating import author_of, load_mail, locate, service_of, stream_for, streams_for
+from mailflock.web.schemas.facts import Erased, Listing, MailFacts
 from mailflock.window.member import bare
 from mailflock.window.queries import find_mails
+from mailflock.window.records.aliases import missing
 
 router = APIRouter(prefix="/v1/mails", tags=["mails"])
 

@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import Header, Request
 from pydantic import AwareDatetime, BeforeValidator
 
-from mailflock.api.access import AnyCaller
 from mailflock.errors import InputError
+from mailflock.web.access import AnyCaller
 
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)")
 

@@ -10,22 +10,22 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, ValidationError
 
-from mailflock.admission import Assignment
-from mailflock.api.access import SECURITY, caller_of
-from mailflock.api.bodies import BYTES, Body, takes
 from mailflock.api.parameters import KEY_MEANING, MAX_KEY_CHARS, refuse_unknown_parameters
-from mailflock.api.problems import invalid
-from mailflock.api.requests import EnvelopeFields, PostedMail, from_json
-from mailflock.api.service import service_of, stream_for
+from mailflock.api.posted_mail import EnvelopeFields, PostedMail, from_json
 from mailflock.errors import InputError, MailflockError, TooLargeError
 from mailflock.mail.limits import too_large
-from mailflock.service.worker import json_room
+from mailflock.pipeline.assignment import Assignment
+from mailflock.pipeline.submission import Submission
+from mailflock.service.service import json_room
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.submission import Submission
+from mailflock.web.access import SECURITY, caller_of
+from mailflock.web.body import Body
+from mailflock.web.locating import service_of, stream_for
+from mailflock.web.openapi import JSON, takes
+from mailflock.web.problems import invalid
 
 router = APIRouter(prefix="/v1/mails", tags=["mails"])
 
-_JSON = "application/json"
 _KEY = "idempotency-key"
 
 
@@ -40,7 +40,7 @@ def _parameter(place: str, name: str, schema: dict[str, Any]) -> dict[str, Any]:
 
 _NO_OPTIONS = _Options()
 _DOCUMENTED = {
-    **takes({"message/rfc822": BYTES, _JSON: {"schema": PostedMail.model_json_schema()}}),
+    **takes(PostedMail, "message/rfc822"),
     "security": SECURITY,
     "parameters": [
         *(_parameter("query", *each) for each in _Options.model_json_schema()["properties"].items()),
@@ -84,7 +84,7 @@ async def post_mail(request: Request) -> Response:
         service.metrics.count(stream, outcome)
     if isinstance(outcome, MailflockError):
         raise outcome
-    return Response(msgspec.json.encode(outcome), media_type=_JSON)
+    return Response(msgspec.json.encode(outcome), media_type=JSON)
 
 
 def _options(request: Request) -> _Options:
@@ -107,7 +107,7 @@ def _is_json(request: Request) -> bool:
     content_type = request.headers.get("content-type", "").lower()
     if content_type.startswith("multipart/form-data"):
         raise InputError("send the mail as the body itself (curl --data-binary), not in a form (curl -F)")
-    if not content_type.startswith(_JSON):
+    if not content_type.startswith(JSON):
         return False
     if request.query_params.keys() - {"stream", "dry_run"}:
         raise InputError("with a JSON body, the envelope goes in the body and not in the query")

@@ -1,15 +1,19 @@
 """Routes for verdicts, the queue ids that they concern, and the audit trail."""
 
 import time
-from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel, Field
 
-from mailflock.api.access import Admin
-from mailflock.api.answers import (
+from mailflock.operations import queue_ids, verdicts
+from mailflock.operations.preview import reach_of
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.web.access import Admin
+from mailflock.web.json_body import Note, json_body
+from mailflock.web.locating import author_of, load_batch, locate, service_of, stream_for
+from mailflock.web.openapi import takes
+from mailflock.web.schemas.facts import (
     BatchFacts,
     Cursor,
     Limit,
@@ -19,63 +23,12 @@ from mailflock.api.answers import (
     moment,
     to_cursor,
 )
-from mailflock.api.json_bodies import Note, Noted, json_body, takes
-from mailflock.api.service import author_of, load_batch, locate, service_of, stream_for
-from mailflock.policy import audit, queue_ids, verdicts
-from mailflock.policy.preview import Reach, reach_of
-from mailflock.settings import DEFAULT_STREAM
-from mailflock.settings.values import Seconds
+from mailflock.web.schemas.verdicts import AuditEntry, GivenVerdict, HeldBatch, Undone, WantedVerdict
 from mailflock.window.ids import public_id
-from mailflock.window.member import Action
+from mailflock.window.records import audit
+from mailflock.window.records.held import batches_with_held_mail
 
 router = APIRouter(prefix="/v1", tags=["verdicts"])
-
-
-class WantedVerdict(Noted):
-    action: Action
-    expires_in: Seconds | None = Field(
-        None, description='Seconds, or a time like "12h". Never, if not given.'
-    )
-
-
-class GivenVerdict(VerdictFacts):
-    batch_id: str
-    reach: Reach | None = Field(None, description="Only in a dry run.")
-
-
-class Undone(BaseModel):
-    batch_id: str
-    verdict: VerdictFacts | None = Field(description="The one that stands now.")
-
-
-class HeldBatch(BaseModel):
-    batch_id: str
-    first_held: datetime
-    reason: str
-
-
-class AuditEntry(BaseModel):
-    time: datetime
-    batch_id: str
-    event: audit.Event
-    by: str
-    note: str
-    before: VerdictFacts | None
-    after: VerdictFacts | None
-    other_batch_id: str | None = Field(description="The other side of a merge or split.")
-
-    @classmethod
-    def of(cls, entry: audit.Entry, stream: str) -> Self:
-        return cls(
-            time=moment(entry.time),
-            batch_id=public_id(stream, entry.batch_id),
-            event=entry.event,
-            by=entry.by,
-            note=entry.note,
-            before=VerdictFacts.of(entry.before) if entry.before else None,
-            after=VerdictFacts.of(entry.after) if entry.after else None,
-            other_batch_id=public_id(stream, entry.other_batch_id) if entry.other_batch_id else None,
-        )
 
 
 @router.put("/batches/{batch_id}/verdict", openapi_extra=takes(WantedVerdict))
@@ -155,7 +108,7 @@ async def list_held(
     """The batches of which mail was held, also those that have left the window."""
     service = service_of(request)
     window = stream_for(service, stream, caller).window
-    page = await service.run(lambda: queue_ids.batches_with_held_mail(window, limit, from_cursor(cursor)))
+    page = await service.run(lambda: batches_with_held_mail(window, limit, from_cursor(cursor)))
     items = [
         HeldBatch(batch_id=public_id(stream, batch_id), first_held=moment(held.time), reason=held.reason)
         for batch_id, held in page.items

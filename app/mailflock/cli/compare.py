@@ -7,12 +7,13 @@ import typer
 
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.errors import InputError
-from mailflock.explaining.evidence import Evidence, evidence_for
+from mailflock.fingerprint.fingerprint import Fingerprint
 from mailflock.mail.files import read_mails
-from mailflock.model_file import load_model
+from mailflock.model.file import load_model
+from mailflock.operations.explaining.evidence import Evidence, evidence_for
+from mailflock.pipeline.reading import read_in_groups
+from mailflock.pipeline.submission import Submission
 from mailflock.settings import Settings, load_settings
-from mailflock.similarity.fingerprint import Fingerprint
-from mailflock.submission import Submission, read_in_groups
 
 
 def compare(

@@ -10,15 +10,15 @@ from typing import Annotated
 import typer
 
 from mailflock.cli import models
+from mailflock.cli.backup import export, import_
 from mailflock.cli.compare import compare
-from mailflock.cli.evaluate import evaluate
+from mailflock.cli.learning.evaluate import evaluate
+from mailflock.cli.learning.retrain import retrain
+from mailflock.cli.learning.train import train
 from mailflock.cli.remote import corrections, explain, lists, verdict
-from mailflock.cli.retrain import retrain
 from mailflock.cli.scan import scan
 from mailflock.cli.serve import serve
 from mailflock.cli.terminal import say
-from mailflock.cli.train import train
-from mailflock.cli.transfer import export, import_
 from mailflock.errors import MailflockError
 from mailflock.settings import unknown_variables
 

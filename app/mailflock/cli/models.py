@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mailflock import published
 from mailflock.cli.columns import print_rows
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import inert, say
 from mailflock.errors import InputError
-from mailflock.model_file import load_model, save_model
+from mailflock.model import published
+from mailflock.model.file import load_model, save_model
 from mailflock.settings import Settings, load_settings
+from mailflock.window.records.models import CONFIGURED
 
 if TYPE_CHECKING:
-    from mailflock.retraining.comparison import Comparison
-    from mailflock.retraining.live_store import LiveStore
+    from mailflock.learning.retraining.comparison import Comparison
+    from mailflock.learning.retraining.live_store import LiveStore
 
 app = typer.Typer(name="models", help="List, publish and roll back a store's models.", no_args_is_help=True)
 
@@ -45,7 +46,7 @@ def show(store: StoreUrl = None, config: Config = None) -> None:
         for e in reversed(in_use.catalogue.publications)
     ]
     name = served.model if served else live.settings.model or "default"
-    configured = (published.CONFIGURED, states.get(published.CONFIGURED), "", "", "", name)
+    configured = (CONFIGURED, states.get(CONFIGURED), "", "", "", name)
     print_rows(("Model", "State", "Published (UTC)", "By", "Replaced", "Note"), [*rows, configured], "")
     for refusal in in_use.refusals.values():
         say(refusal)
@@ -62,9 +63,9 @@ def publish(
     config: Config = None,
 ) -> None:
     """Switch every worker to a model, unless it is worse on the regression set."""
-    from mailflock.retraining.candidate import origin_of
-    from mailflock.retraining.comparison import Comparison
-    from mailflock.retraining.regression_set import RegressionSet
+    from mailflock.learning.retraining.candidate import origin_of
+    from mailflock.learning.retraining.comparison import Comparison
+    from mailflock.learning.retraining.regression_set import RegressionSet
 
     new, settings = load_model(file), load_settings(config, store=store, model=model, strictness=strictness)
     with _opened(settings) as live:
@@ -104,7 +105,7 @@ def export(
     """Write the published model in use to a file, for --model."""
     with _opened(load_settings(config, store=store)) as live:
         in_use = live.in_use()
-    if in_use.number == published.CONFIGURED:
+    if in_use.number == CONFIGURED:
         raise InputError("no published model is in use")
     save_model(in_use.model, file)
     print(inert(f"Wrote model {in_use.number} to {file}."))
@@ -138,6 +139,6 @@ def say_published(number: int) -> None:
 
 
 def _opened(settings: Settings) -> AbstractContextManager["LiveStore"]:
-    from mailflock.retraining.live_store import live_store  # Here, so that a scan does not pay for it.
+    from mailflock.learning.retraining.live_store import live_store
 
     return live_store(settings)

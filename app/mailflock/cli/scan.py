@@ -17,8 +17,8 @@ from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError
 from mailflock.mail.files import mail_files
-from mailflock.readers import on_other_cores
-from mailflock.scanning import Scan, ScannedMail
+from mailflock.scanning.read_ahead import on_other_cores
+from mailflock.scanning.scan import Scan, ScannedMail
 from mailflock.settings import load_settings
 
 _STANDARD_INPUT = {"-": "/dev/stdin"}

@@ -9,8 +9,8 @@ from datetime import datetime
 from typing import Any, TextIO
 
 from mailflock.cli.terminal import counted, inert, inert_cell
-from mailflock.explaining.subjects import Subjects
-from mailflock.scanning import ScannedMail
+from mailflock.operations.explaining.subjects import Subjects
+from mailflock.scanning.scan import ScannedMail
 
 _COLUMNS = [each.name for each in fields(ScannedMail)]
 

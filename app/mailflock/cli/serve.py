@@ -34,7 +34,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the HTTP service and its console, and the milter if it is given an address."""
-    from mailflock import server
+    from mailflock.cli import server
 
     settings = load_settings(
         config,
@@ -53,7 +53,7 @@ def serve(
         raise InputError(
             "--demo has a throwaway store and takes no real mail; leave out --store and --milter"
         )
-    from mailflock.demo.feeding import demo
+    from mailflock.synthetic.demo.feeding import demo
 
     say("Making up the last few hours of mail. The console is then at the address below.")
     with demo(settings) as its_own:

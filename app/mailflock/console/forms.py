@@ -6,8 +6,8 @@ from urllib.parse import parse_qs
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
-from mailflock.api.problems import invalid
 from mailflock.errors import TooLargeError
+from mailflock.web.problems import invalid
 
 _MAX_BYTES = 256 * 1024
 

@@ -11,10 +11,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 
-from mailflock.api.problems import Problem, invalid, problem, problem_of
+from mailflock.console.context import frame
 from mailflock.console.rendering import render
-from mailflock.console.visit import frame
 from mailflock.errors import MailflockError
+from mailflock.web.problems import Problem, invalid, problem, problem_of
 
 log = logging.getLogger("mailflock")
 

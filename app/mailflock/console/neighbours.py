@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from mailflock.explaining.membership import Comparison, explain
-from mailflock.similarity.model import Model
+from mailflock.model.model import Model
+from mailflock.operations.explaining.membership import Comparison, explain
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.stream import Stream
 

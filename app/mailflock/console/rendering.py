@@ -6,7 +6,7 @@ import jinja2
 from markupsafe import Markup
 
 from mailflock.console import wording
-from mailflock.display import counted, inert
+from mailflock.mail.display import counted, inert
 
 
 def _made_inert(value: object) -> object:

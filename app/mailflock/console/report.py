@@ -15,10 +15,10 @@ from mailflock.console.rendering import render
 from mailflock.console.sample import Sample
 from mailflock.console.timeline import timeline_of
 from mailflock.errors import InputError
-from mailflock.explaining.membership import Explanation, explain
-from mailflock.explaining.subjects import Subjects
-from mailflock.explaining.template import Template, template_of
-from mailflock.scanning import Scan
+from mailflock.operations.explaining.membership import Explanation, explain
+from mailflock.operations.explaining.subjects import Subjects
+from mailflock.operations.explaining.template import Template, template_of
+from mailflock.scanning.scan import Scan
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import public_id, split_id

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mailflock.console.timeline import Timeline, timeline_of
-from mailflock.window import orders
+from mailflock.window import sort_keys
 from mailflock.window.batch import LoadedBatch
-from mailflock.window.interface import Window
 from mailflock.window.member import Member
-from mailflock.window.records import entries_under
+from mailflock.window.records.records import entries_under
+from mailflock.window.stored import Window
 
 _MOST_READ = 2500
 # A whole window of the default size. Of more, the latest.
@@ -43,9 +43,9 @@ class Sample:
 
 
 def sample_of_batch(window: Window, loaded: LoadedBatch) -> Sample:
-    if loaded.batch.size < orders.MIN_LISTED_SIZE:
+    if loaded.batch.size < sort_keys.MIN_LISTED_SIZE:
         return Sample(loaded.exemplars, len(loaded.exemplars))
-    return sample_under(window, orders.members_of(loaded.batch.id))
+    return sample_under(window, sort_keys.members_of(loaded.batch.id))
 
 
 def sample_under(window: Window, prefix: bytes) -> Sample:
@@ -55,7 +55,7 @@ def sample_under(window: Window, prefix: bytes) -> Sample:
         page = entries_under(window, prefix, _ENTRIES_STEP, page.cursor, descending=True)
         entries += page.items
     count = min(len(entries), _MOST_READ)
-    ids = orders.ids_of([entries[at * len(entries) // count] for at in range(count)])
+    ids = sort_keys.ids_of([entries[at * len(entries) // count] for at in range(count)])
     members = [
         each for at in range(0, count, _MAILS_STEP) for each in window.mails(ids[at : at + _MAILS_STEP])
     ]

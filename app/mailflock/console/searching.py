@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from mailflock.window.aliases import find_batch
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import public_id, split_id
 from mailflock.window.member import Member, bare
 from mailflock.window.queries import find_mails, texts_with
+from mailflock.window.records.aliases import find_batch
 from mailflock.window.stream import Stream
 
 # What comes along when an id or address is copied from a header or a log line.

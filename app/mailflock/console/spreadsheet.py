@@ -9,14 +9,14 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from mailflock.api.answers import BatchFacts, MailFacts, VerdictFacts
-from mailflock.api.verdicts import AuditEntry
-from mailflock.display import inert_cell
-from mailflock.policy import audit
-from mailflock.policy.alerts import Alert
+from mailflock.mail.display import inert_cell
 from mailflock.service.alert_facts import AlertFacts
+from mailflock.web.schemas.facts import BatchFacts, MailFacts, VerdictFacts
+from mailflock.web.schemas.verdicts import AuditEntry
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.member import Member
+from mailflock.window.records import audit
+from mailflock.window.records.alerts import Alert
 
 BATCH_COLUMNS, MAIL_COLUMNS = list(BatchFacts.model_fields), list(MailFacts.model_fields)
 AUDIT_COLUMNS, ALERT_COLUMNS = list(AuditEntry.model_fields), list(AlertFacts.model_fields)

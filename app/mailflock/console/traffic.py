@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from mailflock.console.sample import sample_under
 from mailflock.console.timeline import Timeline, bounds_for
-from mailflock.window import orders
-from mailflock.window.interface import Window
+from mailflock.window import sort_keys
 from mailflock.window.member import Member
-from mailflock.window.records import entries_under
+from mailflock.window.records.records import entries_under
+from mailflock.window.stored import Window
 
 _LATEST = 1000
 _IMPORT_LAG_SECONDS = 60
@@ -30,20 +30,20 @@ class Traffic:
 
 def traffic_in(window: Window, now: float) -> Traffic:
     latest = window.mails(
-        orders.ids_of(entries_under(window, orders.ARRIVALS, _LATEST, None, descending=True).items)
+        sort_keys.ids_of(entries_under(window, sort_keys.ARRIVALS, _LATEST, None, descending=True).items)
     )
-    oldest = window.mails(orders.ids_of(entries_under(window, orders.ARRIVALS, 1, None).items))
+    oldest = window.mails(sort_keys.ids_of(entries_under(window, sort_keys.ARRIVALS, 1, None).items))
     timeline, is_estimate = None, False
     # The store can count only by arrival, by which an import would look like one burst.
     if any(each.arrival / 1e6 - each.time > _IMPORT_LAG_SECONDS for each in oldest + latest[:1]):
-        sample = sample_under(window, orders.ARRIVALS)
+        sample = sample_under(window, sort_keys.ARRIVALS)
         timeline, is_estimate = sample.timeline, sample.is_estimate
     elif oldest:
         bounds = bounds_for(oldest[0].arrival / 1e6, now)
-        counts = window.count_between([orders.arrivals_from(each * 10**6) for each in bounds])
+        counts = window.count_between([sort_keys.arrivals_from(each * 10**6) for each in bounds])
         timeline = Timeline(bounds.start, bounds.step, counts)
     batches, verdicts = (
-        window.count_between([prefix, orders.end_of(prefix)])[0]
-        for prefix in (orders.RANKINGS["size"], orders.VERDICTS)
+        window.count_between([prefix, sort_keys.end_of(prefix)])[0]
+        for prefix in (sort_keys.RANKINGS["size"], sort_keys.VERDICTS)
     )
     return Traffic(window.counts().mails, batches, verdicts, latest, timeline, is_estimate)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mailflock.mail.html import Page, read_html
 from mailflock.mail.limits import MAX_LINES, MAX_LINKS, MAX_WORDS
-from mailflock.mail.message import Mail
+from mailflock.mail.mail import Mail
 
 _NO_PAGE = Page("", [], [])
 # Enough for MAX_WORDS words even where links and indentation take most of the room.

@@ -11,7 +11,7 @@ from fast_mail_parser import DecodeError, ParseError
 from mailflock.errors import InputError
 from mailflock.mail.headers import header_value
 from mailflock.mail.limits import MAX_PARTS, MAX_TEXT_BYTES
-from mailflock.mail.message import Attachment, Mail
+from mailflock.mail.mail import Attachment, Mail
 from mailflock.mail.parts import Part, parts_of
 
 # What files put before the first header: a byte-order mark, blank lines, an mbox "From " line.

@@ -10,7 +10,7 @@ from mailflock.milter import report
 from mailflock.milter.codec.fields import plain_ip
 from mailflock.milter.connection import Connection
 from mailflock.milter.report import Drop
-from mailflock.service.lifetime import Worker
+from mailflock.service.worker import Worker
 
 log = logging.getLogger("mailflock")
 

@@ -10,7 +10,7 @@ from mailflock.milter.codec.state import Answer, Content, Conversation, MailAbor
 from mailflock.milter.outcome import last_word
 from mailflock.milter.report import Drop
 from mailflock.milter.scan import Scan
-from mailflock.service.lifetime import Worker
+from mailflock.service.worker import Worker
 
 # A read of nothing but tiny headers then keeps the event loop for no more than some tens of milliseconds.
 _READ_BYTES = 64 * 1024

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from mailflock.admission import Assignment
 from mailflock.milter.codec import replies
 from mailflock.milter.codec.own_headers import BATCH_HEADER
 from mailflock.milter.codec.state import MailEnd
+from mailflock.pipeline.assignment import Assignment
 
 
 class Cause(StrEnum):

@@ -3,8 +3,8 @@
 import hashlib
 import re
 
+from mailflock.mail.envelope import Envelope
 from mailflock.mail.limits import MAX_HEAD_BYTES
-from mailflock.mail.message import Envelope
 
 _HEADER = re.compile(
     rb"^(message-id|date|subject|received|from|content-type|content-transfer-encoding):(.*+(?>\n[ \t].*+)*+)",

@@ -5,16 +5,16 @@ import logging
 import time
 from functools import partial
 
-from mailflock.admission import Assignment
 from mailflock.errors import InputError, MailflockError, OverloadError, StoreError, TooLargeError
 from mailflock.mail.limits import too_large
 from mailflock.milter.codec.state import MailEnd
 from mailflock.milter.outcome import Cause, Outcome, Unscanned
 from mailflock.milter.retry_key import retry_key
+from mailflock.pipeline.assignment import Assignment
+from mailflock.pipeline.submission import Submission
 from mailflock.policy.exemptions import is_in
-from mailflock.service.lifetime import Worker
-from mailflock.service.worker import Service
-from mailflock.submission import Submission
+from mailflock.service.service import Service
+from mailflock.service.worker import Worker
 
 log = logging.getLogger("mailflock")
 
@@ -96,7 +96,7 @@ class Scan:
             key_is_digest=True,
             earlier_stream=outbound if may_be_back else None,
         )
-        ((_, outcome),) = service.detector.submit_all([submission], stream)
+        ((_, outcome),) = service.detector.pipeline.run([submission], stream)
         service.metrics.count(stream, outcome)  # Here, as it may have raised an alert after the deadline.
         return outcome
 

@@ -1,1 +1,1 @@
-"""From a mail's batch to what is done with the mail: verdicts, rules, exemptions and alerts."""
+"""Facts in, action out. Nothing here reads a store or changes anything."""

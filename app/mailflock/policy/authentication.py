@@ -8,8 +8,8 @@ from email.utils import getaddresses
 
 import authres
 
+from mailflock.fingerprint.shapes import registered_domain
 from mailflock.mail.limits import MAX_HEAD_BYTES
-from mailflock.similarity.shapes import registered_domain
 
 # For each method, the property that names the domain which passed.
 _DOMAIN_IN = {"dmarc": ("header", "from"), "dkim": ("header", "d"), "spf": ("smtp", "mailfrom")}

@@ -4,25 +4,25 @@ from collections.abc import Sequence
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address
 
+from mailflock.mail.envelope import Envelope
 from mailflock.policy.authentication import is_vouched_for, is_within
 from mailflock.settings.policy import PolicySettings
 from mailflock.settings.values import Network
-from mailflock.submission import Reading
 from mailflock.window.member import bare
 
 # Anyone can send a bounce or write to the postmaster, so those two do not escape a verdict.
 FROM_VERDICTS = ("user", "network", "domain")
 
 
-def exemption_of(reading: Reading, settings: PolicySettings) -> str:
+def exemption_of(envelope: Envelope, sender: str, raw: bytes, settings: PolicySettings) -> str:
     """Empty if there is none."""
-    envelope, domain = reading.submission.envelope, reading.head.sender.rpartition("@")[2]
+    domain = sender.rpartition("@")[2]
     if envelope.user and bare(envelope.user).lower() in settings.exempt_users:
         return "user"
     if is_in(envelope.client_address, settings.exempt_networks):
         return "network"
     if any(is_within(domain, each) for each in settings.exempt_domains) and is_vouched_for(
-        reading.submission.raw, domain, settings.trusted_authserv_ids
+        raw, domain, settings.trusted_authserv_ids
     ):
         return "domain"
     if settings.exempt_bounces and envelope.mail_from is not None and not bare(envelope.mail_from):

@@ -3,25 +3,28 @@
 Reasons are stable strings that logs, headers and metrics share; docs/policy.md lists them.
 """
 
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from mailflock.policy.exemptions import FROM_VERDICTS
+from mailflock.policy.facts import Facts
 from mailflock.settings.policy import PolicySettings, Rule
-from mailflock.window.batch import Batch
 from mailflock.window.distinct import seen_since
-from mailflock.window.member import Action, Member
+from mailflock.window.member import HOLDING_BACK, Action, Member, Ruling
 from mailflock.window.pin import Verdict
-
-HOLDING_BACK: tuple[Action, ...] = ("hold", "defer", "reject")
-
-
-class Ruling(NamedTuple):
-    action: Action
-    reason: str
-
 
 DEFAULT = Ruling("tag", "default")
 WEAK_VERDICT = Ruling("tag", "weak:verdict")
+
+
+def decide(facts: Facts, settings: PolicySettings) -> Ruling:
+    """A verdict comes first. Rules decide where it only tags, as it does a weak match."""
+    found = DEFAULT
+    if facts.verdict:
+        found = by_verdict(facts.verdict, facts.member, facts.pinned_score, settings.margin)
+    if settings.rules and found.action == "tag" and not found.reason.startswith("exempt:"):
+        ruled = _by_rules(facts, settings)
+        return ruled if found == DEFAULT or ruled.action != "tag" else found
+    return found
 
 
 def by_verdict(verdict: Verdict, member: Member, pinned_score: float | None, margin: float) -> Ruling:
@@ -35,9 +38,9 @@ def by_verdict(verdict: Verdict, member: Member, pinned_score: float | None, mar
     return Ruling(verdict.action, "verdict")
 
 
-def by_rules(settings: PolicySettings, stream: str, batch: Batch, member: Member, now: float) -> Ruling:
+def _by_rules(facts: Facts, settings: PolicySettings) -> Ruling:
     """The harshest rule that applies decides. One that only observes is named if no other applies."""
-    rules = [rule for rule in settings.rules if _applies(rule, stream, batch, now)]
+    member, rules = facts.member, [rule for rule in settings.rules if _applies(rule, facts)]
     if not rules:
         return DEFAULT
     rule = max(rules, key=lambda each: (not each.observe, get_args(Action).index(each.action)))
@@ -51,11 +54,11 @@ def by_rules(settings: PolicySettings, stream: str, batch: Batch, member: Member
     )
 
 
-def _applies(rule: Rule, stream: str, batch: Batch, now: float) -> bool:
+def _applies(rule: Rule, facts: Facts) -> bool:
     """Never to a mail that is alone, however many recipients it has."""
-    since = now - rule.within
+    batch, since = facts.batch, facts.now - rule.within
     return (
-        (rule.streams is None or stream in rule.streams)
+        (rule.streams is None or facts.stream in rule.streams)
         and batch.size >= max(rule.min_size or 0, 2)
         and batch.recipients >= (rule.min_recipients or 0)
         and batch.gained_since(since) >= (rule.min_mails or 0)

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from mailflock.policy.alerts import Alert
 from mailflock.window.ids import public_id
+from mailflock.window.records.alerts import Alert
 
 
 class AlertFacts(BaseModel):

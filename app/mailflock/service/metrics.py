@@ -8,8 +8,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from mailflock.admission import Assignment
 from mailflock.errors import MailflockError, StoreError
+from mailflock.pipeline.assignment import Assignment
 from mailflock.window.stream import Stream
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"

@@ -1,47 +1,38 @@
-"""Posting alerts to the operator's webhook, from an outbox in the store and never in a mail's way.
-
-A worker first moves an alert to the time of its next try, and only then posts it. So no other worker takes it
-meanwhile, and it is tried again even if this one dies.
-"""
+"""Posting alerts to the operator's webhook, from an outbox in the store and never in a mail's way."""
 
 import asyncio
 import hmac
 import logging
 import time
 from functools import partial
-from typing import NamedTuple
 
 import httpx
 
-from mailflock.policy.alerts import ALERTS, OUTBOX, Alert
 from mailflock.service.alert_facts import AlertFacts
 from mailflock.service.metrics import WEBHOOK_POSTS
-from mailflock.service.worker import Service
-from mailflock.window.interface import Change, Window
-from mailflock.window.records import time_key
+from mailflock.service.service import Service
+from mailflock.window.records.alerts import ALERTS
+from mailflock.window.records.outbox import claim_due, settle
 
 log = logging.getLogger("mailflock")
 
 _POST_SECONDS = 10
+_CLAIM_SECONDS = 3 * _POST_SECONDS
 # Doubles from try to try, up to an hour. That makes about a day of tries.
 _FIRST_PAUSE, _LONGEST_PAUSE, _MOST_TRIES = 2, 3600, 35
 
 
-class _Claim(NamedTuple):
-    outbox_key: bytes
-    alert: Alert | None
-    """None if it was erased meanwhile."""
-    tries: int
-
-
 async def post_due_alerts(service: Service, client: httpx.AsyncClient) -> None:
     for stream in service.streams:
-        while claim := await service.run(partial(_claim, stream.window), may_shed=False):
+        while claim := await service.run(partial(claim_due, stream.window, _CLAIM_SECONDS), may_shed=False):
             due = None
-            if claim.alert:
-                facts = AlertFacts.of(claim.outbox_key[8:], claim.alert, stream.name)
+            # It may have been erased meanwhile.
+            if alert := await service.run(
+                partial(ALERTS.get, stream.window, claim.alert_key), may_shed=False
+            ):
+                facts = AlertFacts.of(claim.alert_key, alert, stream.name)
                 due = _next_try(facts, claim.tries, await _post(facts, service, client))
-            await service.run(partial(_settle, stream.window, claim, due), may_shed=False)
+            await service.run(partial(settle, stream.window, claim, due), may_shed=False)
 
 
 async def _post(facts: AlertFacts, service: Service, client: httpx.AsyncClient) -> str | None:
@@ -68,25 +59,3 @@ def _next_try(facts: AlertFacts, tries: int, failure: str | None) -> float | Non
             "the webhook did not take alert %s, try %d of %d: %s", facts.alert_id, tries, _MOST_TRIES, failure
         )
     return time.time() + min(_FIRST_PAUSE << tries - 1, _LONGEST_PAUSE) if outcome == "failed" else None
-
-
-def _claim(window: Window) -> _Claim | None:
-    now, change = time.time(), Change()
-    for key, _ in OUTBOX.page(window, b"", 1, None).items:
-        if key < time_key(now) and (tries := OUTBOX.watch(window, key, change)) is not None:
-            claim = _Claim(
-                time_key(now + 3 * _POST_SECONDS) + key[8:], ALERTS.get(window, key[8:]), tries + 1
-            )
-            OUTBOX.drop(change, key)
-            OUTBOX.put(change, claim.outbox_key, claim.tries)
-            return claim if window.commit(change) is not None else None
-    return None
-
-
-def _settle(window: Window, claim: _Claim, due: float | None) -> None:
-    change = Change()
-    if OUTBOX.watch(window, claim.outbox_key, change) is not None:
-        OUTBOX.drop(change, claim.outbox_key)
-        if due:
-            OUTBOX.put(change, time_key(due) + claim.outbox_key[8:], claim.tries)
-        window.commit(change)

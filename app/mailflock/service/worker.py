@@ -1,86 +1,129 @@
-"""The detector as one worker process runs it: behind a bounded executor."""
+"""Starting a worker's service, and the chores that it does until it stops."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import itertools
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
-from typing import TypeVar
 
-from mailflock.admission import Assignment
-from mailflock.detector import Detector
-from mailflock.errors import InputError, MailflockError, OverloadError
-from mailflock.service.lane import Lane
-from mailflock.service.metrics import Metrics
+import httpx
+from prometheus_client import Gauge
+
+from mailflock.errors import MailflockError, StoreError
+from mailflock.model.published import configuration_of
+from mailflock.operations.expiry import expire_some
+from mailflock.service.metrics import REGISTRY
+from mailflock.service.service import Service
+from mailflock.service.webhook import post_due_alerts
 from mailflock.settings import Settings
-from mailflock.submission import Submission
+from mailflock.window.records.models import note_configuration
 
-Result = TypeVar("Result")
-Read = Callable[[], Submission | InputError]
-Outcome = Assignment | MailflockError
+log = logging.getLogger("mailflock")
 
-# Enough that one large mail or slow query does not hold up the rest; more would only contend.
-_THREADS = 4
-# About half a second of work. Past it, a quick refusal serves a client better than a late answer.
-_MAX_WAITING = 256
-# Bodies held at once may be as large as this many of the largest: one for each thread.
-_MAX_BODIES = _THREADS
-# A larger mail gets a thread of its own, so that none waits behind it.
-_MAX_LANE_BYTES = 256 * 1024
+_SWEEP_SECONDS = 5
+_OUTBOX_SECONDS = 1
+_MODEL_SECONDS = 1
+
+_MODEL = Gauge(
+    "mailflock_model",
+    "Number of the published model in use, or 0 for the one that the settings name",
+    multiprocess_mode="mostrecent",
+    registry=REGISTRY,
+)
 
 
-class Service:
+class Worker:
+    """Holds the service. One that starts while the store is down has none until the store is up."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.detector = Detector(settings)
-        self.streams = [self.detector.stream(name) for name in dict.fromkeys(settings.streams)]
-        self.metrics = Metrics(self.streams)
-        self._executor = ThreadPoolExecutor(_THREADS, "detector")
-        self._lanes = {name: Lane(self._executor, partial(self._take, name)) for name in settings.streams}
-        self._waiting = 0
-        self._free_bytes = _MAX_BODIES * json_room(settings.max_mail_bytes)
+        self._service: Service | str = "this worker is starting"
 
-    async def run(self, work: Callable[[], Result], *, may_shed: bool = True) -> Result:
-        """All that touches the store or reads a mail goes through here, off the event loop."""
-        if may_shed:
-            self.shed_unless_room_for(0)
-        self._waiting += 1
+    @property
+    def service(self) -> Service:
+        if isinstance(self._service, str):
+            raise StoreError(self._service)
+        return self._service
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        task = asyncio.create_task(self._run())
+        await asyncio.sleep(0)
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._executor, work)
+            yield
         finally:
-            self._waiting -= 1
+            task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task
 
-    async def submit(self, read: Read, size: int, stream: str, *, dry_run: bool = False) -> Outcome:
-        """`read` makes the submission from so many bytes, off the event loop."""
-        if dry_run or size > _MAX_LANE_BYTES:
-            return await self.run(lambda: next(self._take(stream, [read], dry_run=dry_run)))
-        self.shed_unless_room_for(0)
-        self._waiting += 1
+    async def _run(self) -> None:
+        for attempt in itertools.count():
+            try:
+                # Later tries must not hold up the event loop, which by then is letting mail pass.
+                service = (
+                    await asyncio.to_thread(Service, self.settings) if attempt else Service(self.settings)
+                )
+                self._service = service
+                break
+            except MailflockError as error:
+                self._service = f"this worker cannot start: {error}"
+                if not attempt:
+                    log.error("%s", self._service)
+            await asyncio.sleep(1)
+        with closing(service):
+            pause = min(_SWEEP_SECONDS, self.settings.window_age or _SWEEP_SECONDS)
+            await asyncio.gather(
+                _repeat("sweep the window", lambda: _sweep(service), pause),
+                _keep_posting_alerts(service),
+                _keep_following_models(service),
+            )
+
+
+async def _sweep(service: Service) -> None:
+    for stream in service.streams:
+        while await service.run(partial(expire_some, stream, service.settings.record_age), may_shed=False):
+            pass
+
+
+async def _keep_posting_alerts(service: Service) -> None:
+    if service.settings.webhook_url:
+        async with httpx.AsyncClient(timeout=None) as client:
+            await _repeat(
+                "read the outbox of alerts", lambda: post_due_alerts(service, client), _OUTBOX_SECONDS
+            )
+
+
+async def _keep_following_models(service: Service) -> None:
+    detector, settings, announced = service.detector, service.settings, ""
+    configuration = configuration_of(settings.model, detector.configured_model, settings.strictness)
+
+    def follow() -> None:
+        nonlocal announced
+        if not announced:
+            note_configuration(detector.models_window, configuration)
+        detector.refresh_model()
+        _MODEL.set(detector.in_use.number)
+        if detector.model_name != announced:
+            announced = detector.model_name
+            outranked = f", not {settings.model}" if settings.model and detector.in_use.number else ""
+            log.info("worker %d uses the model: %s%s", os.getpid(), announced, outranked)
+
+    await _repeat("look for a new model", lambda: service.run(follow, may_shed=False), _MODEL_SECONDS)
+
+
+async def _repeat(what: str, chore: Callable[[], Awaitable[None]], pause: float) -> None:
+    """Logs when a chore starts to fail and when it stops, not each time."""
+    healthy = True
+    while True:
         try:
-            return await self._lanes[stream].submit(read)
-        finally:
-            self._waiting -= 1
-
-    def _take(self, stream: str, reads: Iterable[Read], *, dry_run: bool = False) -> Iterator[Outcome]:
-        for _, outcome in self.detector.submit_all((read() for read in reads), stream, dry_run=dry_run):
-            yield outcome
-
-    def shed_unless_room_for(self, body_bytes: int) -> None:
-        if self._waiting >= _MAX_WAITING or body_bytes > self._free_bytes:
-            self.metrics.shed.inc()
-            raise OverloadError("the service is overloaded")
-
-    def hold(self, body_bytes: int) -> None:
-        self.shed_unless_room_for(body_bytes)
-        self._free_bytes -= body_bytes
-
-    def release(self, body_bytes: int) -> None:
-        self._free_bytes += body_bytes
-
-    def close(self) -> None:
-        self._executor.shutdown()
-        self.detector.close()
-
-
-def json_room(max_mail_bytes: int) -> int:
-    """The largest form in which a mail comes. Base64 and escapes make it longer, and it has an envelope."""
-    return max_mail_bytes * 3 // 2 + 2**20
+            await chore()
+            if not healthy:
+                log.info("can %s again", what)
+            healthy = True
+        except Exception as error:
+            if healthy:
+                log.error("cannot %s: %s", what, error, exc_info=not isinstance(error, StoreError))
+            healthy = False
+        await asyncio.sleep(pause)

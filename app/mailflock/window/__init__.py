@@ -1,4 +1,1 @@
-"""The sliding window of recent mails and their batches.
-
-`Stream` holds all the logic. The stores only keep what it tells them to, behind `Window`.
-"""
+"""The sliding window of recent mails and their batches. Only here is a `Change` built."""

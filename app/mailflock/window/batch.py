@@ -1,12 +1,14 @@
 """What the window keeps of one batch, and how a new member changes that."""
 
 import math
+import os
 from collections import Counter
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from mailflock.store.items import ID_BYTES
 from mailflock.window import distinct
 from mailflock.window.member import Member
 from mailflock.window.pin import Pin
@@ -18,6 +20,9 @@ MAX_EXEMPLARS = 20
 COUNTED_MINUTES = 60
 _RATE_MINUTES = 10
 _FADE = math.exp(-1 / _RATE_MINUTES)
+
+Tallies = dict[int, tuple[tuple[float, int], ...]]
+"""For alerts: by the hash of an account or client, its recipients in spans that start at these times."""
 
 
 class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
@@ -43,8 +48,7 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
     excerpted: tuple[bytes, ...] = ()
     """The members of which an excerpt is kept."""
     link_domains: tuple[str, ...] = ()
-    tallies: dict[int, tuple[tuple[float, int], ...]] = {}
-    """For alerts: by the hash of an account or client, its recipients in spans that start at these times."""
+    tallies: Tallies = {}
 
     def joined_by(self, member: Member, *, as_exemplar: bool) -> "Batch":
         last_time, minute = max(self.last_time, member.time), int(member.time // 60)
@@ -136,5 +140,5 @@ class LoadedBatch(NamedTuple):
         return self.pin.members if self.pin else []
 
 
-pack_batch = msgspec.msgpack.Encoder().encode
-unpack_batch = msgspec.msgpack.Decoder(Batch).decode
+def empty_batch() -> LoadedBatch:
+    return LoadedBatch(Batch(os.urandom(ID_BYTES)), [])

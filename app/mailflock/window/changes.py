@@ -4,27 +4,25 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from mailflock.window import index, orders
-from mailflock.window.batch import EARLY_EXEMPLARS, Batch, LoadedBatch, trimmed
-from mailflock.window.excerpts import EXCERPTS, EXCERPTS_PER_BATCH
-from mailflock.window.interface import Change, Posting
+from mailflock.store.change import Change, Posting
+from mailflock.window import index, sort_keys
+from mailflock.window.batch import Batch, LoadedBatch, trimmed
 from mailflock.window.member import Member
+from mailflock.window.records.excerpts import EXCERPTS, EXCERPTS_PER_BATCH
 
 
-def entering(member: Member, target: LoadedBatch, postings: Mapping[bytes, bytes]) -> Change:
+def entering(member: Member, target: LoadedBatch, after: Batch, postings: Mapping[bytes, bytes]) -> Change:
     """`member` joins `target`, which may be empty and new. `postings` are those under the mail's keys."""
     before = target.batch
-    as_exemplar = before.in_window < EARLY_EXEMPLARS or index.is_novel(member, before.id, postings)
-    after = before.joined_by(member, as_exemplar=as_exemplar)
-    change = Change(put_mails=[member], put_entries=[orders.arrival_entry(member)])
+    change = Change(put_mails=[member], put_entries=[sort_keys.arrival_entry(member)])
     replace_batch(change, before, after)
 
-    if after.size >= orders.MIN_LISTED_SIZE:
-        unlisted = target.exemplars if before.size < orders.MIN_LISTED_SIZE else []
-        change.put_entries += map(orders.member_entry, [*unlisted, member])
+    if after.size >= sort_keys.MIN_LISTED_SIZE:
+        unlisted = target.exemplars if before.size < sort_keys.MIN_LISTED_SIZE else []
+        change.put_entries += map(sort_keys.member_entry, [*unlisted, member])
     _post_mail(change, member, index.MAILS_PER_KEY)
     _post_copies(change, [member], after.id, 1)
-    if as_exemplar:
+    if member.id in after.exemplars:
         change.postings += [
             Posting(key, after.id, index.BATCHES_PER_KEY)
             for key in member.fingerprint.keys
@@ -47,7 +45,7 @@ def add_leaving(change: Change, members: Sequence[Member], source: LoadedBatch, 
     """`members` leave the window."""
     replace_batch(change, source.batch, taken_from(change, members, source, heirs))
     for member in members:
-        change.drop_entries.append(orders.arrival_entry(member))
+        change.drop_entries.append(sort_keys.arrival_entry(member))
         _post_mail(change, member, 0)
         if member.id in source.batch.excerpted:
             EXCERPTS.drop(change, member.id)
@@ -58,7 +56,7 @@ def taken_from(change: Change, members: Sequence[Member], source: LoadedBatch, h
     before, gone = source.batch, {member.id for member in members}
     exemplars = [each for each in source.exemplars if each.id not in gone] or heirs
     change.drop_mails += gone
-    change.drop_entries += map(orders.member_entry, members)
+    change.drop_entries += map(sort_keys.member_entry, members)
     _unindex(change, source, exemplars)
     _post_copies(change, members, before.id, 0)
     if exemplars is heirs:
@@ -79,8 +77,8 @@ def given_to(
     moved = [replace(member, batch_id=before.id) for member in members]
     change.put_mails += moved
     _post_copies(change, moved, before.id, 1)
-    unlisted = target.exemplars if before.size < orders.MIN_LISTED_SIZE else []
-    change.put_entries += map(orders.member_entry, [*unlisted, *moved])
+    unlisted = target.exemplars if before.size < sort_keys.MIN_LISTED_SIZE else []
+    change.put_entries += map(sort_keys.member_entry, [*unlisted, *moved])
     ids = trimmed((*before.exemplars, *(each.id for each in exemplars)))
     _unindex(change, target, [each for each in [*target.exemplars, *exemplars] if each.id in ids])
     _index(change, before.id, [each for each in exemplars if each.id in ids])
@@ -98,7 +96,7 @@ def replace_batch(change: Change, before: Batch, after: Batch) -> None:
         change.put_batches.append(replace(after, revision=before.revision + 1))
     else:
         change.drop_batches.append(after.id)
-    ranked_before, ranked_after = orders.ranking_entries(before), orders.ranking_entries(after)
+    ranked_before, ranked_after = sort_keys.ranking_entries(before), sort_keys.ranking_entries(after)
     change.drop_entries += ranked_before - ranked_after
     change.put_entries += ranked_after - ranked_before
 

@@ -2,7 +2,7 @@
 
 import re
 
-from mailflock.window.member import ID_BYTES
+from mailflock.store.items import ID_BYTES
 
 _PUBLIC_ID = re.compile(rf"(.+)-([0-9a-f]{{{2 * ID_BYTES}}})")
 

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_digest
 
-from mailflock.similarity.fingerprint import Fingerprint
-from mailflock.similarity.sketch import KEY_BYTES
-from mailflock.window.member import ID_BYTES, Member, digest
+from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.fingerprint.sketch import KEY_BYTES
+from mailflock.store.items import ID_BYTES
+from mailflock.store.postings import ids_in
+from mailflock.window.member import Member, digest
 
 BATCHES_PER_KEY = 4
 # Only other pins can push a pin out from under a key.
@@ -30,17 +32,6 @@ class Reach(NamedTuple):
 
 SERVING = Reach(batches=8, least_share=1 / 16)
 PINNED = Reach(batches=4, least_share=1 / 16)
-
-
-def ids_in(posting: bytes) -> list[bytes]:
-    return [posting[at : at + ID_BYTES] for at in range(0, len(posting), ID_BYTES)]
-
-
-def posted(posting: bytes, newest: bytes, keep: int) -> bytes:
-    """With `newest` first and no more than `keep` ids, or without it if `keep` is 0."""
-    if newest in posting:
-        posting = b"".join([other for other in ids_in(posting) if other != newest])
-    return (newest + posting)[: keep * ID_BYTES] if keep else posting
 
 
 def is_crowded(posting: bytes) -> bool:

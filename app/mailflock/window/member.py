@@ -2,16 +2,21 @@
 
 import hashlib
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from mailflock.similarity.fingerprint import Fingerprint
+from mailflock.fingerprint.fingerprint import Fingerprint
 
-ID_BYTES = 8
 _CONCEALED = re.compile("#[0-9a-f]{16}")
 
 Action = Literal["allow", "tag", "hold", "defer", "reject"]
+HOLDING_BACK: tuple[Action, ...] = ("hold", "defer", "reject")
+
+
+class Ruling(NamedTuple):
+    action: Action
+    reason: str
 
 
 class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
@@ -48,6 +53,10 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     @property
     def was_accepted(self) -> bool:
         return self.action not in ("defer", "reject")
+
+    @property
+    def ruling(self) -> Ruling:
+        return Ruling(self.action, self.reason)
 
     def involves(self, address: str) -> bool:
         known = (self.sender, self.mail_from, self.user, *self.recipients)
@@ -91,7 +100,3 @@ def digest(text: str, size: int) -> bytes:
 def bare(text: str | None) -> str:
     """An address or Message-ID without its angle brackets, and no longer than either may be."""
     return (text or "").strip().removeprefix("<").removesuffix(">")[:320]
-
-
-pack_member = msgspec.msgpack.Encoder().encode
-unpack_member = msgspec.msgpack.Decoder(Member).decode

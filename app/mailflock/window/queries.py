@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from mailflock.window import index, orders
+from mailflock.store.postings import ids_in
+from mailflock.window import index, sort_keys
 from mailflock.window.batch import LoadedBatch
-from mailflock.window.interface import Window
 from mailflock.window.member import Member, concealed
-from mailflock.window.pinning import with_pins
-from mailflock.window.records import Page, entries_under
+from mailflock.window.records.pinned_batches import with_pins
+from mailflock.window.records.records import Page, entries_under
+from mailflock.window.stored import Window, load_batches
 
 # A filter that few batches pass gets a short page and a cursor, not an unbounded search.
 # This counts the batches that fail it and their exemplars, as reading those is what takes the time.
@@ -19,7 +20,7 @@ _MAILS_STEP = 500
 
 @dataclass(frozen=True, slots=True)
 class BatchFilter:
-    min_size: int = orders.MIN_LISTED_SIZE
+    min_size: int = sort_keys.MIN_LISTED_SIZE
     since: float = 0.0
     subject: str = ""
     sender: str = ""
@@ -61,18 +62,18 @@ def _matching(text: str) -> Callable[[Member], str]:
 
 
 def list_batches(
-    window: Window, sort: orders.Sort, wanted: BatchFilter, limit: int, cursor: bytes | None
+    window: Window, sort: sort_keys.Sort, wanted: BatchFilter, limit: int, cursor: bytes | None
 ) -> Page[LoadedBatch]:
     """Largest, fastest or latest first."""
-    prefix = orders.RANKINGS[sort]
-    lowest = orders.sizes_from(wanted.min_size) if sort == "size" else prefix
-    below = prefix + cursor if cursor else orders.end_of(prefix)
+    prefix = sort_keys.RANKINGS[sort]
+    lowest = sort_keys.sizes_from(wanted.min_size) if sort == "size" else prefix
+    below = prefix + cursor if cursor else sort_keys.end_of(prefix)
     found: list[LoadedBatch] = []
     searched = 0
     while searched < MAX_RECORDS_SEARCHED:
         entries = window.page(lowest, below, _SEARCH_STEP, descending=True)
-        loaded = {each.batch.id: each for each in window.batches(orders.ids_of(entries))}
-        for entry, batch_id in zip(entries, orders.ids_of(entries), strict=True):
+        loaded = {each.batch.id: each for each in load_batches(window, sort_keys.ids_of(entries))}
+        for entry, batch_id in zip(entries, sort_keys.ids_of(entries), strict=True):
             if batch_id in loaded and wanted.passes(loaded[batch_id]):
                 if len(found) == limit:
                     return Page(with_pins(window, found), below.removeprefix(prefix))
@@ -89,11 +90,11 @@ def list_members(
     window: Window, loaded: LoadedBatch, limit: int, cursor: bytes | None, *, descending: bool = False
 ) -> Page[Member]:
     """In order of arrival."""
-    if loaded.batch.size < orders.MIN_LISTED_SIZE:
+    if loaded.batch.size < sort_keys.MIN_LISTED_SIZE:
         return Page([] if cursor else loaded.exemplars, None)
-    prefix = orders.members_of(loaded.batch.id)
+    prefix = sort_keys.members_of(loaded.batch.id)
     page = entries_under(window, prefix, limit, cursor, descending=descending)
-    return Page(window.mails(orders.ids_of(page.items)), page.cursor)
+    return Page(window.mails(sort_keys.ids_of(page.items)), page.cursor)
 
 
 def search_mails(window: Window, prefix: bytes, text: str, limit: int, cursor: bytes | None) -> Page[Member]:
@@ -101,10 +102,12 @@ def search_mails(window: Window, prefix: bytes, text: str, limit: int, cursor: b
     page = entries_under(window, prefix, MAX_RECORDS_SEARCHED, cursor, descending=True)
     found: list[Member] = []
     for at in range(0, len(page.items), _MAILS_STEP):
-        members = window.mails(orders.ids_of(page.items[at : at + _MAILS_STEP]))
+        members = window.mails(sort_keys.ids_of(page.items[at : at + _MAILS_STEP]))
         found += filter(_matching(text), members) if text else members
         if len(found) > limit:
-            return Page(found[:limit], orders.arrival_entry(found[limit - 1]).removeprefix(orders.ARRIVALS))
+            return Page(
+                found[:limit], sort_keys.arrival_entry(found[limit - 1]).removeprefix(sort_keys.ARRIVALS)
+            )
     return Page(found, page.cursor)
 
 
@@ -116,8 +119,8 @@ def find_mails(window: Window, message_id: str, queue_id: str) -> list[Member]:
     postings = window.look_up(keys or [index.mail_key("message_id", each) for each in message_ids])
     found = [
         member
-        for member in window.mails(index.ids_in(b"".join(postings.values())))
+        for member in window.mails(ids_in(b"".join(postings.values())))
         if (not message_id or member.message_id in message_ids)
         and queue_id in ("", member.queue_id, member.former_queue_id)
     ]
-    return sorted(found, key=orders.arrival_entry)
+    return sorted(found, key=sort_keys.arrival_entry)

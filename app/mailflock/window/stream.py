@@ -16,11 +16,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mailflock.errors import StoreError
-from mailflock.window import changes, index, orders
+from mailflock.store.change import Change
+from mailflock.store.postings import ids_in
+from mailflock.window import changes, index, sort_keys
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
-from mailflock.window.interface import Change, Window
 from mailflock.window.member import Member
-from mailflock.window.pinning import with_pins
+from mailflock.window.records.pinned_batches import with_pins
+from mailflock.window.stored import Window, load_batches
 
 # Mails dropped in one commit, which keeps a Redis script to a few milliseconds.
 _REMOVAL_STEP = 50
@@ -35,15 +37,6 @@ class Neighbourhood:
     candidates: list[LoadedBatch]
     earlier_try: Member | None
     """The same mail, if it was committed before under its idempotency key."""
-
-    def entering(self, member: Member, target: LoadedBatch, *, wary: bool) -> Change:
-        """If `wary`, any change under the mail's selective keys matters: it may be a twin's new batch."""
-        change = changes.entering(member, target, self.postings)
-        if wary:
-            change.expected_postings = index.selective(self.postings)
-        if member.retry_key:
-            change.expected_postings[index.retry_key(member)] = self.postings[index.retry_key(member)]
-        return change
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,22 +66,22 @@ class Stream:
         found = self.window.look_up([*keys, *pinned_keys, *retry_keys, copy_key])
         postings = {key: found[key] for key in keys + retry_keys}
         for key in retry_keys:
-            for loaded, tries in self.with_batches(index.ids_in(found[key])):
+            for loaded, tries in self.with_batches(ids_in(found[key])):
                 if tries[0].retry_key == member.retry_key:
                     return Neighbourhood(postings, with_pins(self.window, [loaded]), tries[0])
         voted = index.best_voted(map(found.__getitem__, keys), reach)
         voted += index.best_voted(map(found.__getitem__, pinned_keys), index.PINNED)
-        voted += index.ids_in(found[copy_key])
+        voted += ids_in(found[copy_key])
         return Neighbourhood(postings, self.batches(list(dict.fromkeys(voted))), None)
 
     def batches(self, ids: Sequence[bytes]) -> list[LoadedBatch]:
-        return with_pins(self.window, self.window.batches(ids))
+        return with_pins(self.window, load_batches(self.window, ids))
 
     def with_batches(self, mail_ids: Sequence[bytes]) -> list[tuple[LoadedBatch, list[Member]]]:
         """The mails that exist, by batch. If a batch's revision still holds, so do its mails."""
         members = self.window.mails(mail_ids) if mail_ids else []
         while members:
-            batches = self.window.batches(list({member.batch_id: None for member in members}))
+            batches = load_batches(self.window, list({member.batch_id: None for member in members}))
             earlier, members = members, self.window.mails(mail_ids)
             if members == earlier:
                 by_batch = defaultdict(list)
@@ -96,9 +89,6 @@ class Stream:
                     by_batch[member.batch_id].append(member)
                 return [(each, by_batch[each.batch.id]) for each in batches]
         return []
-
-    def add(self, member: Member, target: LoadedBatch, seen: Neighbourhood, *, wary: bool) -> bool:
-        return self.commit(seen.entering(member, target, wary=wary))
 
     def commit(self, change: Change) -> bool:
         """False if the window has changed in a way that matters."""
@@ -114,12 +104,14 @@ class Stream:
 
     def sweep(self) -> bool:
         """Drops some of the mails that are too old or too many. True if there may be more."""
-        oldest = self.window.page(orders.ARRIVALS, orders.end_of(orders.ARRIVALS), _REMOVAL_STEP)
+        oldest = self.window.page(sort_keys.ARRIVALS, sort_keys.end_of(sort_keys.ARRIVALS), _REMOVAL_STEP)
         # Counted after the page was read, so two workers that sweep at once do not drop too much.
         excess = self.window.counts().mails - self.max_mails
         cutoff = (time.time() - self.max_age) * 1e6 if self.max_age else 0
-        due = [entry for at, entry in enumerate(oldest) if at < excess or orders.arrival_in(entry) < cutoff]
-        self.remove(orders.ids_of(due))
+        due = [
+            entry for at, entry in enumerate(oldest) if at < excess or sort_keys.arrival_in(entry) < cutoff
+        ]
+        self.remove(sort_keys.ids_of(due))
         return len(due) == _REMOVAL_STEP
 
     def remove(self, mail_ids: Sequence[bytes]) -> int:
@@ -130,9 +122,9 @@ class Stream:
     def remove_involving(self, address: str) -> set[bytes]:
         """Reads the whole window: an index of addresses would cost every mail more than it saves here."""
         removed: set[bytes] = set()
-        after = orders.ARRIVALS
-        while entries := self.window.page(after, orders.end_of(orders.ARRIVALS), _SCAN_STEP):
-            members = self.window.mails(orders.ids_of(entries))
+        after = sort_keys.ARRIVALS
+        while entries := self.window.page(after, sort_keys.end_of(sort_keys.ARRIVALS), _SCAN_STEP):
+            members = self.window.mails(sort_keys.ids_of(entries))
             self.remove(found := [member.id for member in members if member.involves(address)])
             removed.update(found)
             after = entries[-1]
@@ -140,8 +132,8 @@ class Stream:
 
     def age(self) -> float:
         """Seconds since the oldest mail arrived."""
-        oldest = self.window.page(orders.ARRIVALS, orders.end_of(orders.ARRIVALS), 1)
-        return time.time() - orders.arrival_in(oldest[0]) / 1e6 if oldest else 0.0
+        oldest = self.window.page(sort_keys.ARRIVALS, sort_keys.end_of(sort_keys.ARRIVALS), 1)
+        return time.time() - sort_keys.arrival_in(oldest[0]) / 1e6 if oldest else 0.0
 
     def _remove(self, mail_ids: Sequence[bytes]) -> int:
         for _ in self.attempts():
@@ -157,8 +149,10 @@ class Stream:
         gone = {member.id for member in leaving}
         if batch.in_window <= len(gone) or not gone.issuperset(batch.exemplars):
             return []
-        prefix = orders.members_of(batch.id)
-        newest = self.window.page(prefix, orders.end_of(prefix), len(gone) + MAX_EXEMPLARS, descending=True)
+        prefix = sort_keys.members_of(batch.id)
+        newest = self.window.page(
+            prefix, sort_keys.end_of(prefix), len(gone) + MAX_EXEMPLARS, descending=True
+        )
         return self.window.mails(
-            [each for each in orders.ids_of(newest) if each not in gone][:MAX_EXEMPLARS][::-1]
+            [each for each in sort_keys.ids_of(newest) if each not in gone][:MAX_EXEMPLARS][::-1]
         )

@@ -9,7 +9,7 @@ from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, StreamName, Url
 from mailflock.cli.remote.mails import mails_named
 from mailflock.cli.terminal import counted, inert
-from mailflock.explaining.evidence import Evidence
+from mailflock.operations.explaining.evidence import Evidence
 from mailflock.settings import DEFAULT_STREAM
 
 _MAX_EXAMPLE_CHARS = 60

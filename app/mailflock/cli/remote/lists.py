@@ -8,7 +8,7 @@ from mailflock.cli.columns import minute, print_rows
 from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, Limit, StreamName, Url
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.orders import Sort
+from mailflock.window.sort_keys import Sort
 
 
 def batches(

@@ -4,26 +4,26 @@ from typing import Any
 
 from fastapi import Response
 
-from mailflock.api.answers import Cursor, from_cursor
-from mailflock.api.json_bodies import Note
+from mailflock.console.context import Context, SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.neighbours import neighbours_of
 from mailflock.console.routes.search import Typed
 from mailflock.console.sample import sample_of_batch
 from mailflock.console.searching import wanted_in
-from mailflock.console.visit import Visit, Visiting
-from mailflock.corrections.splitting import freed_from
 from mailflock.errors import InputError
-from mailflock.explaining.template import template_of
-from mailflock.policy import audit
-from mailflock.policy.preview import reach_of
-from mailflock.policy.verdicts import new_verdict
-from mailflock.window import orders
-from mailflock.window.aliases import batch_named, find_batch
+from mailflock.operations.corrections import freed_from
+from mailflock.operations.explaining.template import template_of
+from mailflock.operations.preview import reach_of
+from mailflock.operations.verdicts import new_verdict
+from mailflock.web.json_body import Note
+from mailflock.web.schemas.facts import Cursor, from_cursor
+from mailflock.window import sort_keys
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import split_id
 from mailflock.window.member import Action
 from mailflock.window.queries import BatchFilter, list_batches, list_members, search_mails
+from mailflock.window.records import audit
+from mailflock.window.records.aliases import batch_named, find_batch
 
 router = guarded_router()
 
@@ -32,7 +32,7 @@ _MEMBERS, _AUDIT_ENTRIES, _CHOICES = 20, 20, 15
 
 @router.get("/batches/{named}")
 async def batch(
-    visit: Visiting,
+    context: SignedIn,
     named: str,
     q: Typed = "",
     cursor: Cursor = None,
@@ -42,18 +42,22 @@ async def batch(
     note: Note = "",
 ) -> Response:
     """With `action`, it previews that verdict. `q` and `cursor` are for the members."""
-    stream, model, stored_id = visit.stream, visit.service.detector.model, visit.stored_id("batch", named)
-    loaded = await visit.run(lambda: batch_named(stream, stored_id))
+    stream, model, stored_id = (
+        context.stream,
+        context.service.detector.model,
+        context.stored_id("batch", named),
+    )
+    loaded = await context.run(lambda: batch_named(stream, stored_id))
     if loaded.batch.id != stored_id:
-        return visit.to_batch(loaded.batch.id, "alias")
+        return context.to_batch(loaded.batch.id, "alias")
 
     def facts() -> dict[str, Any]:
         window, after, reach = stream.window, from_cursor(cursor), None
         if action:
-            verdict = new_verdict(action, visit.author(note), None)
-            reach = reach_of(verdict, loaded, stream, model, visit.service.settings.margin)
+            verdict = new_verdict(action, context.author(note), None)
+            reach = reach_of(verdict, loaded, stream, model, context.service.settings.margin)
         if text := wanted_in(q):
-            members = search_mails(window, orders.members_of(stored_id), text, _MEMBERS, after)
+            members = search_mails(window, sort_keys.members_of(stored_id), text, _MEMBERS, after)
         else:
             members = list_members(window, loaded, _MEMBERS, after, descending=True)
         trail = audit.trail(window, stored_id, _AUDIT_ENTRIES, None)
@@ -75,18 +79,18 @@ async def batch(
             "reach": reach,
         }
 
-    return await visit.page("batch", facts)
+    return await context.page("batch", facts)
 
 
 @router.get("/batches/{named}/merge")
 async def choose_merge(
-    visit: Visiting, named: str, into: str = "", q: Typed = "", cursor: Cursor = None
+    context: SignedIn, named: str, into: str = "", q: Typed = "", cursor: Cursor = None
 ) -> Response:
     """First the choice of the other batch. Then both side by side, as a merge cannot be undone."""
-    stream, model = visit.stream, visit.service.detector.model
-    loaded = await visit.run(lambda: batch_named(stream, visit.stored_id("batch", named)))
+    stream, model = context.stream, context.service.detector.model
+    loaded = await context.run(lambda: batch_named(stream, context.stored_id("batch", named)))
     if into:
-        return await visit.page("merge", lambda: _both(visit, loaded, into))
+        return await context.page("merge", lambda: _both(context, loaded, into))
 
     def facts() -> dict[str, Any]:
         text = wanted_in(q)
@@ -102,12 +106,12 @@ async def choose_merge(
             "cursor": None if by_id else page.cursor,
         }
 
-    return await visit.page("merge_choice", facts)
+    return await context.page("merge_choice", facts)
 
 
-def _both(visit: Visit, source: LoadedBatch, into: str) -> dict[str, Any]:
-    target = batch_named(visit.stream, visit.stored_id("batch", into))
+def _both(context: Context, source: LoadedBatch, into: str) -> dict[str, Any]:
+    target = batch_named(context.stream, context.stored_id("batch", into))
     if target.batch.id == source.batch.id:
         raise InputError("these are the same batch already")
-    templates = [template_of(each, visit.stream.window) for each in (source, target)]
+    templates = [template_of(each, context.stream.window) for each in (source, target)]
     return {"source": source, "target": target, "templates": templates}

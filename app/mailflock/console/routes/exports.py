@@ -8,19 +8,19 @@ from fastapi import Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from mailflock.console import spreadsheet
+from mailflock.console.context import Context, SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.routes.search import Typed
 from mailflock.console.searching import wanted_in
 from mailflock.console.spreadsheet import BATCH_COLUMNS, MAIL_COLUMNS, batch_lines, mail_lines
-from mailflock.console.visit import Visit, Visiting
-from mailflock.policy import audit
-from mailflock.policy.alerts import latest_alerts
-from mailflock.policy.queue_ids import queue_ids
-from mailflock.policy.verdicts import with_verdicts
-from mailflock.window import orders
-from mailflock.window.aliases import batch_named
+from mailflock.operations.queue_ids import queue_ids
+from mailflock.operations.verdicts import with_verdicts
+from mailflock.window import sort_keys
 from mailflock.window.queries import BatchFilter, list_batches, list_members, search_mails
-from mailflock.window.records import Page
+from mailflock.window.records import audit
+from mailflock.window.records.alerts import latest_alerts
+from mailflock.window.records.aliases import batch_named
+from mailflock.window.records.records import Page
 
 router = guarded_router()
 
@@ -29,54 +29,54 @@ _STEP = 500
 
 
 @router.get("/batches.csv")
-async def batches(visit: Visiting, sort: orders.Sort = "size", q: Typed = "") -> Response:
-    read = partial(list_batches, visit.stream.window, sort, BatchFilter(text=wanted_in(q)), _STEP)
-    return await _csv(visit, f"{visit.stream.name}-batches", BATCH_COLUMNS, batch_lines, read)
+async def batches(context: SignedIn, sort: sort_keys.Sort = "size", q: Typed = "") -> Response:
+    read = partial(list_batches, context.stream.window, sort, BatchFilter(text=wanted_in(q)), _STEP)
+    return await _csv(context, f"{context.stream.name}-batches", BATCH_COLUMNS, batch_lines, read)
 
 
 @router.get("/verdicts.csv")
-async def verdicts(visit: Visiting) -> Response:
-    read = partial(with_verdicts, visit.stream, _STEP)
-    return await _csv(visit, f"{visit.stream.name}-verdicts", BATCH_COLUMNS, batch_lines, read)
+async def verdicts(context: SignedIn) -> Response:
+    read = partial(with_verdicts, context.stream, _STEP)
+    return await _csv(context, f"{context.stream.name}-verdicts", BATCH_COLUMNS, batch_lines, read)
 
 
 @router.get("/audit.csv")
-async def audit_trail(visit: Visiting) -> Response:
-    read = partial(audit.trail, visit.stream.window, None, _STEP)
+async def audit_trail(context: SignedIn) -> Response:
+    read = partial(audit.trail, context.stream.window, None, _STEP)
     return await _csv(
-        visit, f"{visit.stream.name}-audit", spreadsheet.AUDIT_COLUMNS, spreadsheet.audit_lines, read
+        context, f"{context.stream.name}-audit", spreadsheet.AUDIT_COLUMNS, spreadsheet.audit_lines, read
     )
 
 
 @router.get("/alerts.csv")
-async def alerts(visit: Visiting) -> Response:
-    read = partial(latest_alerts, visit.streams, _STEP)
-    return await _csv(visit, "alerts", spreadsheet.ALERT_COLUMNS, spreadsheet.alert_lines, read)
+async def alerts(context: SignedIn) -> Response:
+    read = partial(latest_alerts, context.streams, _STEP)
+    return await _csv(context, "alerts", spreadsheet.ALERT_COLUMNS, spreadsheet.alert_lines, read)
 
 
 @router.get("/mails.csv")
-async def mails(visit: Visiting, q: Typed = "") -> Response:
-    read = partial(search_mails, visit.stream.window, orders.ARRIVALS, wanted_in(q), _STEP)
-    return await _csv(visit, f"{visit.stream.name}-mails", MAIL_COLUMNS, mail_lines, read)
+async def mails(context: SignedIn, q: Typed = "") -> Response:
+    read = partial(search_mails, context.stream.window, sort_keys.ARRIVALS, wanted_in(q), _STEP)
+    return await _csv(context, f"{context.stream.name}-mails", MAIL_COLUMNS, mail_lines, read)
 
 
 @router.get("/batches/{named}/mails.csv")
-async def members(visit: Visiting, named: str) -> Response:
-    loaded = await visit.run(lambda: batch_named(visit.stream, visit.stored_id("batch", named)))
-    read = partial(list_members, visit.stream.window, loaded, _STEP)
-    return await _csv(visit, named, MAIL_COLUMNS, mail_lines, read)
+async def members(context: SignedIn, named: str) -> Response:
+    loaded = await context.run(lambda: batch_named(context.stream, context.stored_id("batch", named)))
+    read = partial(list_members, context.stream.window, loaded, _STEP)
+    return await _csv(context, named, MAIL_COLUMNS, mail_lines, read)
 
 
 @router.get("/batches/{named}/queue-ids.txt")
-async def queued(visit: Visiting, named: str, held: bool = False, server: str | None = None) -> Response:
-    batch_id = visit.stored_id("batch", named)
-    ids = await visit.run(lambda: queue_ids(visit.stream, batch_id, server, only_held=held))
+async def queued(context: SignedIn, named: str, held: bool = False, server: str | None = None) -> Response:
+    batch_id = context.stored_id("batch", named)
+    ids = await context.run(lambda: queue_ids(context.stream, batch_id, server, only_held=held))
     name = f"{named}-{'held' if held else 'queue'}-ids.txt"
     return PlainTextResponse("".join(f"{each}\n" for each in ids), headers=_saved_as(name))
 
 
 async def _csv(
-    visit: Visit,
+    context: Context,
     name: str,
     columns: Sequence[str],
     lines_of: Callable[[list[Item], str], str],
@@ -84,15 +84,15 @@ async def _csv(
 ) -> Response:
     def step(cursor: bytes | None) -> tuple[str, bytes | None]:
         page = read(cursor)
-        return lines_of(page.items, visit.stream.name), page.cursor
+        return lines_of(page.items, context.stream.name), page.cursor
 
     async def blocks(lines: str, cursor: bytes | None) -> AsyncIterator[str]:
         yield spreadsheet.heading(columns) + lines
         while cursor:
-            lines, cursor = await visit.service.run(partial(step, cursor), may_shed=False)
+            lines, cursor = await context.service.run(partial(step, cursor), may_shed=False)
             yield lines
 
-    first = await visit.run(lambda: step(None))  # While a page can still say that the store is down.
+    first = await context.run(lambda: step(None))  # While a page can still say that the store is down.
     return StreamingResponse(blocks(*first), media_type="text/csv", headers=_saved_as(f"{name}.csv"))
 
 

@@ -5,16 +5,16 @@ from typing import Any
 
 from fastapi import Response
 
-from mailflock.api.answers import Cursor, from_cursor
+from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.traffic import traffic_in
-from mailflock.console.visit import Visiting
-from mailflock.corrections.kept import CORRECTIONS
-from mailflock.policy import audit
-from mailflock.policy.alerts import latest_alerts
-from mailflock.policy.verdicts import with_verdicts
-from mailflock.window.orders import Sort
+from mailflock.operations.verdicts import with_verdicts
+from mailflock.web.schemas.facts import Cursor, from_cursor
 from mailflock.window.queries import BatchFilter, list_batches
+from mailflock.window.records import audit
+from mailflock.window.records.alerts import latest_alerts
+from mailflock.window.records.corrections import CORRECTIONS
+from mailflock.window.sort_keys import Sort
 
 router = guarded_router()
 
@@ -25,64 +25,64 @@ _LEAST_RATE = 0.05
 
 
 @router.get("/")
-async def overview(visit: Visiting) -> Response:
+async def overview(context: SignedIn) -> Response:
     def facts() -> dict[str, Any]:
-        window, now = visit.stream.window, time.time()
+        window, now = context.stream.window, time.time()
         fastest = list_batches(window, "growth", BatchFilter(), _TOP, None).items
-        alerts = latest_alerts(visit.streams, _TOP_ALERTS, None).items
+        alerts = latest_alerts(context.streams, _TOP_ALERTS, None).items
         return {
             "traffic": traffic_in(window, now),
             "largest": list_batches(window, "size", BatchFilter(), _TOP, None).items,
             "fastest": fastest,
             "growing": [each for each in fastest if each.batch.rate(now) >= _LEAST_RATE],
             "alerts": [each for each in alerts if each[1].time > now - _ALERT_SECONDS],
-            "address": str(visit.request.base_url),
+            "address": str(context.request.base_url),
         }
 
-    return await visit.page("overview", facts)
+    return await context.page("overview", facts)
 
 
 @router.get("/batches")
-async def batches(visit: Visiting, sort: Sort = "size", cursor: Cursor = None) -> Response:
-    window, after = visit.stream.window, from_cursor(cursor)
-    return await visit.page(
+async def batches(context: SignedIn, sort: Sort = "size", cursor: Cursor = None) -> Response:
+    window, after = context.stream.window, from_cursor(cursor)
+    return await context.page(
         "batches", lambda: {"sort": sort, "page": list_batches(window, sort, BatchFilter(), _ROWS, after)}
     )
 
 
 @router.get("/verdicts")
-async def verdicts(visit: Visiting, cursor: Cursor = None) -> Response:
-    return await visit.page(
-        "verdicts", lambda: {"page": with_verdicts(visit.stream, _ROWS, from_cursor(cursor))}
+async def verdicts(context: SignedIn, cursor: Cursor = None) -> Response:
+    return await context.page(
+        "verdicts", lambda: {"page": with_verdicts(context.stream, _ROWS, from_cursor(cursor))}
     )
 
 
 @router.get("/audit")
-async def audit_trail(visit: Visiting, cursor: Cursor = None) -> Response:
+async def audit_trail(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
-        page = audit.trail(visit.stream.window, None, _ROWS, from_cursor(cursor))
+        page = audit.trail(context.stream.window, None, _ROWS, from_cursor(cursor))
         ids = {each for entry in page.items for each in (entry.batch_id, entry.other_batch_id) if each}
         return {
             "page": page,
-            "subjects": {each.batch.id: each.subject for each in visit.stream.batches(list(ids))},
+            "subjects": {each.batch.id: each.subject for each in context.stream.batches(list(ids))},
         }
 
-    return await visit.page("audit", facts)
+    return await context.page("audit", facts)
 
 
 @router.get("/alerts")
-async def alerts(visit: Visiting, cursor: Cursor = None) -> Response:
-    return await visit.page(
-        "alerts", lambda: {"page": latest_alerts(visit.streams, _ROWS, from_cursor(cursor))}
+async def alerts(context: SignedIn, cursor: Cursor = None) -> Response:
+    return await context.page(
+        "alerts", lambda: {"page": latest_alerts(context.streams, _ROWS, from_cursor(cursor))}
     )
 
 
 @router.get("/model")
-async def model(visit: Visiting, cursor: Cursor = None) -> Response:
+async def model(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
-        detector = visit.service.detector
+        detector = context.service.detector
         detector.refresh_model()
-        page = CORRECTIONS.page(visit.stream.window, b"", _ROWS, from_cursor(cursor), descending=True)
+        page = CORRECTIONS.page(context.stream.window, b"", _ROWS, from_cursor(cursor), descending=True)
         return {
             "model": detector.model,
             "model_name": detector.model_name,
@@ -90,4 +90,4 @@ async def model(visit: Visiting, cursor: Cursor = None) -> Response:
             "page": page,
         }
 
-    return await visit.page("model", facts)
+    return await context.page("model", facts)

@@ -5,17 +5,18 @@ from urllib.parse import unquote_to_bytes
 
 from fastapi import Response
 
-from mailflock.api.bodies import UnreadBody
+from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.neighbours import is_near
-from mailflock.console.visit import Visiting
-from mailflock.corrections.splitting import freed_from
 from mailflock.errors import InputError, MailflockError, TooLargeError
-from mailflock.explaining.membership import explain, explain_unstored
 from mailflock.mail.limits import too_large
 from mailflock.mail.mbox import has_several_mails
-from mailflock.submission import Submission, member_of
-from mailflock.window.aliases import batch_named, missing
+from mailflock.operations.corrections import freed_from
+from mailflock.operations.explaining.membership import explain, explain_unstored
+from mailflock.pipeline.steps import member_of
+from mailflock.pipeline.submission import Submission
+from mailflock.web.body import UnreadBody
+from mailflock.window.records.aliases import batch_named, missing
 
 router = guarded_router()
 
@@ -24,11 +25,11 @@ _MAX_PASTED_BYTES = 2 * 2**20
 
 
 @router.get("/mails/{named}")
-async def mail(visit: Visiting, named: str) -> Response:
+async def mail(context: SignedIn, named: str) -> Response:
     def facts() -> dict[str, Any]:
-        for member in visit.stream.window.mails([visit.stored_id("mail", named)]):
-            explanation = explain(member, visit.stream, visit.service.detector.model)
-            loaded = batch_named(visit.stream, member.batch_id)
+        for member in context.stream.window.mails([context.stored_id("mail", named)]):
+            explanation = explain(member, context.stream, context.service.detector.model)
+            loaded = batch_named(context.stream, member.batch_id)
             return {
                 "member": member,
                 "loaded": loaded,
@@ -38,37 +39,38 @@ async def mail(visit: Visiting, named: str) -> Response:
             }
         raise missing("mail", named)
 
-    return await visit.page("mail", facts)
+    return await context.page("mail", facts)
 
 
 @router.get("/drop")
-async def ask_for_mail(visit: Visiting) -> Response:
-    return await visit.page("drop", lambda: {"reading": None, "refusal": None})
+async def ask_for_mail(context: SignedIn) -> Response:
+    return await context.page("drop", lambda: {"reading": None, "refusal": None})
 
 
 @router.post("/drop")
-async def try_mail(visit: Visiting, unread: UnreadBody) -> Response:
+async def try_mail(context: SignedIn, unread: UnreadBody) -> Response:
     """The body is the mail itself, or a form with one field, `message`."""
-    is_pasted = visit.request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
-    limit = visit.service.settings.max_mail_bytes
+    is_pasted = context.request.headers.get("content-type", "").startswith(
+        "application/x-www-form-urlencoded"
+    )
+    limit = context.service.settings.max_mail_bytes
     refusal = too_large(limit)
     if is_pasted:
         limit, refusal = _MAX_PASTED_BYTES, TooLargeError("this is too much to paste; choose the mail's file")
     body = b"".join([block async for block in unread.blocks(limit, refusal, most_held=limit)])
 
     def facts() -> dict[str, Any]:
-        detector = visit.service.detector
+        detector = context.service.detector
         raw = unquote_to_bytes(body.removeprefix(b"message=").replace(b"+", b" ")) if is_pasted else body
         several = InputError("this is an mbox of several mails; drop one, or use `mailflock scan --report`")
         item = several if has_several_mails(raw) else Submission(raw)
-        reading, outcome = next(detector.submit_all([item], visit.stream.name, dry_run=True))
+        reading, outcome = next(detector.pipeline.run([item], context.stream.name, dry_run=True))
         if reading is None:
             return {"reading": None, "refusal": str(outcome)}
         if isinstance(outcome, MailflockError):
             raise outcome
-        member = member_of(reading)
-        stored = member if visit.service.settings.keep_text else member.without_text()
-        explanation = explain_unstored(stored, visit.stream, detector.model)
+        member = member_of(reading, context.service.settings)
+        explanation = explain_unstored(member, context.stream, detector.model)
         return {"reading": reading, "refusal": None, "assignment": outcome, "explanation": explanation}
 
-    return await visit.page("drop", facts)
+    return await context.page("drop", facts)

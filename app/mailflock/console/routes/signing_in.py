@@ -8,12 +8,12 @@ from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel
 
-from mailflock.api.access import token_among
 from mailflock.console import sessions
+from mailflock.console.context import caller_of, frame
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.console.rendering import render
-from mailflock.console.visit import caller_of, frame
+from mailflock.web.access import token_among
 
 router = guarded_router()
 

@@ -15,8 +15,8 @@ Invariants:
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from mailflock.mail.envelope import Envelope
 from mailflock.mail.limits import MAX_ADDRESSES
-from mailflock.mail.message import Envelope
 from mailflock.milter.codec import fields, replies
 from mailflock.milter.codec.options import Options, negotiate
 from mailflock.milter.codec.own_headers import OwnHeaders, is_ours

@@ -1,0 +1,71 @@
+"""Routes for monitoring."""
+
+from datetime import datetime
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel, Field
+
+from mailflock.api.parameters import refuse_unknown_parameters
+from mailflock.web.access import Admin, AnyCaller
+from mailflock.web.locating import service_of
+from mailflock.web.schemas.facts import Listing, moment
+from mailflock.window.records.models import CONFIGURED
+
+router = APIRouter(tags=["operations"])
+
+
+class ModelFacts(BaseModel):
+    number: int = Field(description="0 is the model that the settings name.")
+    in_use: bool = Field(description="By the worker that answers.")
+    refused: bool = Field(description="It should be in use, but is damaged or not for this version.")
+    note: str
+    published_at: datetime | None = None
+    by: str | None = None
+    replaced: int | None = Field(None, description="The model that a rollback from this one leads to.")
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    """The process answers. Needs no token."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def ready(request: Request) -> dict[str, str]:
+    """The store answers too. Needs no token."""
+    service = service_of(request)
+    await service.run(service.streams[0].window.counts)
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request, caller: AnyCaller) -> Response:
+    """In Prometheus's text format. A token sees only its own streams."""
+    service = service_of(request)
+    exposition = await service.run(lambda: service.metrics.exposition(caller.may_use), may_shed=False)
+    return Response(exposition, media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/v1/models", dependencies=[Depends(refuse_unknown_parameters)])
+async def list_models(request: Request, _: Admin) -> Listing[ModelFacts]:
+    """The published models, the latest first, and then the one that the settings name."""
+    service = service_of(request)
+    await service.run(service.detector.refresh_model)
+    in_use = service.detector.in_use
+    published = [
+        ModelFacts(
+            number=each.number,
+            in_use=each.number == in_use.number,
+            refused=each.number in in_use.refusals,
+            note=each.note,
+            published_at=moment(each.time),
+            by=each.by,
+            replaced=each.replaced,
+        )
+        for each in reversed(in_use.catalogue.publications)
+    ]
+    name = str(service.settings.model or "default")
+    configured = ModelFacts(number=CONFIGURED, in_use=in_use.number == CONFIGURED, refused=False, note=name)
+    return Listing(items=[*published, configured], next_cursor=None)

@@ -1,0 +1,85 @@
+"""Filling the page. All text from mails and file names passes `inert`, and is then escaped."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+
+from mailflock.cli.learning import evaluate_output
+from mailflock.cli.learning.report.chart import chart_of, signed
+from mailflock.cli.terminal import counted, inert
+from mailflock.errors import InputError
+from mailflock.learning.evaluation.mistakes import misses, wrong_joins
+from mailflock.learning.evaluation.run import Evaluation, Outcome
+from mailflock.learning.labelled.label_folder import single_mail
+from mailflock.mail.content import own_content
+from mailflock.mail.parse import parse_mail
+
+_MISTAKES_SHOWN = 10
+_EXCERPT_CHARS = 320
+_HEADER_CHARS = 140
+
+
+class ShownMail(NamedTuple):
+    sender: str
+    subject: str
+    excerpt: str
+    file: str
+    path: str
+    batch: str
+
+
+def write_report(result: Evaluation, labels: Sequence[Path], model_file: Path | None, out: Path) -> None:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters.update(
+        shown=_shown,
+        signed=signed,
+        counted=counted,
+        part=evaluate_output.part,
+        percent=evaluate_output.percent,
+    )
+    model = result.decoding.model.stricter(result.strictness)
+    page = pages.get_template("page.html").render(
+        result=result,
+        labels=inert(", ".join(path.resolve().name for path in labels)),
+        model=inert(model_file.name) if model_file else "default",
+        decoder=evaluate_output.described(result.decoding),
+        figures={each.name: each for each in evaluate_output.figures(result)},
+        chart=chart_of(result.curve, result.strictness),
+        wrong_joins=wrong_joins(result.outcomes, model),
+        misses=misses(result.outcomes, model),
+        top=_MISTAKES_SHOWN,
+    )
+    try:
+        out.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write the report {out}: {error.strerror}") from error
+
+
+def _shown(outcome: Outcome) -> ShownMail:
+    """Reads the mail again, as keeping every mail's text for the few that are shown would be waste."""
+    label = outcome.label
+    try:
+        mail = parse_mail(single_mail(label.path))
+    except InputError as error:
+        raise InputError(f"{label.path}: {error}") from error
+    return ShownMail(
+        sender=_short(mail.sender, _HEADER_CHARS),
+        subject=_short(mail.subject, _HEADER_CHARS),
+        excerpt=_short(own_content(mail).text, _EXCERPT_CHARS),
+        file=inert(Path(label.path).name),
+        path=inert(label.path),
+        batch=_short(label.batch, _HEADER_CHARS),
+    )
+
+
+def _short(text: str, limit: int) -> str:
+    text = inert(" ".join(text.split()))
+    return text if len(text) <= limit else text[:limit].rstrip() + "…"

@@ -1,0 +1,171 @@
+"""Starting the service: checks, the listening sockets, and the workers."""
+
+import contextlib
+import gc
+import logging
+import logging.config
+import os
+import socket
+import sqlite3
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from pathlib import Path
+
+import redis
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.supervisors import Multiprocess
+
+from mailflock.api.app import create_app
+from mailflock.console.app import add_console
+from mailflock.detector import Detector
+from mailflock.errors import InputError, StoreError
+from mailflock.milter.accepting import accepting
+from mailflock.milter.unix_socket import listen_at
+from mailflock.service.metrics import SHARED_FOLDER_VARIABLE
+from mailflock.service.worker import Worker
+from mailflock.settings import Settings
+from mailflock.settings.milter import milter_address
+from mailflock.store.urls import is_in_memory, open_store
+from mailflock.web.access import is_loopback
+from mailflock.web.connections import LimitedConnection
+
+log = logging.getLogger("mailflock")
+
+_SHUTDOWN_SECONDS = 20
+# A worker cannot answer the supervisor until it has loaded. By default it is killed after 5 s,
+# again and again on a busy machine.
+_HUNG_SECONDS = 30
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"mailflock": {"level": "INFO"}},
+}
+
+
+def serve(settings: Settings, *, is_demo: bool = False) -> None:
+    if not is_loopback(settings.host) and not settings.all_tokens:
+        raise InputError(
+            f"other machines can reach {settings.host}, so the service needs a token there:"
+            " set MAILFLOCK_SUBMIT_TOKEN and MAILFLOCK_ADMIN_TOKEN"
+        )
+    if settings.workers > 1 and is_in_memory(settings.store):
+        raise InputError("several workers cannot share a store in memory; use a file or Redis")
+    logging.config.dictConfig(_LOGGING)
+    _check_model_and_store(settings)
+    with (
+        _listen(settings.host, settings.port) as listener,
+        _milter_socket(settings) as milter,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
+        config = uvicorn.Config(
+            partial(_worker_app, settings, milter, is_demo),
+            factory=True,
+            workers=settings.workers,
+            log_config=_LOGGING,
+            access_log=False,
+            lifespan="on",
+            http=LimitedConnection,
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            timeout_worker_healthcheck=_HUNG_SECONDS,
+        )
+        log.info("listening on http://%s", _address_of(listener, settings.host))
+        if settings.workers == 1:
+            uvicorn.Server(config).run([listener])
+            return
+        with tempfile.TemporaryDirectory(prefix="mailflock-metrics-") as folder:
+            os.environ[SHARED_FOLDER_VARIABLE] = folder
+            _Workers(config, listener, milter).run()
+
+
+class _Workers(Multiprocess):
+    def __init__(self, config: uvicorn.Config, listener: socket.socket, milter: socket.socket | None) -> None:
+        super().__init__(config, sockets=[listener])
+        self._milter = milter
+
+    def terminate_all(self) -> None:
+        # While the workers finish, a mail server must be refused at once, not left to wait in the backlog.
+        if self._milter:
+            self._milter.close()
+        super().terminate_all()
+
+
+def _worker_app(settings: Settings, milter: socket.socket | None, is_demo: bool) -> FastAPI:
+    worker = Worker(settings)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        serving_milter = accepting(milter, worker, _SHUTDOWN_SECONDS) if milter else contextlib.nullcontext()
+        async with worker.running(), serving_milter:
+            yield
+
+    app = create_app(worker, lifespan)
+    add_console(app, is_demo=is_demo)
+    gc.freeze()  # Or each full collection would stall the mails in hand while it walks all that is loaded.
+    return app
+
+
+def _check_model_and_store(settings: Settings) -> None:
+    """A bad one is reported once and plainly here, not by each worker as it fails."""
+    try:
+        Detector(settings).close()
+        _warn_of_dropped_streams(settings)
+    except StoreError as error:
+        if not settings.milter or _is_wrong_url(error.__cause__):
+            raise
+        log.warning("starting without the store, so that mail is not kept waiting: %s", error)
+
+
+def _is_wrong_url(cause: BaseException | None) -> bool:
+    """A password, database number or path that waiting will not put right."""
+    if isinstance(cause, sqlite3.Error):
+        return cause.sqlite_errorname in ("SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_READONLY")
+    wrong = (FileNotFoundError, NotADirectoryError, PermissionError, redis.AuthenticationError)
+    return isinstance(cause, wrong) or "DB index" in str(cause)
+
+
+def _warn_of_dropped_streams(settings: Settings) -> None:
+    """Only warns: another service may share the store, with streams of its own."""
+    with contextlib.closing(open_store(settings.store, settings.store_timeout)) as store:
+        for name in sorted(store.streams_with_mail() - set(settings.streams)):
+            log.warning(
+                "the store has mail in the stream %r, which is not in `streams`:"
+                " this service will neither sweep nor erase it",
+                name,
+            )
+
+
+@contextlib.contextmanager
+def _milter_socket(settings: Settings) -> Iterator[socket.socket | None]:
+    if not settings.milter:
+        yield None
+        return
+    address = milter_address(settings.milter)
+    if isinstance(address, Path):
+        listener = listen_at(address, int(settings.milter_socket_mode, 8), settings.milter_socket_group)
+        log.info("milter listening on unix:%s", address)
+    else:
+        listener = _listen(*address)
+        log.info("milter listening on %s", _address_of(listener, address[0]))
+    with listener:
+        yield listener
+
+
+def _address_of(listener: socket.socket, host: str) -> str:
+    return f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
+    except OSError as error:
+        reason = (error.strerror or str(error)).partition(" (while")[0]
+        raise InputError(f"cannot listen on {host} port {port}: {reason}") from error

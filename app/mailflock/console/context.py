@@ -1,0 +1,108 @@
+"""One request to the console: who asks, about which stream, and the page that answers."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlencode
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from mailflock.console import sessions
+from mailflock.console.rendering import render
+from mailflock.service.service import Service
+from mailflock.settings import Settings
+from mailflock.web.access import Caller
+from mailflock.web.locating import author_of, service_of, stream_for
+from mailflock.window.ids import public_id, split_id
+from mailflock.window.records.aliases import missing
+from mailflock.window.records.audit import Author
+from mailflock.window.stream import Stream
+
+Result = TypeVar("Result")
+
+
+def caller_of(request: Request) -> Caller | None:
+    if not (tokens := request.app.state.tokens):
+        return Caller()
+    token = sessions.token_of(request.cookies.get(sessions.COOKIE, ""), tokens)
+    return Caller.holding(token) if token else None
+
+
+def frame(request: Request) -> dict[str, Any]:
+    """What every page shows around its content. Needs no store, so that it can say that the store is down."""
+    settings: Settings = request.app.state.worker.settings
+    caller = caller_of(request)
+    streams = [name for name in dict.fromkeys(settings.streams) if caller and caller.may_use(name)]
+    named = _stream_named(request)
+    stream = named if named in streams else next(iter(streams), "")
+
+    def url(path: str, **query: object) -> str:
+        query = {"stream": stream if streams[:1] != [stream] else ""} | query
+        given = {name: value.hex() if isinstance(value, bytes) else value for name, value in query.items()}
+        return f"{path}?{urlencode({name: value for name, value in given.items() if value})}".rstrip("?")
+
+    return {
+        "is_live": True,
+        "is_demo": request.app.state.is_demo,
+        "now": time.time(),
+        "settings": settings,
+        "keep_text": settings.keep_text,
+        "user": caller.name if caller and request.app.state.tokens else None,
+        "streams": streams,
+        "stream": stream,
+        "url": url,
+        "public_id": public_id,
+        "batch_url": lambda batch_id, name=stream: f"/batches/{public_id(name, batch_id)}",
+        "mail_url": lambda mail_id, name=stream: f"/mails/{public_id(name, mail_id)}",
+        "batch_name": lambda batch_id: batch_id.hex()[:6],
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    request: Request
+    caller: Caller
+    service: Service
+    stream: Stream
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [each for each in self.service.streams if self.caller.may_use(each.name)]
+
+    def stored_id(self, kind: str, named: str) -> bytes:
+        parts = split_id(named)
+        if not parts or parts[0] != self.stream.name:
+            raise missing(kind, named)
+        return parts[1]
+
+    def author(self, note: str) -> Author:
+        return author_of(self.request, self.caller, note.strip())
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        return await self.service.run(work)
+
+    async def page(self, template: str, facts: Callable[[], dict[str, Any]]) -> HTMLResponse:
+        return HTMLResponse(await self.run(lambda: render(template, **frame(self.request), **facts())))
+
+    def to_batch(self, batch_id: bytes, done: str = "") -> RedirectResponse:
+        path = f"/batches/{public_id(self.stream.name, batch_id)}"
+        return RedirectResponse(f"{path}?done={done}" if done else path, 303)
+
+
+async def _context(request: Request) -> Context:
+    if not (caller := caller_of(request)):
+        raise HTTPException(401)
+    service = service_of(request)
+    name = _stream_named(request) or next(filter(caller.may_use, service.settings.streams), "")
+    return Context(request, caller, service, stream_for(service, name, caller))
+
+
+def _stream_named(request: Request) -> str:
+    """By the id in the path, or else by the query."""
+    parts = split_id(request.path_params.get("named", ""))
+    return parts[0] if parts else request.query_params.get("stream", "")
+
+
+SignedIn = Annotated[Context, Depends(_context)]

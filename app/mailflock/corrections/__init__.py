@@ -1,1 +1,0 @@
-"""An operator's corrections: merging, splitting and confirming batches."""

@@ -1,0 +1,1 @@
+"""From a mail to the few hundred bytes by which it is compared."""

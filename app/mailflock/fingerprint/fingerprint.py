@@ -1,0 +1,139 @@
+"""A mail's fingerprint: all that is needed to find and score its batch, and no learned weights."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_digest
+
+from mailflock.fingerprint import shapes
+from mailflock.fingerprint.layout import FLAGS, SIZES, SPANS, STEPS_PER_DOUBLING
+from mailflock.fingerprint.picture import Picture, largest_picture
+from mailflock.fingerprint.sketch import KEY_BYTES, TOKEN_BYTES, Tokens, hashed, index_keys, shortened, sketch
+from mailflock.fingerprint.words import words_of
+from mailflock.mail.content import Content
+from mailflock.mail.mail import Mail
+
+MAX_SUBJECT_CHARS = 120
+_EDGE_WORDS = 25
+_MAX_LETTERS = 1000
+_MIN_BRAND_LETTERS = 5
+_BRANDED = 1000
+_PICTURE_GRID = 16
+_KEY = re.compile(b"." * KEY_BYTES, re.DOTALL)
+
+
+class Fingerprint(NamedTuple):
+    views: bytes
+    """Laid out as `layout.VIEWS` says."""
+    packed_keys: bytes
+    subject: str
+    """The only readable text; empty where none may be stored."""
+
+    @property
+    def keys(self) -> list[bytes]:
+        """Index keys. Mails of one batch are likely to share at least one."""
+        return _KEY.findall(self.packed_keys)
+
+
+def fingerprints_of(mails: Sequence[Mail], contents: Sequence[Content]) -> list[Fingerprint]:
+    """Each mail's fingerprint depends on that mail alone, but a few dozen at once cost much less each."""
+    if not mails:
+        return []
+    pictures = [largest_picture(mail.attachments) for mail in mails]
+    tokens, sizes = zip(*map(_tokens, mails, contents, pictures), strict=True)
+    least, counts = sketch(tokens)
+
+    views = shortened(least)
+    views[:, SPANS["word_counts"]] = np.minimum(counts[:, SPANS["words"]], 255)
+    views[:, SPANS["thumbnail"]] = _rows([picture.thumbnail for picture in pictures])
+    views[:, SPANS["detail"]] = _rows([picture.detail for picture in pictures])
+    views[:, SPANS["sizes"]] = np.minimum(np.rint(STEPS_PER_DOUBLING * np.log2(np.add(sizes, 1))), 255)
+    views[:, SPANS["flags"].start] = list(map(_flags, mails, contents, pictures))
+    return [
+        Fingerprint(row.tobytes(), keys, mail.subject[:MAX_SUBJECT_CHARS])
+        for row, keys, mail in zip(views, index_keys(least), mails, strict=True)
+    ]
+
+
+def _rows(rows: list[bytes]) -> NDArray[np.uint8]:
+    return np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)
+
+
+def _tokens(mail: Mail, content: Content, picture: Picture) -> tuple[Tokens, list[int]]:
+    """With the values of the "sizes" view."""
+    words, subject = words_of(content.text), b" ".join(words_of(mail.subject))
+    letters, name = b"".join(words)[:_MAX_LETTERS], words_of(mail.header("from").rpartition("<")[0])
+    domains, paths, link_shapes = shapes.link_tokens(content.links)
+    picture_size = b"%d %d" % (picture.width // _PICTURE_GRID, picture.height // _PICTURE_GRID)
+    # The two never overlap, so that a short mail's shared greeting or tagline shows in only one.
+    edge = min(_EDGE_WORDS, (len(words) + 1) // 2) * TOKEN_BYTES
+    text = hashed(words)
+    tokens = {
+        "words": text,
+        "phrases": text,
+        "letters": letters,
+        "opening": text[:edge],
+        "closing": text[-edge:],
+        "subject": subject,
+        "layout": hashed(shapes.line_shapes(content.lines)),
+        "tags": hashed(map(str.encode, content.tags)),
+        "styles": hashed(shapes.written_tags(mail)),
+        "header_order": hashed(shapes.header_order(mail)),
+        "header_shapes": hashed(shapes.header_shapes(mail)),
+        "mime_tree": hashed(shapes.mime_tree(mail)),
+        "mime_tree.heads": hashed(shapes.part_heads(mail)),
+        "link_domains": hashed(domains),
+        "link_paths": hashed(paths),
+        "link_shapes": hashed(link_shapes),
+        "sender": hashed([mail.sender.encode()]),
+        "sender_domain": hashed([shapes.registered_domain(mail.sender.rpartition("@")[2]).encode()]),
+        "sender_name": hashed([b" ".join(name)]),
+        "attachments": hashed([each.content.rstrip() for each in mail.attachments]),
+        "picture_size": hashed([picture_size] if picture.width else []),
+        "verbatim": hashed(_verbatim(mail, content)),
+        "file_shapes": hashed([*picture.encoding, *shapes.file_shapes(mail, content.inline_pictures)]),
+    }
+    sizes = {
+        "words": len(words),
+        "lines": len(content.lines),
+        "tags": len(content.tags),
+        "links": len(link_shapes),
+        "subject": len(subject),
+        "attachments": len(mail.attachments),
+        "inline_pictures": len(content.inline_pictures),
+        "picture_width": picture.width,
+        "picture_height": picture.height,
+        "picture_bytes": picture.file_bytes,
+        "brand": _BRANDED * _names_its_domain(mail, b"".join(name) + letters),
+    }
+    return tokens, [sizes[each] for each in SIZES]
+
+
+def _verbatim(mail: Mail, content: Content) -> list[bytes]:
+    """Equal only for copies of one mail. Several tokens fill the view, so that it cannot agree by chance."""
+    said = (mail.sender, mail.subject, mail.header("in-reply-to"), content.text)
+    digest = xxh3_64_digest("\n".join(said).encode(errors="replace"))
+    return [digest[at:] + digest[:at] for at in range(len(digest))] if any(said) else []
+
+
+def _names_its_domain(mail: Mail, said: bytes) -> bool:
+    """A firm's mail does. Two such mails from two domains are of two firms; a forged sender says nothing."""
+    labels = words_of(mail.sender.rpartition("@")[2].rpartition(".")[0].replace("-", ""))
+    return any(len(label) >= _MIN_BRAND_LETTERS and label in said for label in labels)
+
+
+def _flags(mail: Mail, content: Content, picture: Picture) -> int:
+    flags = {
+        "in_thread": content.in_thread,
+        "reply_subject": content.reply_subject,
+        "quotes": content.quotes,
+        "list_mail": "list-post" in mail.headers,
+        "html": bool(mail.html),
+        "plain": bool(content.lines),
+        "picture": picture.file_bytes > 0,
+        "patch": content.patch,
+    }
+    return sum(flags[name] << bit for bit, name in enumerate(FLAGS))

@@ -1,0 +1,1 @@
+"""Making models, and measuring them."""

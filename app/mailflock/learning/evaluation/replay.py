@@ -1,0 +1,17 @@
+"""Mails that are fingerprinted already, put in batches by the service's own steps."""
+
+from mailflock.model.matching import best_match
+from mailflock.model.model import Model
+from mailflock.pipeline.steps import place
+from mailflock.window.entering import entering
+from mailflock.window.member import Member
+from mailflock.window.stream import Stream
+
+
+def replay(member: Member, stream: Stream, model: Model) -> bytes:
+    """Returns its batch's id. For a window that nobody else writes to."""
+    near = stream.neighbourhood(member)
+    placement = place(member, near, best_match(member.fingerprint, near.candidates, model))
+    if change := entering(placement):
+        stream.commit(change)
+    return placement.batch.id

@@ -1,0 +1,1 @@
+"""Mail whose batches are known."""

@@ -1,0 +1,56 @@
+"""Labelled streams: fingerprints in order of arrival, each with its true batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mailflock.errors import InputError
+from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.learning.labelled.label_folder import single_mail
+from mailflock.learning.labelled.labels import Label
+from mailflock.mail.limits import MAX_MAIL_BYTES
+from mailflock.model.features import WORD_CELLS, Floats, Stack
+from mailflock.pipeline.reading import read_in_groups
+from mailflock.pipeline.submission import Submission
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledMail:
+    fingerprint: Fingerprint
+    batch: str
+    family: str
+
+
+LabelledStream = Sequence[LabelledMail]
+
+
+def read_stream(labels: Sequence[Label], advance: Callable[[], object]) -> LabelledStream:
+    stream = []
+    for label, item in zip(labels, read_in_groups(map(_submission, labels), MAX_MAIL_BYTES), strict=True):
+        if isinstance(item, InputError):
+            raise InputError(f"{label.row}: {label.path}: {item}")
+        stream.append(LabelledMail(item.fingerprint, label.batch, label.family))
+        advance()
+    return stream
+
+
+def _submission(label: Label) -> Submission | InputError:
+    try:
+        return Submission(single_mail(label.path))
+    except InputError as error:
+        return error
+
+
+def inverse_document_frequencies(streams: Sequence[LabelledStream]) -> Floats:
+    """Counts one mail of each family, so that a large campaign does not make its own words look common."""
+    documents = [
+        fingerprint
+        for stream in streams
+        for fingerprint in {mail.family: mail.fingerprint for mail in stream}.values()
+    ]
+    frequencies = np.bincount(Stack.of(documents).word_cells().ravel(), minlength=WORD_CELLS)
+    # Rare words share cells, so counts below about one in 200 say nothing.
+    floor = max(1, len(documents) / 200)
+    idf: Floats = np.log((len(documents) + 1) / np.maximum(frequencies, floor)).round(1).astype(np.float32)
+    return idf

@@ -1,0 +1,100 @@
+"""The service's store, as a command opens it beside the service: only if it exists, and doing it no harm."""
+
+import getpass
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from mailflock.errors import InputError
+from mailflock.model import published
+from mailflock.model.file import load_model
+from mailflock.model.model import Model
+from mailflock.settings import Settings
+from mailflock.store.interface import Store
+from mailflock.store.urls import is_in_memory, open_store
+from mailflock.window.records.corrections import CORRECTIONS, Correction
+from mailflock.window.records.models import CONFIGURATION, CONFIGURED, ONLY, Configuration, models_window
+from mailflock.window.stored import Window, open_window
+
+_HINT = "give the service's --store or --config, or its MAILFLOCK_* variables"
+
+
+@dataclass(frozen=True, slots=True)
+class LiveStore:
+    settings: Settings
+    store: Store
+    models: Window
+
+    def in_use(self) -> published.InUse:
+        return published.model_in_use(self.models, load_model(self.settings.model))
+
+    def as_served(self) -> published.InUse:
+        """Refuses settings under which that would not be the model that the service decides with."""
+        in_use, settings = self.in_use(), self.settings
+        if served := self.configuration():
+            own = published.configuration_of(settings.model, in_use.model, settings.strictness)
+            if in_use.number == CONFIGURED and own.digest != served.digest:
+                raise InputError(
+                    f"the service last started with the model {served.model}, and these settings give"
+                    f" {'another in that file' if own.model == served.model else own.model}:"
+                    " give the service's --model or --config, or restart it"
+                )
+            if own.strictness != served.strictness:
+                raise InputError(
+                    f"the service last started with a strictness of {served.strictness:g}, and these settings"
+                    f" give {own.strictness:g}: add --strictness {served.strictness:g}, or restart it"
+                )
+        return in_use
+
+    def configuration(self) -> Configuration | None:
+        return CONFIGURATION.get(self.models, ONLY)
+
+    def corrections(self) -> list[Correction]:
+        names, size = dict.fromkeys(self.settings.streams), self.settings.window_size
+        return [each for name in names for _, each in CORRECTIONS.scan(open_window(self.store, name, size))]
+
+    def publish(self, model: Model, instead_of: published.InUse, note: str) -> int:
+        return published.publish(self.models, model.to_json(), instead_of, _user(), note)
+
+
+@contextmanager
+def live_store(settings: Settings) -> Iterator[LiveStore]:
+    url = settings.store
+    if is_in_memory(url):
+        raise InputError("a store in memory is out of any command's reach; serve from a file or Redis")
+    if url.startswith("sqlite:///"):
+        _check_file(Path(url.removeprefix("sqlite:///")).expanduser())
+    elif url.startswith("redis"):
+        _check_redis(url, settings.store_timeout)
+    with closing(open_store(url, settings.store_timeout)) as store:
+        yield LiveStore(settings, store, models_window(store))
+
+
+def _check_file(path: Path) -> None:
+    if not path.is_file() or not path.stat().st_size:
+        raise InputError(f"there is no store at {path.absolute()}: {_HINT}")
+    # SQLite keeps two files beside the store. It hands root's to the store's owner, but anyone else's would
+    # stay theirs, and lock the service out.
+    if os.geteuid() not in (0, owner := path.stat().st_uid):
+        raise InputError(
+            f"{path} belongs to another user, whom this could lock out of it: run it with sudo -u '#{owner}'"
+        )
+
+
+def _check_redis(url: str, timeout: float) -> None:
+    from mailflock.store.redis_clients import Address
+    from mailflock.store.redis_window import reporting
+
+    address = Address(url)
+    with reporting(str(address)), closing(address.connect(timeout)) as client:
+        if not any(client.scan_iter("mailflock:*", count=1000)):
+            raise InputError(f"mailflock has never used this database of {address}: {_HINT}")
+
+
+def _user() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # In a container, a user may have no name.
+        return f"user {os.geteuid()}"

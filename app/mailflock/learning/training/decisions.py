@@ -1,0 +1,79 @@
+"""The decisions that the decoder faces on a labelled stream, if it got every earlier one right."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.learning.labelled.streams import LabelledStream
+from mailflock.model.features import Floats, pair_features
+from mailflock.model.matching import side_by_side
+from mailflock.store.items import ID_BYTES
+from mailflock.store.memory import MemoryWindow
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.entering import entering, placed
+from mailflock.window.index import Reach
+from mailflock.window.member import Member
+from mailflock.window.stored import load_batches
+from mailflock.window.stream import Stream
+
+# A production window is fuller than a training stream, so its candidates are harder. Looking further
+# down the votes makes up for some of that, and random batches show what no resemblance looks like.
+_REACH = Reach(batches=16, least_share=0)
+_RANDOM = 3
+_BATCHES_PER_COPY = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """One mail, and the batches that it could join."""
+
+    features: Floats
+    """A row for each exemplar of each batch."""
+    batch_of: NDArray[np.intp]
+    """For each row, its batch."""
+    members: NDArray[np.intp]
+    """For each batch."""
+    true_batch: int | None
+    """None if the mail is the first of its batch."""
+
+
+def decisions_in(mails: LabelledStream, idf: Floats, seed: int) -> Iterator[Decision]:
+    """One for each mail that had a choice. Runs the service's own index and exemplars."""
+    chance = random.Random(seed)
+    id_of: dict[str, bytes] = {}
+    family_of: dict[bytes, str] = {}
+    opened: list[bytes] = []
+    stream = Stream("training", MemoryWindow(), len(mails))
+    for arrival, mail in enumerate(mails):
+        member = Member(arrival.to_bytes(ID_BYTES), arrival, 0.0, mail.fingerprint)
+        seen = stream.neighbourhood(member, _REACH)
+        near = [each.batch.id for each in seen.candidates] + chance.sample(opened, min(_RANDOM, len(opened)))
+        own = [id_of[mail.batch]] if mail.batch in id_of else []
+        others = [each for each in dict.fromkeys(near) if family_of[each] != mail.family]
+        batches = load_batches(stream.window, own + others)
+
+        if batches:
+            yield _decision(mail.fingerprint, batches, idf, true_batch=0 if own else None)
+
+        placement = placed(member, seen, batches[0] if own else None, None)
+        if change := entering(placement):
+            stream.commit(change)
+        if not own:
+            id_of[mail.batch], family_of[placement.batch.id] = placement.batch.id, mail.family
+            opened.append(placement.batch.id)
+
+
+def copies_in(mails: LabelledStream, idf: Floats) -> Iterator[Decision]:
+    """A mail belongs with its own copy. Labels rarely show that for replies and notes, which come once."""
+    for mail in list({mail.batch: mail for mail in mails}.values())[::_BATCHES_PER_COPY]:
+        features = pair_features(mail.fingerprint, [mail.fingerprint], idf)
+        yield Decision(features, np.zeros(1, np.intp), np.ones(1, np.intp), true_batch=0)
+
+
+def _decision(mail: Fingerprint, batches: list[LoadedBatch], idf: Floats, true_batch: int | None) -> Decision:
+    exemplars, batch_of, members = side_by_side(batches)
+    return Decision(pair_features(mail, exemplars, idf), batch_of, members, true_batch)

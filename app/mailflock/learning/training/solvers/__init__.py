@@ -1,0 +1,1 @@
+"""The papers' optimisation problems, and what they need."""

@@ -1,0 +1,1 @@
+"""What an operator does: verdicts, corrections, erasure, explanations, backups and expiry."""

@@ -1,0 +1,100 @@
+"""Giving, lifting and listing verdicts."""
+
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from mailflock.errors import InputError, NotFoundError
+from mailflock.window import sort_keys
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.edits.pins import replacing_pin
+from mailflock.window.member import Action
+from mailflock.window.pin import Pin, Verdict
+from mailflock.window.records import audit
+from mailflock.window.records.aliases import batch_named
+from mailflock.window.records.audit import Author, Event
+from mailflock.window.records.records import Page, entries_under, time_key
+from mailflock.window.stream import Stream
+
+_STEP = 20
+_LOOKED_BACK = 100
+_LINGERING_SECONDS = 86400
+
+
+def new_verdict(action: Action, author: Author, lasts: float | None) -> Verdict:
+    now = time.time()
+    return Verdict(action, now, author.name, author.note, now + lasts if lasts else None)
+
+
+def pin_for(loaded: LoadedBatch, verdict: Verdict) -> Pin:
+    """A verdict is about the batch as the operator sees it now, so today's exemplars are frozen."""
+    pin = loaded.pin or Pin()
+    if pin.lingers and not pin.corrected and loaded.exemplars:
+        pin = Pin()
+    known = {each.id for each in pin.members}
+    froze = tuple(each.id for each in loaded.exemplars if known and each.id not in known)
+    return replace(pin.including(loaded.exemplars), verdict=replace(verdict, froze=froze), lingers=None)
+
+
+def give(stream: Stream, batch_id: bytes, verdict: Verdict, author: Author) -> None:
+    _change(stream, batch_id, "set", author, lambda loaded: pin_for(loaded, verdict))
+
+
+def lift(stream: Stream, batch_id: bytes, author: Author) -> None:
+    def lifted(loaded: LoadedBatch) -> Pin:
+        if not loaded.pin or not loaded.pin.verdict:
+            raise NotFoundError("this batch has no verdict")
+        return _with(loaded.pin, None)
+
+    _change(stream, batch_id, "lifted", author, lifted)
+
+
+def undo(stream: Stream, batch_id: bytes, author: Author) -> Verdict | None:
+    """Puts back what stood before the last change, and returns it. A second undo undoes the first."""
+
+    def undone(loaded: LoadedBatch) -> Pin:
+        trail = audit.trail(stream.window, loaded.batch.id, _LOOKED_BACK, None).items
+        last = next((e for e in trail if e.batch_id == loaded.batch.id and e.before != e.after), None)
+        earlier, pin = Pin(verdict=last.before if last else None).verdict_at(time.time()), loaded.pin or Pin()
+        if not earlier and not pin.verdict:
+            raise InputError("there is nothing to undo: this batch has had no verdict, or it has expired")
+        froze = last.after.froze if last and last.after and last.event == "set" else ()
+        pin = pin.without(lambda each: each.id in froze)
+        return _with(pin if pin.groups else pin.including(loaded.exemplars), earlier)
+
+    return _change(stream, batch_id, "undone", author, undone).verdict
+
+
+def lift_expired(stream: Stream, record_age: float) -> bool:
+    """Some verdicts, which have had no effect since, and lingering pins. True if there may be more."""
+    now = time.time()
+    due = stream.window.page(sort_keys.VERDICT_ENDS, sort_keys.VERDICT_ENDS + time_key(now), _STEP)
+    for loaded in stream.batches(sort_keys.ids_of(due)):
+        if (pin := loaded.pin) and not pin.verdict_at(now) and (pin.verdict or (pin.lingers or now) < now):
+            author = Author("mailflock", "", record_age)
+            stream.commit(replacing_pin(loaded, replace(pin, verdict=None, lingers=None), "expired", author))
+    return len(due) == _STEP
+
+
+def with_verdicts(stream: Stream, limit: int, cursor: bytes | None) -> Page[LoadedBatch]:
+    """Latest first."""
+    page = entries_under(stream.window, sort_keys.VERDICTS, limit, cursor, descending=True)
+    now = time.time()
+    batches = stream.batches(sort_keys.ids_of(page.items))
+    return Page([each for each in batches if each.pin and each.pin.verdict_at(now)], page.cursor)
+
+
+def _with(pin: Pin, verdict: Verdict | None) -> Pin:
+    return replace(pin, verdict=verdict, lingers=None if verdict else time.time() + _LINGERING_SECONDS)
+
+
+def _change(
+    stream: Stream, batch_id: bytes, event: Event, author: Author, to: Callable[[LoadedBatch], Pin]
+) -> Pin:
+    for _ in stream.attempts():
+        loaded = batch_named(stream, batch_id)
+        pin = to(loaded)
+        if stream.commit(replacing_pin(loaded, pin, event, author)):
+            break
+    return pin

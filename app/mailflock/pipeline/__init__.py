@@ -1,0 +1,1 @@
+"""One mail's way, from its bytes to its batch and action. `admission.py` reads top to bottom."""

@@ -1,0 +1,78 @@
+"""Reading mails in other processes, while this one puts those before them in their batches."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from mailflock.errors import InputError, MailflockError
+from mailflock.pipeline.reading import Read, Reading, in_groups, read_group, read_in_groups
+from mailflock.pipeline.submission import Submission
+
+Item = Submission | InputError
+
+# Reading is most of the work, and with two readers the rest is what limits a scan.
+_MOST_READERS = 2
+_GROUPS_AHEAD = 4
+_NO_MAIL = Submission(b"")
+
+
+@contextmanager
+def on_other_cores() -> Iterator[Read]:
+    """Forks, so the caller must have no threads yet. Only Linux can do that safely."""
+    count = min(len(os.sched_getaffinity(0)) - 1, _MOST_READERS) if sys.platform == "linux" else 0
+    if not count:
+        yield read_in_groups
+        return
+    with ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _follow_parent) as pool:
+        pool.submit(int)  # The first task makes it fork.
+        yield partial(_read_ahead, pool)
+
+
+def _read_ahead(
+    pool: ProcessPoolExecutor, items: Iterable[Item], max_bytes: int
+) -> Iterator[Reading | InputError]:
+    pending: deque[tuple[list[Item], Future[list[Reading | InputError]]]] = deque()
+
+    def oldest() -> Iterator[Reading | InputError]:
+        group, future = pending.popleft()
+        for item, found in zip(group, future.result(), strict=True):
+            if isinstance(found, Reading) and isinstance(item, Submission):
+                yield replace(found, submission=item)
+            else:
+                yield found
+
+    try:
+        for group in in_groups(items):
+            pending.append((group, pool.submit(_read, group, max_bytes)))
+            if len(pending) > _GROUPS_AHEAD:
+                yield from oldest()
+        while pending:
+            yield from oldest()
+    except BrokenExecutor as error:
+        raise MailflockError("a process that reads mail was killed, perhaps for lack of memory") from error
+
+
+def _read(group: list[Item], max_bytes: int) -> list[Reading | InputError]:
+    """Does not send the mails back."""
+    found = read_group(group, max_bytes)
+    return [replace(each, submission=_NO_MAIL) if isinstance(each, Reading) else each for each in found]
+
+
+def _follow_parent() -> None:
+    """Ctrl-C is for the parent to handle, and a reader ends with it however that ends."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()

@@ -1,0 +1,133 @@
+"""Mail that people write. No two are of one batch, however much they share."""
+
+from collections.abc import Iterator
+from random import Random
+from typing import NamedTuple, Self
+
+from mailflock.synthetic import pictures
+from mailflock.synthetic.language import Language, between, domain, filled, name
+from mailflock.synthetic.mailer import Draft, File, Mailer
+
+
+def mail_client(chance: Random) -> Mailer:
+    return Mailer(chance, chance.choice(["plain", "plain", "both", "both", "html"]), between(chance, 1, 30))
+
+
+class Office:
+    """One firm's client, domain and topics, and perhaps its disclaimer, logo and much-sent document."""
+
+    def __init__(self, chance: Random, language: Language) -> None:
+        self._client, site, self.topic = mail_client(chance), domain(chance), language.topic(chance)
+        self.staff = [_address(chance, site) for _ in range(chance.randint(1, 8))]
+        self._footer = language.paragraphs(chance, between(chance, 10, 250)) if chance.random() < 0.6 else []
+        self._footer[:0] = [site.partition(".")[0].title()] * (chance.random() < 0.6)
+        self._footer += [f"https://www.{site}/"] * (chance.random() < 0.4)
+        self._logo = [pictures.logo(chance)] * (chance.random() < 0.4)
+        self._document = [document(chance)] * (chance.random() < 0.25)
+
+    def send(self, chance: Random, draft: Draft) -> bytes:
+        draft.paragraphs += self._footer
+        draft.files += self._logo + self._document
+        draft.inline += len(self._logo)
+        return self._client.write(chance, draft)
+
+
+def colleagues(chance: Random, language: Language) -> Iterator[bytes]:
+    office, habits = Office(chance, language), _Habits.of(chance, language)
+    while True:
+        draft = _note(chance, language, chance.choice(office.staff), office.topic, habits)
+        yield office.send(chance, draft)
+
+
+def strangers(chance: Random, language: Language, client: Mailer | None = None) -> Iterator[bytes]:
+    """Users of one popular client, which may add a line of its own."""
+    client, provider = client or mail_client(chance), domain(chance)
+    tagline = [language.phrase(chance, chance.randint(3, 9))] * (chance.random() < 0.5)
+    habits = _Habits.of(chance, language)
+    while True:
+        sender = _address(chance, chance.choice([provider, domain(chance)]))
+        draft = _note(chance, language, sender, language.topic(chance), habits)
+        draft.paragraphs += tagline
+        yield client.write(chance, draft)
+
+
+def thread(chance: Random, language: Language) -> Iterator[bytes]:
+    """Replies under one subject, each quoting the last."""
+    topic, site = language.topic(chance), domain(chance)
+    clients = [mail_client(chance) for _ in range(chance.randint(1, 3))]
+    writers = [
+        (_address(chance, chance.choice([site, domain(chance)])), chance.choice(clients))
+        for _ in range(chance.randint(2, 4))
+    ]
+    signatures = {sender: _signature(chance, language) for sender, _ in writers}
+    # What they discuss may have an address, which several of them give.
+    link = [f"https://{domain(chance)}/{name(chance)}/{name(chance)}"] * (chance.random() < 0.3)
+    subject, quoted = language.phrase(chance, chance.randint(2, 7), topic), list[str]()
+    while True:
+        sender, client = chance.choice(writers)
+        own = language.paragraphs(chance, between(chance, 1, 150), topic) + link + signatures[sender]
+        draft = Draft(sender, subject, own, quoted=quoted)
+        yield client.write(chance, as_reply(chance, draft) if quoted else draft)
+        quoted = own + quoted
+
+
+def _signature(chance: Random, language: Language) -> list[str]:
+    words = chance.randint(0, chance.choice([10, 25, 100]))
+    return language.paragraphs(chance, words) + [f"https://www.{domain(chance)}/"] * (chance.random() < 0.3)
+
+
+class _Habits(NamedTuple):
+    """In a full window, some unrelated mails agree by chance. These make that happen in a small group."""
+
+    longest: int
+    stock_subject: str
+    stock_share: float
+    file_share: float
+    camera: tuple[int, int] | None
+    """The size of their photos, if that is what they attach."""
+
+    @classmethod
+    def of(cls, chance: Random, language: Language) -> Self:
+        subject = language.phrase(chance, chance.randint(0, 3))
+        shares = chance.choice([0, 0, 0.8]), chance.choice([0, 0.1, 0.1, 0.9])
+        camera = chance.choice([None, None, None, (320, 240), (640, 480), (1024, 768)])
+        return cls(chance.choice([6, 15, 40, 300]), subject, *shares, camera)
+
+
+def _note(chance: Random, language: Language, sender: str, topic: list[str], habits: _Habits) -> Draft:
+    draft = Draft(sender, language.phrase(chance, chance.randint(1, 7), topic), [])
+    if chance.random() < habits.stock_share:
+        draft.subject = habits.stock_subject
+    if chance.random() < habits.file_share:
+        draft.files.append(_file(chance, habits.camera))
+        if chance.random() < 0.6:
+            return draft
+    # Everyone draws on the same few greetings, and the same few one-word answers.
+    greeting, thanks = (language.phrase(Random(chance.randrange(3) + at), 1) for at in (0, 3))
+    if chance.random() < 0.1:
+        draft.paragraphs = [f"{thanks}!"]
+        return as_reply(chance, draft)
+    draft.paragraphs = language.paragraphs(chance, between(chance, 2, habits.longest), topic)
+    if chance.random() < 0.6:
+        draft.paragraphs = [f"{greeting} {name(chance)},", *draft.paragraphs, f"{thanks},", sender.split()[0]]
+    return as_reply(chance, draft) if chance.random() < 0.3 else draft
+
+
+def as_reply(chance: Random, draft: Draft) -> Draft:
+    draft.subject = f"Re: {draft.subject}"
+    draft.headers["In-Reply-To"] = filled(chance, "<FFFFFFFF@example.org>")
+    return draft
+
+
+def _address(chance: Random, site: str) -> str:
+    return f"{name(chance).title()} <{name(chance)}@{site}>"
+
+
+def _file(chance: Random, camera: tuple[int, int] | None) -> File:
+    if camera:
+        return pictures.saved(pictures.drawing(chance, *camera), "jpeg")
+    return document(chance)
+
+
+def document(chance: Random) -> File:
+    return "application/pdf", chance.randbytes(300)

@@ -1,0 +1,194 @@
+"""Mail from templates. One provider or spam tool sends several, which must not be taken for one."""
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+from random import Random
+
+from mailflock.synthetic import pictures
+from mailflock.synthetic.language import Language, between, cut, domain, filled, name, token_pattern
+from mailflock.synthetic.mailer import Draft, Mailer, markup
+from mailflock.synthetic.people import Office, as_reply, document
+
+Template = Iterator[bytes]
+
+# What makes each copy of a picture differ, and the share of tools that do it.
+_DISGUISES = {pictures.stretched: 0.4, pictures.tinted: 0.25, pictures.speckled: 0.8}
+
+
+def provider(chance: Random, language: Language) -> Iterator[Template]:
+    """Receipts, codes and newsletters of unrelated firms, in one provider's frame, footer and links."""
+    mailer = Mailer(chance, chance.choice(["plain", "both", "both", "html"]), between(chance, 2, 200))
+    greeting = language.phrase(chance, 1) if chance.random() < 0.5 else None
+    footer = language.paragraphs(chance, between(chance, 3, 140)) if chance.random() < 0.6 else []
+    masthead = language.paragraphs(chance, chance.choice([0, 0, 6, 15]))
+    tracker = chance.choice([domain(chance), None])
+    path = chance.choice(["", "go/", "account/view/"]) + chance.choice([token_pattern(chance), "index"])
+    topic, own_markup = language.topic(chance), chance.choice([0, 0, 0, 10, 40])
+    subject_frame = language.words(chance, chance.choice([0, 0, 1, 3]))
+    with_logo, attached = chance.random() < 0.2, chance.choice(["terms", "invoice", *[None] * 6])
+    # Some providers have a form to fill in, so that all their mails come out in one shape.
+    form = _shape(chance) if chance.random() < 0.5 else None
+    if form and chance.random() < 0.5:  # "Your ... receipt"
+        form, subject_frame = (1, *form[1:]), language.words(chance, chance.randint(2, 5))
+
+    def customer() -> Template:
+        site, layout = domain(chance), markup(chance, own_markup)
+        brand = site.partition(".")[0] if chance.random() < 0.7 else name(chance)
+        sender = f"{brand.title()} <{chance.choice(['news', 'noreply', 'info'])}@{site}>"
+        subject_words, sizes, links = form or _shape(chance)
+        subject = _wording(chance, language, [subject_words], topic, slots=chance.choice([0, 0.15, 0.4]))
+        text = _wording(chance, language, sizes, topic, slots=chance.uniform(0.02, 0.2))
+        personal, answers = chance.choice([0, 0, 15]), chance.random() < 0.1
+        logo, terms = [pictures.logo(chance)] * with_logo, [document(chance)] * (attached == "terms")
+        while True:
+            own = masthead + ([f"{greeting} {name(chance)},"] if greeting else [])
+            own += text() + language.paragraphs(chance, chance.randint(personal // 2, personal))
+            own += [f"https://{tracker or site}/{filled(chance, path)}" for _ in range(links)]
+            draft = Draft(sender, " ".join(subject_frame + subject()), own + footer, markup=layout)
+            draft.files = logo + terms + [document(chance)] * (attached == "invoice")
+            draft.inline = len(logo)
+            yield mailer.write(chance, as_reply(chance, draft) if answers else draft)
+
+    while True:
+        yield customer()
+
+
+def circulars(chance: Random, language: Language) -> Iterator[Template]:
+    """Mail merges and hijacked accounts: one text again and again, in the dress of personal mail."""
+    office = Office(chance, language)
+
+    def circular() -> Template:
+        senders = chance.choice([[chance.choice(office.staff)]] * 3 + [office.staff])
+        subjects = _rewordings(chance, language, chance.randint(2, 7), chance.choice([1, 1, 5]), kept=0.5)
+        sizes, slots = cut(chance, between(chance, 10, 200)), chance.choice([0, 0.03, 0.1])
+        text, greetings = _wording(chance, language, sizes, office.topic, slots), language.words(chance, 2)
+        sites = [domain(chance) for _ in range(chance.choice([1, 5]))]
+        path, links, greets = token_pattern(chance), chance.randint(0, 1), chance.randint(0, 1)
+        while True:
+            own = [f"{chance.choice(greetings)} {name(chance)},"] * greets + text()
+            own += [f"https://{chance.choice(sites)}/{filled(chance, path)}"] * links
+            yield office.send(chance, Draft(chance.choice(senders), chance.choice(subjects), own))
+
+    while True:
+        yield circular()
+
+
+def _shape(chance: Random) -> tuple[int, list[int], int]:
+    """How many words the subject and each paragraph have, and how many links there are."""
+    return chance.randint(1, 7), cut(chance, between(chance, 8, 300)), chance.choice([0, 1, 1, 3, 8])
+
+
+def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
+    """Campaigns with forged senders, whose text is reworded in each copy or is a picture."""
+    medium = chance.choice(["text", "text", "pools", "pools", "attached", "attached", "remote"])
+    parts = chance.choice(["both", "html"] if medium == "remote" else ["plain", "both", "html"])
+    # Some tools pose as another mail client in each copy.
+    mailers = [Mailer(chance, parts, between(chance, 1, 60)) for _ in range(chance.choice([1, 1, 1, 4]))]
+    path = token_pattern(chance)
+    filler = chance.choice([0, 0, 0, 10] if medium == "pools" else [0, 10, 60])
+    swapped = chance.choice([0, 0.1, 0.25, 0.45])
+    kind, broken = chance.choice(["png", "gif", "jpeg"]), chance.choice([0, 0, 0, 0.03, 0.08])
+    canvas = _canvas(chance) if chance.random() < 0.5 else None
+    padding = language.topic(chance)
+    # As with providers, some tools give all their campaigns one shape.
+    form, subject_frame = (_shape(chance), language.words(chance, 2)) if chance.random() < 0.6 else (None, [])
+    own_folder = name(chance) if form else None
+    inline = chance.random() < 0.5
+    disguises = [disguise for disguise, share in _DISGUISES.items() if chance.random() < share]
+    topic = language.topic(chance) if chance.random() < 0.3 else []
+
+    def campaign() -> Template:
+        subject_words, sizes, links = form or _shape(chance)
+        subjects = _rewordings(
+            chance, language, subject_words + 1, between(chance, 1, 40), chance.choice([0, 0.6])
+        )
+        subjects = [" ".join([*subject_frame, each]) for each in subjects]
+        sites = [domain(chance) for _ in range(between(chance, 1, 30))]
+        text = _wording(chance, language, sizes, topic, slots=0.03, swapped=swapped)
+        wordings, kept = between(chance, 3, 20), chance.uniform(0.5, 0.8)
+        pools = [
+            _rewordings(chance, language, between(chance, 4, 20), wordings, kept)
+            for _ in range(chance.randint(3, 7) if medium == "pools" else 0)
+        ]
+        advert = pictures.drawing(chance, *canvas or _canvas(chance))
+        folder, picture = own_folder or name(chance), name(chance)
+        payload = [document(chance)] * (medium == "text" and chance.random() < 0.2)
+        while True:
+            site = chance.choice(sites)
+            draft = Draft(
+                f"{name(chance).title()} <{name(chance)}@{domain(chance)}>", chance.choice(subjects), []
+            )
+            if medium == "text":
+                draft.paragraphs, draft.files = text(), payload
+            elif medium == "pools":
+                draft.paragraphs = [chance.choice(pool) for pool in pools]
+            elif medium == "remote":
+                draft.paragraphs = [f"http://{site}/{folder}/{picture}.png"]
+            else:
+                disguised = reduce(lambda image, disguise: disguise(chance, image), disguises, advert)
+                draft.files = [pictures.saved(disguised, kind)]
+                draft.inline = inline
+            if medium != "remote":
+                draft.paragraphs = [_broken_up(chance, each, broken) for each in draft.paragraphs]
+            draft.paragraphs += [f"http://{site}/{folder}?{filled(chance, path)}" for _ in range(links)]
+            draft.paragraphs += language.paragraphs(chance, chance.randint(filler // 2, filler), padding)
+            yield chance.choice(mailers).write(chance, draft)
+
+    while True:
+        yield campaign()
+
+
+def lures(chance: Random, language: Language) -> Iterator[Template]:
+    """A few words and a link, from forged senders. Subject and words are all that copies must share."""
+    parts = chance.choice(["plain", "both", "html"])
+    mailers = [Mailer(chance, parts, between(chance, 1, 30)) for _ in range(chance.choice([1, 4]))]
+
+    def lure() -> Template:
+        subject, text = (language.phrase(chance, between(chance, 2, most)) for most in (5, 12))
+        sites = [domain(chance) for _ in range(between(chance, 1, 30))]
+        while True:
+            sender = f"{name(chance).title()} <{name(chance)}@{domain(chance)}>"
+            link = f"http://{name(chance)}.{chance.choice(sites)}/"
+            yield chance.choice(mailers).write(chance, Draft(sender, subject, [text, link]))
+
+    while True:
+        yield lure()
+
+
+def _canvas(chance: Random) -> tuple[int, int]:
+    return chance.randint(200, 600), chance.randint(120, 400)
+
+
+def _broken_up(chance: Random, text: str, share: float) -> str:
+    return "".join(char + " " * (chance.random() < share) for char in text) if share else text
+
+
+def _rewordings(chance: Random, language: Language, words: int, count: int, kept: float) -> list[str]:
+    """They say the same, and so share some words, in any order."""
+    gist, wordings = language.words(chance, words, language.topic(chance)), []
+    for _ in range(count):
+        chosen = [each if chance.random() < kept else language.words(chance, 1)[0] for each in gist]
+        start = chance.randrange(words)
+        wordings.append(
+            language.join((chosen[start:] + chosen[:start])[: words - chance.randint(0, words // 3)])
+        )
+    return wordings
+
+
+def _wording(
+    chance: Random, language: Language, sizes: list[int], topic: list[str], slots: float, swapped: float = 0
+) -> Callable[[], list[str]]:
+    """Makes a copy's paragraphs. Shares of the words are free slots, or have a few synonyms."""
+
+    def choices(word: str) -> list[str]:
+        if chance.random() < slots:
+            return []
+        return [word, *language.words(chance, chance.randint(1, 4) if chance.random() < swapped else 0)]
+
+    def slot() -> str:
+        return chance.choice([name(chance), filled(chance, "99999"), language.phrase(chance, 2)])
+
+    paragraphs = [list(map(choices, language.words(chance, size, topic))) for size in sizes]
+    return lambda: [
+        language.join([chance.choice(each) if each else slot() for each in p]) for p in paragraphs
+    ]

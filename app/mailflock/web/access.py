@@ -1,0 +1,106 @@
+"""Who may ask: tokens, and the Host and Origin checks that keep web pages out."""
+
+import hmac
+import ipaddress
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPBearer
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from mailflock.settings import Settings
+from mailflock.settings.core import Token
+from mailflock.web.problems import problem, respond
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class RefuseForeignSites:
+    """A page in the operator's browser can post to loopback, or rebind its own name to it and read."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._allowed = {_name_in(host.lower()) for host in settings.allowed_hosts}
+        # Elsewhere every request needs a token, and the service cannot know all its own names.
+        self._checks_host = is_loopback(settings.host)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(Headers(scope=scope)) if scope["type"] == "http" else None
+        await (respond(problem(403, refusal)) if refusal else self._app)(scope, receive, send)
+
+    def _refusal(self, headers: Headers) -> str | None:
+        host = headers.get("host", "localhost").lower()
+        if self._checks_host and not is_loopback(_name_in(host)) and _name_in(host) not in self._allowed:
+            return f"the Host {host!r} is not this machine; if it is yours, add it to `allowed_hosts`"
+        origin = headers.get("origin")
+        site = (origin or "").lower().partition("://")[2]
+        if origin is not None and site != host and _name_in(site) not in self._allowed:
+            return f"the Origin {origin!r} is another site; if it is yours, add it to `allowed_hosts`"
+        return None
+
+
+def _name_in(authority: str) -> str:
+    return authority[1:].partition("]")[0] if authority.startswith("[") else authority.partition(":")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    is_admin: bool = True
+    streams: tuple[str, ...] | None = None
+    """None for all."""
+    name: str = "anonymous"
+
+    @classmethod
+    def holding(cls, token: Token) -> Self:
+        return cls(token.role == "admin", token.streams, token.name or token.role)
+
+    def may_use(self, stream: str) -> bool:
+        return self.streams is None or stream in self.streams
+
+
+def token_among(tokens: Iterable[Token], given: str) -> Token | None:
+    for each in tokens:
+        if hmac.compare_digest(given.encode(), each.token.get_secret_value().encode()):
+            return each
+    return None
+
+
+_BEARER = HTTPBearer(auto_error=False, description="Needed if the service has tokens.")
+
+
+async def caller_of(request: Request) -> Caller:
+    tokens = request.app.state.tokens
+    if not tokens:
+        return Caller()
+    credentials = await _BEARER(request)
+    given = credentials.credentials if credentials else ""
+    if token := token_among(tokens, given):
+        return Caller.holding(token)
+    detail = "the token is wrong" if given else "send a token, as `Authorization: Bearer TOKEN`"
+    raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+async def _documented_caller(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Caller:
+    return await caller_of(request)
+
+
+AnyCaller = Annotated[Caller, Depends(_documented_caller)]
+SECURITY: list[dict[str, list[str]]] = [{_BEARER.scheme_name: []}]
+"""For the OpenAPI entry of a route that calls `caller_of` itself."""
+
+
+async def _admin(caller: AnyCaller) -> Caller:
+    if not caller.is_admin:
+        raise HTTPException(403, "this needs an admin token, and a submit token was sent")
+    return caller
+
+
+Admin = Annotated[Caller, Depends(_admin)]

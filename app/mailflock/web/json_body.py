@@ -1,0 +1,33 @@
+"""The small JSON bodies of admin requests. Any content type will do, so that `curl -d` works as typed."""
+
+from typing import Annotated, TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from mailflock.errors import TooLargeError
+from mailflock.mail.mbox import BYTE_ORDER_MARK
+from mailflock.web.problems import invalid
+
+_MAX_BYTES = 64 * 1024
+
+Note = Annotated[str, Field(max_length=1000, description="For the audit trail.")]
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+class Noted(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    note: Note = ""
+
+
+async def json_body(request: Request, kind: type[Parsed]) -> Parsed:
+    body = b""
+    async for block in request.stream():
+        body += block
+        if len(body) > _MAX_BYTES:
+            raise TooLargeError(f"the body is larger than the limit of {_MAX_BYTES:,} bytes")
+    try:
+        return kind.model_validate_json(body.removeprefix(BYTE_ORDER_MARK) or b"{}")
+    except ValidationError as error:
+        raise invalid(error.errors()) from error

@@ -1,0 +1,1 @@
+"""The change that each of an operator's acts makes. Nothing here commits one."""

@@ -1,0 +1,54 @@
+"""Adding what an export holds. Each gives None if the store has its own."""
+
+from typing import Any
+
+import msgspec
+
+from mailflock.store.change import Change
+from mailflock.window.batch import Batch
+from mailflock.window.changes import replace_batch
+from mailflock.window.pin import Pin
+from mailflock.window.records.aliases import ALIASES
+from mailflock.window.records.models import CATALOGUE, ONLY
+from mailflock.window.records.pinned_batches import repinned
+from mailflock.window.records.records import Records
+from mailflock.window.stored import Window
+from mailflock.window.stream import Stream
+
+
+class PinnedBatch(msgspec.Struct, frozen=True):
+    pin: Pin
+    batch: Batch
+    """As it will be when its last mail has left the window."""
+
+
+def adding_record(
+    stream: Stream, records: Records[Any], key: bytes, value: Any, expires: float | None
+) -> Change | None:
+    change = Change()
+    if records.watch(stream.window, key, change) is not None:
+        return None
+    if records.name == "alias" and _leads_to(stream.window, value, key):
+        return None  # This store merged the two the other way round.
+    if records.name == "model" and CATALOGUE.watch(stream.window, ONLY, change):
+        return None  # This store has given the numbers to models of its own.
+    records.put(change, key, value, expires)
+    return change
+
+
+def adding_pin(stream: Stream, pinned: PinnedBatch) -> Change | None:
+    batch_id, change = pinned.batch.id, Change()
+    batch, _, own = next(iter(stream.batches([batch_id])), (None, None, None))
+    # A pin that only lingers says nothing.
+    if (own and (own.verdict or own.corrected or not pinned.pin.verdict)) or ALIASES.watch(
+        stream.window, batch_id, change
+    ):
+        return None
+    replace_batch(change, batch or Batch(batch_id), repinned(change, batch or pinned.batch, own, pinned.pin))
+    return change
+
+
+def _leads_to(window: Window, batch_id: bytes | None, wanted: bytes) -> bool:
+    while batch_id and batch_id != wanted:
+        batch_id = ALIASES.get(window, batch_id)
+    return batch_id == wanted

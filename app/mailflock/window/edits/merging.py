@@ -1,0 +1,93 @@
+"""Merging one batch into another.
+
+The members move a few at a time, and each step leaves both batches whole. The first step already sends
+new mail the right way. If a merge is interrupted, asking for it again finishes it.
+"""
+
+import time
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from mailflock.store.change import Change
+from mailflock.window import changes
+from mailflock.window.batch import Batch, LoadedBatch
+from mailflock.window.edits.confirming import corrected_pin
+from mailflock.window.member import Member
+from mailflock.window.pin import Pin
+from mailflock.window.queries import list_members
+from mailflock.window.records.aliases import ALIASES
+from mailflock.window.records.audit import Author
+from mailflock.window.records.corrections import add_correction
+from mailflock.window.records.pinned_batches import repinned
+from mailflock.window.stream import Stream
+
+# Keeps a Redis script to a few milliseconds.
+_STEP = 50
+
+
+class MergeStep(NamedTuple):
+    change: Change
+    key: bytes
+    """The correction's."""
+    is_last: bool
+
+
+def merging(
+    stream: Stream, source: LoadedBatch, target: LoadedBatch, key: bytes, author: Author
+) -> MergeStep:
+    """`key` is that of the step before, and empty for the first."""
+    change, pin = Change(), target.pin
+    if not key:
+        pin, key = _announce(change, source, target, author)
+    members = list_members(stream.window, source, _STEP, None, descending=True).items
+    is_last = len(members) == source.batch.in_window
+    _move(change, stream, members, source, target, pin, is_last=is_last)
+    return MergeStep(change, key, is_last)
+
+
+def _announce(change: Change, source: LoadedBatch, target: LoadedBatch, author: Author) -> tuple[Pin, bytes]:
+    pin, now = corrected_pin(target), time.time()
+    for group in corrected_pin(source).groups:
+        pin = pin.including(group)
+    if source.pin and not pin.verdict_at(now) and (verdict := source.pin.verdict_at(now)):
+        pin = replace(pin, verdict=verdict, lingers=None)
+        author.sign(change, target.batch.id, "inherited", None, verdict, source.batch.id)
+    author.sign(change, source.batch.id, "merged", other_batch_id=target.batch.id)
+    sides = [(each.batch.id, each.pinned + each.exemplars) for each in (source, target)]
+    return pin, add_correction(change, "merge", author, *sides)
+
+
+def _move(
+    change: Change,
+    stream: Stream,
+    members: list[Member],
+    source: LoadedBatch,
+    target: LoadedBatch,
+    pin: Pin | None,
+    *,
+    is_last: bool,
+) -> None:
+    exemplars = [each for each in reversed(members) if each.id in source.batch.exemplars]
+    left = changes.taken_from(change, members, source, stream.heirs(source.batch, members))
+    exemplars = exemplars or ([] if target.exemplars else members[:1])
+    grown = changes.given_to(change, members, source.batch, target, exemplars)
+    if is_last:
+        merged = (source.batch.id, *(source.pin.merged if source.pin else ()))
+        pin = pin and replace(pin, merged=(*pin.merged, *merged))
+        left, grown = repinned(change, left, source.pin, None), _with_history(grown, source.batch)
+        ALIASES.put(change, source.batch.id, target.batch.id)
+    else:
+        left, grown = (
+            replace(left, size=left.size - len(members)),
+            replace(grown, size=grown.size + len(members)),
+        )
+    changes.replace_batch(change, source.batch, left)
+    changes.replace_batch(
+        change, target.batch, grown if pin is target.pin else repinned(change, grown, target.pin, pin)
+    )
+
+
+def _with_history(batch: Batch, source: Batch) -> Batch:
+    domains = tuple(dict.fromkeys(batch.link_domains + source.link_domains))
+    return replace(batch.counting(source), link_domains=domains, tallies=source.tallies | batch.tallies)

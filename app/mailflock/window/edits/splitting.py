@@ -1,0 +1,94 @@
+"""Taking mails out of a batch, into a new one."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from msgspec.structs import replace
+
+from mailflock.errors import InputError
+from mailflock.store.change import Change
+from mailflock.window import changes
+from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch, empty_batch
+from mailflock.window.ids import public_id
+from mailflock.window.member import Member
+from mailflock.window.pin import Pin
+from mailflock.window.queries import list_members
+from mailflock.window.records.audit import Author
+from mailflock.window.records.corrections import add_correction
+from mailflock.window.records.excerpts import EXCERPTS, MAX_LINK_DOMAINS
+from mailflock.window.records.held import move_held
+from mailflock.window.records.pinned_batches import repinned
+from mailflock.window.stream import Stream
+
+# A split is one commit, which has to stay short.
+MAX_SPLIT = 200
+# Up to this size, the counts of what stays are made anew. Above it, its distinct senders may be too many.
+_MOST_RECOUNTED = 1000
+
+
+def splitting(
+    stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes], author: Author
+) -> tuple[Change, bytes, bytes]:
+    """With the correction's key and the new batch's id. The verdict, if there is one, stays behind."""
+    target, change = empty_batch(), Change()
+    members = _members(stream, source, mail_ids)
+    gone, heirs = set(mail_ids), stream.heirs(source.batch, members)
+    staying = [each for each in source.exemplars if each.id not in gone] or heirs
+    pin = (source.pin or Pin()).without(lambda each: each.id in gone).including(staying)
+
+    left = _recounted(stream, source, changes.taken_from(change, members, source, heirs), members)
+    left = _with_own_links(stream, left)
+    changes.replace_batch(
+        change, source.batch, repinned(change, left, source.pin, replace(pin, corrected=True))
+    )
+    exemplars = members[-MAX_EXEMPLARS:]
+    made = changes.given_to(change, members, source.batch, target, exemplars).counting(_history(members))
+    made = _with_own_links(stream, made)
+    new_pin = Pin(corrected=True).including(exemplars)
+    changes.replace_batch(change, target.batch, repinned(change, made, None, new_pin))
+    for member in members:
+        move_held(stream.window, change, member, source, made.id)
+
+    key = add_correction(change, "split", author, (made.id, members), (left.id, pin.members))
+    author.sign(change, left.id, "split", other_batch_id=made.id)
+    return change, key, made.id
+
+
+def _members(stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes]) -> list[Member]:
+    members = {each.id: each for each in stream.window.mails(mail_ids) if each.batch_id == source.batch.id}
+    for mail_id in mail_ids:
+        if mail_id not in members:
+            raise InputError(f"the window has no mail {public_id(stream.name, mail_id)!r} in this batch")
+    if len(members) == source.batch.in_window and all(each.id in members for each in source.pinned):
+        raise InputError("these are all the mails of the batch; leave at least one in it")
+    return sorted(members.values(), key=lambda each: each.arrival)
+
+
+def _history(members: Sequence[Member]) -> Batch:
+    return reduce(lambda batch, member: batch.joined_by(member, as_exemplar=False), members, Batch(b""))
+
+
+def _with_own_links(stream: Stream, batch: Batch) -> Batch:
+    """Only an excerpt says whose a link domain is. One that none has may be the other side's, so it goes."""
+    excerpts = EXCERPTS.get_all(stream.window, batch.excerpted).values()
+    domains = dict.fromkeys(domain for each in excerpts for domain in each.link_domains)
+    return replace(batch, link_domains=tuple(domains)[:MAX_LINK_DOMAINS])
+
+
+def _recounted(stream: Stream, source: LoadedBatch, left: Batch, gone: list[Member]) -> Batch:
+    if source.batch.size == source.batch.in_window <= _MOST_RECOUNTED and left.in_window:
+        ids = {each.id for each in gone}
+        members = list_members(stream.window, source, _MOST_RECOUNTED, None).items
+        blank = Batch(left.id, exemplars=left.exemplars, in_window=left.in_window, excerpted=left.excerpted)
+        blank = replace(blank, tallies=left.tallies)
+        return blank.counting(_history([each for each in members if each.id not in ids]))
+    taken = _history(gone)
+    minutes = {
+        at: rest for at, count in left.minutes.items() if (rest := count - taken.minutes.get(at, 0)) > 0
+    }
+    return replace(
+        left,
+        size=left.size - taken.size,
+        recipients=left.recipients - taken.recipients,
+        minutes=minutes or left.minutes,
+    )

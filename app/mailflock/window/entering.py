@@ -1,0 +1,108 @@
+"""A mail's entry into the window: first where it goes, and then all that is written with it."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from mailflock.errors import InputError
+from mailflock.store.change import Change
+from mailflock.window import changes, index
+from mailflock.window.batch import EARLY_EXEMPLARS, Batch, LoadedBatch, Tallies, empty_batch
+from mailflock.window.member import Member, Ruling
+from mailflock.window.records.alerts import RaisedAlert, add_alert
+from mailflock.window.records.excerpts import EXCERPTS, EXCERPTS_PER_BATCH, MAX_LINK_DOMAINS, Excerpt
+from mailflock.window.records.held import add_held
+from mailflock.window.stream import Neighbourhood
+
+# How often a mail that would open a batch looks again because its keys changed meanwhile. This is
+# what makes one batch of a burst that reaches several workers at once.
+_WARY_ATTEMPTS = 6
+
+
+class Placement(NamedTuple):
+    """Where a mail would go. Nothing is written yet."""
+
+    member: Member
+    batch: Batch
+    """With the mail counted."""
+    target: LoadedBatch
+    """The same batch as it was read."""
+    near: Neighbourhood
+
+    @property
+    def is_retry(self) -> bool:
+        return self.near.earlier_try is not None
+
+    @property
+    def takes_excerpt(self) -> bool:
+        """Never of a mail that is alone, which is most likely one that a person wrote."""
+        is_full = len(self.batch.excerpted) >= EXCERPTS_PER_BATCH
+        return not (self.is_retry or self.member.opened_batch or is_full)
+
+
+class Consequences(NamedTuple):
+    """What was decided about a mail, besides its batch."""
+
+    ruling: Ruling
+    tallies: Tallies | None = None
+    alert: RaisedAlert | None = None
+    excerpt: Excerpt | None = None
+    record_age: float = 0.0
+
+
+def placed(member: Member, near: Neighbourhood, joined: LoadedBatch | None, score: float | None) -> Placement:
+    """In `joined`, or else in a new batch. A retry stays where its earlier try is."""
+    if near.earlier_try:
+        (own,) = near.candidates
+        return Placement(_retried(member, near.earlier_try), own.batch, own, near)
+    target = joined or empty_batch()
+    before = target.batch
+    member = replace(member, batch_id=before.id, score=score, opened_batch=not joined)
+    as_exemplar = before.in_window < EARLY_EXEMPLARS or index.is_novel(member, before.id, near.postings)
+    return Placement(member, before.joined_by(member, as_exemplar=as_exemplar), target, near)
+
+
+def entering(placement: Placement, decided: Consequences | None = None, attempt: int = 0) -> Change | None:
+    """None for a retry that changes nothing."""
+    member, batch, target, near = placement
+    ruling, tallies, alert, excerpt, record_age = decided or Consequences(member.ruling)
+    if ruling != member.ruling:
+        member = replace(member, action=ruling.action, reason=ruling.reason)
+    if member == near.earlier_try:
+        return None
+    if tallies is not None:
+        batch = replace(batch, tallies=tallies)
+    if excerpt:
+        domains = tuple(dict.fromkeys(excerpt.link_domains + batch.link_domains))[:MAX_LINK_DOMAINS]
+        batch = replace(batch, excerpted=(*batch.excerpted, member.id), link_domains=domains)
+
+    if near.earlier_try:
+        change = changes.retried(near.earlier_try, member, batch)
+    else:
+        change = changes.entering(member, target, batch, near.postings)
+        change.expected_postings = _must_not_change(member, near, attempt)
+    if excerpt:
+        EXCERPTS.put(change, member.id, excerpt)
+    if alert:
+        add_alert(change, alert, record_age)
+    if member.action == "hold" and member.queue_id:
+        add_held(change, member, record_age)
+    return change
+
+
+def _must_not_change(member: Member, near: Neighbourhood, attempt: int) -> dict[bytes, bytes]:
+    """For a mail that opens a batch, any change under its selective keys may be a twin's new batch."""
+    postings = index.selective(near.postings) if member.opened_batch and attempt < _WARY_ATTEMPTS else {}
+    if member.retry_key:
+        postings[index.retry_key(member)] = near.postings[index.retry_key(member)]
+    return postings
+
+
+def _retried(member: Member, earlier: Member) -> Member:
+    if member.retry_content != earlier.retry_content:
+        raise InputError("this idempotency key was already used for a different mail")
+    again = earlier
+    if member.queue_id not in ("", earlier.queue_id):
+        former = earlier.queue_id if earlier.was_accepted else earlier.former_queue_id
+        again = replace(earlier, queue_id=member.queue_id, server=member.server, former_queue_id=former)
+    return replace(again, exemption=earlier.exemption or member.exemption)

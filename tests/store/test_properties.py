@@ -1,0 +1,129 @@
+"""Whatever is stored comes back, and the stores cannot be told apart."""
+
+import random
+from itertools import count
+
+import msgspec
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.fingerprint.sketch import KEY_BYTES
+from mailflock.operations.export_file import readable, restored
+from mailflock.store.change import Change, Posting
+from mailflock.store.items import ID_BYTES
+from mailflock.store.urls import open_store
+from mailflock.window.batch import Batch
+from mailflock.window.member import Member
+from mailflock.window.pin import Pin, Verdict
+from mailflock.window.stored import CODEC, load_batches, open_window
+
+ids = st.binary(min_size=ID_BYTES, max_size=ID_BYTES)
+texts, times = st.text(max_size=12), st.floats(0, 2**33)
+members = st.builds(
+    Member,
+    id=ids,
+    arrival=st.integers(0, 2**53),
+    time=times,
+    fingerprint=st.builds(Fingerprint, st.binary(), st.binary(), texts),
+    sender=texts,
+    recipients=st.lists(texts, max_size=3).map(tuple),
+    client_address=texts,
+    retry_key=st.binary(),
+    retry_content=st.integers(0, 2**64 - 1),
+    score=st.none() | st.floats(-100, 100),
+    action=...,
+    former_queue_id=texts,
+)
+histories = st.lists(members, min_size=1, max_size=4)
+
+
+def batch_of(history):
+    batch = Batch(history[0].id, tallies={each.retry_content: ((each.time, 1),) for each in history})
+    for member in history:
+        batch = batch.joined_by(member, as_exemplar=True)
+    return batch
+
+
+@given(histories)
+def test_mails_and_batches_come_back_as_they_were_packed(history):
+    assert [CODEC.unpack_mail(CODEC.pack(each)) for each in history] == history
+    assert CODEC.unpack_batch(CODEC.pack(batch_of(history))) == batch_of(history)
+
+
+@given(members, st.integers(4, len(Member.__struct_fields__)))
+def test_a_mail_from_before_its_later_fields_gets_their_defaults(member, fields):
+    earlier = msgspec.structs.astuple(member)[:fields]
+    assert CODEC.unpack_mail(msgspec.msgpack.encode(earlier)) == Member(*earlier)
+
+
+@given(histories, st.none() | st.builds(Verdict, time=times, note=texts, expires=st.none() | times))
+def test_pins_and_batches_come_back_from_an_export(history, verdict):
+    for value in (batch_of(history), Pin((tuple(history),), verdict, merged=(history[0].id,))):
+        assert restored(msgspec.json.decode(msgspec.json.encode(readable(value))), type(value)) == value
+
+
+# Few, so that changes meet. Some ids are found again across the border of two others, and some of these
+# bytes mean something to Lua's patterns or Redis's ranges.
+IDS = [bytes(8), b"\xff" * 8, b"aaaabbbb", b"bbbbaaaa", b"bbbbcccc", b"%a.(-[+\0"]
+KEYS = [each[:KEY_BYTES] for each in IDS] + [(2**10).to_bytes(KEY_BYTES)]
+NAMES = [b"\0", b"a", b"a\0", b"a\xff", b"(", b"+", b"-", b"\xff"]
+
+
+def some_change(chance, window):
+    """One that a writer could make. About one in five expects what is no longer so."""
+
+    def some(choices):
+        return chance.sample(choices, chance.randint(0, min(3, len(choices))))
+
+    def seen(value, other):
+        return other if chance.random() < 0.04 else value
+
+    mails = [each.id for each in window.mails(IDS)]
+    revisions = {each.batch.id: each.batch.revision for each in load_batches(window, IDS)}
+    keys, names, touched = some(KEYS), some(NAMES) or NAMES[:1], some(IDS)
+    dropped, emptied = some(seen(mails, IDS)), [each for each in some(touched) if each in revisions]
+    free = [each for each in IDS if each in dropped or each not in mails]
+    return Change(
+        expected_revisions={each: seen(revisions.get(each, 0), 1000) for each in touched},
+        expected_postings={key: seen(ids, IDS[0]) for key, ids in window.look_up(keys).items()},
+        expected_records={
+            name: seen(each, b"x") for name, each in zip(names, window.records(names), strict=True)
+        },
+        put_mails=[Member(each, 1, chance.random(), Fingerprint(b"\0", b"", "é")) for each in some(free)],
+        drop_mails=dropped,
+        put_batches=[Batch(each, revisions.get(each, 0) + 1) for each in touched if each not in emptied],
+        drop_batches=emptied,
+        postings=[Posting(key, chance.choice(IDS), chance.randint(0, 4)) for key in some(KEYS) * 3],
+        put_entries=some(NAMES),
+        drop_entries=some(NAMES),
+        put_records={name: chance.choice([b"", b"\0", name]) for name in some(NAMES)},
+    )
+
+
+def all_of(window, above, below, limit):
+    pages = [window.page(above, below, limit, descending=each) for each in (False, True)]
+    by_id = window.mails(IDS), load_batches(window, IDS), window.look_up(KEYS), window.records(NAMES)
+    return by_id, pages, window.counts(), window.count_between(sorted(NAMES))
+
+
+@pytest.fixture
+def new_windows(store_of_kind):
+    stores, numbers = [open_store(store_of_kind(each), 5) for each in ("memory", "sqlite", "redis")], count()
+    yield lambda: [open_window(store, name, 100) for name in [f"s{next(numbers)}"] for store in stores]
+    for store in stores:
+        store.close()
+
+
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 2**32))
+def test_the_stores_answer_alike_after_any_changes(new_windows, seed):
+    chance, windows, outcomes = random.Random(seed), new_windows(), []
+    for _ in range(40):
+        change = some_change(chance, windows[0])
+        asked = (chance.choice([b"", *NAMES]), chance.choice(NAMES), chance.randint(1, 9))
+        memory, sqlite, redis = ((each.commit(change), all_of(each, *asked)) for each in windows)
+        assert memory == sqlite == redis
+        outcomes.append(memory[0] is None)
+    assert set(outcomes) == {True, False}
