@@ -24,7 +24,7 @@ from mailflock.pipeline.reading import Reading
 from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
 from mailflock.policy.authentication import is_vouched_for
-from mailflock.window.member import pack_member, unpack_member
+from mailflock.window.stored import CODEC
 from milter import mta
 
 # Too long for the screen to let it pass unseen. Mail that starts with the other is always taken apart.
@@ -38,7 +38,7 @@ def check_mail(data):
             assert len(parsed.structure) <= MAX_PARTS
             assert max(int(each.split()[0]) for each in parsed.structure) <= MAX_NESTING
             member = member_of(Reading(Submission(raw), parsed.head(), fingerprint(raw), "", []), Settings())
-            assert len(unpack_member(pack_member(member)).fingerprint.views) == FINGERPRINT_BYTES
+            assert len(CODEC.unpack_mail(CODEC.pack(member)).fingerprint.views) == FINGERPRINT_BYTES
             assert parsed.time is None or math.isfinite(parsed.time)
 
 

@@ -12,7 +12,8 @@ from made_up import copy, fingerprint, fingerprints
 from mailflock.fingerprint.fingerprint import MAX_SUBJECT_CHARS
 from mailflock.fingerprint.layout import BANDS, FINGERPRINT_BYTES
 from mailflock.model.file import load_model
-from mailflock.window.member import Member, pack_member, unpack_member
+from mailflock.window.member import Member
+from mailflock.window.stored import CODEC
 
 MODEL = load_model(None)
 _PIECES = [
@@ -44,7 +45,7 @@ def test_a_fingerprint_is_bounded_and_can_be_stored(raw):
     assert len(made.views) == FINGERPRINT_BYTES
     assert len(made.keys) <= len(BANDS)
     assert len(made.subject) <= MAX_SUBJECT_CHARS
-    assert unpack_member(pack_member(Member(b"", 0, 0, made))).fingerprint == made
+    assert CODEC.unpack_mail(CODEC.pack(Member(b"", 0, 0, made))).fingerprint == made
 
 
 @given(st.lists(mails, min_size=2, max_size=4))

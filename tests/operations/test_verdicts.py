@@ -6,9 +6,10 @@ from mailflock.errors import NotFoundError
 from mailflock.operations import verdicts
 from mailflock.operations.erasure import erase_address, erase_mail
 from mailflock.operations.preview import reach_of
-from mailflock.operations.queue_ids import batches_with_held_mail, queue_ids
+from mailflock.operations.queue_ids import queue_ids
 from mailflock.window.records import audit
 from mailflock.window.records.aliases import batch_named
+from mailflock.window.records.held import batches_with_held_mail
 from mailflock.window.records.pinned_batches import PINS
 from servers import wait_for
 from windows import OPERATOR, check_invariants, stored

@@ -130,6 +130,6 @@ def test_settings_other_than_the_services_are_refused(store, open_detector):
 
 
 def test_neither_the_command_line_nor_the_server_loads_what_retraining_needs():
-    code = "import sys, mailflock.cli.main, mailflock.server; print(*sys.modules)"
+    code = "import sys, mailflock.cli.main, mailflock.cli.server; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert {"scipy", "cvxpy", "mailflock.learning.retraining"}.isdisjoint(loaded.split())
