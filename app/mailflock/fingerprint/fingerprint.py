@@ -35,14 +35,23 @@ class Fingerprint(NamedTuple):
     @property
     def keys(self) -> list[bytes]:
         """Index keys. Mails of one batch are likely to share at least one."""
-        return _KEY.findall(self.packed_keys)
+        return keys_in(self.packed_keys)
+
+    @property
+    def own_subject(self) -> str:
+        """Without the common tags that it starts with."""
+        return self.subject[sum(self.views[SPANS["subject_tags"]]) :]
+
+
+def keys_in(packed: bytes) -> list[bytes]:
+    return _KEY.findall(packed)
 
 
 def fingerprints_of(mails: Sequence[Mail], contents: Sequence[Content]) -> list[Fingerprint]:
     """Each mail's fingerprint depends on that mail alone, but a few dozen at once cost much less each."""
     if not mails:
         return []
-    pictures = [largest_picture(mail.attachments) for mail in mails]
+    pictures = [largest_picture(content.attachments) for content in contents]
     tokens, sizes = zip(*map(_tokens, mails, contents, pictures), strict=True)
     least, counts = sketch(tokens)
 
@@ -52,6 +61,7 @@ def fingerprints_of(mails: Sequence[Mail], contents: Sequence[Content]) -> list[
     views[:, SPANS["detail"]] = _rows([picture.detail for picture in pictures])
     views[:, SPANS["sizes"]] = np.minimum(np.rint(STEPS_PER_DOUBLING * np.log2(np.add(sizes, 1))), 255)
     views[:, SPANS["flags"].start] = list(map(_flags, mails, contents, pictures))
+    views[:, SPANS["subject_tags"].start] = list(map(_subject_tags, mails, contents))
     return [
         Fingerprint(row.tobytes(), keys, mail.subject[:MAX_SUBJECT_CHARS])
         for row, keys, mail in zip(views, index_keys(least), mails, strict=True)
@@ -64,9 +74,9 @@ def _rows(rows: list[bytes]) -> NDArray[np.uint8]:
 
 def _tokens(mail: Mail, content: Content, picture: Picture) -> tuple[Tokens, list[int]]:
     """With the values of the "sizes" view."""
-    words, subject = words_of(content.text), b" ".join(words_of(mail.subject))
+    words, subject = words_of(content.text), b" ".join(words_of(content.subject))
     letters, name = b"".join(words)[:_MAX_LETTERS], words_of(mail.header("from").rpartition("<")[0])
-    domains, paths, link_shapes = shapes.link_tokens(content.links)
+    domains, paths, link_shapes = shapes.link_tokens(content.links, content.common_domains)
     picture_size = b"%d %d" % (picture.width // _PICTURE_GRID, picture.height // _PICTURE_GRID)
     # The two never overlap, so that a short mail's shared greeting or tagline shows in only one.
     edge = min(_EDGE_WORDS, (len(words) + 1) // 2) * TOKEN_BYTES
@@ -80,7 +90,7 @@ def _tokens(mail: Mail, content: Content, picture: Picture) -> tuple[Tokens, lis
         "subject": subject,
         "layout": hashed(shapes.line_shapes(content.lines)),
         "tags": hashed(map(str.encode, content.tags)),
-        "styles": hashed(shapes.written_tags(mail)),
+        "styles": hashed(shapes.written_tags(mail, content.frame)),
         "header_order": hashed(shapes.header_order(mail)),
         "header_shapes": hashed(shapes.header_shapes(mail)),
         "mime_tree": hashed(shapes.mime_tree(mail)),
@@ -91,18 +101,19 @@ def _tokens(mail: Mail, content: Content, picture: Picture) -> tuple[Tokens, lis
         "sender": hashed([mail.sender.encode()]),
         "sender_domain": hashed([shapes.registered_domain(mail.sender.rpartition("@")[2]).encode()]),
         "sender_name": hashed([b" ".join(name)]),
-        "attachments": hashed([each.content.rstrip() for each in mail.attachments]),
+        "attachments": hashed([each.content.rstrip() for each in content.attachments]),
         "picture_size": hashed([picture_size] if picture.width else []),
         "verbatim": hashed(_verbatim(mail, content)),
-        "file_shapes": hashed([*picture.encoding, *shapes.file_shapes(mail, content.inline_pictures)]),
+        "thread": hashed(_thread(mail)),
+        "file_shapes": hashed([*picture.encoding, *shapes.file_shapes(content)]),
     }
     sizes = {
         "words": len(words),
         "lines": len(content.lines),
         "tags": len(content.tags),
-        "links": len(link_shapes),
+        "links": len(content.links),
         "subject": len(subject),
-        "attachments": len(mail.attachments),
+        "attachments": len(content.attachments),
         "inline_pictures": len(content.inline_pictures),
         "picture_width": picture.width,
         "picture_height": picture.height,
@@ -112,11 +123,21 @@ def _tokens(mail: Mail, content: Content, picture: Picture) -> tuple[Tokens, lis
     return tokens, [sizes[each] for each in SIZES]
 
 
+def _subject_tags(mail: Mail, content: Content) -> int:
+    return min(len(mail.subject) - len(content.subject), MAX_SUBJECT_CHARS)
+
+
 def _verbatim(mail: Mail, content: Content) -> list[bytes]:
     """Equal only for copies of one mail. Several tokens fill the view, so that it cannot agree by chance."""
     said = (mail.sender, mail.subject, mail.header("in-reply-to"), content.text)
     digest = xxh3_64_digest("\n".join(said).encode(errors="replace"))
     return [digest[at:] + digest[:at] for at in range(len(digest))] if any(said) else []
+
+
+def _thread(mail: Mail) -> list[bytes]:
+    """The Message-ID that began it."""
+    ids = mail.header("references") or mail.header("in-reply-to") or mail.header("message-id")
+    return [ids.partition(">")[0].strip(" <").encode(errors="replace")] if ids else []
 
 
 def _names_its_domain(mail: Mail, said: bytes) -> bool:

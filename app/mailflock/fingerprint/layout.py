@@ -63,6 +63,8 @@ VIEWS = (
     View("detail", 64, gram=0),
     View("sizes", 11, gram=0),
     View("flags", 1, gram=0),
+    View("subject_tags", 1, gram=0),
+    View("thread", 4),
 )
 SKETCHES = tuple(view for view in VIEWS if view.gram)
 

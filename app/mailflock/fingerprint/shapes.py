@@ -2,10 +2,13 @@
 
 import re
 import string
+from collections.abc import Set
 from functools import cache, lru_cache
 
 from publicsuffixlist import PublicSuffixList
 
+from mailflock.mail.content import Content
+from mailflock.mail.html import squeezed_tag
 from mailflock.mail.mail import Mail
 
 # Only headers that a mail's author writes are evidence. Servers and mail stores add and invent
@@ -84,9 +87,9 @@ def part_heads(mail: Mail) -> list[bytes]:
     return tokens
 
 
-def file_shapes(mail: Mail, inline_pictures: list[str]) -> list[bytes]:
+def file_shapes(content: Content) -> list[bytes]:
     """How the first attached file and the first inline picture are named."""
-    names = [each.filename for each in mail.attachments[:1]] + inline_pictures[:1]
+    names = [each.filename for each in content.attachments[:1]] + content.inline_pictures[:1]
     encoded = [name[:_MAX_LINK_CHARS].encode(errors="replace") for name in names]
     return [shape for name in encoded for shape in (_shape(name), name[:24].translate(_CLASSES))]
 
@@ -97,24 +100,38 @@ def line_shapes(lines: list[str]) -> list[bytes]:
     return [b"%d %b%b" % (len(line).bit_length(), line[:1], line[-1:]) for line in encoded]
 
 
-def link_tokens(links: list[str]) -> tuple[list[bytes], list[bytes], list[bytes]]:
-    """The links' registered domains, the words of their paths, and their shapes."""
+def link_tokens(
+    links: list[str], common_domains: Set[str] = frozenset()
+) -> tuple[list[bytes], list[bytes], list[bytes]]:
+    """The links' registered domains, the words of their paths, and their shapes.
+
+    All links of a common domain look alike, so only the very same one is evidence.
+    """
     domains, paths, shapes = [], [], []
     for link in links:
         if parts := _LINK.match(link[:_MAX_LINK_CHARS].lower()):
             host, path = parts.groups()
-            domains.append(registered_domain(host).encode())
+            if (domain := registered_domain(host)) in common_domains:
+                paths += [host + path] if len(path) > 1 else []
+                continue
+            domains.append(domain.encode())
             paths += _PATH_WORD.findall(path)
             shapes.append(b"%d %b" % (host.count("."), _shape(path.encode())))
     return domains, [word.encode() for word in paths], shapes
 
 
-def written_tags(mail: Mail) -> set[bytes]:
+def domain_of(link: str) -> str:
+    parts = _LINK.match(link[:_MAX_LINK_CHARS].lower())
+    return registered_domain(parts[1]) if parts else ""
+
+
+def written_tags(mail: Mail, frame: frozenset[bytes]) -> set[bytes]:
     """The first tags as they stand in the source. Parsing evens out the habits that tell tools apart."""
     if not mail.html:
         return set()
     source = mail.html[0][:_MAX_SOURCE_CHARS].encode(errors="replace").translate(None, b"0123456789")
-    return set(_TAG.findall(source))
+    tags = set(_TAG.findall(source))
+    return {tag for tag in tags if squeezed_tag(tag) not in frame} if frame else tags
 
 
 @lru_cache(maxsize=4096)

@@ -14,6 +14,8 @@ _QUOTES = "blockquote[type=cite], .gmail_quote, .yahoo_quoted, .moz-cite-prefix"
 # Outlook does not enclose the quoted mail, but marks where it starts.
 _QUOTE_STARTS = "#divRplyFwdMsg, #appendonsend"
 
+_MIN_FRAMED_CHARS = 20
+
 _NOT_SHOWN = (
     r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?![.\d]*[1-9])"
     r"|(?:max-)?height\s*:\s*0(?![.\d]).{0,200}overflow\s*:\s*hidden|(?:left|text-indent)\s*:\s*-\d{4}"
@@ -33,19 +35,57 @@ class Page(NamedTuple):
     """Each element's name with the names of its attributes, in document order."""
     links: list[str]
     """Targets of links and sources of pictures."""
+    elements: list[Element]
+    """Those of `tags`."""
+    frame: frozenset[bytes] = frozenset()
+    """The start tags of elements that were left out, as `squeezed_tag` gives them."""
 
 
 def read_html(markup: str, *, is_reply: bool) -> Page:
     """Leaves out quoted mail and hidden text. Only in a reply is every blockquote a quote."""
     document = turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
     _drop_quotes(document, is_reply)
-    tags = [" ".join((each.tag, *each.attrs)) for each in islice(document.iter_elements(), MAX_ELEMENTS)]
+    elements = list(islice(document.iter_elements(), MAX_ELEMENTS))
+    tags = [" ".join((each.tag, *each.attrs)) for each in elements]
     links = [link.url for link in document.links()]
     _drop_hidden(document)
     # The text renderer sets table cells side by side and gives up on deep tables; blocks are safe.
     for cell in list(document.iter_elements(("table", "tr", "td", "th"))):
         cell.tag = "div"
-    return Page(document.to_text(), tags, links)
+    return Page(document.to_text(), tags, links, elements)
+
+
+def without_frames(page: Page, paragraphs: list[str]) -> Page:
+    """Without the markup and links of the elements that hold nothing but text of one of `paragraphs`."""
+    said, frame, links = "\n".join(["".join(each.split()) for each in paragraphs]), set[Element](), set[str]()
+    longest = 4 * max(map(len, paragraphs))
+    for element in page.elements:
+        if element in frame or element.tag in ("html", "body") or len(text := element.text) > longest:
+            continue
+        text = "".join(text.split())
+        # A single word may as well be the mail's own.
+        if text and (text in said if len(text) >= _MIN_FRAMED_CHARS else f"\n{text}\n" in f"\n{said}\n"):
+            frame.update((element, *islice(element.iter_elements(), MAX_ELEMENTS)))
+            links.update(link.url for link in element.links())
+    pairs = list(zip(page.elements, page.tags, strict=True))
+    return page._replace(
+        tags=[tag for element, tag in pairs if element not in frame],
+        links=[link for link in page.links if link not in links],
+        elements=[element for element, _ in pairs if element not in frame],
+        frame=frozenset(
+            _start_tag(element, tag) for element, tag in pairs if element in frame and " " in tag
+        ),
+    )
+
+
+def squeezed_tag(tag: bytes) -> bytes:
+    """The same for a start tag as it was written and as it was parsed."""
+    return tag.translate(None, b"<=/'\" \t\r\n0123456789").lower()
+
+
+def _start_tag(element: Element, tag: str) -> bytes:
+    attributes = [name + (element.attr(name) or "") for name in element.attrs]
+    return squeezed_tag("".join([tag.partition(" ")[0], *attributes]).encode(errors="replace"))
 
 
 def _drop_quotes(document: Document, is_reply: bool) -> None:

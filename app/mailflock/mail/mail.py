@@ -31,6 +31,7 @@ class Head(NamedTuple):
     message_id: str
     addressees: tuple[str, ...]
     time: float | None
+    in_reply_to: str
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Mail:
         return values[0][:MAX_HEADER_CHARS].strip() if values else ""
 
     def head(self) -> Head:
-        return Head(self.subject, self.sender, self.header("message-id"), self.addressees, self.time)
+        message_id, parent = self.header("message-id"), self.header("in-reply-to")
+        return Head(self.subject, self.sender, message_id, self.addressees, self.time, parent)
 
     @cached_property
     def subject(self) -> str:

@@ -61,7 +61,7 @@ class Stack(NamedTuple):
     def of(cls, fingerprints: Sequence[Fingerprint]) -> "Stack":
         rows = [each.views.ljust(FINGERPRINT_BYTES, b"\0")[:FINGERPRINT_BYTES] for each in fingerprints]
         views = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), FINGERPRINT_BYTES)
-        return cls(views, [each.subject.lower() for each in fingerprints])
+        return cls(views, [each.own_subject.lower() for each in fingerprints])
 
     def word_cells(self) -> NDArray[np.intp]:
         return self.views[:, SPANS["words"]] + _FIRST_CELLS
@@ -80,7 +80,7 @@ def pair_features(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats)
         last[2] = _closeness(views[:, SPANS["thumbnail"]])
         last[3] = _centred_cosine(views[:, SPANS["detail"]])
         last[4] = _closeness(views[:, SPANS["detail"]])
-    if mail.subject:
+    if stack.subjects[0]:
         last[5] = list(map(Levenshtein.normalized_similarity, repeat(stack.subjects[0]), stack.subjects[1:]))
     columns = (
         *_sketch_features(filled, agreeing),

@@ -34,7 +34,7 @@ class Pipeline:
         Once the store has failed, the rest fail without trying it, so that each need not time out.
         """
         usual, outage = self.stream(stream), None
-        for reading in read(submissions, self.settings.max_mail_bytes):
+        for reading in read(submissions, self.settings.max_mail_bytes, usual.likely_common):
             if isinstance(reading, InputError):
                 yield None, reading
                 continue

@@ -1,11 +1,11 @@
 """Parsing and fingerprinting, which several mails do together."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 
 from mailflock.errors import InputError
+from mailflock.fingerprint.blocks import LeftOut, sifted
 from mailflock.fingerprint.fingerprint import Fingerprint, fingerprints_of
-from mailflock.mail.content import own_content
 from mailflock.mail.limits import too_large
 from mailflock.mail.mail import Head, Mail
 from mailflock.mail.parse import parse_mail
@@ -25,18 +25,25 @@ class Reading:
     opening: str
     """The start of its own text, for an excerpt."""
     links: list[str]
+    own_blocks: bytes = b""
+    """The keys of those that the fingerprint counts, one after another."""
+    common_blocks: frozenset[bytes] = frozenset()
+    """The keys of those that were left out as common."""
 
 
-Read = Callable[[Iterable[Submission | InputError], int], Iterator[Reading | InputError]]
+Read = Callable[[Iterable[Submission | InputError], int, Set[bytes]], Iterator[Reading | InputError]]
 """As `read_in_groups`."""
 
 
 def read_in_groups(
-    items: Iterable[Submission | InputError], max_bytes: int
+    items: Iterable[Submission | InputError], max_bytes: int, common: Set[bytes] = frozenset()
 ) -> Iterator[Reading | InputError]:
-    """Parses and fingerprints mails in order, reading a little ahead. A bad one gives an error."""
+    """Parses and fingerprints mails in order, reading a little ahead. A bad one gives an error.
+
+    The blocks in `common` are left out. It may grow meanwhile.
+    """
     for group in in_groups(items):
-        yield from read_group(group, max_bytes)
+        yield from read_group(group, max_bytes, LeftOut(common))
 
 
 def in_groups(items: Iterable[Submission | InputError]) -> Iterator[list[Submission | InputError]]:
@@ -52,26 +59,44 @@ def in_groups(items: Iterable[Submission | InputError]) -> Iterator[list[Submiss
         yield group
 
 
-def read_group(group: list[Submission | InputError], max_bytes: int) -> list[Reading | InputError]:
+def read_group(
+    group: list[Submission | InputError], max_bytes: int, left_out: LeftOut
+) -> list[Reading | InputError]:
     try:
         parsed = [_parsed(item, max_bytes) for item in group]
-        readings = _readings([each for each in parsed if isinstance(each, tuple)])
+        readings = _readings([each for each in parsed if isinstance(each, tuple)], left_out)
         return [next(readings) if isinstance(each, tuple) else each for each in parsed]
     except Exception as error:
         # Mail is hostile and the parsers are many. A fault in one must cost only the mail that hit it.
         if len(group) > 1:
-            return [read_group([item], max_bytes)[0] for item in group]
+            return [read_group([item], max_bytes, left_out)[0] for item in group]
         return [InputError(f"the mail could not be read: {error!r}")]
 
 
-def _readings(parsed: list[tuple[Submission, Mail]]) -> Iterator[Reading]:
+def read_again(reading: Reading, left_out: LeftOut) -> Reading:
+    (again,) = read_group([reading.submission], len(reading.submission.raw), left_out)
+    if isinstance(again, InputError):
+        raise again
+    return again
+
+
+def block_texts(reading: Reading) -> dict[bytes, str]:
+    """They are needed too seldom to be carried along."""
+    return dict(sifted(parse_mail(reading.submission.raw), LeftOut(reading.common_blocks)).blocks)
+
+
+def _readings(parsed: list[tuple[Submission, Mail]], left_out: LeftOut) -> Iterator[Reading]:
     mails = [mail for _, mail in parsed]
-    contents = list(map(own_content, mails))
-    for (submission, mail), content, fingerprint in zip(
-        parsed, contents, fingerprints_of(mails, contents), strict=True
+    found = [sifted(mail, left_out) for mail in mails]
+    fingerprints = fingerprints_of(mails, [each.content for each in found])
+    for (submission, mail), (content, blocks, common), fingerprint in zip(
+        parsed, found, fingerprints, strict=True
     ):
         text = content.text if mail.html else "\n".join(content.lines)
-        yield Reading(submission, mail.head(), fingerprint, text[:MAX_EXCERPT_CHARS], content.links)
+        own = b"".join({block.key: None for block in blocks if block.key not in common})
+        yield Reading(
+            submission, mail.head(), fingerprint, text[:MAX_EXCERPT_CHARS], content.links, own, common
+        )
 
 
 def _parsed(item: Submission | InputError, max_bytes: int) -> tuple[Submission, Mail] | InputError:

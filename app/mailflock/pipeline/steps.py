@@ -48,6 +48,7 @@ def member_of(reading: Reading, settings: Settings) -> Member:
         retry_key=digest(submission.idempotency_key, 16) if submission.idempotency_key else b"",
         retry_content=xxh3_64_intdigest(submission.raw) if checks_content else 0,
         exemption=exemption_of(envelope, mail.sender, submission.raw, settings),
+        packed_blocks=reading.own_blocks,
     )
     return member if settings.keep_text else member.without_text()
 

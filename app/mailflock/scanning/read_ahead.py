@@ -6,13 +6,14 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 from mailflock.errors import InputError, MailflockError
+from mailflock.fingerprint.blocks import LeftOut
 from mailflock.pipeline.reading import Read, Reading, in_groups, read_group, read_in_groups
 from mailflock.pipeline.submission import Submission
 
@@ -37,7 +38,7 @@ def on_other_cores() -> Iterator[Read]:
 
 
 def _read_ahead(
-    pool: ProcessPoolExecutor, items: Iterable[Item], max_bytes: int
+    pool: ProcessPoolExecutor, items: Iterable[Item], max_bytes: int, common: Set[bytes]
 ) -> Iterator[Reading | InputError]:
     pending: deque[tuple[list[Item], Future[list[Reading | InputError]]]] = deque()
 
@@ -51,7 +52,7 @@ def _read_ahead(
 
     try:
         for group in in_groups(items):
-            pending.append((group, pool.submit(_read, group, max_bytes)))
+            pending.append((group, pool.submit(_read, group, max_bytes, frozenset(common))))
             if len(pending) > _GROUPS_AHEAD:
                 yield from oldest()
         while pending:
@@ -60,9 +61,9 @@ def _read_ahead(
         raise MailflockError("a process that reads mail was killed, perhaps for lack of memory") from error
 
 
-def _read(group: list[Item], max_bytes: int) -> list[Reading | InputError]:
+def _read(group: list[Item], max_bytes: int, common: Set[bytes]) -> list[Reading | InputError]:
     """Does not send the mails back."""
-    found = read_group(group, max_bytes)
+    found = read_group(group, max_bytes, LeftOut(common))
     return [replace(each, submission=_NO_MAIL) if isinstance(each, Reading) else each for each in found]
 
 

@@ -51,8 +51,23 @@ def strangers(chance: Random, language: Language, client: Mailer | None = None) 
         yield client.write(chance, draft)
 
 
+def author(chance: Random, language: Language) -> Iterator[bytes]:
+    """One person's notes on one topic, above a signature that no rule sets off."""
+    client, site, topic = mail_client(chance), domain(chance), language.topic(chance)
+    sender, longest = _address(chance, site), chance.choice([15, 25, 60, 200])
+    lines = [language.phrase(chance, between(chance, 3, 14)) for _ in range(chance.randint(2, 10))]
+    lines[:0] = [site.partition(".")[0].title()] * (chance.random() < 0.7)
+    signature = chance.choice([lines, [" ".join(lines)], [" ".join(lines)]])
+    signature += [f"https://{site}/{chance.choice(['', 'logo.png'])}"] * chance.randint(0, 1)
+    greeting, thanks = (language.words(chance, 2) for _ in range(2))
+    while True:
+        own = language.paragraphs(chance, chance.randint(longest // 3, longest), topic)
+        own = [f"{chance.choice(greeting)} {name(chance)},", *own, f"{chance.choice(thanks)},", *signature]
+        yield client.write(chance, Draft(sender, language.phrase(chance, chance.randint(1, 6), topic), own))
+
+
 def thread(chance: Random, language: Language) -> Iterator[bytes]:
-    """Replies under one subject, each quoting the last."""
+    """Replies under one subject. Each quotes an earlier one, with marks or without."""
     topic, site = language.topic(chance), domain(chance)
     clients = [mail_client(chance) for _ in range(chance.randint(1, 3))]
     writers = [
@@ -62,13 +77,21 @@ def thread(chance: Random, language: Language) -> Iterator[bytes]:
     signatures = {sender: _signature(chance, language) for sender, _ in writers}
     # What they discuss may have an address, which several of them give.
     link = [f"https://{domain(chance)}/{name(chance)}/{name(chance)}"] * (chance.random() < 0.3)
-    subject, quoted = language.phrase(chance, chance.randint(2, 7), topic), list[str]()
+    subject, marks = language.phrase(chance, chance.randint(2, 7), topic), chance.random() < 0.6
+    root = filled(chance, "<FFFFFFFFFFFF@example.org>")
+    # The mail that began it may be older than the window.
+    earlier = {root: language.paragraphs(chance, between(chance, 10, 200))} if chance.random() < 0.5 else {}
     while True:
         sender, client = chance.choice(writers)
         own = language.paragraphs(chance, between(chance, 1, 150), topic) + link + signatures[sender]
-        draft = Draft(sender, subject, own, quoted=quoted)
-        yield client.write(chance, as_reply(chance, draft) if quoted else draft)
-        quoted = own + quoted
+        message_id = filled(chance, "<FFFFFFFFFFFF@example.org>") if earlier else root
+        draft, quoted = Draft(sender, subject, own, headers={"Message-ID": message_id}), list[str]()
+        if earlier:
+            parent, quoted = chance.choice(list(earlier.items()))
+            as_reply(chance, draft).headers |= {"In-Reply-To": parent, "References": f"{root} {parent}"}
+            draft.paragraphs, draft.quoted = (own, quoted) if marks else (own + quoted, [])
+        yield client.write(chance, draft)
+        earlier[message_id] = own + quoted
 
 
 def _signature(chance: Random, language: Language) -> list[str]:

@@ -85,7 +85,7 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
     # Some tools pose as another mail client in each copy.
     mailers = [Mailer(chance, parts, between(chance, 1, 60)) for _ in range(chance.choice([1, 1, 1, 4]))]
     path = token_pattern(chance)
-    filler = chance.choice([0, 0, 0, 10] if medium == "pools" else [0, 10, 60])
+    filler = chance.choice([0, 0, 0, 10] if medium == "pools" else [0, 0, 10, 60, 200])
     swapped = chance.choice([0, 0.1, 0.25, 0.45])
     kind, broken = chance.choice(["png", "gif", "jpeg"]), chance.choice([0, 0, 0, 0.03, 0.08])
     canvas = _canvas(chance) if chance.random() < 0.5 else None
@@ -112,12 +112,12 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
         ]
         advert = pictures.drawing(chance, *canvas or _canvas(chance))
         folder, picture = own_folder or name(chance), name(chance)
+        poses_as = chance.choice(["", "", name(chance)])
         payload = [document(chance)] * (medium == "text" and chance.random() < 0.2)
         while True:
             site = chance.choice(sites)
-            draft = Draft(
-                f"{name(chance).title()} <{name(chance)}@{domain(chance)}>", chance.choice(subjects), []
-            )
+            sender = f"{(poses_as or name(chance)).title()} <{name(chance)}@{domain(chance)}>"
+            draft = Draft(sender, chance.choice(subjects), [])
             if medium == "text":
                 draft.paragraphs, draft.files = text(), payload
             elif medium == "pools":
@@ -139,17 +139,21 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
 
 
 def lures(chance: Random, language: Language) -> Iterator[Template]:
-    """A few words and a link, from forged senders. Subject and words are all that copies must share."""
+    """A few words and a link, from forged senders. Copies share the words, and a subject or a site."""
     parts = chance.choice(["plain", "both", "html"])
     mailers = [Mailer(chance, parts, between(chance, 1, 30)) for _ in range(chance.choice([1, 4]))]
 
     def lure() -> Template:
-        subject, text = (language.phrase(chance, between(chance, 2, most)) for most in (5, 12))
-        sites = [domain(chance) for _ in range(between(chance, 1, 30))]
+        words = between(chance, 2, 70)
+        is_long = words > 12 and chance.random() < 0.7
+        subjects = [language.phrase(chance, between(chance, 2, 5)) for _ in range(8 if is_long else 1)]
+        text = language.paragraphs(chance, words)
+        sites = [domain(chance) for _ in range(between(chance, 1, 3 if is_long else 30))]
+        poses_as, path = chance.choice(["", name(chance)]), chance.choice(["", f"{name(chance)}/zzzzzzzz"])
         while True:
-            sender = f"{name(chance).title()} <{name(chance)}@{domain(chance)}>"
-            link = f"http://{name(chance)}.{chance.choice(sites)}/"
-            yield chance.choice(mailers).write(chance, Draft(sender, subject, [text, link]))
+            sender = f"{(poses_as or name(chance)).title()} <{name(chance)}@{domain(chance)}>"
+            link = f"http://{name(chance)}.{chance.choice(sites)}/{filled(chance, path)}"
+            yield chance.choice(mailers).write(chance, Draft(sender, chance.choice(subjects), [*text, link]))
 
     while True:
         yield lure()

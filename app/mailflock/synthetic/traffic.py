@@ -6,9 +6,10 @@ from pathlib import Path
 from random import Random
 
 from mailflock.synthetic import people, templates
+from mailflock.synthetic.gateway import Gateway
 from mailflock.synthetic.language import SCRIPTS, Language, between
 
-_TEMPLATES = {templates.provider: 6, templates.spam_tool: 6, templates.circulars: 3, templates.lures: 1}
+_TEMPLATES = {templates.provider: 6, templates.spam_tool: 6, templates.circulars: 3, templates.lures: 3}
 
 
 def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
@@ -19,14 +20,15 @@ def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
         language = languages[0] if chance.random() < 0.5 else chance.choice(languages)
         # Lists pass on spam as well as what people write.
         relayed = b"List-Post: <mailto:list@example.org>\n" if chance.random() < 0.25 else b""
-        for batch in _related_batches(chance, language):
+        batches = _at_one_gateway if chance.random() < 0.3 else _related_batches
+        for batch in batches(chance, language):
             first = len(stream)
             stream += [(relayed + raw, first) for raw in batch]
     chance.shuffle(stream)
     return stream[:mails]
 
 
-def write_stream(folder: Path, mails: int = 9000, seed: int = 0) -> None:
+def write_stream(folder: Path, mails: int = 15_000, seed: int = 0) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     rows = ["mail\tbatch\n"]
     for number, (raw, batch) in enumerate(traffic(mails, seed)):
@@ -35,9 +37,19 @@ def write_stream(folder: Path, mails: int = 9000, seed: int = 0) -> None:
     (folder / "labels.tsv").write_text("".join(rows), encoding="utf-8")
 
 
+def _at_one_gateway(chance: Random, language: Language) -> Iterator[list[bytes]]:
+    """Too few batches to learn its banner from, as at the start of a stream. Some copies take another way."""
+    gateways = [Gateway.invented(chance, language) for _ in range(chance.randint(1, 2))]
+    gateways += [Gateway()] * (len(gateways) > 1)
+    sources = [_related_batches(chance, language) for _ in range(chance.randint(1, 4))]
+    for source in sources:
+        for batch in islice(source, 4 // len(sources)):
+            yield [chance.choice(gateways).passed(raw) for raw in batch]
+
+
 def _related_batches(chance: Random, language: Language) -> Iterator[list[bytes]]:
     if chance.random() < 0.4:
-        writers = chance.choice([*[people.colleagues, people.strangers] * 2, people.thread])
+        writers = chance.choice([people.colleagues, people.strangers, people.thread, people.author])
         yield from ([raw] for raw in islice(writers(chance, language), chance.randint(3, 6)))
     else:
         (source,) = chance.choices(list(_TEMPLATES), list(_TEMPLATES.values()))

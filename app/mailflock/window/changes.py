@@ -121,4 +121,5 @@ def _unindex(change: Change, loaded: LoadedBatch, exemplars: list[Member]) -> No
     staying = {each.id for each in exemplars}
     if retired := [each for each in loaded.exemplars if each.id not in staying]:
         stale = index.keys_of(retired) - index.keys_of(exemplars)
+        stale |= index.blocks_of(retired) - index.blocks_of(exemplars)
         change.postings += [Posting(key, loaded.batch.id, 0) for key in stale]

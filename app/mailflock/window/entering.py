@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from mailflock.errors import InputError
 from mailflock.store.change import Change
-from mailflock.window import changes, index
+from mailflock.window import changes, common, index
 from mailflock.window.batch import EARLY_EXEMPLARS, Batch, LoadedBatch, Tallies, empty_batch
 from mailflock.window.member import Member, Ruling
 from mailflock.window.records.alerts import RaisedAlert, add_alert
@@ -80,6 +80,7 @@ def entering(placement: Placement, decided: Consequences | None = None, attempt:
         change = changes.retried(near.earlier_try, member, batch)
     else:
         change = changes.entering(member, target, batch, near.postings)
+        change.postings += common.sightings(member, member.id in batch.exemplars, near.blocks)
         change.expected_postings = _must_not_change(member, near, attempt)
     if excerpt:
         EXCERPTS.put(change, member.id, excerpt)

@@ -65,6 +65,11 @@ def keys_of(exemplars: Iterable[Member]) -> set[bytes]:
     return {key for exemplar in exemplars for key in exemplar.fingerprint.keys}
 
 
+def blocks_of(exemplars: Iterable[Member]) -> set[bytes]:
+    """It is also listed under their blocks. These do not vote, but show what many batches have in common."""
+    return {key for exemplar in exemplars for key in exemplar.blocks}
+
+
 def copy_key(fingerprint: Fingerprint) -> bytes:
     """Leads an exact copy of any later member to its batch, whose exemplars may share no key with it."""
     return xxh3_64_digest(fingerprint.views)[:KEY_BYTES]

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.fingerprint.fingerprint import Fingerprint, keys_in
 
 _CONCEALED = re.compile("#[0-9a-f]{16}")
 
@@ -49,6 +49,12 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     reason: str = "default"
     former_queue_id: str = ""
     """The one under which it was accepted before, as when it went to a content filter."""
+    packed_blocks: bytes = b""
+    """The keys of the blocks that its fingerprint counts as its own."""
+
+    @property
+    def blocks(self) -> list[bytes]:
+        return keys_in(self.packed_blocks)
 
     @property
     def was_accepted(self) -> bool:
@@ -58,9 +64,12 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     def ruling(self) -> Ruling:
         return Ruling(self.action, self.reason)
 
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (self.sender, self.mail_from, self.user, *self.recipients)
+
     def involves(self, address: str) -> bool:
-        known = (self.sender, self.mail_from, self.user, *self.recipients)
-        return not {address, concealed(address)}.isdisjoint(known)
+        return not {address, concealed(address)}.isdisjoint(self.addresses)
 
     def frozen(self) -> "Member":
         """For keeping past the window: of the envelope, only the digests that erasure needs."""
@@ -73,6 +82,7 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             mail_from=concealed(self.mail_from),
             recipients=tuple(map(concealed, self.recipients)),
             user=concealed(self.user),
+            packed_blocks=self.packed_blocks,
         )
 
     def without_text(self) -> "Member":

@@ -14,6 +14,7 @@ VERDICTS = b"v"
 VERDICT_ENDS = b"e"
 RECORDS = b"r"
 EXPIRIES = b"x"
+LAST_SEEN = b"c"
 RANKINGS: dict[Sort, bytes] = {"size": b"s", "growth": b"g", "time": b"t"}
 # Most batches are one lone mail. Leaving those out of all lists but the arrivals saves a fifth of the memory.
 MIN_LISTED_SIZE = 2

@@ -13,7 +13,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mailflock.errors import StoreError
 from mailflock.store.change import Change
@@ -21,6 +21,7 @@ from mailflock.store.postings import ids_in
 from mailflock.window import changes, index, sort_keys
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
 from mailflock.window.member import Member
+from mailflock.window.records.common_blocks import is_common
 from mailflock.window.records.pinned_batches import with_pins
 from mailflock.window.stored import Window, load_batches
 
@@ -37,6 +38,14 @@ class Neighbourhood:
     candidates: list[LoadedBatch]
     earlier_try: Member | None
     """The same mail, if it was committed before under its idempotency key."""
+    blocks: dict[bytes, bytes]
+    """The postings under the mail's blocks."""
+    pins_on_common: list[bytes]
+    """The pinned batches whose mails had, as their own, a block that was left out of this one."""
+
+    @property
+    def common(self) -> frozenset[bytes]:
+        return frozenset([key for key, posting in self.blocks.items() if is_common(posting)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +57,8 @@ class Stream:
     """In seconds."""
     patience: float = 2.0
     """How many seconds a writer keeps trying against other writers."""
+    likely_common: set[bytes] = field(default_factory=set)
+    """The blocks that were common when this process last saw them. A wrong guess costs only time."""
 
     def attempts(self) -> Iterator[int]:
         """Numbers the tries of one write, waiting a little longer before each, until patience runs out."""
@@ -58,21 +69,28 @@ class Stream:
             time.sleep(random.uniform(0, 0.0005 * min(attempt, 10)))
         raise StoreError("the store is busy: other workers kept changing the same batch")
 
-    def neighbourhood(self, member: Member, reach: index.Reach = index.SERVING) -> Neighbourhood:
+    def neighbourhood(
+        self, member: Member, reach: index.Reach = index.SERVING, left_out: Sequence[bytes] = ()
+    ) -> Neighbourhood:
         keys = member.fingerprint.keys
         pinned_keys = list(map(index.pinned, keys))
         retry_keys = [index.retry_key(member)] if member.retry_key else []
         copy_key = index.copy_key(member.fingerprint)
-        found = self.window.look_up([*keys, *pinned_keys, *retry_keys, copy_key])
-        postings = {key: found[key] for key in keys + retry_keys}
+        block_keys, pinned_blocks = [*member.blocks, *left_out], list(map(index.pinned, left_out))
+        found = self.window.look_up([*keys, *pinned_keys, *retry_keys, copy_key, *block_keys, *pinned_blocks])
+        postings, blocks = (
+            {key: found[key] for key in keys + retry_keys},
+            {key: found[key] for key in block_keys},
+        )
         for key in retry_keys:
             for loaded, tries in self.with_batches(ids_in(found[key])):
                 if tries[0].retry_key == member.retry_key:
-                    return Neighbourhood(postings, with_pins(self.window, [loaded]), tries[0])
+                    return Neighbourhood(postings, with_pins(self.window, [loaded]), tries[0], blocks, [])
         voted = index.best_voted(map(found.__getitem__, keys), reach)
         voted += index.best_voted(map(found.__getitem__, pinned_keys), index.PINNED)
         voted += ids_in(found[copy_key])
-        return Neighbourhood(postings, self.batches(list(dict.fromkeys(voted))), None)
+        pins = index.best_voted(map(found.__getitem__, pinned_blocks), index.PINNED)
+        return Neighbourhood(postings, self.batches(list(dict.fromkeys(voted))), None, blocks, pins)
 
     def batches(self, ids: Sequence[bytes]) -> list[LoadedBatch]:
         return with_pins(self.window, load_batches(self.window, ids))

@@ -11,8 +11,16 @@ from mailflock.learning.labelled.label_folder import single_mail
 from mailflock.learning.labelled.labels import Label
 from mailflock.mail.limits import MAX_MAIL_BYTES
 from mailflock.model.features import WORD_CELLS, Floats, Stack
+from mailflock.model.model import Model
+from mailflock.pipeline.admission import matched
+from mailflock.pipeline.context import in_context, learn_from
 from mailflock.pipeline.reading import read_in_groups
+from mailflock.pipeline.steps import member_of, place
 from mailflock.pipeline.submission import Submission
+from mailflock.settings import Settings
+from mailflock.store.memory import MemoryWindow
+from mailflock.window.entering import entering, placed
+from mailflock.window.stream import Stream
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +33,27 @@ class LabelledMail:
 LabelledStream = Sequence[LabelledMail]
 
 
-def read_stream(labels: Sequence[Label], advance: Callable[[], object]) -> LabelledStream:
-    stream = []
-    for label, item in zip(labels, read_in_groups(map(_submission, labels), MAX_MAIL_BYTES), strict=True):
+def read_stream(
+    labels: Sequence[Label], advance: Callable[[], object], model: Model | None = None
+) -> LabelledStream:
+    """Common blocks are learned on the way, from the batches that `model` finds or else the true ones."""
+    window, settings = Stream("labelled", MemoryWindow(), len(labels)), Settings()
+    items = read_in_groups(map(_submission, labels), MAX_MAIL_BYTES, window.likely_common)
+    stream, id_of = [], dict[str, bytes]()
+    for label, item in zip(labels, items, strict=True):
         if isinstance(item, InputError):
             raise InputError(f"{label.row}: {label.path}: {item}")
-        stream.append(LabelledMail(item.fingerprint, label.batch, label.family))
+        sight = in_context(item, member_of(item, settings), window)
+        if model:
+            placement = place(sight.member, sight.near, matched(sight, window, model)[1])
+        else:
+            own = window.batches([id_of[label.batch]])[0] if label.batch in id_of else None
+            placement = placed(sight.member, sight.near, own, None)
+        if change := entering(placement):
+            window.commit(change)
+        learn_from(sight, placement.member.opened_batch, window, keep_text=False)
+        id_of[label.batch] = placement.batch.id
+        stream.append(LabelledMail(sight.reading.fingerprint, label.batch, label.family))
         advance()
     return stream
 

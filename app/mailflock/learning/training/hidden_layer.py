@@ -16,12 +16,12 @@ from mailflock.model.features import FEATURES, Floats
 
 # Networks from different seeds err in different places, so the layer is made of several.
 _NETWORKS = 3
-_UNITS = 64
+_UNITS = 96
 # One step for each pair, within these bounds.
-_LEAST_STEPS, _MOST_STEPS = 2000, 10_000
+_LEAST_STEPS, _MOST_STEPS = 2000, 25_000
 _PAIRS_PER_STEP = 256
 _LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 3e-5
+_WEIGHT_DECAY = 1e-5
 # Hiding whole views at random keeps the layer from leaning on one that the next spammer varies.
 _VIEW_DROPOUT = 0.1
 # Two strangers that agree a little less are still strangers. This share of their views is turned down.
@@ -29,15 +29,14 @@ _WEAKENED = 0.3
 # Drawn once, as drawing for each pair would take longer than the training itself.
 _VARIATIONS = 4096
 # A mail has one batch to join and a dozen to stay out of.
-_JOIN_WEIGHT = 4
+_JOIN_WEIGHT = 8
 
 _VIEWS = sorted({name.partition(".")[0] for name in FEATURES})
 _VIEW_OF = np.array([_VIEWS.index(name.partition(".")[0]) for name in FEATURES])
 _IS_TEXT = np.isin(_VIEWS, ("words", "phrases", "letters", "opening", "closing"))
 # What describes the mails rather than their agreement, and what alone tells a copy from a near miss.
-_IS_FIXED = np.array(
-    [name.endswith((".both", ".one", ".smaller")) or "verbatim" in name for name in FEATURES]
-)
+_DESCRIBING, _EXACT = (".both", ".one", ".smaller"), ("verbatim", "thread")
+_IS_FIXED = np.array([name.endswith(_DESCRIBING) or name.startswith(_EXACT) for name in FEATURES])
 
 
 def train_hidden_layer(

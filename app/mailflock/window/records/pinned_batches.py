@@ -22,7 +22,7 @@ def with_pins(window: Window, batches: list[LoadedBatch]) -> list[LoadedBatch]:
 def repinned(change: Change, batch: Batch, before: Pin | None, after: Pin | None) -> Batch:
     """Adds to `change` all but the batch itself, which it returns. A pin that says nothing is dropped."""
     after = after if after and (after.verdict or after.corrected or after.lingers) else None
-    keys_before, keys_after = (index.keys_of(each.members if each else ()) for each in (before, after))
+    keys_before, keys_after = pinned_keys(before), pinned_keys(after)
     change.postings += [Posting(index.pinned(key), batch.id, 0) for key in keys_before - keys_after]
     change.postings += [Posting(index.pinned(key), batch.id, index.PINS_PER_KEY) for key in keys_after]
     change.drop_entries += _entries(batch.id, before)
@@ -32,6 +32,10 @@ def repinned(change: Change, batch: Batch, before: Pin | None, after: Pin | None
     elif before:
         PINS.drop(change, batch.id)
     return replace(batch, pinned=after is not None)
+
+
+def pinned_keys(pin: Pin | None) -> set[bytes]:
+    return index.keys_of(pin.members) | index.blocks_of(pin.members) if pin else set()
 
 
 def _entries(batch_id: bytes, pin: Pin | None) -> list[bytes]:

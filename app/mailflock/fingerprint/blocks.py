@@ -1,0 +1,154 @@
+"""A mail's blocks: the parts that unrelated mails may share, and the mail without some of them.
+
+A block is a paragraph near the top or the bottom, a subject tag, a picture or a link's domain. The markup
+and the links around a paragraph go with it. Which blocks are common is learned in `window/common.py`.
+"""
+
+import os
+import re
+import string
+from collections.abc import Iterable, Iterator, Set
+from itertools import islice
+from typing import Literal, NamedTuple, get_args
+
+from xxhash import xxh3_64_intdigest
+
+from mailflock.fingerprint.shapes import domain_of
+from mailflock.fingerprint.sketch import KEY_BYTES
+from mailflock.mail.content import REPLY_PREFIX, URL, Content, own_content
+from mailflock.mail.html import without_frames
+from mailflock.mail.mail import Attachment, Mail
+from mailflock.mail.written import written_in
+
+Kind = Literal["text", "subject_tag", "link_domain", "picture"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+# A banner may have a heading; a signature in HTML has a paragraph a line, and footers follow it.
+_TOP_PARAGRAPHS, _BOTTOM_PARAGRAPHS = int(os.environ.get("TOP", 3)), int(os.environ.get("BOT", 8))
+_MAX_TAGS, _MAX_DOMAINS, _MAX_PICTURES = 4, int(os.environ.get("DOM", 6)), 4
+_MIN_LETTERS = int(os.environ.get("MINL", 4))
+_MAX_PARAGRAPH_CHARS = 4000
+
+_BREAK = re.compile(r"(\n(?>(?:[-_=*]{2,}+)?[^\S\n]*+\n)++)")
+_TAG = re.compile(
+    r"\s*+(\[[^\]]{1,40}+\]|\([^)]{1,40}+\)|\{[^}]{1,40}+\}|<[^>]{1,40}+>|【[^】]{1,40}+】"
+    r"|([*#!+=])\2*+[^*#!+=]{1,40}+\2++|[^\W\d][\w !-]{1,24}?(?::| -(?= ))|[A-Z]{3,20}+(?= )|[^\w\s]++(?= ))"
+    r"[\s:-]*+"
+)
+_LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
+_NOT_LETTERS = bytes(set(range(128)) - set(string.ascii_letters.encode()))
+_HASH_BITS = 8 * KEY_BYTES - 2
+
+
+class Block(NamedTuple):
+    key: bytes
+    """An index key, whose first two bits are the kind."""
+    text: str
+
+
+class LeftOut(NamedTuple):
+    common: Set[bytes] = frozenset()
+    quoted: Set[bytes] = frozenset()
+    """Paragraphs of the mail that is answered. All from the first to the last of them is a quote."""
+
+
+class Sifted(NamedTuple):
+    content: Content
+    blocks: list[Block]
+    """With those that were left out."""
+    common: frozenset[bytes]
+    """The keys of those that were left out as common."""
+
+
+def kind_of(key: bytes) -> Kind:
+    return KINDS[key[0] >> 6]
+
+
+def key_of(kind: Kind, said: bytes) -> bytes:
+    return (KINDS.index(kind) << _HASH_BITS | xxh3_64_intdigest(said) >> 64 - _HASH_BITS).to_bytes(KEY_BYTES)
+
+
+def paragraph_block(text: str) -> Block | None:
+    """Only its letters count, so that it is the same however it is wrapped, and whatever its date or link."""
+    if len(text) > _MAX_PARAGRAPH_CHARS:
+        return None
+    letters = _letters(URL.sub("", text) if "://" in text else text)
+    return Block(key_of("text", letters), text) if len(letters) >= _MIN_LETTERS else None
+
+
+def tag_block(tag: str) -> Block:
+    return Block(key_of("subject_tag", _letters(tag) or tag.encode(errors="replace")), tag)
+
+
+def domain_block(domain: str) -> Block:
+    return Block(key_of("link_domain", domain.encode(errors="replace")), domain)
+
+
+def picture_block(picture: Attachment) -> Block:
+    return Block(key_of("picture", picture.content), picture.filename)
+
+
+def sifted(mail: Mail, left_out: LeftOut) -> Sifted:
+    written, common = written_in(mail), left_out.common
+    page, plain = written.page, written.plain
+    shown, paragraphs, gone = _sifted_text(page.text if page.text.strip() else plain, left_out)
+    if gone and page.text.strip():
+        page, plain = without_frames(page._replace(text=shown), gone), _sifted_text(plain, left_out)[0]
+    elif gone:
+        plain = shown
+
+    tags = list(islice(_tags(written.subject), _MAX_TAGS))
+    start = max([end for tag, end in tags if tag.key in common], default=0)
+    pictures = [each for each in written.attachments if each.content_type.startswith("image/")]
+    logos = {each: picture_block(each) for each in pictures[:_MAX_PICTURES]}
+    files = written.attachments
+    if any(block.key in common for block in logos.values()):
+        files = tuple(each for each in files if each not in logos or logos[each].key not in common)
+    rest = written._replace(subject=written.subject[start:], plain=plain, page=page, attachments=files)
+
+    content = own_content(mail, rest)
+    hosts = list(map(domain_block, islice(dict.fromkeys(map(domain_of, content.links)), _MAX_DOMAINS)))
+    if usual := {each.text for each in hosts if each.key in common}:
+        content = content._replace(common_domains=usual)
+    blocks = [*paragraphs, *(tag for tag, _ in tags), *logos.values(), *hosts]
+    return Sifted(content, blocks, frozenset([each.key for each in blocks if each.key in common]))
+
+
+def _sifted_text(text: str, left_out: LeftOut) -> tuple[str, list[Block], list[str]]:
+    """What remains, its blocks, and the paragraphs that went."""
+    pieces = _BREAK.split(text)
+    places = range(0, len(pieces), 2)
+    top = dict(islice(_paragraphs(pieces, places), _TOP_PARAGRAPHS))
+    below = places[max(top) // 2 + 1 :] if len(top) == _TOP_PARAGRAPHS else places[:0]
+    blocks = top | dict(islice(_paragraphs(pieces, reversed(below)), _BOTTOM_PARAGRAPHS))
+    gone = {at for at, block in blocks.items() if block.key in left_out.common}
+    if left_out.quoted:
+        everything = dict(_paragraphs(pieces, places))
+        quoted = [at for at, block in everything.items() if block.key in left_out.quoted]
+        span = set(range(quoted[0], quoted[-1] + 1, 2)) if quoted else set()
+        # A mail that only repeats its parent is a copy of it, and no answer.
+        gone |= span if everything.keys() - gone - span else set()
+    if gone:
+        # Each paragraph that stays keeps the break above it.
+        kept = [at for at in places if at not in gone and pieces[at].strip()]
+        text = "".join([(pieces[at - 1] if at != kept[0] else "\n") + pieces[at] for at in kept])
+    return text, list(blocks.values()), [pieces[at] for at in gone]
+
+
+def _paragraphs(pieces: list[str], places: Iterable[int]) -> Iterator[tuple[int, Block]]:
+    for at in islice(places, 1000):
+        if block := paragraph_block(pieces[at]):
+            yield at, block
+
+
+def _tags(subject: str) -> Iterator[tuple[Block, int]]:
+    """Each with the place where the subject goes on after it."""
+    at = 0
+    while (found := _TAG.match(subject, at)) and found.end() > at:
+        at = found.end()
+        if not REPLY_PREFIX.match(found[1]):
+            yield tag_block(found[1]), at
+
+
+def _letters(text: str) -> bytes:
+    return text.replace("\xa0", "").encode(errors="replace").translate(_LOWER, _NOT_LETTERS)

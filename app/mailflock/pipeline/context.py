@@ -1,0 +1,101 @@
+"""A mail as its stream sees it: without the blocks that are common there, and without its parent's words.
+
+A mail is first read with a guess at what is common. The look-up says whether that was right. If not, which
+is rare, it is read again, so that the result never depends on what a worker happened to know.
+"""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from mailflock.fingerprint.blocks import LeftOut, kind_of
+from mailflock.model.matching import Match
+from mailflock.pipeline.reading import Reading, block_texts, read_again
+from mailflock.store.postings import ids_in
+from mailflock.window import common, index
+from mailflock.window.member import Member, bare, concealed
+from mailflock.window.records.common_blocks import MAX_LEARNED
+from mailflock.window.stream import Neighbourhood, Stream
+
+
+class Sight(NamedTuple):
+    reading: Reading
+    member: Member
+    near: Neighbourhood
+
+
+def in_context(reading: Reading, member: Member, stream: Stream) -> Sight:
+    sight = _looked_up(reading, member, stream)
+    quoted = _parents_paragraphs(sight, stream)
+    # Leaving a paragraph out takes its links along, which may bring one more link into view.
+    for again in range(2):
+        found = sight.near.common
+        if found == sight.reading.common_blocks and (again or not quoted):
+            break
+        _correct_the_guess(stream, sight)
+        sight = _looked_up(read_again(reading, LeftOut(found, quoted)), member, stream)
+    return sight
+
+
+def as_a_verdict_saw_it(
+    sight: Sight, stream: Stream, matched: Callable[[Sight], Match | None]
+) -> tuple[Sight, Match] | None:
+    """With the blocks put back that a verdict was given on, if the mail then matches that verdict's batch.
+
+    So nobody frees a campaign by making its text common. The mail must have all that the campaign's mails
+    share, so that a banner above them is not enough.
+    """
+    now, carried = time.time(), sight.near.blocks.keys()
+    for loaded in stream.batches(sight.near.pins_on_common) if sight.near.pins_on_common else ():
+        for group in loaded.pin.groups if loaded.pin and loaded.pin.verdict_at(now) else ():
+            shared = common.shared_blocks(group)
+            if shared & sight.near.common and {key for key in shared if kind_of(key) == "text"} <= carried:
+                reading = read_again(sight.reading, LeftOut(sight.near.common - shared))
+                whole = _looked_up(reading, sight.member, stream)
+                if (match := matched(whole)) and match.score > 0 and match.loaded.batch.id == loaded.batch.id:
+                    return whole, match
+    return None
+
+
+def learn_from(sight: Sight, opened_batch: bool, stream: Stream, *, keep_text: bool) -> None:
+    """After the mail's own commit. If another worker comes first, it has learned the same."""
+    new = common.newly_common(stream.window, sight.member, sight.near.blocks) if opened_batch else []
+    texts = block_texts(sight.reading) if new and keep_text else {}
+    learned = {key: texts.get(key, "") for key in new}
+    if change := common.learning(stream.window, sight.member, learned, sight.near.blocks):
+        stream.window.commit(change)
+        stream.likely_common.update(new)
+
+
+def _looked_up(reading: Reading, member: Member, stream: Stream) -> Sight:
+    if reading.fingerprint.views != member.fingerprint.views or reading.own_blocks != member.packed_blocks:
+        # The member's subject is empty where no text may be stored.
+        fingerprint = reading.fingerprint._replace(subject=member.fingerprint.subject)
+        member = replace(member, fingerprint=fingerprint, packed_blocks=reading.own_blocks)
+    return Sight(reading, member, stream.neighbourhood(member, left_out=list(reading.common_blocks)))
+
+
+def _correct_the_guess(stream: Stream, sight: Sight) -> None:
+    if len(stream.likely_common) > 2 * MAX_LEARNED:
+        stream.likely_common.clear()
+    stream.likely_common.difference_update(sight.reading.common_blocks - sight.near.common)
+    stream.likely_common.update(sight.near.common)
+
+
+def _parents_paragraphs(sight: Sight, stream: Stream) -> frozenset[bytes]:
+    """Those of the mail that this one answers, if it repeats any. None of a mail under a verdict."""
+    parent_id, near = bare(sight.reading.head.in_reply_to.partition(">")[0]), sight.near
+    if not parent_id or not (
+        repeated := {key for key in sight.member.blocks if near.blocks[key]} - near.common
+    ):
+        return frozenset()
+    keys = [index.mail_key("message_id", each) for each in (parent_id, concealed(parent_id))]
+    for parent in stream.window.mails(ids_in(b"".join(stream.window.look_up(keys).values()))[:1]):
+        paragraphs = frozenset(key for key in parent.blocks if kind_of(key) == "text")
+        if paragraphs & repeated and not any(
+            each.pin and each.pin.verdict for each in stream.batches([parent.batch_id])
+        ):
+            return paragraphs
+    return frozenset()
