@@ -24,6 +24,8 @@ class Linkage:
     """The most members that count. Without it, a giant batch at +0.01 outbids a perfect match."""
     alpha: float = 0.0
     """Weighs similarity s by exp(αs), as ExpLink does: 0 is the mean, and +∞ the nearest member."""
+    least_share: float = 0.0
+    """Of the best mean. A batch that matches less well cannot win by its size."""
 
     def weight(self, members: NDArray[np.integer[Any]]) -> NDArray[np.integer[Any]]:
         return members if self.cap is None else np.minimum(members, self.cap)
@@ -42,5 +44,6 @@ class Linkage:
         shares = self.shares(scores, batch_of)
         means = np.bincount(batch_of, scores * shares)
         # If no batch is positive, the nearest miss is the one to report, whatever its size.
-        batch = int(np.where(means > 0, means * self.weight(members), means).argmax())
+        is_close = means > max(0, self.least_share * means.max())
+        batch = int(np.where(is_close, means * self.weight(members), means).argmax())
         return Choice(batch, float(means[batch]))

@@ -4,7 +4,6 @@ A block is a paragraph near the top or the bottom, a subject tag, a picture or a
 and the links around a paragraph go with it. Which blocks are common is learned in `window/common.py`.
 """
 
-import os
 import re
 import string
 from collections.abc import Iterable, Iterator, Set
@@ -15,6 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from mailflock.fingerprint.shapes import domain_of
 from mailflock.fingerprint.sketch import KEY_BYTES
+from mailflock.fingerprint.warnings import is_warning, is_warning_tag
 from mailflock.mail.content import REPLY_PREFIX, URL, Content, own_content
 from mailflock.mail.html import without_frames
 from mailflock.mail.mail import Attachment, Mail
@@ -24,9 +24,9 @@ Kind = Literal["text", "subject_tag", "link_domain", "picture"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 # A banner may have a heading; a signature in HTML has a paragraph a line, and footers follow it.
-_TOP_PARAGRAPHS, _BOTTOM_PARAGRAPHS = int(os.environ.get("TOP", 3)), int(os.environ.get("BOT", 8))
-_MAX_TAGS, _MAX_DOMAINS, _MAX_PICTURES = 4, int(os.environ.get("DOM", 6)), 4
-_MIN_LETTERS = int(os.environ.get("MINL", 4))
+_TOP_PARAGRAPHS, _BOTTOM_PARAGRAPHS = 3, 8
+_MAX_TAGS, _MAX_DOMAINS, _MAX_PICTURES = 4, 6, 4
+_MIN_LETTERS = 4
 _MAX_PARAGRAPH_CHARS = 4000
 
 _BREAK = re.compile(r"(\n(?>(?:[-_=*]{2,}+)?[^\S\n]*+\n)++)")
@@ -50,6 +50,8 @@ class LeftOut(NamedTuple):
     common: Set[bytes] = frozenset()
     quoted: Set[bytes] = frozenset()
     """Paragraphs of the mail that is answered. All from the first to the last of them is a quote."""
+    struck: Set[bytes] = frozenset()
+    """Blocks that count, even if they read like a gateway's warning."""
 
 
 class Sifted(NamedTuple):
@@ -98,7 +100,8 @@ def sifted(mail: Mail, left_out: LeftOut) -> Sifted:
         plain = shown
 
     tags = list(islice(_tags(written.subject), _MAX_TAGS))
-    start = max([end for tag, end in tags if tag.key in common], default=0)
+    guessed = {tag.key for tag, _ in tags if is_warning_tag(tag.text)}.difference(left_out.struck)
+    start = max([end for tag, end in tags if tag.key in common or tag.key in guessed], default=0)
     pictures = [each for each in written.attachments if each.content_type.startswith("image/")]
     logos = {each: picture_block(each) for each in pictures[:_MAX_PICTURES]}
     files = written.attachments
@@ -122,6 +125,8 @@ def _sifted_text(text: str, left_out: LeftOut) -> tuple[str, list[Block], list[s
     below = places[max(top) // 2 + 1 :] if len(top) == _TOP_PARAGRAPHS else places[:0]
     blocks = top | dict(islice(_paragraphs(pieces, reversed(below)), _BOTTOM_PARAGRAPHS))
     gone = {at for at, block in blocks.items() if block.key in left_out.common}
+    if len(blocks) > 1:
+        gone.update(at for at, (key, said) in top.items() if is_warning(said) and key not in left_out.struck)
     if left_out.quoted:
         everything = dict(_paragraphs(pieces, places))
         quoted = [at for at, block in everything.items() if block.key in left_out.quoted]

@@ -42,6 +42,10 @@ class Fingerprint(NamedTuple):
         """Without the common tags that it starts with."""
         return self.subject[sum(self.views[SPANS["subject_tags"]]) :]
 
+    @property
+    def in_thread(self) -> bool:
+        return bool(self.views[SPANS["flags"].start] >> FLAGS.index("in_thread") & 1)
+
 
 def keys_in(packed: bytes) -> list[bytes]:
     return _KEY.findall(packed)

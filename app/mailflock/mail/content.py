@@ -60,12 +60,14 @@ def own_content(mail: Mail, written: Written | None = None) -> Content:
     text = shown if mail.html and (shown or page.links) else plain
     pieces = URL.split(text) if "://" in text or "www." in text else [text]
     links = [link for link in page.links if link[:4].lower() == "http"] + pieces[1::2]
-    distinct = islice(dict.fromkeys(links), 2 * MAX_LINKS)
+    distinct = list(islice(dict.fromkeys(links), 2 * MAX_LINKS))
+    if (links := list(map(unwrapped, distinct))) != distinct:
+        plain = URL.sub(lambda link: unwrapped(link[0]), plain, 2 * MAX_LINKS)
     return Content(
         subject=written.subject,
         text=" ".join(pieces[::2]),
         lines=plain.split("\n", MAX_LINES)[:MAX_LINES] if plain else [],
-        links=list(dict.fromkeys(map(unwrapped, distinct)))[:MAX_LINKS],
+        links=list(dict.fromkeys(links))[:MAX_LINKS],
         inline_pictures=[link for link in page.links if link[:4].lower() == "cid:"][:MAX_LINKS],
         attachments=written.attachments,
         tags=page.tags,

@@ -1,11 +1,12 @@
 """What a reader sees of an HTML part, and the markup behind it."""
 
 import re
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import turbohtml
-from turbohtml import Document, Element
+from turbohtml import Document, Element, Node
 
 from mailflock.mail.limits import MAX_ELEMENTS, MAX_HIDDEN_CHECKS
 
@@ -15,6 +16,7 @@ _QUOTES = "blockquote[type=cite], .gmail_quote, .yahoo_quoted, .moz-cite-prefix"
 _QUOTE_STARTS = "#divRplyFwdMsg, #appendonsend"
 
 _MIN_FRAMED_CHARS = 20
+_MAX_SPACERS = 8
 
 _NOT_SHOWN = (
     r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?![.\d]*[1-9])"
@@ -67,6 +69,7 @@ def without_frames(page: Page, paragraphs: list[str]) -> Page:
         if text and (text in said if len(text) >= _MIN_FRAMED_CHARS else f"\n{text}\n" in f"\n{said}\n"):
             frame.update((element, *islice(element.iter_elements(), MAX_ELEMENTS)))
             links.update(link.url for link in element.links())
+            frame.update(_spacers(element.previous_siblings), _spacers(element.next_siblings))
     pairs = list(zip(page.elements, page.tags, strict=True))
     return page._replace(
         tags=[tag for element, tag in pairs if element not in frame],
@@ -76,6 +79,15 @@ def without_frames(page: Page, paragraphs: list[str]) -> Page:
             _start_tag(element, tag) for element, tag in pairs if element in frame and " " in tag
         ),
     )
+
+
+def _spacers(siblings: Iterable[Node]) -> Iterator[Element]:
+    """The line breaks and rules that set a frame off."""
+    for node in islice(siblings, _MAX_SPACERS):
+        if isinstance(node, Element) and node.tag in ("br", "hr"):
+            yield node
+        elif isinstance(node, Element) or node.text.strip():
+            return
 
 
 def squeezed_tag(tag: bytes) -> bytes:

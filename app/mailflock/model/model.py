@@ -38,6 +38,7 @@ class _Unit(msgspec.Struct, forbid_unknown_fields=True):
 class _Linkage(msgspec.Struct, forbid_unknown_fields=True):
     cap: Annotated[int, msgspec.Meta(ge=1, le=10**9)] | None
     alpha: _Weight
+    least_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
 
 
 class _File(_Header, forbid_unknown_fields=True):
@@ -95,7 +96,7 @@ class Model:
             format=FORMAT,
             version=VERSION,
             trained=self.trained,
-            linkage=_Linkage(self.linkage.cap, round(self.linkage.alpha, 5)),
+            linkage=_Linkage(self.linkage.cap, round(self.linkage.alpha, 5), self.linkage.least_share),
             constant=weights[-1],
             features=list(zip(frozen.features, weights[:count], strict=True)),
             hidden=[_Unit(weight, bias, _rounded(inputs)) for weight, bias, inputs in units],
@@ -121,7 +122,7 @@ class Model:
             *(unit.weight for unit in file.hidden),
             file.constant,
         ]
-        linkage = Linkage(file.linkage.cap, file.linkage.alpha)
+        linkage = Linkage(file.linkage.cap, file.linkage.alpha, file.linkage.least_share)
         return cls(feature_map, np.array(weights, np.float32), linkage, file.trained)
 
 

@@ -31,11 +31,11 @@ def in_context(reading: Reading, member: Member, stream: Stream) -> Sight:
     quoted = _parents_paragraphs(sight, stream)
     # Leaving a paragraph out takes its links along, which may bring one more link into view.
     for again in range(2):
-        found = sight.near.common
-        if found == sight.reading.common_blocks and (again or not quoted):
+        found, struck = sight.near.common, sight.near.struck
+        if found == sight.reading.common_blocks and (again or not (quoted or struck)):
             break
         _correct_the_guess(stream, sight)
-        sight = _looked_up(read_again(reading, LeftOut(found, quoted)), member, stream)
+        sight = _looked_up(read_again(reading, LeftOut(found, quoted, struck)), member, stream)
     return sight
 
 

@@ -33,13 +33,13 @@ class Gateway:
     @classmethod
     def invented(cls, chance: Random, language: Language) -> Self:
         def said(share: float, most: int) -> tuple[str, ...]:
-            return tuple(language.paragraphs(chance, between(chance, 8, most) * (chance.random() < share)))
+            return tuple(language.paragraphs(chance, chance.randint(10, most) * (chance.random() < share)))
 
         host = f"https://{name(chance)}.{domain(chance)}"
         wrapper = chance.choice(["{link}", host + "/?u={escaped}&t={token}", host + "/s/{token}"])
         tag = chance.choice(["", "[{}]", "[{}]", "*{}*", "{}:"]).format(name(chance).upper())
         box = f'<div style="padding:{chance.randint(1, 9)}pt">{markup(chance, between(chance, 1, 10))}'
-        return cls(tag, said(0.8, 70), said(0.5, 120), wrapper, box)
+        return cls(tag, said(0.9, 60), said(0.4, 80), wrapper, box)
 
     def passed(self, raw: bytes) -> bytes:
         mail = email.message_from_bytes(raw)

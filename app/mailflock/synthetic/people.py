@@ -1,6 +1,7 @@
 """Mail that people write. No two are of one batch, however much they share."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from random import Random
 from typing import NamedTuple, Self
 
@@ -59,11 +60,27 @@ def author(chance: Random, language: Language) -> Iterator[bytes]:
     lines[:0] = [site.partition(".")[0].title()] * (chance.random() < 0.7)
     signature = chance.choice([lines, [" ".join(lines)], [" ".join(lines)]])
     signature += [f"https://{site}/{chance.choice(['', 'logo.png'])}"] * chance.randint(0, 1)
-    greeting, thanks = (language.words(chance, 2) for _ in range(2))
-    while True:
+    for draft in _greeting_notes(chance, language, repeat(sender), topic, longest):
+        draft.paragraphs += signature
+        yield client.write(chance, draft)
+
+
+def letters(chance: Random, language: Language) -> Iterator[bytes]:
+    """Short notes from people of many firms, who use the same few clients."""
+    clients = [mail_client(chance) for _ in range(chance.randint(1, 2))]
+    senders = iter(lambda: _address(chance, domain(chance)), None)
+    for draft in _greeting_notes(chance, language, senders, [], chance.choice([12, 20, 50])):
+        yield chance.choice(clients).write(chance, draft)
+
+
+def _greeting_notes(
+    chance: Random, language: Language, senders: Iterator[str], topic: list[str], longest: int
+) -> Iterator[Draft]:
+    greetings, thanks = (language.words(chance, 2) for _ in range(2))
+    for sender in senders:
         own = language.paragraphs(chance, chance.randint(longest // 3, longest), topic)
-        own = [f"{chance.choice(greeting)} {name(chance)},", *own, f"{chance.choice(thanks)},", *signature]
-        yield client.write(chance, Draft(sender, language.phrase(chance, chance.randint(1, 6), topic), own))
+        own = [f"{chance.choice(greetings)} {name(chance)},", *own, f"{chance.choice(thanks)},"]
+        yield Draft(sender, language.phrase(chance, chance.randint(1, 6), topic), own)
 
 
 def thread(chance: Random, language: Language) -> Iterator[bytes]:

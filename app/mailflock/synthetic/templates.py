@@ -85,7 +85,7 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
     # Some tools pose as another mail client in each copy.
     mailers = [Mailer(chance, parts, between(chance, 1, 60)) for _ in range(chance.choice([1, 1, 1, 4]))]
     path = token_pattern(chance)
-    filler = chance.choice([0, 0, 0, 10] if medium == "pools" else [0, 0, 10, 60, 200])
+    filler = chance.choice([0, 0, 0, 10] if medium == "pools" else [0, 10, 60])
     swapped = chance.choice([0, 0.1, 0.25, 0.45])
     kind, broken = chance.choice(["png", "gif", "jpeg"]), chance.choice([0, 0, 0, 0.03, 0.08])
     canvas = _canvas(chance) if chance.random() < 0.5 else None
@@ -96,6 +96,7 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
     inline = chance.random() < 0.5
     disguises = [disguise for disguise, share in _DISGUISES.items() if chance.random() < share]
     topic = language.topic(chance) if chance.random() < 0.3 else []
+    names = _names(chance)
 
     def campaign() -> Template:
         subject_words, sizes, links = form or _shape(chance)
@@ -112,12 +113,11 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
         ]
         advert = pictures.drawing(chance, *canvas or _canvas(chance))
         folder, picture = own_folder or name(chance), name(chance)
-        poses_as = chance.choice(["", "", name(chance)])
+        senders = _senders(chance, names)
         payload = [document(chance)] * (medium == "text" and chance.random() < 0.2)
         while True:
             site = chance.choice(sites)
-            sender = f"{(poses_as or name(chance)).title()} <{name(chance)}@{domain(chance)}>"
-            draft = Draft(sender, chance.choice(subjects), [])
+            draft = Draft(next(senders), chance.choice(subjects), [])
             if medium == "text":
                 draft.paragraphs, draft.files = text(), payload
             elif medium == "pools":
@@ -139,24 +139,39 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
 
 
 def lures(chance: Random, language: Language) -> Iterator[Template]:
-    """A few words and a link, from forged senders. Copies share the words, and a subject or a site."""
+    """A few words and a link from forged senders, perhaps padded. Copies also share a subject or a site."""
     parts = chance.choice(["plain", "both", "html"])
     mailers = [Mailer(chance, parts, between(chance, 1, 30)) for _ in range(chance.choice([1, 4]))]
+    names = _names(chance)
 
     def lure() -> Template:
-        words = between(chance, 2, 70)
+        words = between(chance, *chance.choice([(2, 12), (13, 70), (13, 70)]))
         is_long = words > 12 and chance.random() < 0.7
         subjects = [language.phrase(chance, between(chance, 2, 5)) for _ in range(8 if is_long else 1)]
-        text = language.paragraphs(chance, words)
-        sites = [domain(chance) for _ in range(between(chance, 1, 3 if is_long else 30))]
-        poses_as, path = chance.choice(["", name(chance)]), chance.choice(["", f"{name(chance)}/zzzzzzzz"])
+        text, filler_first = language.paragraphs(chance, words), chance.random() < 0.25
+        filler = chance.choice([0, between(chance, 15, 150)]) if words > 12 else 0
+        sites = [domain(chance) for _ in range(1 if is_long else between(chance, 1, 30))]
+        senders, path = _senders(chance, names), chance.choice(["", f"{name(chance)}/zzzzzzzz"])
         while True:
-            sender = f"{(poses_as or name(chance)).title()} <{name(chance)}@{domain(chance)}>"
             link = f"http://{name(chance)}.{chance.choice(sites)}/{filled(chance, path)}"
-            yield chance.choice(mailers).write(chance, Draft(sender, chance.choice(subjects), [*text, link]))
+            padding = language.paragraphs(chance, chance.randint(filler // 2, filler))
+            own = [*padding, *text, link] if filler_first else [*text, link, *padding]
+            yield chance.choice(mailers).write(chance, Draft(next(senders), chance.choice(subjects), own))
 
     while True:
         yield lure()
+
+
+def _names(chance: Random) -> list[str]:
+    """Some tools take the senders of all their campaigns from a short list."""
+    return [name(chance) for _ in range(chance.choice([0, 0, 0, 1, 3]))]
+
+
+def _senders(chance: Random, names: list[str]) -> Iterator[str]:
+    """Forged addresses. A campaign may keep the name that it poses as."""
+    names = names or [name(chance)] * (chance.random() < 0.4)
+    while True:
+        yield f"{(chance.choice(names) if names else name(chance)).title()} <{name(chance)}@{domain(chance)}>"
 
 
 def _canvas(chance: Random) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from mailflock.synthetic import people, templates
 from mailflock.synthetic.gateway import Gateway
 from mailflock.synthetic.language import SCRIPTS, Language, between
 
-_TEMPLATES = {templates.provider: 6, templates.spam_tool: 6, templates.circulars: 3, templates.lures: 3}
+_TEMPLATES = {templates.provider: 6, templates.spam_tool: 6, templates.circulars: 3, templates.lures: 5}
 
 
 def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
@@ -39,17 +39,24 @@ def write_stream(folder: Path, mails: int = 15_000, seed: int = 0) -> None:
 
 def _at_one_gateway(chance: Random, language: Language) -> Iterator[list[bytes]]:
     """Too few batches to learn its banner from, as at the start of a stream. Some copies take another way."""
-    gateways = [Gateway.invented(chance, language) for _ in range(chance.randint(1, 2))]
+    gateways = [Gateway.invented(chance, language) for _ in range(chance.choice([1, 1, 2]))]
     gateways += [Gateway()] * (len(gateways) > 1)
-    sources = [_related_batches(chance, language) for _ in range(chance.randint(1, 4))]
+    sources = [chance.choice([_related_batches, _short_mail]) for _ in range(chance.choice([1, 1, 2, 4]))]
     for source in sources:
-        for batch in islice(source, 4 // len(sources)):
+        for batch in islice(source(chance, language), 4 // len(sources)):
             yield [chance.choice(gateways).passed(raw) for raw in batch]
+
+
+def _short_mail(chance: Random, language: Language) -> Iterator[list[bytes]]:
+    """Of which a banner is a large part."""
+    if chance.random() < 0.5:
+        return ([raw] for raw in people.letters(chance, language))
+    return (list(islice(each, chance.randint(1, 3))) for each in templates.lures(chance, language))
 
 
 def _related_batches(chance: Random, language: Language) -> Iterator[list[bytes]]:
     if chance.random() < 0.4:
-        writers = chance.choice([people.colleagues, people.strangers, people.thread, people.author])
+        writers = chance.choice([people.colleagues, people.strangers, people.thread, *[people.author] * 2])
         yield from ([raw] for raw in islice(writers(chance, language), chance.randint(3, 6)))
     else:
         (source,) = chance.choices(list(_TEMPLATES), list(_TEMPLATES.values()))

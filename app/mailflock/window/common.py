@@ -1,17 +1,18 @@
 """Learning which blocks a stream has in common. They are those that mails of several batches carry.
 
 Under each block's key, the index lists the last batches that were seen with it. A campaign's fixed pitch
-over random filler is there too, under the campaign and under the odd copy that failed to join it. What
-tells it from a banner is that one large batch has nothing else in common, and keeps coming back.
+over random filler is there too, under the campaign and under the odd copy that failed to join it. Two things
+tell it from a banner or a signature: its copies come from one tool and forged senders, outside any thread,
+and one large batch that has nothing else in common keeps coming back.
 """
 
-import os
 from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from mailflock.fingerprint.blocks import kind_of
+from mailflock.fingerprint.fingerprint import Fingerprint
 from mailflock.fingerprint.layout import SPANS
 from mailflock.store.change import Change, Posting
 from mailflock.store.items import ID_BYTES
@@ -29,12 +30,15 @@ from mailflock.window.records.common_blocks import (
 )
 from mailflock.window.stored import Window, load_batches
 
-# Chosen by cross-validation. With fewer, a campaign that was split once or twice loses its own text.
-BATCHES_TO_LEARN = int(os.environ.get("K", 4))
+# With fewer, a campaign that was split once or twice loses its own text.
+BATCHES_TO_LEARN = 4
+# So many batches make a block common even if all come from one tool, as with a bulk mail provider's footer.
 _BATCHES_PER_BLOCK = 12
+# Of those, so many must show that it is no single campaign's.
+_WITNESSES = 3
 _MANY_PROGRAMS = 6
-_MAILS_PER_STRAY = 20
-_PROGRAM = SPANS["header_order"]
+_MAILS_PER_STRAY, _MAILS_PER_STRAY_OF_MANY_PROGRAMS = 2, 20
+_PROGRAM, _SENDER_DOMAIN = SPANS["header_order"], SPANS["sender_domain"]
 
 
 def sightings(member: Member, is_exemplar: bool, postings: Mapping[bytes, bytes]) -> list[Posting]:
@@ -58,26 +62,37 @@ def newly_common(window: Window, member: Member, postings: Mapping[bytes, bytes]
         return []
     ids = {batch_id for key in due for batch_id in ids_in(postings[key])}
     batches = {each.batch.id: each for each in load_batches(window, list(ids))}
-    return [key for key in due if not _is_a_campaigns(key, ids_in(postings[key]), batches, postings.keys())]
+    seen = {key: [batches[each] for each in ids_in(postings[key]) if each in batches] for key in due}
+    widespread = [key for key in due if _is_widespread(member, seen[key])]
+    return [key for key in widespread if not _is_a_pitch(key, seen[key], postings)]
 
 
-def _is_a_campaigns(
-    key: bytes, latest: list[bytes], batches: Mapping[bytes, LoadedBatch], carried: Set[bytes]
-) -> bool:
-    """A batch keeps a block until more other batches have come with it in a row than it has mails.
+def _is_widespread(member: Member, seen: list[LoadedBatch]) -> bool:
+    """A batch is a witness if it shows one more mail program, is a reply, or has the domain of another."""
+    mails = [member.fingerprint, *_samples(seen)]
+    domains = Counter(each.views[_SENDER_DOMAIN] for each in mails)
+    people = [each.in_thread or domains[each.views[_SENDER_DOMAIN]] > 1 for each in mails]
+    programs = {each.views[_PROGRAM] for each, is_person in zip(mails, people, strict=True) if not is_person}
+    is_witnessed = sum(people) + len(programs) >= _WITNESSES
+    return len(mails) >= (BATCHES_TO_LEARN if is_witnessed else _BATCHES_PER_BLOCK)
 
-    It may itself be a mistake, made before the banner was known. So against many mail programs, it keeps the
-    block only if the other batches are few enough to be its strays.
+
+def _is_a_pitch(key: bytes, seen: list[LoadedBatch], carried: Collection[bytes]) -> bool:
+    """Whether a batch consists of this block, and is so large that the others are its strays.
+
+    That batch may be a mistake, made before a banner was known. So it counts for less against many programs.
     """
-    seen, kinds = list(map(batches.get, latest)), ("text", kind_of(key))
-    programs = {each.exemplars[0].fingerprint.views[_PROGRAM] for each in seen if each and each.exemplars}
-    least = len(seen) * _MAILS_PER_STRAY if len(programs) >= _MANY_PROGRAMS else 1
-    for others_since, loaded in enumerate(seen):
-        if loaded and loaded.batch.size > max(others_since, least):
-            shared = {each for each in shared_blocks(loaded.exemplars) if kind_of(each) in kinds}
-            if key in shared and shared <= carried:
-                return True
+    is_varied = len({each.views[_PROGRAM] for each in _samples(seen)}) >= _MANY_PROGRAMS
+    least = len(seen) * (_MAILS_PER_STRAY_OF_MANY_PROGRAMS if is_varied else _MAILS_PER_STRAY)
+    for loaded in (each for each in seen if each.batch.size > least):
+        shared = {each for each in shared_blocks(loaded.exemplars) if kind_of(each) in ("text", kind_of(key))}
+        if key in shared and shared.issubset(carried):
+            return True
     return False
+
+
+def _samples(batches: list[LoadedBatch]) -> list[Fingerprint]:
+    return [exemplar.fingerprint for each in batches for exemplar in each.exemplars[:1]]
 
 
 def shared_blocks(exemplars: Sequence[Member]) -> set[bytes]:

@@ -21,7 +21,7 @@ from mailflock.store.postings import ids_in
 from mailflock.window import changes, index, sort_keys
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch
 from mailflock.window.member import Member
-from mailflock.window.records.common_blocks import is_common
+from mailflock.window.records.common_blocks import is_common, is_struck
 from mailflock.window.records.pinned_batches import with_pins
 from mailflock.window.stored import Window, load_batches
 
@@ -46,6 +46,10 @@ class Neighbourhood:
     @property
     def common(self) -> frozenset[bytes]:
         return frozenset([key for key, posting in self.blocks.items() if is_common(posting)])
+
+    @property
+    def struck(self) -> frozenset[bytes]:
+        return frozenset([key for key, posting in self.blocks.items() if is_struck(posting)])
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,7 +27,7 @@ from mailflock.model.model import FeatureMap
 # The linkage of the SVMs, which train for a sum. Chosen by cross-validation.
 SUM_LINKAGE = Linkage(cap=32)
 # A reworded copy may be near to only one exemplar. An α of 2 to 8 cross-validates better than 0.
-_NEAREST_LINKAGE = Linkage(cap=32, alpha=4.0)
+_NEAREST_LINKAGE = Linkage(cap=32, alpha=4.0, least_share=0.5)
 _EXPLINK_EPOCHS = 10
 _EXPLINK_LEAST_STEPS = 500
 _EXPLINK_RATE = 0.01

@@ -52,6 +52,10 @@ def is_common(posting: bytes) -> bool:
     return _COMMON in posting
 
 
+def is_struck(posting: bytes) -> bool:
+    return _STRUCK in posting
+
+
 def is_marked(posting: bytes) -> bool:
     return _COMMON in posting or _STRUCK in posting
 
