@@ -7,7 +7,7 @@ from mailflock.window import index, sort_keys
 from mailflock.window.ids import split_id
 from mailflock.window.records.audit import Author
 from mailflock.window.records.excerpts import EXCERPTS
-from mailflock.window.records.pinned_batches import PINS, with_pins
+from mailflock.window.records.pinned_batches import PINS, pinned_keys, with_pins
 from mailflock.window.stored import load_batches
 
 OPERATOR = Author("operator", "", 3600)
@@ -45,7 +45,8 @@ def check_invariants(window, keys):
     assert set(dict(EXCERPTS.scan(window))) == {each for batch in batches for each in batch.excerpted}
 
     allowed = {(key, each.batch.id) for each in loaded for key in index.keys_of(each.exemplars)}
-    allowed |= {(index.pinned(key), each.batch.id) for each in loaded for key in index.keys_of(each.pinned)}
+    allowed |= {(key, each.batch.id) for each in loaded for key in index.blocks_of(each.exemplars)}
+    allowed |= {(index.pinned(key), each.batch.id) for each in loaded for key in pinned_keys(each.pin)}
     allowed |= {(index.copy_key(each.fingerprint), each.batch_id) for each in members}
     postings = window.look_up([*keys, *map(index.pinned, keys)])
     assert {(key, each) for key, ids in postings.items() for each in ids_in(ids)} <= allowed

@@ -13,7 +13,7 @@ GROUPS = {
     "Text": ("words", "phrases", "letters", "opening", "closing", "word_counts"),
     "Subject": ("subject",),
     "Markup and layout": ("layout", "tags", "styles"),
-    "Headers": ("header_order", "header_shapes", "mime_tree", "mime_tree.heads"),
+    "Headers": ("header_order", "header_shapes", "mime_tree", "mime_tree.heads", "thread"),
     "Links": ("link_domains", "link_paths", "link_shapes"),
     "Sender": ("sender", "sender_domain", "sender_name"),
     "Files and pictures": ("attachments", "picture_size", "file_shapes", "thumbnail", "detail"),

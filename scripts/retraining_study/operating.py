@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from mailflock.learning.labelled.streams import LabelledMail
-from mailflock.operations.corrections import confirm, merge, split
+from mailflock.operations.corrections import confirm, merge
+from mailflock.operations.splits import Wanted, split
 from mailflock.window.edits.splitting import MAX_SPLIT
 from mailflock.window.records.audit import Author
 from mailflock.window.stream import Stream
@@ -35,7 +36,7 @@ def _wrong_joins(stream: Stream, known: Known) -> Iterator[_Error]:
     for batch_id, mails in _batches(stream, known).items():
         for family, _ in Counter(known[each].family for each in mails).most_common()[1:]:
             strangers = [each for each in mails if known[each].family == family][:MAX_SPLIT]
-            yield len(strangers), partial(split, stream, batch_id, strangers, _AUTHOR)
+            yield len(strangers), partial(split, stream, Wanted(batch_id, strangers), _AUTHOR)
 
 
 def _misses(stream: Stream, known: Known) -> Iterator[_Error]:

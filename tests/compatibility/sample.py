@@ -9,8 +9,9 @@ from mailflock import Envelope, Settings
 from mailflock.model import published
 from mailflock.model.file import load_model
 from mailflock.operations import queue_ids, verdicts
-from mailflock.operations.corrections import confirm, merge, split
+from mailflock.operations.corrections import confirm, merge
 from mailflock.operations.explaining.template import template_of
+from mailflock.operations.splits import Wanted, split
 from mailflock.service.alert_facts import AlertFacts
 from mailflock.store.urls import open_store
 from mailflock.web.schemas.corrections import CorrectionFacts
@@ -73,7 +74,7 @@ def fill(detector):
     merge(stream, opened(MERGED_TEMPLATE), rejected, _AUTHOR)
     confirm(stream, opened(4), _AUTHOR)
     *_, last = send(5, range(3))
-    split(stream, stored(last.batch_id), [stored(last.mail_id)], _AUTHOR)
+    split(stream, Wanted(stored(last.batch_id), [stored(last.mail_id)]), _AUTHOR)
     detector.submit(note(1))
     send(6, range(3), stream="outbound", user="sales@example.org")
 

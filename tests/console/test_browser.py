@@ -67,6 +67,8 @@ def test_from_signing_in_and_a_search_to_a_verdict_and_a_split(serve, page):
     page.get_by_role("link", name="Show older mails").click()
     page.get_by_label("win0@lure.example").check()
     press(page, "Split out")
+    expect(page.locator("form.card")).to_contain_text("Nothing has changed yet")
+    press(page, "Split")
     expect(page.locator(".notice")).to_contain_text("split out")
     made = page.locator(".id").inner_text()
     moved = [each["mail_id"] for each in service.read(f"/v1/batches/{made}/mails")["items"]]

@@ -7,9 +7,10 @@ import pytest
 from made_up import copy, fingerprint, note
 from mailflock import Envelope, InputError, StoreError
 from mailflock.operations import verdicts
-from mailflock.operations.corrections import confirm, merge, split
+from mailflock.operations.corrections import confirm, merge
 from mailflock.operations.erasure import erase_mail
 from mailflock.operations.queue_ids import queue_ids
+from mailflock.operations.splits import Wanted, split
 from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.corrections import CORRECTIONS
 from mailflock.window.stream import Stream
@@ -92,7 +93,7 @@ def test_held_mail_that_is_merged_and_then_split_out_is_listed_only_under_its_ne
     hold(stream, one)
     (held,) = post(detector, 1, 1, 1)
     merge(stream, batch_id(one), batch_id(other), OPERATOR)
-    _, made = split(stream, batch_id(other), [stored(held.mail_id)], OPERATOR)
+    _, made = split(stream, Wanted(batch_id(other), [stored(held.mail_id)]), OPERATOR)
     assert [queue_ids(stream, each, None, only_held=True) for each in (batch_id(other), made)] == [
         [],
         ["Q1x1"],
@@ -105,7 +106,7 @@ def test_a_split_sticks_against_a_large_batch_and_leaves_the_verdict_behind(open
     assert batch_id(few) == batch_id(many)
     hold(stream, many)
     few += post(careless, 2, 1, 2)
-    _, made = split(stream, batch_id(many), [stored(each.mail_id) for each in few], OPERATOR)
+    _, made = split(stream, Wanted(batch_id(many), [stored(each.mail_id) for each in few]), OPERATOR)
     left, taken = (batch_named(stream, each).batch for each in (batch_id(many), made))
     assert (left.size, left.senders, left.recipients, taken.size, taken.senders) == (40, 1, 40, 3, 1)
     assert queue_ids(stream, made, None, only_held=True) == ["Q2x2"]
@@ -133,7 +134,7 @@ def test_after_a_split_each_side_has_only_its_own_link_domains(open_detector, co
     of_moved, of_stayed = domains(batch_id(moved)), domains(batch_id(stayed))
     assert len({*of_moved, *of_stayed}) == 2
     merge(stream, batch_id(moved), batch_id(stayed), OPERATOR)
-    _, made = split(stream, batch_id(stayed), [stored(each.mail_id) for each in moved], OPERATOR)
+    _, made = split(stream, Wanted(batch_id(stayed), [stored(each.mail_id) for each in moved]), OPERATOR)
     assert (domains(batch_id(stayed)), domains(made)) == (of_stayed, of_moved if has_text else ())
     post(detector, 1, 1, 50)
     assert domains(made) == of_moved
@@ -144,7 +145,7 @@ def test_a_wrong_split_is_refused_and_changes_nothing(open_detector):
     stream, one, other = detector.stream("default"), post(detector, 1, 2), post(detector, 2, 1)
     for mails, cause in ((one, "all the mails"), ([one[0], *other], other[0].mail_id)):
         with pytest.raises(InputError, match=cause):
-            split(stream, batch_id(one), [stored(each.mail_id) for each in mails], OPERATOR)
+            split(stream, Wanted(batch_id(one), [stored(each.mail_id) for each in mails]), OPERATOR)
     with pytest.raises(InputError, match="one mail"):
         confirm(stream, batch_id(other), OPERATOR)
     assert batch_named(stream, batch_id(one)).batch.size == 2
@@ -177,7 +178,7 @@ def act_at_random(detector, chance, steps):
                     merge(stream, one, other, OPERATOR)
                 case 1 | 2:
                     for member in stream.window.mails([mail]):
-                        split(stream, member.batch_id, [mail], OPERATOR)
+                        split(stream, Wanted(member.batch_id, [mail]), OPERATOR)
                 case 3:
                     confirm(stream, one, OPERATOR)
                 case 4:

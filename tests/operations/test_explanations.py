@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from made_up import copy, fingerprint, mail, note, picture
 from mailflock.model.file import load_model
-from mailflock.operations.corrections import merge, split
+from mailflock.operations.corrections import merge
 from mailflock.operations.explaining.evidence import evidence_for
 from mailflock.operations.explaining.membership import explain
 from mailflock.operations.explaining.template import Piece, pieces_of, template_of
+from mailflock.operations.splits import Wanted, split
 from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.excerpts import EXCERPTS
 from windows import OPERATOR, stored
@@ -137,7 +138,7 @@ def test_only_a_mail_that_was_split_out_is_said_to_be(open_detector):
     detector = open_detector()
     stream, merged = detector.stream("default"), detector.submit(copy(2, 0))
     stayed, _, taken = (detector.submit(copy(1, number)) for number in range(3))
-    _, made = split(stream, stored(taken.batch_id), [stored(taken.mail_id)], OPERATOR)
+    _, made = split(stream, Wanted(stored(taken.batch_id), [stored(taken.mail_id)]), OPERATOR)
     later = detector.submit(copy(1, 2, Message_ID="<later@example.org>"))
     assert stored(later.batch_id) == made
 

@@ -10,6 +10,7 @@ from mailflock.api import (
     alerts,
     batches,
     bulk,
+    common_blocks,
     corrections,
     explanations,
     mails,
@@ -40,7 +41,7 @@ def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> Fas
     app.state.worker = worker
     app.state.tokens = settings.all_tokens
     app.include_router(posting.router)
-    for module in (bulk, mails, batches, explanations, verdicts, alerts, corrections):
+    for module in (bulk, mails, batches, explanations, verdicts, alerts, corrections, common_blocks):
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(monitoring.router)
     problems.answer_errors_with_problems(app)

@@ -5,10 +5,11 @@ import time
 from fastapi import APIRouter, Request
 
 from mailflock.errors import InputError
-from mailflock.operations.corrections import confirm, freed_from, merge, split, withdraw
+from mailflock.operations.corrections import confirm, merge, withdraw
+from mailflock.operations.splits import Outlook, Wanted, outlook_of, split
 from mailflock.service.service import Service
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.web.access import Admin
+from mailflock.web.access import Admin, Caller
 from mailflock.web.json_body import Noted, json_body
 from mailflock.web.locating import author_of, locate, service_of, stream_for
 from mailflock.web.openapi import takes
@@ -35,14 +36,17 @@ async def merge_batch(request: Request, caller: Admin, batch_id: str) -> Correct
 @router.post("/batches/{batch_id}/split", openapi_extra=takes(Split))
 async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBatch:
     """Moves some mails into a new batch, and answers with that."""
-    service, wanted = service_of(request), await json_body(request, Split)
-    stream, source_id = locate(service, "batch", batch_id, caller)
-    mail_ids = [_in_same_stream(stream, each) for each in dict.fromkeys(wanted.mail_ids)]
-    author = author_of(request, caller, wanted.note)
-    escaped = await service.run(lambda: freed_from(batch_named(stream, source_id)))
-    key, made_id = await service.run(lambda: split(stream, source_id, mail_ids, author))
+    service, body = service_of(request), await json_body(request, Split)
+    stream, wanted, outlook = await _planned(service, caller, batch_id, body)
+    key, made_id = await service.run(lambda: split(stream, wanted, author_of(request, caller, body.note)))
     made = await _corrected(service, stream, made_id, key)
-    return SplitBatch(freed_from=escaped, **made.model_dump())
+    return SplitBatch(freed_from=outlook.verdict, outlook=outlook, **made.model_dump())
+
+
+@router.post("/batches/{batch_id}/split/preview", openapi_extra=takes(Split))
+async def preview_split(request: Request, caller: Admin, batch_id: str) -> Outlook:
+    """Changes nothing, and says what a split would do to later mail."""
+    return (await _planned(service_of(request), caller, batch_id, await json_body(request, Split)))[2]
 
 
 @router.post("/batches/{batch_id}/confirm", openapi_extra=takes(Noted))
@@ -87,3 +91,16 @@ async def _corrected(service: Service, stream: Stream, batch_id: bytes, key: byt
     loaded = await service.run(lambda: batch_named(stream, batch_id), may_shed=False)
     facts = BatchFacts.of(loaded, stream.name, time.time()).model_dump()
     return CorrectedBatch(correction_id=public_id(stream.name, key), **facts)
+
+
+async def _planned(
+    service: Service, caller: Caller, batch_id: str, body: Split
+) -> tuple[Stream, Wanted, Outlook]:
+    stream, source_id = locate(service, "batch", batch_id, caller)
+    mail_ids = [_in_same_stream(stream, each) for each in dict.fromkeys(body.mail_ids)]
+    wanted, model = Wanted(source_id, mail_ids, body.with_like), service.detector.model
+    return (
+        stream,
+        wanted,
+        await service.run(lambda: outlook_of(stream, wanted, model, service.settings.margin)),
+    )

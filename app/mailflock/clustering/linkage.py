@@ -37,12 +37,14 @@ class Linkage:
         shares: NDArray[np.float64] = weights / np.bincount(batch_of, weights).take(batch_of)
         return shares
 
+    def means(self, scores: NDArray[np.floating[Any]], batch_of: NDArray[np.intp]) -> NDArray[Any]:
+        return np.bincount(batch_of, scores * self.shares(scores, batch_of))
+
     def best(
         self, scores: NDArray[np.floating[Any]], batch_of: NDArray[np.intp], members: NDArray[np.intp]
     ) -> Choice:
         """`scores[i]` is the similarity to a mail of batch `batch_of[i]`. Of equals, the first wins."""
-        shares = self.shares(scores, batch_of)
-        means = np.bincount(batch_of, scores * shares)
+        means = self.means(scores, batch_of)
         # If no batch is positive, the nearest miss is the one to report, whatever its size.
         is_close = means > max(0, self.least_share * means.max())
         batch = int(np.where(is_close, means * self.weight(members), means).argmax())

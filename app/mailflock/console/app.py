@@ -2,9 +2,19 @@
 
 from fastapi import FastAPI
 
-from mailflock.console.routes import acting, assets, batches, exports, lists, mails, search, signing_in
+from mailflock.console.routes import (
+    acting,
+    assets,
+    batches,
+    exports,
+    lists,
+    mails,
+    search,
+    signing_in,
+    splitting,
+)
 
-ROUTES = (lists, search, batches, acting, mails, exports, signing_in, assets)
+ROUTES = (lists, search, batches, acting, splitting, mails, exports, signing_in, assets)
 
 
 def add_console(app: FastAPI, *, is_demo: bool = False) -> None:

@@ -6,7 +6,7 @@ and the links around a paragraph go with it. Which blocks are common is learned 
 
 import re
 import string
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from itertools import islice
 from typing import Literal, NamedTuple, get_args
 
@@ -91,48 +91,65 @@ def picture_block(picture: Attachment) -> Block:
 
 
 def sifted(mail: Mail, left_out: LeftOut) -> Sifted:
-    written, common = written_in(mail), left_out.common
-    page, plain = written.page, written.plain
-    shown, paragraphs, gone = _sifted_text(page.text if page.text.strip() else plain, left_out)
-    if gone and page.text.strip():
-        page, plain = without_frames(page._replace(text=shown), gone), _sifted_text(plain, left_out)[0]
+    """`left_out.common` may change meanwhile, so it is asked only once about each block."""
+    written, common = written_in(mail), set[bytes]()
+
+    def is_common(block: Block) -> bool:
+        if block.key in left_out.common:
+            common.add(block.key)
+        return block.key in common
+
+    page, plain, has_page = written.page, written.plain, bool(written.page.text.strip())
+    shown, paragraphs, gone = _sifted_text(page.text if has_page else plain, is_common, left_out)
+    if gone and has_page:
+        page = without_frames(page._replace(text=shown), gone)
+        plain = _sifted_text(plain, lambda block: block.key in common, left_out)[0]
     elif gone:
         plain = shown
 
     tags = list(islice(_tags(written.subject), _MAX_TAGS))
-    guessed = {tag.key for tag, _ in tags if is_warning_tag(tag.text)}.difference(left_out.struck)
-    start = max([end for tag, end in tags if tag.key in common or tag.key in guessed], default=0)
+    ends = [end for tag, end in tags if is_common(tag) or _is_guessed(tag, is_warning_tag, left_out)]
     pictures = [each for each in written.attachments if each.content_type.startswith("image/")]
     logos = {each: picture_block(each) for each in pictures[:_MAX_PICTURES]}
     files = written.attachments
-    if any(block.key in common for block in logos.values()):
-        files = tuple(each for each in files if each not in logos or logos[each].key not in common)
-    rest = written._replace(subject=written.subject[start:], plain=plain, page=page, attachments=files)
+    if usual := [each for each, block in logos.items() if is_common(block)]:
+        files = tuple(each for each in files if each not in usual)
+    subject = written.subject[max(ends, default=0) :]
 
-    content = own_content(mail, rest)
+    content = own_content(mail, written._replace(subject=subject, plain=plain, page=page, attachments=files))
     hosts = list(map(domain_block, islice(dict.fromkeys(map(domain_of, content.links)), _MAX_DOMAINS)))
-    if usual := {each.text for each in hosts if each.key in common}:
-        content = content._replace(common_domains=usual)
-    blocks = [*paragraphs, *(tag for tag, _ in tags), *logos.values(), *hosts]
-    return Sifted(content, blocks, frozenset([each.key for each in blocks if each.key in common]))
+    if domains := {each.text for each in hosts if is_common(each)}:
+        content = content._replace(common_domains=domains)
+    return Sifted(
+        content, [*paragraphs, *(tag for tag, _ in tags), *logos.values(), *hosts], frozenset(common)
+    )
 
 
-def _sifted_text(text: str, left_out: LeftOut) -> tuple[str, list[Block], list[str]]:
+def _is_guessed(block: Block, reads_like_a_warning: Callable[[str], bool], left_out: LeftOut) -> bool:
+    """Such a block is left out from the first mail on, and is learned like any other."""
+    return reads_like_a_warning(block.text) and block.key not in left_out.struck
+
+
+def _sifted_text(
+    text: str, is_common: Callable[[Block], bool], left_out: LeftOut
+) -> tuple[str, list[Block], list[str]]:
     """What remains, its blocks, and the paragraphs that went."""
     pieces = _BREAK.split(text)
     places = range(0, len(pieces), 2)
     top = dict(islice(_paragraphs(pieces, places), _TOP_PARAGRAPHS))
     below = places[max(top) // 2 + 1 :] if len(top) == _TOP_PARAGRAPHS else places[:0]
     blocks = top | dict(islice(_paragraphs(pieces, reversed(below)), _BOTTOM_PARAGRAPHS))
-    gone = {at for at, block in blocks.items() if block.key in left_out.common}
+    gone = {at for at, block in blocks.items() if is_common(block)}
     if len(blocks) > 1:
-        gone.update(at for at, (key, said) in top.items() if is_warning(said) and key not in left_out.struck)
+        gone.update(at for at, block in top.items() if _is_guessed(block, is_warning, left_out))
     if left_out.quoted:
         everything = dict(_paragraphs(pieces, places))
         quoted = [at for at, block in everything.items() if block.key in left_out.quoted]
         span = set(range(quoted[0], quoted[-1] + 1, 2)) if quoted else set()
         # A mail that only repeats its parent is a copy of it, and no answer.
-        gone |= span if everything.keys() - gone - span else set()
+        if everything.keys() - gone - span:
+            blocks = {at: block for at, block in blocks.items() if at in gone or at not in span}
+            gone |= span
     if gone:
         # Each paragraph that stays keeps the break above it.
         kept = [at for at in places if at not in gone and pieces[at].strip()]

@@ -7,11 +7,17 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.model.marks import share_of_marks
 from mailflock.model.model import Model
+from mailflock.model.own_content import says_the_same
 from mailflock.window.batch import LoadedBatch
 
 # A pinned batch counts as a large one, or the batch that it was split from would outbid it by size.
 _PINNED_MEMBERS = 32
+# Two corrected batches are rivals if a mail matches one at least this share as well as the other.
+_RIVAL_SHARE = 0.5
+# The share of a batch's marks that a mail needs, to go there rather than to a rival that holds mail back.
+_MARKS_TO_GO_FREE = 0.5
 
 
 class Match(NamedTuple):
@@ -32,10 +38,34 @@ def best_match(mail: Fingerprint, candidates: list[LoadedBatch], model: Model) -
     best = groups[choice.batch][0]
     if not best.pinned:
         return Match(best, choice.score, None)
-    frozen = [at for at, (each, group) in enumerate(groups) if each is best and group.pin]
-    rows = np.isin(batch_of, frozen)
-    pinned = model.linkage.best(scores[rows], batch_of[rows] - frozen[0], members[frozen])
-    return Match(best, choice.score, pinned.score)
+    means = list(zip(groups, model.linkage.means(scores, batch_of).tolist(), strict=True))
+
+    def match_with(loaded: LoadedBatch) -> Match:
+        own = [(group, mean) for (each, group), mean in means if each is loaded]
+        return Match(loaded, max(mean for _, mean in own), max(mean for group, mean in own if group.pin))
+
+    match = match_with(best)
+    for rival in (match_with(each) for each in candidates if each is not best and _is_corrected(each)):
+        if _is_corrected(best) and rival.score > max(0, _RIVAL_SHARE * choice.score):
+            match = _told_apart(mail, match, rival)
+    return match
+
+
+def _is_corrected(loaded: LoadedBatch) -> bool:
+    return bool(loaded.pin and loaded.pin.corrected and loaded.pin.groups)
+
+
+def _told_apart(mail: Fingerprint, first: Match, second: Match) -> Match:
+    """By the marks of each. In doubt the mail stays under a verdict, or else with the first."""
+    if second.loaded.holds_back and not first.loaded.holds_back:
+        first, second = second, first
+    kinds = [[each.fingerprint for each in match.loaded.pinned] for match in (first, second)]
+    of_first, of_second = (
+        share_of_marks([mail], kinds[0], kinds[1])[0],
+        share_of_marks([mail], kinds[1], kinds[0])[0],
+    )
+    least = _MARKS_TO_GO_FREE if first.loaded.holds_back and not second.loaded.holds_back else 0
+    return second if of_second > of_first and of_second >= least else first
 
 
 def _groups(loaded: LoadedBatch) -> list[LoadedBatch]:
@@ -54,3 +84,10 @@ def side_by_side(batches: list[LoadedBatch]) -> tuple[list[Fingerprint], NDArray
         np.array([at for at, each in enumerate(batches) for _ in each.exemplars]),
         np.array([each.batch.in_window for each in batches]),
     )
+
+
+def has_own_content(mail: Fingerprint, match: Match, model: Model) -> bool:
+    """Judged by the mails that the batch's verdict was given on, if it holds mail back."""
+    loaded = match.loaded
+    others = loaded.pinned if loaded.holds_back else loaded.exemplars + loaded.pinned
+    return bool(others) and says_the_same(mail, [each.fingerprint for each in others], model.feature_map.idf)

@@ -18,6 +18,7 @@ from mailflock.window import sort_keys
 from mailflock.window.edits.importing import PinnedBatch, adding_pin, adding_record
 from mailflock.window.records.alerts import Alert
 from mailflock.window.records.audit import Entry
+from mailflock.window.records.common_blocks import CommonBlock
 from mailflock.window.records.corrections import Correction
 from mailflock.window.records.held import Held
 from mailflock.window.records.models import MODELS_WINDOW, Catalogue, models_window
@@ -36,6 +37,7 @@ KINDS: dict[str, Any] = {
     "alias": bytes,
     "correction": Correction,
     "held": Held,
+    "common-block": CommonBlock,
     "alert": Alert,
     "outbox": int,
     "audit": Entry,

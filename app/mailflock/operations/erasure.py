@@ -3,12 +3,16 @@
 import logging
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
+from mailflock.store.change import Change
 from mailflock.window.edits.erasing import erasing_from_correction
 from mailflock.window.edits.pins import replacing_pin
 from mailflock.window.ids import public_id
 from mailflock.window.member import Member, concealed
 from mailflock.window.records.alerts import ALERTS
 from mailflock.window.records.audit import Author
+from mailflock.window.records.common_blocks import COMMON_BLOCKS, CommonBlock
 from mailflock.window.records.corrections import CORRECTIONS
 from mailflock.window.records.pinned_batches import PINS
 from mailflock.window.stream import Stream
@@ -20,7 +24,7 @@ _IsErased = Callable[[Member], bool]
 
 def erase_mail(stream: Stream, mail_id: bytes, author: Author) -> bool:
     """True if anything was kept of it."""
-    in_window = stream.remove([mail_id])
+    in_window = stream.remove([mail_id]) + _erase_blocks(stream, lambda block: block.mail_id == mail_id)
     return bool(_erase_frozen(stream, author, lambda member: member.id == mail_id) or in_window)
 
 
@@ -32,7 +36,22 @@ def erase_address(stream: Stream, address: str, author: Author) -> int:
     for key, alert in ALERTS.scan(stream.window):
         if {alert.user, alert.sender} & {address, concealed(address)}:
             stream.commit(ALERTS.dropping(key))
+    _erase_blocks(
+        stream, lambda block: concealed(address) in block.addresses or address in block.text.lower()
+    )
     return len(erased)
+
+
+def _erase_blocks(stream: Stream, is_erased: Callable[[CommonBlock], bool]) -> int:
+    """Their text goes. Their hashes stay, or the banner that the mail happened to teach would count again."""
+    keys = [key for key, block in COMMON_BLOCKS.scan(stream.window) if is_erased(block)]
+    for key in keys:
+        for _ in stream.attempts():
+            if block := COMMON_BLOCKS.watch(stream.window, key, change := Change()):
+                COMMON_BLOCKS.put(change, key, replace(block, text="", mail_id=b"", addresses=()))
+            if stream.commit(change):
+                break
+    return len(keys)
 
 
 def _erase_frozen(stream: Stream, author: Author, is_erased: _IsErased) -> set[bytes]:

@@ -1,10 +1,14 @@
 """Dropping what has had its time."""
 
 from mailflock.operations.verdicts import lift_expired
+from mailflock.window.records.common_blocks import forget_unseen
 from mailflock.window.records.records import drop_expired
 from mailflock.window.stream import Stream
 
 
 def expire_some(stream: Stream, record_age: float) -> bool:
     """One short step. True if there may be more to do."""
-    return any([stream.sweep(), lift_expired(stream, record_age), drop_expired(stream.window)])
+    window = stream.window
+    return any(
+        [stream.sweep(), lift_expired(stream, record_age), drop_expired(window), forget_unseen(window)]
+    )

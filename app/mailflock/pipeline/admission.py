@@ -23,7 +23,7 @@ def admit(
     for attempt in stream.attempts():
         sight, match = matched(in_context(reading, member, stream), stream, model)
         placement = place(sight.member, sight.near, match)
-        facts = facts_of(placement, match, stream.name, member.arrival / 1e6)
+        facts = facts_of(placement, match, model, stream.name, has_rules=bool(settings.rules))
         ruling = decide(facts, settings)
         consequences = consequences_of(ruling, sight.reading, placement, stream.name, settings)
         change = entering(placement, consequences, attempt)
@@ -33,7 +33,7 @@ def admit(
         # The mail is committed and must be acknowledged. The next one teaches the same.
         with contextlib.suppress(StoreError):
             keep_text = settings.keep_text and settings.keep_excerpts
-            learn_from(sight, placement.member.opened_batch, stream, keep_text=keep_text)
+            learn_from(sight, placement, stream, keep_text=keep_text)
     return assignment_of(facts, ruling, None if dry_run else consequences.alert)
 
 

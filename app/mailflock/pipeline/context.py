@@ -15,6 +15,7 @@ from mailflock.model.matching import Match
 from mailflock.pipeline.reading import Reading, block_texts, read_again
 from mailflock.store.postings import ids_in
 from mailflock.window import common, index
+from mailflock.window.entering import Placement
 from mailflock.window.member import Member, bare, concealed
 from mailflock.window.records.common_blocks import MAX_LEARNED
 from mailflock.window.stream import Neighbourhood, Stream
@@ -59,9 +60,9 @@ def as_a_verdict_saw_it(
     return None
 
 
-def learn_from(sight: Sight, opened_batch: bool, stream: Stream, *, keep_text: bool) -> None:
+def learn_from(sight: Sight, placement: Placement, stream: Stream, *, keep_text: bool) -> None:
     """After the mail's own commit. If another worker comes first, it has learned the same."""
-    new = common.newly_common(stream.window, sight.member, sight.near.blocks) if opened_batch else []
+    new = common.newly_common(stream.window, placement.member, placement.target, sight.near.blocks)
     texts = block_texts(sight.reading) if new and keep_text else {}
     learned = {key: texts.get(key, "") for key in new}
     if change := common.learning(stream.window, sight.member, learned, sight.near.blocks):

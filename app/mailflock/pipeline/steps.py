@@ -7,7 +7,8 @@ from xxhash import xxh3_64_intdigest
 
 from mailflock.fingerprint.shapes import link_tokens
 from mailflock.mail.limits import MAX_ADDRESSES
-from mailflock.model.matching import Match
+from mailflock.model.matching import Match, has_own_content
+from mailflock.model.model import Model
 from mailflock.pipeline.assignment import Assignment
 from mailflock.pipeline.reading import Reading
 from mailflock.policy import alerts
@@ -59,10 +60,14 @@ def place(member: Member, near: Neighbourhood, match: Match | None) -> Placement
     return placed(member, near, joined, round(match.score, 4) if match else None)
 
 
-def facts_of(placement: Placement, match: Match | None, stream: str, now: float) -> Facts:
-    pin = placement.target.pin
-    verdict = pin.verdict_at(now) if pin else None
-    return Facts(stream, now, placement.member, placement.batch, verdict, match and match.pinned_score)
+def facts_of(
+    placement: Placement, match: Match | None, model: Model, stream: str, *, has_rules: bool
+) -> Facts:
+    member, target, now = placement.member, placement.target, time.time()
+    verdict = target.pin.verdict_at(now) if target.pin else None
+    is_asked = not member.opened_batch and (has_rules or target.holds_back)
+    is_own = bool(is_asked and match and has_own_content(member.fingerprint, match, model))
+    return Facts(stream, now, member, placement.batch, verdict, match and match.pinned_score, is_own)
 
 
 def consequences_of(

@@ -17,3 +17,5 @@ class Facts(NamedTuple):
     """The batch's, if one is in force."""
     pinned_score: float | None
     """Against the mails that the verdict was given on."""
+    has_own_content: bool
+    """Whether the match is in what the mail says. Only worked out where the mail could be held back."""

@@ -9,7 +9,7 @@ from mailflock.policy.exemptions import FROM_VERDICTS
 from mailflock.policy.facts import Facts
 from mailflock.settings.policy import PolicySettings, Rule
 from mailflock.window.distinct import seen_since
-from mailflock.window.member import HOLDING_BACK, Action, Member, Ruling
+from mailflock.window.member import HOLDING_BACK, Action, Ruling
 from mailflock.window.pin import Verdict
 
 DEFAULT = Ruling("tag", "default")
@@ -20,18 +20,19 @@ def decide(facts: Facts, settings: PolicySettings) -> Ruling:
     """A verdict comes first. Rules decide where it only tags, as it does a weak match."""
     found = DEFAULT
     if facts.verdict:
-        found = by_verdict(facts.verdict, facts.member, facts.pinned_score, settings.margin)
+        found = by_verdict(facts.verdict, facts, settings.margin)
     if settings.rules and found.action == "tag" and not found.reason.startswith("exempt:"):
         ruled = _by_rules(facts, settings)
         return ruled if found == DEFAULT or ruled.action != "tag" else found
     return found
 
 
-def by_verdict(verdict: Verdict, member: Member, pinned_score: float | None, margin: float) -> Ruling:
+def by_verdict(verdict: Verdict, facts: Facts, margin: float) -> Ruling:
+    member, pinned_score = facts.member, facts.pinned_score
     if verdict.action in HOLDING_BACK:
         if member.exemption in FROM_VERDICTS:
             return Ruling("tag", f"exempt:{member.exemption}")
-        if pinned_score is None or pinned_score < margin:
+        if pinned_score is None or pinned_score < margin or not facts.has_own_content:
             return WEAK_VERDICT
     elif pinned_score is None or pinned_score <= 0:
         return WEAK_VERDICT
@@ -46,7 +47,7 @@ def _by_rules(facts: Facts, settings: PolicySettings) -> Ruling:
     rule = max(rules, key=lambda each: (not each.observe, get_args(Action).index(each.action)))
     if member.exemption:
         return Ruling("tag", f"exempt:{member.exemption}")
-    is_weak = not member.opened_batch and (member.score or 0) < settings.margin
+    is_weak = not member.opened_batch and ((member.score or 0) < settings.margin or not facts.has_own_content)
     if is_weak and rule.action in HOLDING_BACK:
         return Ruling("tag", f"weak:{rule.name}")
     return (

@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from collections import Counter
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from mailflock.store.items import ID_BYTES
 from mailflock.window import distinct
-from mailflock.window.member import Member
+from mailflock.window.member import HOLDING_BACK, Action, Member
 from mailflock.window.pin import Pin
 
 # Early exemplars keep a batch from drifting; recent ones follow a template as its sender changes it.
@@ -138,6 +139,12 @@ class LoadedBatch(NamedTuple):
     @property
     def pinned(self) -> list[Member]:
         return self.pin.members if self.pin else []
+
+    @property
+    def holds_back(self) -> Action | None:
+        """The verdict that stops its mail, if it has one."""
+        verdict = self.pin.verdict_at(time.time()) if self.pin else None
+        return verdict.action if verdict and verdict.action in HOLDING_BACK else None
 
 
 def empty_batch() -> LoadedBatch:

@@ -9,6 +9,7 @@ and one large batch that has nothing else in common keeps coming back.
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
 from mailflock.fingerprint.blocks import kind_of
@@ -37,6 +38,9 @@ _BATCHES_PER_BLOCK = 12
 # Of those, so many must show that it is no single campaign's.
 _WITNESSES = 3
 _MANY_PROGRAMS = 6
+# A copy of a template scores more. A name in a greeting gives a mail fewer slots that no other has.
+_SURE_SCORE = 3.0
+_OWN_SLOTS = {"subject": 2, "phrases": 4}
 _MAILS_PER_STRAY, _MAILS_PER_STRAY_OF_MANY_PROGRAMS = 2, 20
 _PROGRAM, _SENDER_DOMAIN = SPANS["header_order"], SPANS["sender_domain"]
 
@@ -53,8 +57,30 @@ def sightings(member: Member, is_exemplar: bool, postings: Mapping[bytes, bytes]
     ]
 
 
-def newly_common(window: Window, member: Member, postings: Mapping[bytes, bytes]) -> list[bytes]:
-    """The blocks that a mail makes common by opening a batch."""
+def newly_common(
+    window: Window, member: Member, joined: LoadedBatch, postings: Mapping[bytes, bytes]
+) -> list[bytes]:
+    """The blocks that a mail makes common."""
+    if member.opened_batch:
+        return _in_many_batches(window, member, postings)
+    return _frame_of(joined.exemplars, postings) if member.score and member.score < _SURE_SCORE else []
+
+
+def _frame_of(exemplars: list[Member], postings: Mapping[bytes, bytes]) -> list[bytes]:
+    """What a batch shares, if it is a mistake: people's mail, joined by a long banner not yet known."""
+    mails = [each.fingerprint for each in exemplars]
+    if len(mails) < _MANY_PROGRAMS or _witnesses(mails) < _MANY_PROGRAMS - 2:
+        return []
+    for view, least in _OWN_SLOTS.items():
+        values = np.array([bytearray(each.views[SPANS[view]]) for each in mails])
+        is_own = ((values[:, None] == values).sum(axis=1) == 1) & (values != 0)
+        if np.quantile(is_own.sum(axis=1), 0.25) < least:
+            return []
+    shared = [key for key in shared_blocks(exemplars) if key in postings and not is_marked(postings[key])]
+    return shared if "text" in map(kind_of, shared) else []
+
+
+def _in_many_batches(window: Window, member: Member, postings: Mapping[bytes, bytes]) -> list[bytes]:
     least = (BATCHES_TO_LEARN - 1) * ID_BYTES
     due = [key for key in member.blocks if len(postings[key]) >= least and not is_marked(postings[key])]
     # Without other text, the mail may be one more copy of whatever these blocks say.
@@ -68,13 +94,17 @@ def newly_common(window: Window, member: Member, postings: Mapping[bytes, bytes]
 
 
 def _is_widespread(member: Member, seen: list[LoadedBatch]) -> bool:
-    """A batch is a witness if it shows one more mail program, is a reply, or has the domain of another."""
     mails = [member.fingerprint, *_samples(seen)]
-    domains = Counter(each.views[_SENDER_DOMAIN] for each in mails)
-    people = [each.in_thread or domains[each.views[_SENDER_DOMAIN]] > 1 for each in mails]
-    programs = {each.views[_PROGRAM] for each, is_person in zip(mails, people, strict=True) if not is_person}
-    is_witnessed = sum(people) + len(programs) >= _WITNESSES
+    of_one_firm = max(Counter(each.views[_SENDER_DOMAIN] for each in mails).values())
+    is_witnessed = _witnesses(mails) + of_one_firm - 1 >= _WITNESSES
     return len(mails) >= (BATCHES_TO_LEARN if is_witnessed else _BATCHES_PER_BLOCK)
+
+
+def _witnesses(mails: list[Fingerprint]) -> int:
+    """Against their being of one campaign: each reply, and each mail program."""
+    return sum(each.in_thread for each in mails) + len(
+        {each.views[_PROGRAM] for each in mails if not each.in_thread}
+    )
 
 
 def _is_a_pitch(key: bytes, seen: list[LoadedBatch], carried: Collection[bytes]) -> bool:

@@ -1,5 +1,6 @@
 """`mailflock merge`, `split` and `confirm`."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -26,20 +27,43 @@ def merge(
 def split(
     batch: BatchId,
     mails: Annotated[list[str], typer.Argument(metavar="MAIL...", help="Ids, queue ids or Message-IDs.")],
+    with_like: Annotated[
+        bool, typer.Option("--with-like", help="Also take the mails that are like these.")
+    ] = False,
+    preview: Annotated[
+        bool, typer.Option("--preview", help="Say what it would do, and change nothing.")
+    ] = False,
     note: Note = "",
     url: Url = None,
     config: Config = None,
 ) -> None:
     """Take mails out of a batch, into a new one."""
     client = Client(config, url)
-    body = {"mail_ids": member_ids(client, mails, batch), "note": note}
+    body = {"mail_ids": member_ids(client, mails, batch), "with_like": with_like, "note": note}
+    if preview:
+        _tell(client.ask("POST", "batches", batch, "split", "preview", body=body).json(), print)
+        return
     made = client.ask("POST", "batches", batch, "split", body=body).json()
     _show(made)
-    if action := made["freed_from"]:
+    _tell(made["outlook"], say)
+    if (action := made["freed_from"]) and made["outlook"]["following"]:
         say(
             f"Warning: the verdict {action} stays behind, so later mail like this goes free of it."
             f" To stop that mail too: mailflock verdict set {made['batch_id']} {action}"
         )
+
+
+def _tell(outlook: Any, line: Callable[[str], object]) -> None:
+    line("If each of the batch's latest mails came again, the new batch would get")
+    line(
+        "  {following} of the {leaving} split out, and {straying} of the {staying} left.".format_map(outlook)
+    )
+    if outlook["verdict"]:
+        line("The verdict {verdict} would stop {still_stopped} of the {staying} left.".format_map(outlook))
+    for warning in outlook["warnings"]:
+        line(f"Warning: {warning}")
+    if outlook["like"]:
+        line(f"--with-like takes these along: {' '.join(outlook['like'])}")
 
 
 def confirm(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:

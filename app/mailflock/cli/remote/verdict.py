@@ -47,6 +47,10 @@ def preview(batch: BatchId, action: ActionName, url: Url = None, config: Config 
     )
     print(f"Of the latest {checked}, {action} would reach {reach['reached']}, to {recipients}.")
     print(f"Only tagged: {reach['weak']} with a weak match, {reach['exempt']} exempt.")
+    if reach["elsewhere"]:
+        print(f"Not reached: {reach['elsewhere']} that would join a batch set apart from this one.")
+    for warning in reach["warnings"]:
+        print(f"Warning: {warning}")
     for heading, counts in (("Senders", reach["senders"]), ("Subjects", reach["subjects"])):
         if counts:
             print(f"\n{heading}")

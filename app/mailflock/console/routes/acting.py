@@ -6,19 +6,12 @@ from fastapi.responses import RedirectResponse
 from mailflock.console.context import SignedIn
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
-from mailflock.errors import InputError
 from mailflock.operations import verdicts
-from mailflock.operations.corrections import confirm, merge, split, withdraw
-from mailflock.web.json_body import Noted
+from mailflock.operations.corrections import confirm, merge, withdraw
 from mailflock.web.schemas.corrections import Merge
 from mailflock.web.schemas.verdicts import WantedVerdict
-from mailflock.window.edits.splitting import MAX_SPLIT
 
 router = guarded_router()
-
-
-class _Ticked(Noted):
-    mail: list[str] = []  # noqa: RUF012
 
 
 @router.post("/batches/{named}/verdict")
@@ -57,18 +50,6 @@ async def merge_batch(context: SignedIn, named: str) -> Response:
     source_id, target_id = context.stored_id("batch", named), context.stored_id("batch", form.into)
     await context.run(lambda: merge(context.stream, source_id, target_id, context.author(form.note)))
     return context.to_batch(target_id, "merged")
-
-
-@router.post("/batches/{named}/split")
-async def split_batch(context: SignedIn, named: str) -> Response:
-    batch_id, form = context.stored_id("batch", named), await form_of(context.request, _Ticked)
-    mail_ids = [context.stored_id("mail", each) for each in dict.fromkeys(form.mail)]
-    if not 0 < len(mail_ids) <= MAX_SPLIT:
-        raise InputError(f"tick the mails to split out: at least one, and at most {MAX_SPLIT} at a time")
-    _, made_id = await context.run(
-        lambda: split(context.stream, batch_id, mail_ids, context.author(form.note))
-    )
-    return context.to_batch(made_id, "split")
 
 
 @router.post("/corrections/{named}/withdraw")

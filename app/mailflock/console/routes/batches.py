@@ -11,7 +11,6 @@ from mailflock.console.routes.search import Typed
 from mailflock.console.sample import sample_of_batch
 from mailflock.console.searching import wanted_in
 from mailflock.errors import InputError
-from mailflock.operations.corrections import freed_from
 from mailflock.operations.explaining.template import template_of
 from mailflock.operations.preview import reach_of
 from mailflock.operations.verdicts import new_verdict
@@ -65,9 +64,9 @@ async def batch(
         source = find_batch(stream, trail.items[0].batch_id) if is_split else None
         return {
             "loaded": loaded,
-            "stopped_by": freed_from(loaded),
+            "stopped_by": loaded.holds_back,
             "split_from": source,
-            "freed_from": source and freed_from(source),
+            "freed_from": source and source.holds_back,
             "sample": sample_of_batch(window, loaded),
             "template": template_of(loaded, window),
             "neighbours": neighbours_of(loaded, stream, model),

@@ -11,8 +11,8 @@ from mailflock.console.neighbours import is_near
 from mailflock.errors import InputError, MailflockError, TooLargeError
 from mailflock.mail.limits import too_large
 from mailflock.mail.mbox import has_several_mails
-from mailflock.operations.corrections import freed_from
 from mailflock.operations.explaining.membership import explain, explain_unstored
+from mailflock.pipeline.context import in_context
 from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
 from mailflock.web.body import UnreadBody
@@ -34,7 +34,7 @@ async def mail(context: SignedIn, named: str) -> Response:
                 "member": member,
                 "loaded": loaded,
                 "explanation": explanation,
-                "stopped_by": freed_from(loaded),
+                "stopped_by": loaded.holds_back,
                 "is_runner_up_near": is_near(explanation.runner_up),
             }
         raise missing("mail", named)
@@ -69,8 +69,8 @@ async def try_mail(context: SignedIn, unread: UnreadBody) -> Response:
             return {"reading": None, "refusal": str(outcome)}
         if isinstance(outcome, MailflockError):
             raise outcome
-        member = member_of(reading, context.service.settings)
-        explanation = explain_unstored(member, context.stream, detector.model)
+        sight = in_context(reading, member_of(reading, context.service.settings), context.stream)
+        explanation = explain_unstored(sight, context.stream, detector.model)
         return {"reading": reading, "refusal": None, "assignment": outcome, "explanation": explanation}
 
     return await context.page("drop", facts)

@@ -51,7 +51,7 @@ def read_stream(
             placement = placed(sight.member, sight.near, own, None)
         if change := entering(placement):
             window.commit(change)
-        learn_from(sight, placement.member.opened_batch, window, keep_text=False)
+        learn_from(sight, placement, window, keep_text=False)
         id_of[label.batch] = placement.batch.id
         stream.append(LabelledMail(sight.reading.fingerprint, label.batch, label.family))
         advance()

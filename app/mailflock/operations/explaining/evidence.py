@@ -31,6 +31,7 @@ _PARTS = {
     "Form of the attachments": "file_shapes inline_pictures",
     "Picture": "thumbnail detail",
     "Size of the picture": "picture_width picture_height picture_size picture_bytes",
+    "Thread": "thread",
     "Exact copy": "verbatim",
 }
 _PART_OF = {view: part for part, views in _PARTS.items() for view in views.split()}

@@ -10,6 +10,8 @@ from mailflock.model.matching import Match, best_match
 from mailflock.model.model import Model
 from mailflock.operations.explaining.evidence import Evidence, evidence_for
 from mailflock.operations.explaining.splits import split_of
+from mailflock.pipeline.admission import matched
+from mailflock.pipeline.context import Sight
 from mailflock.pipeline.steps import place
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import public_id
@@ -46,11 +48,10 @@ class Explanation:
     """The nearest other batch, if any has an index key in common with the mail."""
 
 
-def explain_unstored(member: Member, stream: Stream, model: Model) -> Explanation:
+def explain_unstored(sight: Sight, stream: Stream, model: Model) -> Explanation:
     """As if the mail came now."""
-    near = stream.neighbourhood(member)
-    placement = place(member, near, best_match(member.fingerprint, near.candidates, model))
-    return explain(placement.member, stream, model)
+    sight, match = matched(sight, stream, model)
+    return explain(place(sight.member, sight.near, match).member, stream, model)
 
 
 def explain(member: Member, stream: Stream, model: Model) -> Explanation:

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
+from mailflock.operations.splits import Outlook
 from mailflock.web.json_body import Noted
 from mailflock.web.schemas.facts import BatchFacts, moment
 from mailflock.window.edits.splitting import MAX_SPLIT
@@ -19,6 +20,7 @@ class Merge(Noted):
 
 class Split(Noted):
     mail_ids: list[str] = Field(min_length=1, max_length=MAX_SPLIT)
+    with_like: bool = Field(False, description="Also take the batch's other mails that are like these.")
 
 
 class CorrectedBatch(BatchFacts):
@@ -27,8 +29,9 @@ class CorrectedBatch(BatchFacts):
 
 class SplitBatch(CorrectedBatch):
     freed_from: Action | None = Field(
-        description="A verdict to hold, defer or reject that later mail like this now escapes."
+        description="A verdict to hold, defer or reject that stays with the other batch."
     )
+    outlook: Outlook
 
 
 class CorrectionFacts(BaseModel):

@@ -9,6 +9,7 @@ from mailflock.window.batch import Batch
 from mailflock.window.changes import replace_batch
 from mailflock.window.pin import Pin
 from mailflock.window.records.aliases import ALIASES
+from mailflock.window.records.common_blocks import CommonBlock, replace_block
 from mailflock.window.records.models import CATALOGUE, ONLY
 from mailflock.window.records.pinned_batches import repinned
 from mailflock.window.records.records import Records
@@ -32,7 +33,10 @@ def adding_record(
         return None  # This store merged the two the other way round.
     if records.name == "model" and CATALOGUE.watch(stream.window, ONLY, change):
         return None  # This store has given the numbers to models of its own.
-    records.put(change, key, value, expires)
+    if isinstance(value, CommonBlock):
+        replace_block(change, key, None, value)
+    else:
+        records.put(change, key, value, expires)
     return change
 
 

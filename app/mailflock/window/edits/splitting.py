@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -26,25 +27,34 @@ MAX_SPLIT = 200
 _MOST_RECOUNTED = 1000
 
 
+class Sides(NamedTuple):
+    leaving: list[Member]
+    """In order of arrival."""
+    staying: list[Member]
+    """Those to freeze, besides the exemplars."""
+
+
+def pins_after(source: LoadedBatch, sides: Sides) -> tuple[Pin, Pin]:
+    """Of the batch that stays, with the verdict if there is one, and of the new batch."""
+    gone = {each.id for each in sides.leaving}
+    staying = {each.id: each for each in source.exemplars + sides.staying if each.id not in gone}
+    pin = (source.pin or Pin()).without(lambda each: each.id in gone).including(staying.values())
+    return replace(pin, corrected=True), Pin(corrected=True).including(sides.leaving[-MAX_EXEMPLARS:])
+
+
 def splitting(
-    stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes], author: Author
+    stream: Stream, source: LoadedBatch, sides: Sides, author: Author
 ) -> tuple[Change, bytes, bytes]:
-    """With the correction's key and the new batch's id. The verdict, if there is one, stays behind."""
-    target, change = empty_batch(), Change()
-    members = _members(stream, source, mail_ids)
-    gone, heirs = set(mail_ids), stream.heirs(source.batch, members)
-    staying = [each for each in source.exemplars if each.id not in gone] or heirs
-    pin = (source.pin or Pin()).without(lambda each: each.id in gone).including(staying)
+    """With the correction's key and the new batch's id."""
+    target, change, members = empty_batch(), Change(), sides.leaving
+    heirs, (pin, new_pin) = stream.heirs(source.batch, members), pins_after(source, sides)
 
     left = _recounted(stream, source, changes.taken_from(change, members, source, heirs), members)
     left = _with_own_links(stream, left)
-    changes.replace_batch(
-        change, source.batch, repinned(change, left, source.pin, replace(pin, corrected=True))
-    )
+    changes.replace_batch(change, source.batch, repinned(change, left, source.pin, pin))
     exemplars = members[-MAX_EXEMPLARS:]
     made = changes.given_to(change, members, source.batch, target, exemplars).counting(_history(members))
     made = _with_own_links(stream, made)
-    new_pin = Pin(corrected=True).including(exemplars)
     changes.replace_batch(change, target.batch, repinned(change, made, None, new_pin))
     for member in members:
         move_held(stream.window, change, member, source, made.id)
@@ -54,7 +64,7 @@ def splitting(
     return change, key, made.id
 
 
-def _members(stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes]) -> list[Member]:
+def members_named(stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes]) -> list[Member]:
     members = {each.id: each for each in stream.window.mails(mail_ids) if each.batch_id == source.batch.id}
     for mail_id in mail_ids:
         if mail_id not in members:

@@ -1,0 +1,59 @@
+"""Routes for the banners, footers, tags, logos and link domains that a stream has in common."""
+
+from fastapi import APIRouter, Request
+
+from mailflock.fingerprint.sketch import KEY_BYTES
+from mailflock.operations import common_blocks
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.web.access import Admin, Caller
+from mailflock.web.json_body import json_body
+from mailflock.web.locating import author_of, locate, service_of, stream_for
+from mailflock.web.openapi import takes
+from mailflock.web.schemas.common_blocks import BlockFacts, WantedBlock
+from mailflock.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
+from mailflock.window.records.common_blocks import COMMON_BLOCKS
+from mailflock.window.stream import Stream
+
+router = APIRouter(prefix="/v1/common-blocks", tags=["common blocks"])
+
+
+@router.get("")
+async def list_common_blocks(
+    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[BlockFacts]:
+    """Those that were learned, added or struck, by kind."""
+    service = service_of(request)
+    window = stream_for(service, stream, caller).window
+    page = await service.run(lambda: COMMON_BLOCKS.page(window, b"", limit, from_cursor(cursor)))
+    items = [BlockFacts.of(key, block, stream) for key, block in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.post("", openapi_extra=takes(WantedBlock))
+async def add_common_block(request: Request, caller: Admin, stream: str = DEFAULT_STREAM) -> BlockFacts:
+    """From the next mail on it is no evidence of a template. It does not age."""
+    service, wanted = service_of(request), await json_body(request, WantedBlock)
+    found, block = stream_for(service, stream, caller), common_blocks.block_typed(wanted.kind, wanted.text)
+    by, keep_text = author_of(request, caller, "").name, service.settings.keep_text
+    added = await service.run(lambda: common_blocks.add(found, block, by, keep_text=keep_text))
+    return BlockFacts.of(block.key, added, stream)
+
+
+@router.post("/{block_id}/strike")
+async def strike_common_block(request: Request, caller: Admin, block_id: str) -> BlockFacts:
+    """It counts as a mail's own content again, and is not learned a second time."""
+    (stream, key), by = _located(request, caller, block_id), author_of(request, caller, "").name
+    struck = await service_of(request).run(lambda: common_blocks.strike(stream, key, by))
+    return BlockFacts.of(key, struck, stream.name)
+
+
+@router.delete("/{block_id}", status_code=204)
+async def forget_common_block(request: Request, caller: Admin, block_id: str) -> None:
+    """Takes it off the list, whatever its state. The stream may learn it again."""
+    stream, key = _located(request, caller, block_id)
+    await service_of(request).run(lambda: common_blocks.forget(stream, key))
+
+
+def _located(request: Request, caller: Caller, block_id: str) -> tuple[Stream, bytes]:
+    stream, padded = locate(service_of(request), "common block", block_id, caller)
+    return stream, padded[-KEY_BYTES:]

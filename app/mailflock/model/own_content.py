@@ -1,0 +1,45 @@
+"""Whether a mail says what a batch's mails say. A score can also come from how they are built.
+
+How much text is enough depends on the batch. Copies of a fixed text share nearly all of it, so a mail with
+only their greeting and closing line, or with a signature that they paste, is not one of them. Copies that
+are reworded share far less, and no more can be asked of the next one.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.fingerprint.layout import SPANS
+from mailflock.model.features import FEATURES, Bytes, Floats, Stack, pair_features
+
+_TEXTS = (SPANS["phrases"], SPANS["letters"])
+# The share of their text that a mail must have, where the batch's mails share all of it, and where none.
+_MOST_TEXT, _LEAST_TEXT = 0.75, 0.1
+# Each is enough without any text.
+_OTHER_CONTENT: tuple[dict[str, float], ...] = (
+    {"verbatim.jaccard": 1},
+    {"subject.jaccard": 0.5, "subject.shared": 0.68},  # A dozen letters or more: not just "Invoice".
+    {"attachments.jaccard": 0.9},
+    {"detail.correlation": 0.3, "picture_height.smaller": 0.66},  # 100 pixels or more: not a logo.
+    {"link_domains.jaccard": 0.9},
+    {"link_paths.jaccard": 0.7, "link_paths.shared": 0.38},  # Two words or more: not just "login".
+)
+_LEAST = np.array([[each.get(name, -1) for name in FEATURES] for each in _OTHER_CONTENT], np.float32)
+
+
+def says_the_same(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
+    views = Stack.of([mail, *others]).views
+    if any(_has_their_text(views[:, span]) for span in _TEXTS):
+        return True
+    return bool((pair_features(mail, others, idf)[:, None] >= _LEAST).all(axis=2).any())
+
+
+def _has_their_text(sketches: Bytes) -> bool:
+    """Row 0 is the mail. Its own length does not count, or padding would set it free."""
+    others = sketches[1:]
+    agreeing = (sketches[:, None] == others) & (others != 0)
+    agreeing[1:] &= ~np.eye(len(others), dtype=np.bool_)[:, :, None]
+    known = agreeing.any(axis=1).sum(axis=1) / max(np.count_nonzero(others) / len(others), 1)
+    usual = min(float(np.median(known[1:])), 1) if len(others) > 1 else 1
+    return bool(known[0] >= max(_MOST_TEXT * usual**2, _LEAST_TEXT))

@@ -1,0 +1,74 @@
+"""What an operator says of a stream's common blocks: that one is common, that it is not, or nothing."""
+
+import time
+from typing import Literal
+
+from msgspec.structs import replace
+
+from mailflock.errors import InputError, NotFoundError
+from mailflock.fingerprint.blocks import Block, domain_block, paragraph_block, tag_block
+from mailflock.fingerprint.shapes import domain_of
+from mailflock.store.change import Change
+from mailflock.window.records.common_blocks import (
+    COMMON_BLOCKS,
+    MAX_TEXT_CHARS,
+    CommonBlock,
+    replace_block,
+    today,
+)
+from mailflock.window.stream import Stream
+
+TypedKind = Literal["text", "subject_tag", "link_domain"]
+
+
+def block_typed(kind: TypedKind, text: str) -> Block:
+    text = text.strip().removeprefix("\ufeff")
+    if kind == "text":
+        if "\n\n" in "\n".join(map(str.strip, text.splitlines())):
+            raise InputError("this text has an empty line; add each paragraph on its own")
+        block = paragraph_block(text)
+    elif kind == "subject_tag":
+        block = tag_block(text) if text else None
+    else:
+        block = domain_block(domain) if "." in (domain := domain_of(text)) and " " not in domain else None
+    if not block:
+        wanted = {"text": "a paragraph of 4 to 4,000 letters", "link_domain": "a domain, such as example.org"}
+        raise InputError(f"this is not {wanted.get(kind, 'a subject tag, such as [EXTERNAL]')}")
+    return block
+
+
+def add(stream: Stream, block: Block, by: str, *, keep_text: bool) -> CommonBlock:
+    text = " ".join(block.text.split())[:MAX_TEXT_CHARS] if keep_text else ""
+    added = CommonBlock("added", time.time(), today(), text, by)
+    for _ in stream.attempts():
+        change = Change()
+        replace_block(change, block.key, COMMON_BLOCKS.watch(stream.window, block.key, change), added)
+        if stream.commit(change):
+            break
+    return added
+
+
+def strike(stream: Stream, key: bytes, by: str) -> CommonBlock:
+    """It counts as a mail's own again, and is not learned a second time."""
+    for _ in stream.attempts():
+        before = _watched(stream, key, change := Change())
+        replace_block(
+            change, key, before, struck := replace(before, state="struck", since=time.time(), by=by)
+        )
+        if stream.commit(change):
+            break
+    return struck
+
+
+def forget(stream: Stream, key: bytes) -> None:
+    """The stream may learn it again."""
+    for _ in stream.attempts():
+        replace_block(change := Change(), key, _watched(stream, key, change), None)
+        if stream.commit(change):
+            break
+
+
+def _watched(stream: Stream, key: bytes, change: Change) -> CommonBlock:
+    if not (block := COMMON_BLOCKS.watch(stream.window, key, change)):
+        raise NotFoundError("this stream has no such common block")
+    return block
