@@ -13,6 +13,10 @@ class TooLargeError(InputError):
     """Input is past a stated limit."""
 
 
+class LeftOutError(InputError):
+    """An mbox has this in the place of a mail: one that was deleted, or the folder's own data."""
+
+
 class NotFoundError(InputError):
     """No such mail, batch or stream."""
 

@@ -11,12 +11,12 @@ from mailflock.learning.labelled.streams import LabelledMail, LabelledStream
 # Views that say much the same stand in for one another, so they are hidden together.
 GROUPS = {
     "Text": ("words", "phrases", "letters", "opening", "closing", "word_counts"),
-    "Subject": ("subject",),
+    "Subject": ("subject", "subject_tags"),
     "Markup and layout": ("layout", "tags", "styles"),
     "Headers": ("header_order", "header_shapes", "mime_tree", "mime_tree.heads", "thread"),
     "Links": ("link_domains", "link_paths", "link_shapes"),
     "Sender": ("sender", "sender_domain", "sender_name"),
-    "Files and pictures": ("attachments", "picture_size", "file_shapes", "thumbnail", "detail"),
+    "Files and pictures": ("attachments", "enclosed", "picture_size", "file_shapes", "thumbnail", "detail"),
 }
 
 

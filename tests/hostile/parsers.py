@@ -15,7 +15,7 @@ from mailflock.fingerprint.layout import FINGERPRINT_BYTES
 from mailflock.learning.labelled.label_table import table_rows
 from mailflock.mail.headers import split_head
 from mailflock.mail.limits import MAX_NESTING, MAX_PARTS
-from mailflock.mail.mbox import has_several_mails, split_mbox
+from mailflock.mail.mailboxes.mbox import has_several_mails, split_mbox
 from mailflock.mail.parse import parse_mail
 from mailflock.milter.codec.packets import ProtocolError
 from mailflock.milter.codec.state import Content, Conversation

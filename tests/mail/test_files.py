@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from made_up import mbox, note
 from mailflock.errors import TooLargeError
-from mailflock.mail.files import mail_files, read_mails
-from mailflock.mail.mbox import split_mbox
+from mailflock.mail.mailboxes.files import mail_files, read_mails
+from mailflock.mail.mailboxes.mbox import split_mbox
 from mailflock.mail.parse import parse_mail
 
 MAILS = [note(number) for number in range(3)]

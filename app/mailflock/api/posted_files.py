@@ -11,7 +11,7 @@ from itertools import islice
 from mailflock.api.posted_mail import from_json, require_line_ends
 from mailflock.errors import InputError
 from mailflock.mail.limits import MAX_HEAD_BYTES, too_large
-from mailflock.mail.mbox import BYTE_ORDER_MARK, is_mbox, split_mbox
+from mailflock.mail.mailboxes.mbox import BYTE_ORDER_MARK, is_mbox, split_mbox
 from mailflock.mail.parse import parse_mail
 from mailflock.pipeline.submission import Submission
 from mailflock.service.service import json_room

@@ -21,7 +21,7 @@ from mailflock.api.parameters import Time
 from mailflock.errors import InputError, TooLargeError
 from mailflock.mail.envelope import Envelope
 from mailflock.mail.limits import MAX_ADDRESSES
-from mailflock.mail.mbox import BYTE_ORDER_MARK, has_several_mails, is_mbox
+from mailflock.mail.mailboxes.mbox import BYTE_ORDER_MARK, has_several_mails, is_mbox
 from mailflock.pipeline.submission import Submission
 from mailflock.web.problems import invalid
 

@@ -1,6 +1,5 @@
 """`mailflock compare`."""
 
-from itertools import islice
 from typing import Annotated
 
 import typer
@@ -8,7 +7,7 @@ import typer
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.errors import InputError
 from mailflock.fingerprint.fingerprint import Fingerprint
-from mailflock.mail.files import read_mails
+from mailflock.mail.mailboxes.files import first_mails
 from mailflock.model.file import load_model
 from mailflock.operations.explaining.evidence import Evidence, evidence_for
 from mailflock.pipeline.reading import read_in_groups
@@ -40,9 +39,9 @@ def print_evidence(evidence: list[Evidence], score: float) -> None:
 
 
 def _fingerprint(path: str, settings: Settings) -> Fingerprint:
-    contents = [found.content for found in islice(read_mails(path, settings.max_mail_bytes), 2)]
+    contents = first_mails(path, settings.max_mail_bytes)
     if len(contents) > 1:
-        raise InputError(f"{path} is an mbox of several mails, and `compare` takes one from each file")
+        raise InputError(f"{path} is an mbox or zip of several mails, and `compare` takes one from each file")
     items = [Submission(each) if isinstance(each, bytes) else each for each in contents]
     (reading,) = read_in_groups(items, settings.max_mail_bytes)
     if isinstance(reading, InputError):

@@ -16,7 +16,7 @@ from mailflock.cli import scan_output
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError
-from mailflock.mail.files import mail_files
+from mailflock.mail.mailboxes.files import mail_files
 from mailflock.scanning.read_ahead import on_other_cores
 from mailflock.scanning.scan import Scan, ScannedMail
 from mailflock.settings import load_settings
@@ -33,7 +33,9 @@ class Format(StrEnum):
 def scan(
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PATH]...", help="Mail files, folders, mboxes (also gzipped) or Maildirs."),
+        typer.Argument(
+            metavar="[PATH]...", help="Mail files, folders, mboxes (also gzipped), Maildirs or zips."
+        ),
     ] = None,
     files_from: Annotated[
         str | None,
@@ -72,7 +74,7 @@ def scan(
     if output is Format.TABLE:
         scan_output.print_table(batches, top)
     unread = tally.pop(None, 0)
-    _conclude(tally, unread)
+    _conclude(tally, unread, scanning.left_out)
     if report:
         from mailflock.console.report import write_report
 
@@ -134,10 +136,11 @@ def _tallied(mails: Iterable[ScannedMail], tally: Counter[str | None]) -> Iterat
         yield mail
 
 
-def _conclude(tally: Counter[str | None], unread: int) -> None:
+def _conclude(tally: Counter[str | None], unread: int, left_out: int) -> None:
+    skipped = f" {left_out:,} left out as deleted mail or a folder's internal data." if left_out else ""
     if not tally:
-        raise InputError("no mail could be read")
+        raise InputError(f"no mail could be read{skipped and ':'}{skipped}")
     sizes = [size for size in tally.values() if size > 1]
     summary = f"{counted(tally.total(), 'mail', 'mails')}: {sum(sizes):,} in"
     summary += f" {counted(len(sizes), 'batch', 'batches')}, {tally.total() - sum(sizes):,} alone."
-    say(f"{summary} {unread:,} more could not be read." if unread else summary)
+    say(summary + (f" {unread:,} more could not be read." if unread else "") + skipped)

@@ -1,7 +1,7 @@
 """A mail's fingerprint: all that is needed to find and score its batch, and no learned weights."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,11 @@ class Fingerprint(NamedTuple):
         return self.subject[sum(self.views[SPANS["subject_tags"]]) :]
 
     @property
+    def is_format_1(self) -> bool:
+        """Then it was made of the mail as `parse_mail` and `sifted` read it with `as_format_1`."""
+        return len(self.views) == SPANS["flags"].stop
+
+    @property
     def in_thread(self) -> bool:
         return bool(self.views[SPANS["flags"].start] >> FLAGS.index("in_thread") & 1)
 
@@ -51,11 +56,13 @@ def keys_in(packed: bytes) -> list[bytes]:
     return _KEY.findall(packed)
 
 
-def fingerprints_of(mails: Sequence[Mail], contents: Sequence[Content]) -> list[Fingerprint]:
+def fingerprints_of(
+    mails: Sequence[Mail], contents: Sequence[Content], decoded: Mapping[bytes, Picture] | None = None
+) -> list[Fingerprint]:
     """Each mail's fingerprint depends on that mail alone, but a few dozen at once cost much less each."""
     if not mails:
         return []
-    pictures = [largest_picture(content.attachments) for content in contents]
+    pictures = [largest_picture(content.attachments, decoded or {}) for content in contents]
     tokens, sizes = zip(*map(_tokens, mails, contents, pictures), strict=True)
     least, counts = sketch(tokens)
 
@@ -67,8 +74,8 @@ def fingerprints_of(mails: Sequence[Mail], contents: Sequence[Content]) -> list[
     views[:, SPANS["flags"].start] = list(map(_flags, mails, contents, pictures))
     views[:, SPANS["subject_tags"].start] = list(map(_subject_tags, mails, contents))
     return [
-        Fingerprint(row.tobytes(), keys, mail.subject[:MAX_SUBJECT_CHARS])
-        for row, keys, mail in zip(views, index_keys(least), mails, strict=True)
+        Fingerprint(row.tobytes(), b"" if content.is_sealed else keys, mail.subject[:MAX_SUBJECT_CHARS])
+        for row, keys, mail, content in zip(views, index_keys(least), mails, contents, strict=True)
     ]
 
 
@@ -108,6 +115,7 @@ def _tokens(mail: Mail, content: Content, picture: Picture) -> tuple[Tokens, lis
         "attachments": hashed([each.content.rstrip() for each in content.attachments]),
         "picture_size": hashed([picture_size] if picture.width else []),
         "verbatim": hashed(_verbatim(mail, content)),
+        "enclosed": hashed(words_of(content.enclosed)) if content.enclosed else b"",
         "thread": hashed(_thread(mail)),
         "file_shapes": hashed([*picture.encoding, *shapes.file_shapes(content)]),
     }
@@ -133,9 +141,12 @@ def _subject_tags(mail: Mail, content: Content) -> int:
 
 def _verbatim(mail: Mail, content: Content) -> list[bytes]:
     """Equal only for copies of one mail. Several tokens fill the view, so that it cannot agree by chance."""
-    said = (mail.sender, mail.subject, mail.header("in-reply-to"), content.text)
-    digest = xxh3_64_digest("\n".join(said).encode(errors="replace"))
-    return [digest[at:] + digest[:at] for at in range(len(digest))] if any(said) else []
+    text = content.text if content.whole_text is None else content.whole_text
+    said = "\n".join((mail.sender, mail.subject, mail.header("in-reply-to"), text)).encode(errors="replace")
+    digest = xxh3_64_digest(content.only_files or said)
+    return (
+        [digest[at:] + digest[:at] for at in range(len(digest))] if content.only_files or said.strip() else []
+    )
 
 
 def _thread(mail: Mail) -> list[bytes]:

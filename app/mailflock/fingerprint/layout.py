@@ -65,6 +65,7 @@ VIEWS = (
     View("flags", 1, gram=0),
     View("subject_tags", 1, gram=0),
     View("thread", 4),
+    View("enclosed", 24, gram=2),
 )
 SKETCHES = tuple(view for view in VIEWS if view.gram)
 
@@ -84,6 +85,7 @@ BANDS = (
     Band("sender_domain", 1),
     Band("attachments", 1),
     Band("picture_size", 1),
+    Band("enclosed", 2),
 )
 
 # One byte each in the "sizes" view, on a log scale with this many steps to a doubling.

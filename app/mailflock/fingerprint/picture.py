@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import IO, NamedTuple
 
@@ -14,6 +14,8 @@ from mailflock.mail.mail import Attachment
 THUMBNAIL_SIDE = 6
 DETAIL_SIDE = 8
 _SAMPLES = 96
+_SQUARE = 1.5
+_PATCH, _CHEQUERED, _LEAST_PATCHES = 8, 56, 2
 # Chosen by content, as mail readers do. No other decoder ever sees hostile bytes.
 _DECODERS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
     b"GIF": GifImagePlugin.GifImageFile,
@@ -34,6 +36,8 @@ class Picture(NamedTuple):
     """Where the edges are. Lines of text show here whatever their colours and ground."""
     encoding: tuple[bytes, ...] = ()
     """The choices of the program that saved it."""
+    may_be_code: bool = False
+    """Whether it is worth the milliseconds that looking for a QR code takes."""
 
 
 class _RationedFile(io.BytesIO):
@@ -46,17 +50,25 @@ class _RationedFile(io.BytesIO):
         return super().read(size)
 
 
-def largest_picture(attachments: Sequence[Attachment]) -> Picture:
-    content = max((a.content for a in attachments if a.content[:3] in _DECODERS), key=len, default=None)
-    if content is None:
-        return Picture()
+def is_picture(content: bytes) -> bool:
+    return content[:3] in _DECODERS
+
+
+def largest_picture(attachments: Sequence[Attachment], decoded: Mapping[bytes, Picture]) -> Picture:
+    content = max((each.content for each in attachments if is_picture(each.content)), key=len, default=None)
+    return Picture() if content is None else decoded.get(content) or picture_of(content)
+
+
+def picture_of(content: bytes, *, only_square: bool = False) -> Picture:
+    """With `only_square`, the pixels of any other are not read."""
     width = height = 0
     # A small file cannot have many chunks, and is spared the counting.
     file = _RationedFile(content) if len(content) > 10 * MAX_PICTURE_READS else io.BytesIO(content)
     try:
         with _DECODERS[content[:3]](file) as image:
             width, height = image.size
-            if width * height <= MAX_PIXELS and not _has_too_many_scans(content):
+            is_wanted = not only_square or max(width, height) < _SQUARE * min(width, height)
+            if is_wanted and width * height <= MAX_PIXELS and not _has_too_many_scans(content):
                 encoding = _encoding(content, image)
                 image.draft("L", (_SAMPLES // 3, _SAMPLES // 3))
                 image.info.pop("transparency", None)
@@ -68,10 +80,17 @@ def largest_picture(attachments: Sequence[Attachment]) -> Picture:
                 thumbnail = grey.reduce(_SAMPLES // THUMBNAIL_SIDE)
                 edges = ImageChops.difference(grey, ImageChops.offset(grey, 1, 1))
                 detail = edges.reduce(_SAMPLES // DETAIL_SIDE)
-                return Picture(width, height, len(content), thumbnail.tobytes(), detail.tobytes(), encoding)
+                views = thumbnail.tobytes(), detail.tobytes()
+                return Picture(width, height, len(content), *views, encoding, _is_chequered(grey, edges))
     except Exception:  # Pillow's decoders raise many kinds of error on broken files.
         pass
     return Picture(width, height, len(content))
+
+
+def _is_chequered(grey: Image.Image, edges: Image.Image) -> bool:
+    """Whether some patches are half dark and full of sharp edges. Text is lighter, and photos are softer."""
+    patches = zip(grey.reduce(_PATCH).tobytes(), edges.reduce(_PATCH).tobytes(), strict=True)
+    return sum(edge >= _CHEQUERED and 70 < tone < 180 for tone, edge in patches) >= _LEAST_PATCHES
 
 
 def _load_what_there_is(image: ImageFile.ImageFile) -> None:

@@ -50,15 +50,22 @@ class Content(NamedTuple):
     patch: bool
     common_domains: Set[str] = frozenset()
     """Of its links."""
+    enclosed: str = ""
+    """What its attached files say and link to."""
+    whole_text: str | None = None
+    """With the blocks that were left out of `text`, if any were."""
+    only_files: bytes = b""
+    """A digest of the attached files, if the mail has nothing else. Then they alone make it a copy."""
+    is_sealed: bool = False
+    """Then it is encrypted, and `text` only stands for its bytes."""
 
 
 def own_content(mail: Mail, written: Written | None = None) -> Content:
     """`written` is what remains of the mail, if some of it was left out."""
     written = written or written_in(mail)
-    page = written.page
-    plain, shown = _unsigned(written.plain, written.on_list), _unsigned(page.text, written.on_list)
-    text = shown if mail.html and (shown or page.links) else plain
-    pieces = URL.split(text) if "://" in text or "www." in text else [text]
+    page, plain = written.page, _unsigned(written.plain, written.on_list)
+    text = _shown(mail, written) or ("" if mail.html and page.links else plain)
+    pieces = _around_links(text)
     links = [link for link in page.links if link[:4].lower() == "http"] + pieces[1::2]
     distinct = list(islice(dict.fromkeys(links), 2 * MAX_LINKS))
     if (links := list(map(unwrapped, distinct))) != distinct:
@@ -77,6 +84,22 @@ def own_content(mail: Mail, written: Written | None = None) -> Content:
         quotes=written.quotes,
         patch=_PATCH_SUBJECT.search(mail.subject) is not None,
     )
+
+
+def own_text(mail: Mail, written: Written) -> str:
+    """As in `own_content`, for less work."""
+    has_links = mail.html and written.page.links
+    text = _shown(mail, written) or ("" if has_links else _unsigned(written.plain, written.on_list))
+    return " ".join(_around_links(text)[::2])
+
+
+def _shown(mail: Mail, written: Written) -> str:
+    return _unsigned(written.page.text, written.on_list) if mail.html else ""
+
+
+def _around_links(text: str) -> list[str]:
+    """Text and links by turns."""
+    return URL.split(text) if "://" in text or "www." in text else [text]
 
 
 def _unsigned(text: str, on_list: bool) -> str:

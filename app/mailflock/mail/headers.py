@@ -16,7 +16,7 @@ from mailflock.mail.limits import (
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 # The parser lets a mail's body, though not a part's, start at the first line that is no header.
-_NO_HEADER = re.compile(rb"\n(?![ \t]|[^\n:]*+:)")
+_NO_HEADER = re.compile(rb"\n(?![ \t]|(?!--)[^\n:]*+:)")
 _HEADER = re.compile(rb"[^\n]++(?>\n[ \t][^\n]*+)*+")
 # The space before an encoded word or after a comma, where a line end would not change the value.
 _FOLDABLE = re.compile(rb" (?<![\s:] )(?:(?==\?[\w-]{1,40}\?[BbQq]\?)|(?<=, )(?=\S))")

@@ -1,6 +1,5 @@
 """What a reader sees of an HTML part, and the markup behind it."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -8,7 +7,8 @@ from typing import NamedTuple
 import turbohtml
 from turbohtml import Document, Element, Node
 
-from mailflock.mail.limits import MAX_ELEMENTS, MAX_HIDDEN_CHECKS
+from mailflock.mail.hidden import apply_hiding_rules, drop_hidden
+from mailflock.mail.limits import MAX_ELEMENTS
 
 # Gmail, Yahoo, Apple Mail and Thunderbird mark what they quote.
 _QUOTES = "blockquote[type=cite], .gmail_quote, .yahoo_quoted, .moz-cite-prefix"
@@ -17,18 +17,6 @@ _QUOTE_STARTS = "#divRplyFwdMsg, #appendonsend"
 
 _MIN_FRAMED_CHARS = 20
 _MAX_SPACERS = 8
-
-_NOT_SHOWN = (
-    r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?![.\d]*[1-9])"
-    r"|(?:max-)?height\s*:\s*0(?![.\d]).{0,200}overflow\s*:\s*hidden|(?:left|text-indent)\s*:\s*-\d{4}"
-)
-_TINY = r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|[0-2](?:\.\d+)?p[xt])"
-_WHITE = r"(?:#?(?:f[\da-f]){3}|#fff|white|rgb\(\s*25\d\s*,\s*25\d\s*,\s*25\d\s*\))(?!\w)"
-_SUSPECT_STYLE = re.compile(
-    rf"(?:^|;)\s*(?:(?P<not_shown>{_NOT_SHOWN})|(?P<tiny>{_TINY})|color\s*:\s*{_WHITE})", re.IGNORECASE
-)
-_WHITE_COLOUR = re.compile(rf"^\s*{_WHITE}", re.IGNORECASE)
-_BACKGROUND = re.compile(r"background(?:-color|-image)?\s*:\s*([^;]*)", re.IGNORECASE)
 
 
 class Page(NamedTuple):
@@ -43,14 +31,17 @@ class Page(NamedTuple):
     """The start tags of elements that were left out, as `squeezed_tag` gives them."""
 
 
-def read_html(markup: str, *, is_reply: bool) -> Page:
+def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False, as_format_1: bool = False) -> Page:
     """Leaves out quoted mail and hidden text. Only in a reply is every blockquote a quote."""
     document = turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
-    _drop_quotes(document, is_reply)
+    if not keeps_quotes:
+        _drop_quotes(document, is_reply)
     elements = list(islice(document.iter_elements(), MAX_ELEMENTS))
     tags = [" ".join((each.tag, *each.attrs)) for each in elements]
     links = [link.url for link in document.links()]
-    _drop_hidden(document)
+    if not as_format_1:
+        apply_hiding_rules(document)
+    drop_hidden(document)
     # The text renderer sets table cells side by side and gives up on deep tables; blocks are safe.
     for cell in list(document.iter_elements(("table", "tr", "td", "th"))):
         cell.tag = "div"
@@ -105,34 +96,3 @@ def _drop_quotes(document: Document, is_reply: bool) -> None:
         for node in [start, *start.next_siblings]:
             node.extract()
     document.remove(f"blockquote, {_QUOTES}" if is_reply else _QUOTES)
-
-
-def _drop_hidden(document: Document) -> None:
-    document.remove("[hidden], textarea, select, iframe, noembed, noframes, title")
-    for element in document.find_all(attrs={"style": _SUSPECT_STYLE}, limit=MAX_HIDDEN_CHECKS):
-        if any(_hides(element, found) for found in _SUSPECT_STYLE.finditer(element.attr("style") or "")):
-            element.extract()
-    for element in document.find_all("font", attrs={"color": _WHITE_COLOUR}, limit=MAX_HIDDEN_CHECKS):
-        if _is_white_on_white(element):
-            element.extract()
-
-
-def _hides(element: Element, declaration: re.Match[str]) -> bool:
-    if declaration["not_shown"]:
-        return True
-    if declaration["tiny"]:
-        # Responsive layouts set a size of 0 on a container and a real one inside it.
-        return element.select_one("[style*=font], [size]") is None
-    return _is_white_on_white(element)
-
-
-def _is_white_on_white(element: Element) -> bool:
-    if element.select_one("[style*=color], [style*=background], [color], [bgcolor]"):
-        return False
-    for each in (element, *element.ancestors):
-        if isinstance(each, Element):
-            styled = _BACKGROUND.search(each.attr("style") or "")
-            background = styled[1] if styled else each.attr("background") or each.attr("bgcolor")
-            if background:
-                return _WHITE_COLOUR.match(background) is not None
-    return True

@@ -25,6 +25,9 @@ MAX_ADDRESSES = 1000
 MAX_ELEMENTS = 400
 # Elements checked for hidden text; each check may look at all their ancestors or descendants.
 MAX_HIDDEN_CHECKS = 200
+# Of all style blocks together, and of their rules that hide something.
+MAX_STYLE_CHARS = 32 * 1024
+MAX_STYLE_RULES = 50
 # A template shows itself long before its 1,000th word, 200th line or 40th link.
 MAX_WORDS = 1000
 MAX_LINES = 200
@@ -35,6 +38,20 @@ MAX_PIXELS = 4_000_000
 MAX_JPEG_SCANS = 30
 # Pillow reads a file's chunks one by one in Python. A PNG of the greatest size takes about 6,000 reads.
 MAX_PICTURE_READS = 10_000
+# Attached files that are opened, in a mail and in each container. Larger or later ones count as plain files.
+MAX_OPENED_FILES = 4
+MAX_FILE_BYTES = 10 * 1024 * 1024
+# A mail in a signed mail in a mail is as deep as real ones go.
+MAX_FILE_DEPTH = 3
+MAX_PDF_PAGES = 3
+# Names that are read of an archive, and bytes that are unpacked of one part of a Word file.
+MAX_MEMBERS = 200
+MAX_UNPACKED_BYTES = 4 * 1024 * 1024
+# Of the process that opens files: its CPU time for one file, and its address space.
+MAX_FILE_CPU_SECONDS = 0.25
+MAX_SANDBOX_BYTES = 512 * 1024 * 1024
+# No further file of a mail is opened after this long.
+MAX_OPENING_SECONDS = 0.4
 
 
 def too_large(max_bytes: int) -> TooLargeError:

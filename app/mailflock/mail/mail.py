@@ -7,6 +7,7 @@ from email.utils import mktime_tz, parsedate_tz
 from functools import cached_property
 from typing import NamedTuple
 
+from mailflock.mail.charsets import decoded_header
 from mailflock.mail.limits import MAX_ADDRESSES, MAX_HEADER_CHARS
 
 # The look-behind lets a match start only where a word does, which keeps the search linear.
@@ -21,6 +22,7 @@ class Attachment:
     content_type: str
     filename: str
     content: bytes
+    charset: str = ""
 
 
 class Head(NamedTuple):
@@ -54,7 +56,7 @@ class Mail:
 
     @cached_property
     def subject(self) -> str:
-        return " ".join(self.header("subject").split())
+        return " ".join(decoded_header(self.header("subject")).split())
 
     @cached_property
     def sender(self) -> str:

@@ -3,16 +3,17 @@
 import binascii
 import re
 import string
+from collections.abc import Callable
 from itertools import islice
 
-import webencodings
 from fast_mail_parser import DecodeError, ParseError
 
 from mailflock.errors import InputError
+from mailflock.mail.charsets import decoded, decoded_as_format_1
 from mailflock.mail.headers import header_value
 from mailflock.mail.limits import MAX_PARTS, MAX_TEXT_BYTES
 from mailflock.mail.mail import Attachment, Mail
-from mailflock.mail.parts import Part, parts_of
+from mailflock.mail.parts import Part, mended_parts_of, parts_of
 
 # What files put before the first header: a byte-order mark, blank lines, an mbox "From " line.
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From (?! *:)[^\n]*\n)?")
@@ -33,7 +34,7 @@ _LENIENT_BASE64 = "x-base64"
 _NOT_BASE64 = bytes(set(range(256)) - set((string.ascii_letters + string.digits + "+/").encode()))
 
 
-def parse_mail(raw: bytes) -> Mail:
+def parse_mail(raw: bytes, *, as_format_1: bool = False) -> Mail:
     """Raises `InputError` only if `raw` is empty or is no mail at all."""
     if raw.find(b"\n", 0, -1) < 0:  # Classic Mac OS ended lines with CR alone.
         raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -41,22 +42,23 @@ def parse_mail(raw: bytes) -> Mail:
     raw = raw[preamble.end() :] if preamble else raw
     if not raw:
         raise InputError("the mail is empty")
+    decode, find_parts = (decoded_as_format_1, parts_of) if as_format_1 else (decoded, mended_parts_of)
     try:
         try:
-            return _read(parts_of(raw))
+            return _read(find_parts(raw), decode)
         except DecodeError:
             # Mail readers show base64 that has junk or a list footer after it. Skipping such a
             # part would let one stray character hide a campaign, so take it undecoded instead.
             relabelled = _BASE64_LABEL.sub(rb"\1" + _LENIENT_BASE64.encode(), raw, count=10 * MAX_PARTS)
-            return _read(parts_of(relabelled))
+            return _read(find_parts(relabelled), decode)
     except ParseError:
         try:
-            return _read(parts_of(_AS_PLAIN_TEXT + raw), added_headers=2)
+            return _read(parts_of(_AS_PLAIN_TEXT + raw), decode, added_headers=2)
         except ParseError as error:
             raise InputError(f"this is not a mail: {error}") from error
 
 
-def _read(parts: list[Part], added_headers: int = 0) -> Mail:
+def _read(parts: list[Part], decode: Callable[[bytes, str], str], added_headers: int = 0) -> Mail:
     headers: dict[str, list[str]] = {}
     for name, values in islice(parts[0].head.headers.items(), added_headers, None):
         headers.setdefault(name.lower().rstrip(), []).extend(values)
@@ -80,9 +82,10 @@ def _read(parts: list[Part], added_headers: int = 0) -> Mail:
             if room[content_type] > 0:
                 content = _content(part, encoding)[: room[content_type]]
                 room[content_type] -= len(content)
-                texts[content_type].append(_decode(content, charset))
+                texts[content_type].append(decode(content, charset))
         elif not content_type.startswith("multipart/"):
-            attachments.append(Attachment(content_type, part.head.filename, _content(part, encoding)))
+            content = _content(part, encoding)
+            attachments.append(Attachment(content_type, part.head.filename, content, charset))
     return Mail(
         headers, tuple(texts["text/plain"]), tuple(texts["text/html"]), tuple(attachments), tuple(structure)
     )
@@ -105,9 +108,3 @@ def _content(part: Part, encoding: str) -> bytes:
         return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"=" * (-len(digits) % 4))
     # Line ends belong to the transport: SMTP has CRLF, and files mostly LF.
     return content.replace(b"\r\n", b"\n") if encoding != "base64" and b"\r" in content else content
-
-
-def _decode(content: bytes, charset: str) -> str:
-    text: str = webencodings.decode(content, webencodings.lookup(charset) or webencodings.UTF8)[0]
-    # One character is found several times as fast as two.
-    return text.replace("\r\n", "\n") if "\r" in text else text

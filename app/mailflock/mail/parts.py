@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from fast_mail_parser import PyLazyMimePart, parse_email_tree
+from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
 
 from mailflock.mail.headers import header_value, split_head
 from mailflock.mail.limits import MAX_HEAD_BYTES, MAX_NESTING, MAX_PARTS
 from mailflock.mail.screen import is_harmless
 
 _BOUNDARY = re.compile(r';\s*+boundary(\*\d+)?(\*)?\s*+=\s*+(?:"([^"]*)"|([^;]*))', re.IGNORECASE)
+_USED_BOUNDARY = re.compile(rb"\n--([ -~]{1,100}?)[ \t\r]*+\n(?:content-|mime-version)", re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -24,6 +26,24 @@ class Part(NamedTuple):
     """Has the content."""
 
 
+def mended_parts_of(raw: bytes) -> list[Part]:
+    """Also finds parts whose boundary is declared wrongly or not at all, or that lack a blank line."""
+    with suppress(ParseError):
+        parts = parts_of(raw)
+        if not any(map(_is_broken, parts, [*parts[1:], None])):
+            return parts
+    return _taken_apart(raw, mends=True)
+
+
+def _is_broken(part: Part, following: Part | None) -> bool:
+    if part.content_type.startswith("multipart/") and not (following and following.depth > part.depth):
+        return True
+    # The parser has taken the start of a part's body for a header.
+    return bool(part.depth) and any(
+        not values[0] and len(name) > 40 for name, values in part.head.headers.items()
+    )
+
+
 def parts_of(raw: bytes) -> list[Part]:
     """An enclosed mail is one part. Raises the parser's `ParseError`."""
     if is_harmless(raw):
@@ -32,9 +52,13 @@ def parts_of(raw: bytes) -> list[Part]:
         multiparts = (part.head for part in parts if part.content_type.startswith("multipart/"))
         if not any(";" in (_boundary(header_value(each, "content-type")) or "") for each in multiparts):
             return parts
+    return _taken_apart(raw, mends=False)
+
+
+def _taken_apart(raw: bytes, *, mends: bool) -> list[Part]:
     # A head of the greatest size leaves as much again for all the others.
     parts, room = [], 2 * MAX_HEAD_BYTES
-    for part, head_bytes in islice(_take_apart(raw, 0, len(raw), 0, "text/plain"), MAX_PARTS):
+    for part, head_bytes in islice(_take_apart(raw, 0, len(raw), 0, "text/plain", mends), MAX_PARTS):
         parts.append(part)
         room -= head_bytes
         if room < 0:
@@ -49,9 +73,11 @@ def _walk(part: PyLazyMimePart, depth: int) -> Iterator[Part]:
             yield from _walk(child, depth + 1)
 
 
-def _take_apart(raw: bytes, start: int, end: int, depth: int, usual_type: str) -> Iterator[tuple[Part, int]]:
+def _take_apart(
+    raw: bytes, start: int, end: int, depth: int, usual_type: str, mends: bool
+) -> Iterator[tuple[Part, int]]:
     """Each part with the size of its head. The parser never sees a body together with its type."""
-    lines, start = split_head(raw, start, end, outermost=not depth)
+    lines, start = split_head(raw, start, end, outermost=mends or not depth)
     head = parse_email_tree(lines + b"\n", mode="lazy")
     declared = header_value(head, "content-type")
     content_type = head.content_type if declared else usual_type
@@ -63,10 +89,13 @@ def _take_apart(raw: bytes, start: int, end: int, depth: int, usual_type: str) -
         return
     yield Part(depth, content_type, head, head), len(lines)
     boundary = _boundary(declared)
+    if mends and (boundary is None or raw.find(b"\n--" + boundary.encode(), start - 1, end) < 0):
+        used = _USED_BOUNDARY.search(raw, start - 1, min(end, start + MAX_HEAD_BYTES))
+        boundary = used[1].decode() if used else None
     if depth < MAX_NESTING and boundary is not None:
         usual_type = "message/rfc822" if content_type == "multipart/digest" else "text/plain"
         for span in _spans(raw, start, end, b"\n--" + boundary.encode()):
-            yield from _take_apart(raw, *span, depth + 1, usual_type)
+            yield from _take_apart(raw, *span, depth + 1, usual_type, mends)
 
 
 def _boundary(content_type: str) -> str | None:

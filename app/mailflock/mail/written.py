@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from mailflock.mail.html import Page, read_html
 from mailflock.mail.mail import Attachment, Mail
+from mailflock.mail.styled import unstyled
 
 # A signature or footer longer than this is more likely the mail itself.
 MAX_FOOTER_CHARS = 700
 FOOTER_RULE = re.compile(r"\n(?:-- ?|_{20,}|-{20,} ?)\n")
 
-_NO_PAGE = Page("", [], [], [])
+NO_PAGE = Page("", [], [], [])
 # Patterns start at a line break, not at ^, because the regex engine finds a literal much faster.
 _QUOTED_MAIL = re.compile(
     r"\n[ \t]{0,40}+(?:-{2,20} ?(?:Original [Mm]essage|Forwarded [Mm]essage|Ursprüngliche Nachricht) ?--"
@@ -36,16 +37,22 @@ class Written(NamedTuple):
     quotes: bool
 
 
-def written_in(mail: Mail) -> Written:
-    in_thread = bool(mail.header("in-reply-to") or mail.header("references"))
-    page = read_html("\n".join(mail.html), is_reply=in_thread) if mail.html else _NO_PAGE
+def written_in(mail: Mail, *, keeps_quotes: bool = False, as_format_1: bool = False) -> Written:
+    in_thread, page = bool(mail.header("in-reply-to") or mail.header("references")), NO_PAGE
+    if mail.html:
+        markup = "\n".join(mail.html)
+        page = read_html(markup, is_reply=in_thread, keeps_quotes=keeps_quotes, as_format_1=as_format_1)
     on_list = "list-post" in mail.headers or "mailing-list" in mail.headers
     # A list appends its footer as a part of its own to mail that is not simply plain text.
     parts = [part for part in mail.plain if not (on_list and _is_footer(part))]
-    plain, plain_quotes = _without_quotes(_in_plain_form("\n".join(parts), in_thread))
-    shown, shown_quotes = _without_quotes(page.text)
+    subject, plain, shown = mail.subject, _in_plain_form("\n".join(parts), in_thread), page.text
+    plain_quotes = shown_quotes = False
+    if not keeps_quotes:
+        (plain, plain_quotes), (shown, shown_quotes) = _without_quotes(plain), _without_quotes(shown)
+    if not as_format_1:
+        subject, plain, shown = map(unstyled, (subject, plain, shown))
     page, quotes = page._replace(text=shown), plain_quotes or shown_quotes
-    return Written(mail.subject, plain, page, mail.attachments, in_thread, on_list, quotes)
+    return Written(subject, plain, page, mail.attachments, in_thread, on_list, quotes)
 
 
 def _is_footer(part: str) -> bool:

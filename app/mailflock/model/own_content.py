@@ -21,6 +21,7 @@ _OTHER_CONTENT: tuple[dict[str, float], ...] = (
     {"verbatim.jaccard": 1},
     {"subject.jaccard": 0.5, "subject.shared": 0.68},  # A dozen letters or more: not just "Invoice".
     {"attachments.jaccard": 0.9},
+    {"enclosed.jaccard": 0.6},
     {"detail.correlation": 0.3, "picture_height.smaller": 0.66},  # 100 pixels or more: not a logo.
     {"link_domains.jaccard": 0.9},
     {"link_paths.jaccard": 0.7, "link_paths.shared": 0.38},  # Two words or more: not just "login".
@@ -30,8 +31,19 @@ _LEAST = np.array([[each.get(name, -1) for name in FEATURES] for each in _OTHER_
 
 def says_the_same(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
     views = Stack.of([mail, *others]).views
-    if any(_has_their_text(views[:, span]) for span in _TEXTS):
-        return True
+    return any(_has_their_text(views[:, span]) for span in _TEXTS) or _has_other_content(mail, others, idf)
+
+
+def says_some(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
+    """For others whose fingerprints may be mostly of a banner."""
+    phrases = Stack.of([mail, *others]).views[:, SPANS["phrases"]]
+    known = ((phrases[1:] == phrases[0]) & (phrases[0] != 0)).any(axis=0).sum()
+    return bool(known > 2 * _LEAST_TEXT * np.count_nonzero(phrases[0])) or _has_other_content(
+        mail, others, idf
+    )
+
+
+def _has_other_content(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
     return bool((pair_features(mail, others, idf)[:, None] >= _LEAST).all(axis=2).any())
 
 

@@ -8,12 +8,11 @@ from msgspec.structs import replace
 from mailflock.errors import InputError, NotFoundError
 from mailflock.fingerprint.blocks import Block, domain_block, paragraph_block, tag_block
 from mailflock.fingerprint.shapes import domain_of
-from mailflock.store.change import Change
+from mailflock.window.edits.common_blocks import edit_block
 from mailflock.window.records.common_blocks import (
     COMMON_BLOCKS,
     MAX_TEXT_CHARS,
     CommonBlock,
-    replace_block,
     today,
 )
 from mailflock.window.stream import Stream
@@ -40,35 +39,24 @@ def block_typed(kind: TypedKind, text: str) -> Block:
 def add(stream: Stream, block: Block, by: str, *, keep_text: bool) -> CommonBlock:
     text = " ".join(block.text.split())[:MAX_TEXT_CHARS] if keep_text else ""
     added = CommonBlock("added", time.time(), today(), text, by)
-    for _ in stream.attempts():
-        change = Change()
-        replace_block(change, block.key, COMMON_BLOCKS.watch(stream.window, block.key, change), added)
-        if stream.commit(change):
-            break
+    edit_block(stream, block.key, lambda _: added)
     return added
 
 
 def strike(stream: Stream, key: bytes, by: str) -> CommonBlock:
     """It counts as a mail's own again, and is not learned a second time."""
-    for _ in stream.attempts():
-        before = _watched(stream, key, change := Change())
-        replace_block(
-            change, key, before, struck := replace(before, state="struck", since=time.time(), by=by)
-        )
-        if stream.commit(change):
-            break
+    struck = replace(_listed(stream, key), state="struck", since=time.time(), by=by)
+    edit_block(stream, key, lambda now: now and replace(now, state="struck", since=struck.since, by=by))
     return struck
 
 
 def forget(stream: Stream, key: bytes) -> None:
     """The stream may learn it again."""
-    for _ in stream.attempts():
-        replace_block(change := Change(), key, _watched(stream, key, change), None)
-        if stream.commit(change):
-            break
+    _listed(stream, key)
+    edit_block(stream, key, lambda _: None)
 
 
-def _watched(stream: Stream, key: bytes, change: Change) -> CommonBlock:
-    if not (block := COMMON_BLOCKS.watch(stream.window, key, change)):
+def _listed(stream: Stream, key: bytes) -> CommonBlock:
+    if not (block := COMMON_BLOCKS.get(stream.window, key)):
         raise NotFoundError("this stream has no such common block")
     return block

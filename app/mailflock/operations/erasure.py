@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from mailflock.store.change import Change
+from mailflock.window.edits.common_blocks import edit_block
 from mailflock.window.edits.erasing import erasing_from_correction
 from mailflock.window.edits.pins import replacing_pin
 from mailflock.window.ids import public_id
@@ -46,11 +46,7 @@ def _erase_blocks(stream: Stream, is_erased: Callable[[CommonBlock], bool]) -> i
     """Their text goes. Their hashes stay, or the banner that the mail happened to teach would count again."""
     keys = [key for key, block in COMMON_BLOCKS.scan(stream.window) if is_erased(block)]
     for key in keys:
-        for _ in stream.attempts():
-            if block := COMMON_BLOCKS.watch(stream.window, key, change := Change()):
-                COMMON_BLOCKS.put(change, key, replace(block, text="", mail_id=b"", addresses=()))
-            if stream.commit(change):
-                break
+        edit_block(stream, key, lambda block: block and replace(block, text="", mail_id=b"", addresses=()))
     return len(keys)
 
 

@@ -84,10 +84,9 @@ def rulings_on(
 
 
 def next_match(member: Member, batches: list[LoadedBatch], model: Model) -> Match | None:
-    """Against itself a mail would always match, which the next copy will not."""
-
-    def without_it(loaded: LoadedBatch) -> LoadedBatch:
-        rest = loaded.pin and loaded.pin.without(lambda each: each.id == member.id)
-        return LoadedBatch(loaded.batch, [], rest if rest and rest.groups else loaded.pin)
-
-    return best_match(member.fingerprint, list(map(without_it, batches)), model)
+    """Against itself a mail would always match, which the next copy will not. So its score leaves it out."""
+    match = best_match(member.fingerprint, batches, model)
+    rest = match and match.loaded.pin and match.loaded.pin.without(lambda each: each.id == member.id)
+    if not match or not rest or not rest.groups:
+        return match
+    return best_match(member.fingerprint, [LoadedBatch(match.loaded.batch, [], rest)], model)

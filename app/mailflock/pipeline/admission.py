@@ -38,7 +38,5 @@ def admit(
 
 
 def matched(sight: Sight, stream: Stream, model: Model) -> tuple[Sight, Match | None]:
-    def match_of(each: Sight) -> Match | None:
-        return best_match(each.member.fingerprint, each.near.candidates, model)
-
-    return as_a_verdict_saw_it(sight, stream, match_of) or (sight, match_of(sight))
+    earlier = as_a_verdict_saw_it(sight, stream, model)
+    return earlier or (sight, best_match(sight.member.fingerprint, sight.near.candidates, model))

@@ -5,20 +5,27 @@ is rare, it is read again, so that the result never depends on what a worker hap
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mailflock.fingerprint.blocks import LeftOut, kind_of
-from mailflock.model.matching import Match
+from mailflock.fingerprint.blocks import kind_of
+from mailflock.fingerprint.sifting import LeftOut
+from mailflock.model.matching import Match, best_match
+from mailflock.model.model import Model
+from mailflock.model.own_content import says_some
 from mailflock.pipeline.reading import Reading, block_texts, read_again
 from mailflock.store.postings import ids_in
 from mailflock.window import common, index
+from mailflock.window.batch import LoadedBatch
 from mailflock.window.entering import Placement
 from mailflock.window.member import Member, bare, concealed
 from mailflock.window.records.common_blocks import MAX_LEARNED
 from mailflock.window.stream import Neighbourhood, Stream
+
+# Of those that a verdict's mails share. If there was one mail, its greeting is among them.
+_MOST_PARAGRAPHS = 0.75
 
 
 class Sight(NamedTuple):
@@ -40,24 +47,32 @@ def in_context(reading: Reading, member: Member, stream: Stream) -> Sight:
     return sight
 
 
-def as_a_verdict_saw_it(
-    sight: Sight, stream: Stream, matched: Callable[[Sight], Match | None]
-) -> tuple[Sight, Match] | None:
-    """With the blocks put back that a verdict was given on, if the mail then matches that verdict's batch.
+def as_a_verdict_saw_it(sight: Sight, stream: Stream, model: Model) -> tuple[Sight, Match] | None:
+    """Read as the mails were that a verdict was given on, if the mail then matches that verdict's batch.
 
-    So nobody frees a campaign by making its text common. The mail must have all that the campaign's mails
-    share, so that a banner above them is not enough.
+    So nobody frees a campaign by making its text common, and no upgrade does by reading mail better.
     """
-    now, carried = time.time(), sight.near.blocks.keys()
-    for loaded in stream.batches(sight.near.pins_on_common) if sight.near.pins_on_common else ():
+    for loaded, left_out in _earlier_readings(sight, stream, model):
+        whole = _looked_up(read_again(sight.reading, left_out), sight.member, stream)
+        match = best_match(whole.member.fingerprint, whole.near.candidates, model)
+        if match and match.score > 0 and match.loaded.batch.id == loaded.batch.id:
+            return whole, match
+    return None
+
+
+def _earlier_readings(sight: Sight, stream: Stream, model: Model) -> Iterator[tuple[LoadedBatch, LeftOut]]:
+    """A banner above a verdict's mails must not be enough, so each way first asks for more of them."""
+    now, near, mail = time.time(), sight.near, sight.member.fingerprint
+    for loaded in stream.batches(near.pins_on_common) if near.pins_on_common else ():
         for group in loaded.pin.groups if loaded.pin and loaded.pin.verdict_at(now) else ():
             shared = common.shared_blocks(group)
-            if shared & sight.near.common and {key for key in shared if kind_of(key) == "text"} <= carried:
-                reading = read_again(sight.reading, LeftOut(sight.near.common - shared))
-                whole = _looked_up(reading, sight.member, stream)
-                if (match := matched(whole)) and match.score > 0 and match.loaded.batch.id == loaded.batch.id:
-                    return whole, match
-    return None
+            texts = {key for key in shared if kind_of(key) == "text"}
+            if shared & near.common and len(texts & near.blocks.keys()) >= _MOST_PARAGRAPHS * len(texts):
+                yield loaded, LeftOut(near.common - shared)
+    for loaded in (each for each in near.candidates if each.pin and each.pin.verdict_at(now)):
+        old = [each.fingerprint for each in loaded.pinned if each.fingerprint.is_format_1]
+        if old and ("text" not in map(kind_of, near.common) or says_some(mail, old, model.feature_map.idf)):
+            yield loaded, LeftOut(as_format_1=True)
 
 
 def learn_from(sight: Sight, placement: Placement, stream: Stream, *, keep_text: bool) -> None:

@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
 
 from mailflock.errors import InputError
-from mailflock.fingerprint.blocks import LeftOut, sifted
 from mailflock.fingerprint.fingerprint import Fingerprint, fingerprints_of
+from mailflock.fingerprint.picture import Picture
+from mailflock.fingerprint.sifting import LeftOut
 from mailflock.mail.limits import too_large
 from mailflock.mail.mail import Head, Mail
+from mailflock.mail.mailboxes.saved import as_mail
 from mailflock.mail.parse import parse_mail
+from mailflock.pipeline.contents import contents_of
 from mailflock.pipeline.submission import Submission
 from mailflock.window.records.excerpts import MAX_EXCERPT_CHARS
 
@@ -63,7 +66,7 @@ def read_group(
     group: list[Submission | InputError], max_bytes: int, left_out: LeftOut
 ) -> list[Reading | InputError]:
     try:
-        parsed = [_parsed(item, max_bytes) for item in group]
+        parsed = [_parsed(item, max_bytes, left_out) for item in group]
         readings = _readings([each for each in parsed if isinstance(each, tuple)], left_out)
         return [next(readings) if isinstance(each, tuple) else each for each in parsed]
     except Exception as error:
@@ -82,29 +85,32 @@ def read_again(reading: Reading, left_out: LeftOut) -> Reading:
 
 def block_texts(reading: Reading) -> dict[bytes, str]:
     """They are needed too seldom to be carried along."""
-    return dict(sifted(parse_mail(reading.submission.raw), LeftOut(reading.common_blocks)).blocks)
+    mail = parse_mail(as_mail(reading.submission.raw))
+    return dict(contents_of(mail, LeftOut(reading.common_blocks), {}).blocks)
 
 
 def _readings(parsed: list[tuple[Submission, Mail]], left_out: LeftOut) -> Iterator[Reading]:
-    mails = [mail for _, mail in parsed]
-    found = [sifted(mail, left_out) for mail in mails]
-    fingerprints = fingerprints_of(mails, [each.content for each in found])
+    mails, decoded = [mail for _, mail in parsed], dict[bytes, Picture]()
+    found = [contents_of(mail, left_out, decoded) for mail in mails]
+    fingerprints = fingerprints_of(mails, [each.content for each in found], decoded)
     for (submission, mail), (content, blocks, common), fingerprint in zip(
         parsed, found, fingerprints, strict=True
     ):
-        text = content.text if mail.html else "\n".join(content.lines)
+        text = "" if content.is_sealed else content.text if mail.html else "\n".join(content.lines)
         own = b"".join({block.key: None for block in blocks if block.key not in common})
         yield Reading(
             submission, mail.head(), fingerprint, text[:MAX_EXCERPT_CHARS], content.links, own, common
         )
 
 
-def _parsed(item: Submission | InputError, max_bytes: int) -> tuple[Submission, Mail] | InputError:
+def _parsed(
+    item: Submission | InputError, max_bytes: int, left_out: LeftOut
+) -> tuple[Submission, Mail] | InputError:
     if isinstance(item, InputError):
         return item
     if len(item.raw) > max_bytes:
         return too_large(max_bytes)
     try:
-        return item, parse_mail(item.raw)
+        return item, parse_mail(as_mail(item.raw), as_format_1=left_out.as_format_1)
     except InputError as error:
         return error

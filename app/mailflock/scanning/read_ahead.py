@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 
 from mailflock.errors import InputError, MailflockError
-from mailflock.fingerprint.blocks import LeftOut
+from mailflock.fingerprint.sifting import LeftOut
 from mailflock.pipeline.reading import Read, Reading, in_groups, read_group, read_in_groups
 from mailflock.pipeline.submission import Submission
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from mailflock.detector import Detector
-from mailflock.errors import InputError
-from mailflock.mail.files import mail_files, read_mails
+from mailflock.errors import InputError, LeftOutError
+from mailflock.mail.mailboxes.files import mail_files, read_mails
 from mailflock.pipeline.assignment import Assignment
 from mailflock.pipeline.reading import Read, read_in_groups
 from mailflock.pipeline.submission import Submission
@@ -57,6 +57,8 @@ class Scan:
         self.detector = Detector(self.settings)
         self.rows: OrderedDict[str, ScannedMail] = OrderedDict()
         """By the mail's id."""
+        self.left_out = 0
+        """Deleted mails, and folders' internal data."""
         self._for_report = for_report
         # Numbers, unlike the window's random ids, come out the same in every run.
         self._numbers: dict[str, int] = {}
@@ -72,6 +74,9 @@ class Scan:
         def submissions() -> Iterator[Submission | InputError]:
             for path in files:
                 for name, content in read_mails(path, self.settings.max_mail_bytes, advance):
+                    if isinstance(content, LeftOutError):
+                        self.left_out += 1
+                        continue
                     names.append(name)
                     yield Submission(content) if isinstance(content, bytes) else content
 

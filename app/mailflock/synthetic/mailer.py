@@ -112,6 +112,13 @@ def _opening(chance: Random, tag: str) -> str:
     )
 
 
+def text_file(paragraphs: list[str], frame: str | None = None) -> File:
+    """An attachment that can be read. With a `frame` of markup it is a page, and else it stands for a PDF."""
+    if frame is None:
+        return "text/plain", "\n\n".join(paragraphs).encode()
+    return "text/html", (frame + "".join(f"<p>{_as_html(each)}" for each in paragraphs)).encode()
+
+
 def _as_html(paragraph: str) -> str:
     if not paragraph.startswith("http"):
         return paragraph
@@ -119,5 +126,7 @@ def _as_html(paragraph: str) -> str:
 
 
 def _part(content_type: str, encoding: str, content: bytes) -> bytes:
-    head = f"Content-Type: {content_type}\nContent-Transfer-Encoding: {encoding}\n\n"
+    # A text file has no charset here, unlike a body.
+    attached = "Content-Disposition: attachment\n" * (content_type in ("text/plain", "text/html"))
+    head = f"Content-Type: {content_type}\n{attached}Content-Transfer-Encoding: {encoding}\n\n"
     return head.encode() + _ENCODERS[encoding](content)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from mailflock.synthetic import pictures
 from mailflock.synthetic.language import Language, between, domain, filled, name
-from mailflock.synthetic.mailer import Draft, File, Mailer
+from mailflock.synthetic.mailer import Draft, File, Mailer, text_file
 
 
 def mail_client(chance: Random) -> Mailer:
@@ -24,7 +24,7 @@ class Office:
         self._footer[:0] = [site.partition(".")[0].title()] * (chance.random() < 0.6)
         self._footer += [f"https://www.{site}/"] * (chance.random() < 0.4)
         self._logo = [pictures.logo(chance)] * (chance.random() < 0.4)
-        self._document = [document(chance)] * (chance.random() < 0.25)
+        self._document = [_paper(chance, language, self.topic)] * (chance.random() < 0.25)
 
     def send(self, chance: Random, draft: Draft) -> bytes:
         draft.paragraphs += self._footer
@@ -69,7 +69,9 @@ def letters(chance: Random, language: Language) -> Iterator[bytes]:
     """Short notes from people of many firms, who use the same few clients."""
     clients = [mail_client(chance) for _ in range(chance.randint(1, 2))]
     senders = iter(lambda: _address(chance, domain(chance)), None)
+    passed_on = [_paper(chance, language, [])] * (chance.random() < 0.2)
     for draft in _greeting_notes(chance, language, senders, [], chance.choice([12, 20, 50])):
+        draft.files += passed_on
         yield chance.choice(clients).write(chance, draft)
 
 
@@ -139,7 +141,7 @@ def _note(chance: Random, language: Language, sender: str, topic: list[str], hab
     if chance.random() < habits.stock_share:
         draft.subject = habits.stock_subject
     if chance.random() < habits.file_share:
-        draft.files.append(_file(chance, habits.camera))
+        draft.files.append(_file(chance, language, topic, habits.camera))
         if chance.random() < 0.6:
             return draft
     # Everyone draws on the same few greetings, and the same few one-word answers.
@@ -163,10 +165,15 @@ def _address(chance: Random, site: str) -> str:
     return f"{name(chance).title()} <{name(chance)}@{site}>"
 
 
-def _file(chance: Random, camera: tuple[int, int] | None) -> File:
+def _file(chance: Random, language: Language, topic: list[str], camera: tuple[int, int] | None) -> File:
     if camera:
         return pictures.saved(pictures.drawing(chance, *camera), "jpeg")
-    return document(chance)
+    return _paper(chance, language, topic)
+
+
+def _paper(chance: Random, language: Language, topic: list[str]) -> File:
+    text = language.paragraphs(chance, between(chance, 5, 300), topic)
+    return chance.choice([document(chance), text_file(text)])
 
 
 def document(chance: Random) -> File:

@@ -6,7 +6,7 @@ from random import Random
 
 from mailflock.synthetic import pictures
 from mailflock.synthetic.language import Language, between, cut, domain, filled, name, token_pattern
-from mailflock.synthetic.mailer import Draft, Mailer, markup
+from mailflock.synthetic.mailer import Draft, File, Mailer, markup, text_file
 from mailflock.synthetic.people import Office, as_reply, document
 
 Template = Iterator[bytes]
@@ -25,7 +25,7 @@ def provider(chance: Random, language: Language) -> Iterator[Template]:
     path = chance.choice(["", "go/", "account/view/"]) + chance.choice([token_pattern(chance), "index"])
     topic, own_markup = language.topic(chance), chance.choice([0, 0, 0, 10, 40])
     subject_frame = language.words(chance, chance.choice([0, 0, 1, 3]))
-    with_logo, attached = chance.random() < 0.2, chance.choice(["terms", "invoice", *[None] * 6])
+    with_logo, attached = chance.random() < 0.2, chance.choice(["terms", "invoice", "invoice", *[None] * 6])
     # Some providers have a form to fill in, so that all their mails come out in one shape.
     form = _shape(chance) if chance.random() < 0.5 else None
     if form and chance.random() < 0.5:  # "Your ... receipt"
@@ -40,17 +40,51 @@ def provider(chance: Random, language: Language) -> Iterator[Template]:
         text = _wording(chance, language, sizes, topic, slots=chance.uniform(0.02, 0.2))
         personal, answers = chance.choice([0, 0, 15]), chance.random() < 0.1
         logo, terms = [pictures.logo(chance)] * with_logo, [document(chance)] * (attached == "terms")
+        invoices = _invoices(chance, language)
         while True:
             own = masthead + ([f"{greeting} {name(chance)},"] if greeting else [])
             own += text() + language.paragraphs(chance, chance.randint(personal // 2, personal))
             own += [f"https://{tracker or site}/{filled(chance, path)}" for _ in range(links)]
             draft = Draft(sender, " ".join(subject_frame + subject()), own + footer, markup=layout)
-            draft.files = logo + terms + [document(chance)] * (attached == "invoice")
+            draft.files = logo + terms + ([next(invoices)] if attached == "invoice" else [])
             draft.inline = len(logo)
             yield mailer.write(chance, as_reply(chance, draft) if answers else draft)
 
     while True:
         yield customer()
+
+
+def _invoices(chance: Random, language: Language) -> Iterator[File]:
+    """Each made for its recipient: a form with slots, a text of its own, or a file that cannot be read."""
+    kind = chance.choice(["form", "form", "free", "unreadable"])
+    form = _wording(
+        chance, language, cut(chance, between(chance, 8, 100)), [], slots=chance.uniform(0.05, 0.5)
+    )
+    while True:
+        text = form() if kind == "form" else language.paragraphs(chance, 30)
+        yield document(chance) if kind == "unreadable" else text_file(text)
+
+
+def enclosures(chance: Random, language: Language) -> Iterator[Template]:
+    """Lures in an attached file, under no text or a few words. Senders and subjects are shared by all."""
+    mailers = [Mailer(chance, chance.choice(["plain", "html"]), 2) for _ in range(chance.choice([1, 2, 4]))]
+    frame = chance.choice([None, markup(chance, between(chance, 2, 30))])
+    subjects = [language.phrase(chance, chance.randint(1, 4)) for _ in range(8)]
+    notes = (
+        [[language.phrase(chance, chance.randint(2, 6))] for _ in range(6)] if chance.random() < 0.3 else [[]]
+    )
+
+    def enclosure() -> Template:
+        text = _wording(chance, language, cut(chance, between(chance, 15, 120)), [], slots=0.04)
+        sites, senders = [domain(chance) for _ in range(chance.choice([1, 5]))], _senders(chance, [])
+        same = document(chance) if notes == [[]] and chance.random() < 0.3 else None
+        while True:
+            file = same or text_file([*text(), f"https://{chance.choice(sites)}/{name(chance)}"], frame)
+            draft = Draft(next(senders), chance.choice(subjects), [*chance.choice(notes)], [file])
+            yield chance.choice(mailers).write(chance, draft)
+
+    while True:
+        yield enclosure()
 
 
 def circulars(chance: Random, language: Language) -> Iterator[Template]:

@@ -9,7 +9,13 @@ from mailflock.synthetic import people, templates
 from mailflock.synthetic.gateway import Gateway
 from mailflock.synthetic.language import SCRIPTS, Language, between
 
-_TEMPLATES = {templates.provider: 6, templates.spam_tool: 6, templates.circulars: 3, templates.lures: 5}
+_TEMPLATES = {
+    templates.provider: 6,
+    templates.spam_tool: 6,
+    templates.circulars: 3,
+    templates.lures: 5,
+    templates.enclosures: 2,
+}
 
 
 def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:

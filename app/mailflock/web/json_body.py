@@ -6,7 +6,7 @@ from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mailflock.errors import TooLargeError
-from mailflock.mail.mbox import BYTE_ORDER_MARK
+from mailflock.mail.mailboxes.mbox import BYTE_ORDER_MARK
 from mailflock.web.problems import invalid
 
 _MAX_BYTES = 64 * 1024

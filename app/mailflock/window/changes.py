@@ -107,9 +107,7 @@ def _post_mail(change: Change, member: Member, keep: int) -> None:
 
 def _post_copies(change: Change, members: Sequence[Member], batch_id: bytes, keep: int) -> None:
     """Not of a mail that opened a batch: it is an exemplar, and most often alone."""
-    change.postings += [
-        Posting(index.copy_key(each.fingerprint), batch_id, keep) for each in members if not each.opened_batch
-    ]
+    change.postings += [Posting(index.copy_key(each.fingerprint), batch_id, keep) for each in members]
 
 
 def _index(change: Change, batch_id: bytes, exemplars: list[Member]) -> None:

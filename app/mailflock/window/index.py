@@ -6,6 +6,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_digest
 
 from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.fingerprint.layout import SPANS
 from mailflock.fingerprint.sketch import KEY_BYTES
 from mailflock.store.items import ID_BYTES
 from mailflock.store.postings import ids_in
@@ -20,6 +21,7 @@ MAILS_PER_KEY = 1000
 # unrelated mails share it. All crowded keys of a mail together count for less than any other key.
 _CROWDED_VOTE = 1 / 256
 _NOVEL_SHARE = 0.25
+_LASTING = [SPANS[view] for view in ("verbatim", "sender", "header_order", "header_shapes", "mime_tree")]
 
 
 class Reach(NamedTuple):
@@ -71,8 +73,13 @@ def blocks_of(exemplars: Iterable[Member]) -> set[bytes]:
 
 
 def copy_key(fingerprint: Fingerprint) -> bytes:
-    """Leads an exact copy of any later member to its batch, whose exemplars may share no key with it."""
-    return xxh3_64_digest(fingerprint.views)[:KEY_BYTES]
+    """Leads an exact copy of any member to its batch, whose exemplars may share no other key with it.
+
+    It is made of views that stay the same when a block becomes common.
+    """
+    views = fingerprint.views
+    lasting = views if fingerprint.is_format_1 else b"".join([views[span] for span in _LASTING])
+    return xxh3_64_digest(lasting)[:KEY_BYTES]
 
 
 def pinned(key: bytes) -> bytes:

@@ -46,9 +46,9 @@ def split(
     made = client.ask("POST", "batches", batch, "split", body=body).json()
     _show(made)
     _tell(made["outlook"], say)
-    if (action := made["freed_from"]) and made["outlook"]["following"]:
+    if action := made["freed_from"]:
         say(
-            f"Warning: the verdict {action} stays behind, so later mail like this goes free of it."
+            f"Warning: the verdict {action} stays behind, so mail that joins the new batch goes free of it."
             f" To stop that mail too: mailflock verdict set {made['batch_id']} {action}"
         )
 

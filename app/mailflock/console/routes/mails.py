@@ -10,7 +10,7 @@ from mailflock.console.guard import guarded_router
 from mailflock.console.neighbours import is_near
 from mailflock.errors import InputError, MailflockError, TooLargeError
 from mailflock.mail.limits import too_large
-from mailflock.mail.mbox import has_several_mails
+from mailflock.mail.mailboxes.mbox import has_several_mails
 from mailflock.operations.explaining.membership import explain, explain_unstored
 from mailflock.pipeline.context import in_context
 from mailflock.pipeline.steps import member_of

@@ -17,6 +17,7 @@ from mailflock.learning.evaluation import decoders
 from mailflock.learning.evaluation.decoders import Decoder, Decoding, ScoredSet
 from mailflock.learning.labelled.labels import Label
 from mailflock.learning.labelled.streams import read_stream
+from mailflock.model.model import Model
 
 Progress = Callable[[str, int], Callable[[int], object]]
 """Takes a stage's name and number of steps, and returns what to tell how many more are done."""
@@ -65,7 +66,7 @@ def evaluate(
     outcomes: list[Outcome] = []
     notes, losses, purities = _notes(streams, sets, decoding.decoder), [], []
     # The stream that cannot be read should fail before the work on the others.
-    fingerprints = [_fingerprints(labels, keep_text, read) for labels in sets]
+    fingerprints = [_fingerprints(labels, decoding.model, keep_text, read) for labels in sets]
     for number, (labels, mails) in enumerate(zip(sets, fingerprints, strict=True)):
         scored = ScoredSet.of(mails, decoding, scored_pairs)
         for each in found:
@@ -108,9 +109,9 @@ def _sets(stream: Sequence[Label], decoder: Decoder) -> list[Sequence[Label]]:
 
 
 def _fingerprints(
-    labels: Sequence[Label], keep_text: bool, advance: Callable[[int], object]
+    labels: Sequence[Label], model: Model, keep_text: bool, advance: Callable[[int], object]
 ) -> list[Fingerprint]:
-    mails = [each.fingerprint for each in read_stream(labels, lambda: advance(1))]
+    mails = [each.fingerprint for each in read_stream(labels, lambda: advance(1), model)]
     return mails if keep_text else [each._replace(subject="") for each in mails]
 
 

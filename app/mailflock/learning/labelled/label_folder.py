@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mailflock.errors import InputError
-from mailflock.mail.files import mail_files, read_mails
 from mailflock.mail.limits import MAX_MAIL_BYTES
+from mailflock.mail.mailboxes.files import first_mails, mail_files
+from mailflock.mail.mailboxes.saved import as_mail
 from mailflock.mail.parse import parse_mail
 
 _LEFT_BY_WINDOWS = ("thumbs.db", "desktop.ini")
@@ -35,12 +36,12 @@ def sorted_mails(root: Path) -> list[tuple[str, str]]:
 
 
 def single_mail(path: str) -> bytes:
-    (_, content), *others = read_mails(path, MAX_MAIL_BYTES)
+    content, *others = first_mails(path, MAX_MAIL_BYTES)
     if others:
         raise InputError("the file holds several mails, and a label needs a file with one")
     if isinstance(content, InputError):
         raise content
-    return content
+    return as_mail(content)
 
 
 def _files(root: Path) -> Iterator[tuple[str, str]]:

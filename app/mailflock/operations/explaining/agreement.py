@@ -26,6 +26,7 @@ _SKETCHES = {
     "attachments": "the files",
     "picture_size": "width and height",
     "file_shapes": "the form of the files",
+    "enclosed": "their text and links",
     "thread": "the mail that began it",
 }
 _SIZES = {

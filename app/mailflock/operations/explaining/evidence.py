@@ -28,6 +28,7 @@ _PARTS = {
     "Sender's domain": "sender_domain brand",
     "Sender's name and address": "sender sender_name",
     "Attached files": "attachments",
+    "Text of the attachments": "enclosed",
     "Form of the attachments": "file_shapes inline_pictures",
     "Picture": "thumbnail detail",
     "Size of the picture": "picture_width picture_height picture_size picture_bytes",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from io import BufferedIOBase
 
-from mailflock.errors import InputError
+from mailflock.errors import InputError, LeftOutError
 from mailflock.mail.limits import too_large
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -12,7 +12,8 @@ _BLOCK_BYTES = 256 * 1024
 _HEADER = rb"[!-9;-~]{1,80} ?:"
 # Not every writer escapes "From " in bodies, so a separator needs a time of day and a header after it.
 _TIMED = rb"[^\n]{0,400}\d:\d\d[^\n]{0,80}\n(?:%b|>From |\r?\n)" % _HEADER
-_SEPARATOR = re.compile(rb"\nFrom (?=%b)" % _TIMED)
+# Thunderbird writes the time in some versions, and in others nothing or a dash, all in one file.
+_SEPARATOR = re.compile(rb"\nFrom (?=%b|(?:- ?)?\r?\n%b)" % (_TIMED, _HEADER))
 # Where the writer gives no time, it needs a blank line before it or a single word instead.
 _UNTIMED_SEPARATOR = re.compile(
     rb"\nFrom (?=%b|(?:(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))[^\n]{0,400}|\S{0,400} ?\r?)\n%b)"
@@ -23,6 +24,10 @@ _FIRST_LINE_TIMED = re.compile(rb"(?:\xef\xbb\xbf)?\s*From [^\n]{0,400}\d:\d\d")
 # The fixed date on the first line of every patch from git.
 _PATCH = re.compile(rb"\s*From [0-9a-f]+ Mon Sep 17 00:00:00 2001")
 _LONGEST_SEPARATOR = 600
+_MARKED_BYTES = 2000
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_STATUS, _EXPUNGED = re.compile(rb"\nX-Mozilla-Status: ([\da-fA-F]{4})"), 0x0008
+_INTERNAL_DATA = re.compile(rb"\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA")
 _ESCAPED = re.compile(rb"\n>(>*From )")
 
 
@@ -49,6 +54,8 @@ def split_mbox(file: BufferedIOBase, max_bytes: int) -> Iterator[bytes | InputEr
         # A blank line after each mail belongs to the mbox.
         blank = 2 if mail.endswith(b"\n\r\n") else mail.endswith(b"\n\n")
         raw = bytes(mail[: len(mail) - blank])
+        if cause := _why_left_out(raw):
+            return LeftOutError(cause)
         return _ESCAPED.sub(rb"\n\1", raw) if b">From " in raw else raw
 
     separator = None
@@ -66,6 +73,14 @@ def split_mbox(file: BufferedIOBase, max_bytes: int) -> Iterator[bytes | InputEr
             oversized = True
         searched = max(0, len(pending) - _LONGEST_SEPARATOR)
     yield finished(pending)
+
+
+def _why_left_out(raw: bytes) -> str | None:
+    head = _BLANK_LINE.split(raw[:_MARKED_BYTES], 1)[0]
+    # Thunderbird puts its own header first, above any that the mail came with.
+    if (status := _STATUS.search(head)) and int(status[1], 16) & _EXPUNGED:
+        return "left out: Thunderbird has marked this mail as deleted"
+    return "left out: this is the folder's internal data" if _INTERNAL_DATA.search(head) else None
 
 
 def _separator_for(head: bytes) -> re.Pattern[bytes]:

@@ -1,4 +1,4 @@
-"""Finding the mails in files, folders, mboxes and Maildirs."""
+"""Finding the mails in files, folders, mboxes, Maildirs and zips."""
 
 # Building a Path costs more than reading a mail.
 # ruff: noqa: PTH100, PTH112, PTH120
@@ -6,23 +6,27 @@
 import gzip
 import os
 import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedIOBase, BufferedReader, FileIO
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from mailflock.errors import InputError
+from mailflock.errors import InputError, LeftOutError
 from mailflock.mail.limits import too_large
-from mailflock.mail.mbox import is_mbox, split_mbox
+from mailflock.mail.mailboxes.mbox import is_mbox, split_mbox
+from mailflock.mail.mailboxes.saved import ZIP, refuse_containers
 
 _GZIP = b"\x1f\x8b"
 _MAILDIR_FOLDERS = ("cur", "new")
 _BLOCK_BYTES = 1024 * 1024
 # Most mails then take one read.
 _BUFFER_BYTES = 64 * 1024
-_READ_ERRORS = (OSError, EOFError, ValueError, zlib.error)
+_READ_ERRORS = (OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipfile.BadZipFile)
+# What macOS adds to a zip, and the index page of a Google Takeout.
+_HIDDEN_MEMBER = re.compile(r"(?:^|/)(?:__MACOSX/|\.[^/]*+$|archive_browser\.html$)")
 
 
 class FoundMail(NamedTuple):
@@ -43,10 +47,11 @@ def read_mails(
     """What cannot be read gives an error in its place. `advance` is told how many more bytes are done."""
     try:
         with BufferedReader(FileIO(path), _BUFFER_BYTES) as file:
-            unpacked = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
             done = 0
-            for found in _mails_in(unpacked, unpacked.peek(100), path, max_bytes):
-                if advance and file.seekable():
+            for found in (_mails_in_zip if file.peek(4).startswith(ZIP) else _mails_in)(
+                file, path, max_bytes
+            ):
+                if advance and file.seekable() and file.tell() > done:
                     advance(file.tell() - done)
                     done = file.tell()
                 yield found
@@ -54,12 +59,42 @@ def read_mails(
         yield FoundMail(path, _unreadable(error))
 
 
+def first_mails(path: str, max_bytes: int) -> list[bytes | InputError]:
+    """Up to two, which says whether a file has just one."""
+    contents = (found.content for found in read_mails(path, max_bytes))
+    kept = list(islice((each for each in contents if not isinstance(each, LeftOutError)), 2))
+    return kept or [InputError("the file holds no mail, or only deleted mail")]
+
+
+def _mails_in_zip(file: "BufferedReader[FileIO]", path: str, max_bytes: int) -> Iterator[FoundMail]:
+    if not file.seekable():
+        raise ValueError("a zip cannot be read from a pipe")
+    with zipfile.ZipFile(file) as archive:
+        for member in sorted(archive.infolist(), key=lambda each: _in_natural_order(each.filename)):
+            if member.is_dir() or _HIDDEN_MEMBER.search(member.filename):
+                continue
+            name = f"{path}/{member.filename}"
+            try:
+                if member.flag_bits & 1:
+                    raise ValueError("it is encrypted; unpack the zip first")
+                with archive.open(member) as unpacked:
+                    yield from _mails_in(cast("BufferedReader[FileIO]", unpacked), name, max_bytes)
+            except _READ_ERRORS as error:
+                yield FoundMail(name, _unreadable(error))
+
+
 def _unreadable(error: Exception) -> InputError:
     return InputError(f"cannot read the file: {getattr(error, 'strerror', None) or error}")
 
 
-def _mails_in(file: BufferedIOBase, head: bytes, path: str, max_bytes: int) -> Iterator[FoundMail]:
-    name = path.lower().removesuffix(".gz")
+def _mails_in(packed: "BufferedReader[FileIO]", path: str, max_bytes: int) -> Iterator[FoundMail]:
+    file = gzip.GzipFile(fileobj=packed) if packed.peek(2).startswith(_GZIP) else packed
+    head, name = file.peek(100), path.lower().removesuffix(".gz")
+    try:
+        refuse_containers(head)  # Before their size would.
+    except InputError as error:
+        yield FoundMail(path, error)
+        return
     # A file that is one mail by its name or place may still quote a "From " line, as patches do.
     if not is_mbox(head) or name.endswith(".eml") or (not name.endswith(".mbox") and _is_in_maildir(path)):
         yield FoundMail(path, _whole(file, max_bytes))
@@ -134,5 +169,9 @@ def _visible(entries: list[os.DirEntry[str]]) -> list[os.DirEntry[str]]:
 
 
 def _natural(entry: os.DirEntry[str]) -> tuple[list[int | str], str]:
-    pieces = re.split(r"([0-9]+)", entry.name.casefold())
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], entry.name
+    return _in_natural_order(entry.name)
+
+
+def _in_natural_order(name: str) -> tuple[list[int | str], str]:
+    pieces = re.split(r"([0-9]{1,100})", name.casefold())
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], name

@@ -1,0 +1,1 @@
+"""What attached files say. They are opened only in the sandbox, where a parser can harm nothing else."""

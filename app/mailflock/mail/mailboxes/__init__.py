@@ -1,0 +1,1 @@
+"""Mail as people save it: files, folders, mboxes, Maildirs and zips."""
