@@ -37,7 +37,7 @@ def test_an_operator_adds_lists_strikes_and_forgets_a_block(serve, store):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ({"text": "12 !"}, "4 to 4,000 letters"),
+        ({"text": "12 !"}, "8 to 4,000 letters"),
         ({"text": "One paragraph.\r\n \r\nAnd another."}, "each paragraph on its own"),
         ({"kind": "link_domain", "text": "not a domain"}, "such as example.org"),
         ({"kind": "subject_tag", "text": " "}, "such as [EXTERNAL]"),

@@ -5,6 +5,7 @@ and the links around a paragraph go with it. Which blocks are common is learned 
 """
 
 import string
+from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
 from xxhash import xxh3_64_intdigest
@@ -16,7 +17,8 @@ from mailflock.mail.mail import Attachment
 Kind = Literal["text", "subject_tag", "link_domain", "picture"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-_MIN_LETTERS = 4
+# A shorter paragraph, such as a name, says too little to matter.
+_MIN_LETTERS = 8
 _MAX_PARAGRAPH_CHARS = 4000
 
 _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
@@ -50,6 +52,7 @@ def tag_block(tag: str) -> Block:
     return Block(key_of("subject_tag", _letters(tag) or tag.encode(errors="replace")), tag)
 
 
+@lru_cache(maxsize=1024)
 def domain_block(domain: str) -> Block:
     return Block(key_of("link_domain", domain.encode(errors="replace")), domain)
 

@@ -22,6 +22,7 @@ _MAX_LETTERS = 1000
 _MIN_BRAND_LETTERS = 5
 _BRANDED = 1000
 _PICTURE_GRID = 16
+_SUBJECT_TAGS = SPANS["subject_tags"].start
 _KEY = re.compile(b"." * KEY_BYTES, re.DOTALL)
 
 
@@ -40,16 +41,15 @@ class Fingerprint(NamedTuple):
     @property
     def own_subject(self) -> str:
         """Without the common tags that it starts with."""
-        return self.subject[sum(self.views[SPANS["subject_tags"]]) :]
+        return self.subject if self.is_format_1 else self.subject[self.views[_SUBJECT_TAGS] :]
 
     @property
     def is_format_1(self) -> bool:
         """Then it was made of the mail as `parse_mail` and `sifted` read it with `as_format_1`."""
-        return len(self.views) == SPANS["flags"].stop
+        return len(self.views) <= _SUBJECT_TAGS
 
-    @property
-    def in_thread(self) -> bool:
-        return bool(self.views[SPANS["flags"].start] >> FLAGS.index("in_thread") & 1)
+    def has(self, flag: str) -> bool:
+        return bool(self.views[SPANS["flags"].start] >> FLAGS.index(flag) & 1)
 
 
 def keys_in(packed: bytes) -> list[bytes]:

@@ -8,14 +8,14 @@ from typing import IO, NamedTuple
 
 from PIL import GifImagePlugin, Image, ImageChops, ImageFile, JpegImagePlugin, PngImagePlugin
 
+from mailflock.fingerprint.code_signs import may_have_code
 from mailflock.mail.limits import MAX_JPEG_SCANS, MAX_PICTURE_READS, MAX_PIXELS
 from mailflock.mail.mail import Attachment
 
 THUMBNAIL_SIDE = 6
 DETAIL_SIDE = 8
 _SAMPLES = 96
-_SQUARE = 1.5
-_PATCH, _CHEQUERED, _LEAST_PATCHES = 8, 56, 2
+_SQUARE = 1.3
 # Chosen by content, as mail readers do. No other decoder ever sees hostile bytes.
 _DECODERS: dict[bytes, Callable[[IO[bytes]], ImageFile.ImageFile]] = {
     b"GIF": GifImagePlugin.GifImageFile,
@@ -67,8 +67,12 @@ def picture_of(content: bytes, *, only_square: bool = False) -> Picture:
     try:
         with _DECODERS[content[:3]](file) as image:
             width, height = image.size
-            is_wanted = not only_square or max(width, height) < _SQUARE * min(width, height)
-            if is_wanted and width * height <= MAX_PIXELS and not _has_too_many_scans(content):
+            is_square = max(width, height) < _SQUARE * min(width, height)
+            if (
+                (is_square or not only_square)
+                and width * height <= MAX_PIXELS
+                and not _has_too_many_scans(content)
+            ):
                 encoding = _encoding(content, image)
                 image.draft("L", (_SAMPLES // 3, _SAMPLES // 3))
                 image.info.pop("transparency", None)
@@ -81,16 +85,11 @@ def picture_of(content: bytes, *, only_square: bool = False) -> Picture:
                 edges = ImageChops.difference(grey, ImageChops.offset(grey, 1, 1))
                 detail = edges.reduce(_SAMPLES // DETAIL_SIDE)
                 views = thumbnail.tobytes(), detail.tobytes()
-                return Picture(width, height, len(content), *views, encoding, _is_chequered(grey, edges))
+                may_be_code = may_have_code(grey, edges, is_square=is_square)
+                return Picture(width, height, len(content), *views, encoding, may_be_code)
     except Exception:  # Pillow's decoders raise many kinds of error on broken files.
         pass
     return Picture(width, height, len(content))
-
-
-def _is_chequered(grey: Image.Image, edges: Image.Image) -> bool:
-    """Whether some patches are half dark and full of sharp edges. Text is lighter, and photos are softer."""
-    patches = zip(grey.reduce(_PATCH).tobytes(), edges.reduce(_PATCH).tobytes(), strict=True)
-    return sum(edge >= _CHEQUERED and 70 < tone < 180 for tone, edge in patches) >= _LEAST_PATCHES
 
 
 def _load_what_there_is(image: ImageFile.ImageFile) -> None:

@@ -1,9 +1,8 @@
 """The head of a mail or part: where it ends, and as much of it as is safe to parse."""
 
 import re
+from collections.abc import Mapping
 from itertools import islice
-
-from fast_mail_parser import PyLazyMimePart
 
 from mailflock.mail.limits import (
     MAX_ENCODED_LINE_BYTES,
@@ -23,9 +22,11 @@ _FOLDABLE = re.compile(rb" (?<![\s:] )(?:(?==\?[\w-]{1,40}\?[BbQq]\?)|(?<=, )(?=
 # Looked for past the limits too, so that padding the head does not hide the mail.
 _ESSENTIAL = (b"from", b"subject", b"content-type", b"content-transfer-encoding", b"content-disposition")
 
+Headers = Mapping[str, list[str]]
 
-def header_value(part: PyLazyMimePart, wanted: str) -> str:
-    for name, values in part.headers.items():
+
+def header_value(headers: Headers, wanted: str) -> str:
+    for name, values in headers.items():
         if name.lower() == wanted:
             return values[0][:MAX_HEADER_CHARS]
     return ""

@@ -60,7 +60,7 @@ def parse_mail(raw: bytes, *, as_format_1: bool = False) -> Mail:
 
 def _read(parts: list[Part], decode: Callable[[bytes, str], str], added_headers: int = 0) -> Mail:
     headers: dict[str, list[str]] = {}
-    for name, values in islice(parts[0].head.headers.items(), added_headers, None):
+    for name, values in islice(parts[0].headers.items(), added_headers, None):
         headers.setdefault(name.lower().rstrip(), []).extend(values)
     if _MAIL_HEADERS.isdisjoint(headers):
         raise InputError("this is not a mail: it does not start with headers such as From or Subject")
@@ -73,9 +73,9 @@ def _read(parts: list[Part], decode: Callable[[bytes, str], str], added_headers:
     for part in parts:
         # A semicolon is often missing after the type.
         content_type = (part.content_type.split(maxsplit=1) or ["text/plain"])[0]
-        declared = _CHARSET.search(header_value(part.head, "content-type"))
+        declared = _CHARSET.search(header_value(part.headers, "content-type"))
         charset = declared[1].lower() if declared else ""
-        encoding = header_value(part.head, "content-transfer-encoding").lower()
+        encoding = header_value(part.headers, "content-transfer-encoding").lower()
         label = encoding.strip().replace(_LENIENT_BASE64, "base64")
         structure.append(f"{part.depth} {content_type} {charset} {label}{_own_headers(part)}")
         if content_type in texts and part.head.disposition != "attachment":
@@ -93,7 +93,7 @@ def _read(parts: list[Part], decode: Callable[[bytes, str], str], added_headers:
 
 def _own_headers(part: Part) -> str:
     """A line for each, unless they are the mail's."""
-    headers = islice(part.head.headers.items(), _MAX_PART_HEADERS if part.depth else 0)
+    headers = islice(part.headers.items(), _MAX_PART_HEADERS if part.depth else 0)
     return "".join([f"\n{name.lower()}:{values[0][:_MAX_PART_HEADER_CHARS]}" for name, values in headers])
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
 
-from mailflock.mail.headers import header_value, split_head
+from mailflock.mail.headers import Headers, header_value, split_head
 from mailflock.mail.limits import MAX_HEAD_BYTES, MAX_NESTING, MAX_PARTS
 from mailflock.mail.screen import is_harmless
 
@@ -21,7 +21,9 @@ class Part(NamedTuple):
     depth: int
     content_type: str
     head: PyLazyMimePart
-    """Has the headers, disposition and file name."""
+    """Has the disposition and file name."""
+    headers: Headers
+    """The parser builds these anew each time that it is asked."""
     body: PyLazyMimePart
     """Has the content."""
 
@@ -39,9 +41,7 @@ def _is_broken(part: Part, following: Part | None) -> bool:
     if part.content_type.startswith("multipart/") and not (following and following.depth > part.depth):
         return True
     # The parser has taken the start of a part's body for a header.
-    return bool(part.depth) and any(
-        not values[0] and len(name) > 40 for name, values in part.head.headers.items()
-    )
+    return bool(part.depth) and any(not values[0] and len(name) > 40 for name, values in part.headers.items())
 
 
 def parts_of(raw: bytes) -> list[Part]:
@@ -49,7 +49,7 @@ def parts_of(raw: bytes) -> list[Part]:
     if is_harmless(raw):
         parts = list(islice(_walk(parse_email_tree(raw, mode="lazy"), 0), MAX_PARTS))
         # The parser ends even a quoted boundary at a semicolon, and then misses the text.
-        multiparts = (part.head for part in parts if part.content_type.startswith("multipart/"))
+        multiparts = (part.headers for part in parts if part.content_type.startswith("multipart/"))
         if not any(";" in (_boundary(header_value(each, "content-type")) or "") for each in multiparts):
             return parts
     return _taken_apart(raw, mends=False)
@@ -67,7 +67,7 @@ def _taken_apart(raw: bytes, *, mends: bool) -> list[Part]:
 
 
 def _walk(part: PyLazyMimePart, depth: int) -> Iterator[Part]:
-    yield Part(depth, part.content_type, part, part)
+    yield Part(depth, part.content_type, part, part.headers, part)
     if depth < MAX_NESTING and not part.is_message:
         for child in part.children:
             yield from _walk(child, depth + 1)
@@ -79,15 +79,16 @@ def _take_apart(
     """Each part with the size of its head. The parser never sees a body together with its type."""
     lines, start = split_head(raw, start, end, outermost=mends or not depth)
     head = parse_email_tree(lines + b"\n", mode="lazy")
-    declared = header_value(head, "content-type")
+    headers = head.headers
+    declared = header_value(headers, "content-type")
     content_type = head.content_type if declared else usual_type
     if not content_type.startswith("multipart/"):
-        encoding = header_value(head, "content-transfer-encoding").encode()
+        encoding = header_value(headers, "content-transfer-encoding").encode()
         label = b"Content-Transfer-Encoding: %b\n\n" % re.sub(rb"[\r\n]", b"?", encoding)
         body = parse_email_tree(label + memoryview(raw)[start:end], mode="lazy")
-        yield Part(depth, content_type, head, body), len(lines)
+        yield Part(depth, content_type, head, headers, body), len(lines)
         return
-    yield Part(depth, content_type, head, head), len(lines)
+    yield Part(depth, content_type, head, headers, head), len(lines)
     boundary = _boundary(declared)
     if mends and (boundary is None or raw.find(b"\n--" + boundary.encode(), start - 1, end) < 0):
         used = _USED_BOUNDARY.search(raw, start - 1, min(end, start + MAX_HEAD_BYTES))

@@ -13,7 +13,8 @@ _PLAIN = {
     for code in range(*block)
     if (found := _NAME.fullmatch(unicodedata.name(chr(code), "")))
 }
-_STYLED = re.compile(f"[{''.join(map(chr, _PLAIN))}]")
+# Ranges are found many times as fast as a set of these letters.
+_STYLED = re.compile(f"[{''.join(f'{chr(start)}-{chr(end - 1)}' for start, end in _BLOCKS)}]")
 # Fonts have long lacked a small capital F and Q, so these stand in among the others.
 _TABLE = _PLAIN | {ord("ғ"): "F", ord("ǫ"): "Q"}
 

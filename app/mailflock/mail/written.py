@@ -19,6 +19,10 @@ _QUOTED_MAIL = re.compile(
     r"[ \t]{0,40}\*?(?:Sent|Date|Gesendet|Envoyé|Enviado|Verzonden|Inviato|Skickat"
     r"|Отправлено|发送时间|送信日時)(?: el)? ?[:：])"
 )
+# Up to two lines such as "Begin forwarded message:", and then two or more such as "From: ...".
+_FORWARD_HEAD = re.compile(
+    r"\A(?:\s*+[^\n]{1,80}+(?=\n)){0,2}?(?>\n[\s>*]{0,40}+[\w -]{1,16}+[:：][^\n]{1,200}+){2,8}+(?:\n|\Z)"
+)
 # ">From " is how mbox files escape a line, not a quote.
 _QUOTED_LINE = r"\n[ \t]{0,8}+>(?!From )[^\n]*"
 _QUOTED_LINES = re.compile(f"{_QUOTED_LINE}(?:{_QUOTED_LINE})*")
@@ -47,7 +51,9 @@ def written_in(mail: Mail, *, keeps_quotes: bool = False, as_format_1: bool = Fa
     parts = [part for part in mail.plain if not (on_list and _is_footer(part))]
     subject, plain, shown = mail.subject, _in_plain_form("\n".join(parts), in_thread), page.text
     plain_quotes = shown_quotes = False
-    if not keeps_quotes:
+    if keeps_quotes:
+        plain, shown = (_FORWARD_HEAD.sub("\n", f"\n{text}", 1) for text in (plain, shown))
+    else:
         (plain, plain_quotes), (shown, shown_quotes) = _without_quotes(plain), _without_quotes(shown)
     if not as_format_1:
         subject, plain, shown = map(unstyled, (subject, plain, shown))

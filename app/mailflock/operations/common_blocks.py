@@ -31,7 +31,7 @@ def block_typed(kind: TypedKind, text: str) -> Block:
     else:
         block = domain_block(domain) if "." in (domain := domain_of(text)) and " " not in domain else None
     if not block:
-        wanted = {"text": "a paragraph of 4 to 4,000 letters", "link_domain": "a domain, such as example.org"}
+        wanted = {"text": "a paragraph of 8 to 4,000 letters", "link_domain": "a domain, such as example.org"}
         raise InputError(f"this is not {wanted.get(kind, 'a subject tag, such as [EXTERNAL]')}")
     return block
 

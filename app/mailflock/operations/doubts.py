@@ -9,7 +9,7 @@ from mailflock.window.member import Member
 
 def doubts_about(members: Sequence[Member]) -> list[str]:
     doubts = []
-    if replies := sum(each.fingerprint.in_thread for each in members):
+    if replies := sum(each.fingerprint.has("in_thread") for each in members):
         doubts.append(
             f"It has replies in it ({replies} of {len(members)}). Check that people did not write them."
         )

@@ -101,11 +101,11 @@ def _correct_the_guess(stream: Stream, sight: Sight) -> None:
 
 
 def _parents_paragraphs(sight: Sight, stream: Stream) -> frozenset[bytes]:
-    """Those of the mail that this one answers, if it repeats any. None of a mail under a verdict."""
+    """Those of the mail that this one answers, if it repeats any unmarked. None of a mail under a verdict."""
     parent_id, near = bare(sight.reading.head.in_reply_to.partition(">")[0]), sight.near
-    if not parent_id or not (
-        repeated := {key for key in sight.member.blocks if near.blocks[key]} - near.common
-    ):
+    if not parent_id or sight.member.fingerprint.has("quotes"):
+        return frozenset()
+    if not (repeated := {key for key in sight.member.blocks if near.blocks[key]} - near.common):
         return frozenset()
     keys = [index.mail_key("message_id", each) for each in (parent_id, concealed(parent_id))]
     for parent in stream.window.mails(ids_in(b"".join(stream.window.look_up(keys).values()))[:1]):

@@ -16,7 +16,7 @@ from mailflock.pipeline.submission import Submission
 from mailflock.window.records.excerpts import MAX_EXCERPT_CHARS
 
 # Fingerprinting this many mails together costs about half as much for each as one at a time.
-_GROUP_MAILS = 64
+_GROUP_MAILS = 32
 _GROUP_BYTES = 4 * 1024 * 1024
 
 

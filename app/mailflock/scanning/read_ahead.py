@@ -21,7 +21,8 @@ Item = Submission | InputError
 
 # Reading is most of the work, and with two readers the rest is what limits a scan.
 _MOST_READERS = 2
-_GROUPS_AHEAD = 4
+# Mail that was read before one of its blocks became common has to be read again.
+_GROUPS_AHEAD = 2
 _NO_MAIL = Submission(b"")
 
 

@@ -65,6 +65,18 @@ def author(chance: Random, language: Language) -> Iterator[bytes]:
         yield client.write(chance, draft)
 
 
+def reporters(chance: Random, language: Language) -> Iterator[bytes]:
+    """People with one problem. Each writes at length, and pastes much the same error or settings."""
+    topic, clients = language.topic(chance), [mail_client(chance) for _ in range(chance.randint(1, 3))]
+    senders = [_address(chance, domain(chance)) for _ in range(chance.choice([1, 2, 8]))]
+    pasted = [language.phrase(chance, between(chance, 4, 14), topic) for _ in range(between(chance, 4, 40))]
+    for draft in _greeting_notes(chance, language, iter(lambda: chance.choice(senders), None), topic, 200):
+        own = language.phrase(chance, 6, topic)
+        lines = [line if chance.random() < 0.7 else language.phrase(chance, 8, topic) for line in pasted]
+        draft.paragraphs.insert(chance.randint(2, len(draft.paragraphs)), " ".join([own, *lines]))
+        yield chance.choice(clients).write(chance, draft)
+
+
 def letters(chance: Random, language: Language) -> Iterator[bytes]:
     """Short notes from people of many firms, who use the same few clients."""
     clients = [mail_client(chance) for _ in range(chance.randint(1, 2))]

@@ -34,7 +34,7 @@ def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
     return stream[:mails]
 
 
-def write_stream(folder: Path, mails: int = 15_000, seed: int = 0) -> None:
+def write_stream(folder: Path, mails: int = 13_000, seed: int = 0) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     rows = ["mail\tbatch\n"]
     for number, (raw, batch) in enumerate(traffic(mails, seed)):
@@ -62,7 +62,16 @@ def _short_mail(chance: Random, language: Language) -> Iterator[list[bytes]]:
 
 def _related_batches(chance: Random, language: Language) -> Iterator[list[bytes]]:
     if chance.random() < 0.4:
-        writers = chance.choice([people.colleagues, people.strangers, people.thread, *[people.author] * 2])
+        writers = chance.choice(
+            [
+                people.colleagues,
+                people.strangers,
+                people.thread,
+                people.author,
+                people.author,
+                people.reporters,
+            ]
+        )
         yield from ([raw] for raw in islice(writers(chance, language), chance.randint(3, 6)))
     else:
         (source,) = chance.choices(list(_TEMPLATES), list(_TEMPLATES.values()))

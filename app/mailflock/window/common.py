@@ -102,8 +102,8 @@ def _is_widespread(member: Member, seen: list[LoadedBatch]) -> bool:
 
 def _witnesses(mails: list[Fingerprint]) -> int:
     """Against their being of one campaign: each reply, and each mail program."""
-    return sum(each.in_thread for each in mails) + len(
-        {each.views[_PROGRAM] for each in mails if not each.in_thread}
+    return sum(each.has("in_thread") for each in mails) + len(
+        {each.views[_PROGRAM] for each in mails if not each.has("in_thread")}
     )
 
 
