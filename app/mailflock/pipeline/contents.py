@@ -7,11 +7,12 @@ from itertools import islice
 from xxhash import xxh3_128_digest
 
 from mailflock.fingerprint.picture import Picture, is_picture, picture_of
+from mailflock.fingerprint.shapes import domain_of
 from mailflock.fingerprint.sifting import LeftOut, Sifted, sifted
 from mailflock.mail.attachments.kinds import is_encrypted, is_formality, kind_of
 from mailflock.mail.attachments.opened import Opened, together
 from mailflock.mail.attachments.sandbox import open_files
-from mailflock.mail.content import Content
+from mailflock.mail.content import URL, Content
 from mailflock.mail.limits import MAX_LINKS, MAX_OPENED_FILES
 from mailflock.mail.links import unwrapped
 from mailflock.mail.mail import Attachment, Mail
@@ -39,7 +40,8 @@ def contents_of(mail: Mail, left_out: LeftOut, decoded: dict[bytes, Picture]) ->
     if files is _NOTHING:
         return found
     links = dict.fromkeys([*found.content.links, *map(unwrapped, files.codes)])
-    enclosed = " ".join([files.text, *files.links]).strip()
+    domains = [domain_of(link) for link in files.links if link not in files.codes]
+    enclosed = " ".join([URL.sub(" ", files.text), *domains]).strip()
     return found._replace(content=found.content._replace(links=list(links)[:MAX_LINKS], enclosed=enclosed))
 
 

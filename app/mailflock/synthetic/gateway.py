@@ -39,7 +39,7 @@ class Gateway:
         wrapper = chance.choice(["{link}", host + "/?u={escaped}&t={token}", host + "/s/{token}"])
         tag = chance.choice(["", "[{}]", "[{}]", "*{}*", "{}:"]).format(name(chance).upper())
         box = f'<div style="padding:{chance.randint(1, 9)}pt">{markup(chance, between(chance, 1, 10))}'
-        return cls(tag, said(0.9, 60), said(0.4, 80), wrapper, box)
+        return cls(tag, said(0.9, 50), said(0.3, 50), wrapper, box)
 
     def passed(self, raw: bytes) -> bytes:
         mail = email.message_from_bytes(raw)

@@ -20,7 +20,7 @@ class Office:
     def __init__(self, chance: Random, language: Language) -> None:
         self._client, site, self.topic = mail_client(chance), domain(chance), language.topic(chance)
         self.staff = [_address(chance, site) for _ in range(chance.randint(1, 8))]
-        self._footer = language.paragraphs(chance, between(chance, 10, 250)) if chance.random() < 0.6 else []
+        self._footer = language.paragraphs(chance, between(chance, 20, 150)) if chance.random() < 0.6 else []
         self._footer[:0] = [site.partition(".")[0].title()] * (chance.random() < 0.6)
         self._footer += [f"https://www.{site}/"] * (chance.random() < 0.4)
         self._logo = [pictures.logo(chance)] * (chance.random() < 0.4)
@@ -56,7 +56,7 @@ def author(chance: Random, language: Language) -> Iterator[bytes]:
     """One person's notes on one topic, above a signature that no rule sets off."""
     client, site, topic = mail_client(chance), domain(chance), language.topic(chance)
     sender, longest = _address(chance, site), chance.choice([15, 25, 60, 200])
-    lines = [language.phrase(chance, between(chance, 3, 14)) for _ in range(chance.randint(2, 10))]
+    lines = [language.phrase(chance, between(chance, 3, 14)) for _ in range(chance.randint(2, 9))]
     lines[:0] = [site.partition(".")[0].title()] * (chance.random() < 0.7)
     signature = chance.choice([lines, [" ".join(lines)], [" ".join(lines)]])
     signature += [f"https://{site}/{chance.choice(['', 'logo.png'])}"] * chance.randint(0, 1)
@@ -69,7 +69,7 @@ def reporters(chance: Random, language: Language) -> Iterator[bytes]:
     """People with one problem. Each writes at length, and pastes much the same error or settings."""
     topic, clients = language.topic(chance), [mail_client(chance) for _ in range(chance.randint(1, 3))]
     senders = [_address(chance, domain(chance)) for _ in range(chance.choice([1, 2, 8]))]
-    pasted = [language.phrase(chance, between(chance, 4, 14), topic) for _ in range(between(chance, 4, 40))]
+    pasted = [language.phrase(chance, between(chance, 4, 14), topic) for _ in range(between(chance, 4, 20))]
     for draft in _greeting_notes(chance, language, iter(lambda: chance.choice(senders), None), topic, 200):
         own = language.phrase(chance, 6, topic)
         lines = [line if chance.random() < 0.7 else language.phrase(chance, 8, topic) for line in pasted]
@@ -92,7 +92,13 @@ def _greeting_notes(
 ) -> Iterator[Draft]:
     greetings, thanks = (language.words(chance, 2) for _ in range(2))
     for sender in senders:
-        own = language.paragraphs(chance, chance.randint(longest // 3, longest), topic)
+        words = chance.randint(longest // 3, longest)
+        # Short notes are all laid out alike.
+        own = (
+            language.paragraphs(chance, words, topic)
+            if longest > 25
+            else [f"{language.phrase(chance, words)}."]
+        )
         own = [f"{chance.choice(greetings)} {name(chance)},", *own, f"{chance.choice(thanks)},"]
         yield Draft(sender, language.phrase(chance, chance.randint(1, 6), topic), own)
 
@@ -145,7 +151,7 @@ class _Habits(NamedTuple):
         subject = language.phrase(chance, chance.randint(0, 3))
         shares = chance.choice([0, 0, 0.8]), chance.choice([0, 0.1, 0.1, 0.9])
         camera = chance.choice([None, None, None, (320, 240), (640, 480), (1024, 768)])
-        return cls(chance.choice([6, 15, 40, 300]), subject, *shares, camera)
+        return cls(chance.choice([10, 20, 40, 300]), subject, *shares, camera)
 
 
 def _note(chance: Random, language: Language, sender: str, topic: list[str], habits: _Habits) -> Draft:
@@ -161,7 +167,7 @@ def _note(chance: Random, language: Language, sender: str, topic: list[str], hab
     if chance.random() < 0.1:
         draft.paragraphs = [f"{thanks}!"]
         return as_reply(chance, draft)
-    draft.paragraphs = language.paragraphs(chance, between(chance, 2, habits.longest), topic)
+    draft.paragraphs = language.paragraphs(chance, between(chance, 4, habits.longest), topic)
     if chance.random() < 0.6:
         draft.paragraphs = [f"{greeting} {name(chance)},", *draft.paragraphs, f"{thanks},", sender.split()[0]]
     return as_reply(chance, draft) if chance.random() < 0.3 else draft

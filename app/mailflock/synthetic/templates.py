@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import repeat
 from random import Random
 
 from mailflock.synthetic import pictures
@@ -21,13 +22,13 @@ def provider(chance: Random, language: Language) -> Iterator[Template]:
     greeting = language.phrase(chance, 1) if chance.random() < 0.5 else None
     footer = language.paragraphs(chance, between(chance, 3, 140)) if chance.random() < 0.6 else []
     masthead = language.paragraphs(chance, chance.choice([0, 0, 6, 15]))
-    tracker = chance.choice([domain(chance), None])
+    tracker = chance.choice([domain(chance), domain(chance), None])
     path = chance.choice(["", "go/", "account/view/"]) + chance.choice([token_pattern(chance), "index"])
     topic, own_markup = language.topic(chance), chance.choice([0, 0, 0, 10, 40])
     subject_frame = language.words(chance, chance.choice([0, 0, 1, 3]))
     with_logo, attached = chance.random() < 0.2, chance.choice(["terms", "invoice", "invoice", *[None] * 6])
     # Some providers have a form to fill in, so that all their mails come out in one shape.
-    form = _shape(chance) if chance.random() < 0.5 else None
+    form = _shape(chance) if chance.random() < 0.6 else None
     if form and chance.random() < 0.5:  # "Your ... receipt"
         form, subject_frame = (1, *form[1:]), language.words(chance, chance.randint(2, 5))
 
@@ -77,7 +78,10 @@ def enclosures(chance: Random, language: Language) -> Iterator[Template]:
     def enclosure() -> Template:
         text = _wording(chance, language, cut(chance, between(chance, 15, 120)), [], slots=0.04)
         sites, senders = [domain(chance) for _ in range(chance.choice([1, 5]))], _senders(chance, [])
-        same = document(chance) if notes == [[]] and chance.random() < 0.3 else None
+        # Signed mail, which is all inside its attachment, comes from one address.
+        senders = repeat(next(senders)) if chance.random() < 0.25 else senders
+        is_same = notes == [[]] and chance.random() < 0.4
+        same = chance.choice([document(chance), text_file(text(), frame)]) if is_same else None
         while True:
             file = same or text_file([*text(), f"https://{chance.choice(sites)}/{name(chance)}"], frame)
             draft = Draft(next(senders), chance.choice(subjects), [*chance.choice(notes)], [file])
@@ -93,7 +97,8 @@ def circulars(chance: Random, language: Language) -> Iterator[Template]:
 
     def circular() -> Template:
         senders = chance.choice([[chance.choice(office.staff)]] * 3 + [office.staff])
-        subjects = _rewordings(chance, language, chance.randint(2, 7), chance.choice([1, 1, 5]), kept=0.5)
+        wordings, kept = chance.choice([1, 1, 5, 5]), chance.choice([0, 0.5])
+        subjects = _rewordings(chance, language, chance.randint(2, 7), wordings, kept)
         sizes, slots = cut(chance, between(chance, 10, 200)), chance.choice([0, 0.03, 0.1])
         text, greetings = _wording(chance, language, sizes, office.topic, slots), language.words(chance, 2)
         sites = [domain(chance) for _ in range(chance.choice([1, 5]))]
@@ -109,7 +114,7 @@ def circulars(chance: Random, language: Language) -> Iterator[Template]:
 
 def _shape(chance: Random) -> tuple[int, list[int], int]:
     """How many words the subject and each paragraph have, and how many links there are."""
-    return chance.randint(1, 7), cut(chance, between(chance, 8, 300)), chance.choice([0, 1, 1, 3, 8])
+    return chance.randint(1, 7), cut(chance, between(chance, 8, 300)), chance.choice([0, 1, 1, 1, 3, 3, 8])
 
 
 def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
@@ -178,19 +183,26 @@ def lures(chance: Random, language: Language) -> Iterator[Template]:
     mailers = [Mailer(chance, parts, between(chance, 1, 30)) for _ in range(chance.choice([1, 4]))]
     names = _names(chance)
 
+    topic, stock = language.topic(chance), chance.choice([0, 0, 1, 2])
+    greeting, closing = ([language.phrase(chance, chance.randint(1, 3))] * (stock > at) for at in range(2))
+
     def lure() -> Template:
         words = between(chance, *chance.choice([(2, 12), (13, 70), (13, 70)]))
         is_long = words > 12 and chance.random() < 0.7
         subjects = [language.phrase(chance, between(chance, 2, 5)) for _ in range(8 if is_long else 1)]
-        text, filler_first = language.paragraphs(chance, words), chance.random() < 0.25
-        filler = chance.choice([0, between(chance, 15, 150)]) if words > 12 else 0
+        text, filler_first = language.paragraphs(chance, words, topic), chance.random() < 0.25
+        filler = chance.choice([0, 0, between(chance, 15, 150)]) if words > 12 else 0
         sites = [domain(chance) for _ in range(1 if is_long else between(chance, 1, 30))]
+        invoices = _invoices(chance, language) if words > 20 and chance.random() < 0.2 else None
         senders, path = _senders(chance, names), chance.choice(["", f"{name(chance)}/zzzzzzzz"])
         while True:
             link = f"http://{name(chance)}.{chance.choice(sites)}/{filled(chance, path)}"
             padding = language.paragraphs(chance, chance.randint(filler // 2, filler))
             own = [*padding, *text, link] if filler_first else [*text, link, *padding]
-            yield chance.choice(mailers).write(chance, Draft(next(senders), chance.choice(subjects), own))
+            draft = Draft(next(senders), chance.choice(subjects), greeting + own + closing)
+            if invoices:
+                draft.paragraphs, draft.files = greeting + text + closing, [next(invoices)]
+            yield chance.choice(mailers).write(chance, draft)
 
     while True:
         yield lure()

@@ -10,11 +10,11 @@ from mailflock.synthetic.gateway import Gateway
 from mailflock.synthetic.language import SCRIPTS, Language, between
 
 _TEMPLATES = {
-    templates.provider: 6,
+    templates.provider: 7,
     templates.spam_tool: 6,
-    templates.circulars: 3,
-    templates.lures: 5,
-    templates.enclosures: 2,
+    templates.circulars: 5,
+    templates.lures: 6,
+    templates.enclosures: 3,
 }
 
 
@@ -34,7 +34,7 @@ def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
     return stream[:mails]
 
 
-def write_stream(folder: Path, mails: int = 13_000, seed: int = 0) -> None:
+def write_stream(folder: Path, mails: int = 16_000, seed: int = 0) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     rows = ["mail\tbatch\n"]
     for number, (raw, batch) in enumerate(traffic(mails, seed)):
