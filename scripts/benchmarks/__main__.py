@@ -8,13 +8,15 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import accuracy, console, hostile, scale, speed, turnover
+from benchmarks import accuracy, attachments, console, gateways, hostile, scale, speed, turnover
 from benchmarks.corpus import Corpus
 from benchmarks.milter import delay
 from benchmarks.targets import Targets
 
 _PARTS: dict[str, Callable[[Corpus, Targets], None]] = {
     "accuracy": accuracy.run,
+    "gateways": gateways.run,
+    "attachments": attachments.run,
     "speed": speed.run,
     "milter": delay.run,
     "console": console.run,

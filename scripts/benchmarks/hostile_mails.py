@@ -1,10 +1,18 @@
 """Mails that are built to cost time or memory, each at about any size in bytes."""
 
 import base64
+import gzip
 import struct
+import tarfile
 import zlib
 from collections.abc import Callable
+from functools import cache
 from itertools import count
+
+import numpy as np
+from PIL import Image
+
+from benchmarks import files
 
 _MULTIPART = b"Content-Type: multipart/mixed; boundary=b\n\n"
 _HTML = b"Content-Type: text/html\n\n"
@@ -54,6 +62,56 @@ def _bombs(side: int) -> Maker:
     return make
 
 
+def _attached(name: str, make: Callable[[], bytes]) -> Maker:
+    """The file again and again. It is made only once, as some take seconds."""
+    content = cache(make)
+
+    def mail(size: int) -> bytes:
+        head = f"--b\nContent-Disposition: attachment; filename={name}\nContent-Transfer-Encoding: base64\n\n"
+        part = head.encode() + base64.encodebytes(content())
+        return _HEAD + _MULTIPART + part * max(1, size // len(part))
+
+    return mail
+
+
+def _entities() -> bytes:
+    """Each level is ten of the one below."""
+    levels = "".join(f'<!ENTITY e{at + 1} "{f"&e{at};" * 10}">' for at in range(12))
+    return files.zipped(
+        {"word/document.xml": f'<!DOCTYPE d [<!ENTITY e0 "x">{levels}]><t>&e12;</t>'.encode()}
+    )
+
+
+def _endless_tar() -> bytes:
+    (member := tarfile.TarInfo("a")).size = 2**32
+    return gzip.compress(member.tobuf()) + gzip.compress(bytes(2**24)) * 200
+
+
+HOSTILE_FILES: dict[str, Maker] = {
+    "a PDF that unpacks to 400 MB": _attached(
+        "a.pdf", lambda: files.pdf(files.deflated(b" " * 2**20, 400), is_packed=True)
+    ),
+    "a PDF of millions of shapes": _attached(
+        "a.pdf", lambda: files.pdf(files.deflated(b"0 0 595 842 re f " * 10**4, 300), is_packed=True)
+    ),
+    "a PDF of 100,000 pages": _attached("a.pdf", lambda: files.pdf(files.typed("page"), pages=100_000)),
+    "a Word file that unpacks to 100 MB": _attached("a.docx", lambda: files.docx("<w:p/>" * 17_000_000)),
+    "a Word file of nested entities": _attached("a.docx", _entities),
+    "a zip of 60,000 members": _attached(
+        "a.zip", lambda: files.zipped({str(at): b"" for at in range(60_000)})
+    ),
+    "a tar that unpacks to 3 GB": _attached("a.tgz", _endless_tar),
+    "a calendar of nested events": _attached(
+        "a.ics", lambda: b"BEGIN:VCALENDAR\n" + b"BEGIN:VEVENT\n" * 10**5
+    ),
+    "a winmail.dat of endless properties": _attached(
+        "w.dat", lambda: files.tnef({0x9003: b"\xff" * 4 + bytes(9 * 10**6)})
+    ),
+    "attached HTML of stray end tags": _attached("a.html", lambda: b"<span>" * 11_000 + b"</p>" * 16_000),
+    "a 4-megapixel picture of QR codes": _attached(
+        "a.png", lambda: files.saved(Image.fromarray(np.tile(np.asarray(files.code("a", 2)), (34, 34))))
+    ),
+}
 HOSTILE: dict[str, Maker] = {
     "nested parts": _numbered(b"", b"Content-Type: multipart/mixed; boundary=#\n\n--#\n", b"\ntext"),
     "nested mails": _repeated(b"", b"Content-Type: message/rfc822\n\n"),
@@ -78,6 +136,12 @@ HOSTILE: dict[str, Maker] = {
     "stray HTML end tags": lambda size: _repeated(_HTML, b"<span>")(size // 2) + b"</p>" * (size // 8),
     "many HTML attributes": _numbered(_HTML + b"<p", b" a#", b">x"),
     "hidden HTML": _repeated(_HTML, b"<span style=color:#fff>x"),
+    "many hiding rules": lambda size: (
+        _numbered(_HTML + b"<style>", b".a#,b.c{display:none}", b"</style>")(size // 4)
+        + b"<b class=c>x" * (size // 16)
+    ),
+    "unclosed style rules": _repeated(_HTML + b"<style>", b"@a{/*{"),
+    "false forward headers": _repeated(b"\n-----Original Message-----\n", b" \n> a\n"),
     "giant HTML style": _repeated(_HTML + b'<p style="', b";height:0", b'">x'),
 }
 HOSTILE_JSON: dict[str, Maker] = {

@@ -17,11 +17,12 @@ import psutil
 
 from benchmarks import rspamd, servers
 from benchmarks.clients import CLIENTS, Route, in_bulk
-from benchmarks.corpus import DEV_STREAMS, Corpus
+from benchmarks.corpus import Corpus
 from benchmarks.servers import Redis, Server
 from benchmarks.targets import Targets, heading, row
 from mailflock.synthetic.mailer import Draft, Mailer
 
+_STREAMS = ("dev-trec", "dev-list-2022")
 _ROUNDS = 5
 _RSPAMD, _SCAN, _BULK, _SINGLE = "rspamd", "`scan`", "Bulk posts", "Single posts"
 # rspamd's CPU time over ours.
@@ -44,10 +45,10 @@ def run(corpus: Corpus, targets: Targets) -> None:
     heading(
         "Stream", "Path", "CPU a mail", "Of that, Redis", "rspamd's over this", "Mails a second", "Memory"
     )
-    costs = {stream: _costs(corpus, stream) for stream in (*DEV_STREAMS, "trec-long")}
+    costs = {stream: _costs(corpus, stream) for stream in (*_STREAMS, "trec-long")}
     heading("Stream", "Path", "Mails a second", "Median", "99th percentile", "Slowest")
-    slow = {stream: _latencies(stream, corpus.mails(stream), costs[stream]) for stream in DEV_STREAMS}
-    for stream in DEV_STREAMS:
+    slow = {stream: _latencies(stream, corpus.mails(stream), costs[stream]) for stream in _STREAMS}
+    for stream in _STREAMS:
         for path, ratio in _RATIOS.items():
             targets.at_least(f"the ratio of {path} on {stream}", _ratio(costs[stream], path), ratio)
         targets.at_most(f"the 99th percentile on {stream}, in ms,", slow[stream], 20)
@@ -62,7 +63,7 @@ def _costs(corpus: Corpus, stream: str) -> dict[str, list[Cost]]:
         with rspamd.private_rspamd() as peer:
             costs[_RSPAMD].append(posting(rspamd.CHECK, peer.server, peer.store, mails))
         costs[_SCAN].append(_scanning(corpus.list_file(stream), len(mails)))
-        for path in (_BULK, _SINGLE) if stream in DEV_STREAMS else ():
+        for path in (_BULK, _SINGLE) if stream in _STREAMS else ():
             with _mailflock() as (server, store):
                 route = Route(server.port, "/v1/mails/bulk" if path == _BULK else "/v1/mails")
                 costs[path].append(posting(route, server, store, mails))

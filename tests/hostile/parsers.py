@@ -2,10 +2,14 @@
 
 import io
 import math
+import struct
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
+from attached import KINDS
 from benchmarks.hostile_mails import HOSTILE
 from made_up import copy, fingerprint, mail, mbox, note, picture
 from mailflock import Settings
@@ -13,8 +17,12 @@ from mailflock.api.posted_files import from_bulk, timed_by_headers
 from mailflock.errors import InputError
 from mailflock.fingerprint.layout import FINGERPRINT_BYTES
 from mailflock.learning.labelled.label_table import table_rows
+from mailflock.mail.attachments.kinds import kind_of
+from mailflock.mail.attachments.opened import Opened, together
+from mailflock.mail.attachments.readers import reader_for
 from mailflock.mail.headers import split_head
 from mailflock.mail.limits import MAX_NESTING, MAX_PARTS
+from mailflock.mail.mail import Attachment
 from mailflock.mail.mailboxes.mbox import has_several_mails, split_mbox
 from mailflock.mail.parse import parse_mail
 from mailflock.milter.codec.packets import ProtocolError
@@ -52,7 +60,7 @@ def check_head(data):
 def check_mbox(data):
     whole, small = (list(split_mbox(io.BytesIO(data), limit)) for limit in (len(data), 10))
     assert len(small) == len(whole)
-    assert sum(map(len, whole)) <= len(data)
+    assert sum(len(each) for each in whole if isinstance(each, bytes)) <= len(data)
     assert len(whole) > 1 or not has_several_mails(data)
 
 
@@ -97,6 +105,16 @@ def check_milter(data):
     assert content_of(data) == content_of(data[: len(data) // 3], data[len(data) // 3 :])
 
 
+def check_attachment(data):
+    """The sandbox would hide a reader's faults. These errors only say that a file is damaged."""
+    file = Attachment("", "a.html", data)
+    with suppress(ValueError, IndexError, RecursionError, struct.error, OSError, InputError):
+        if kind_of(file):
+            opened = together([reader_for(file)(file, 0)])
+            assert msgspec.msgpack.decode(msgspec.msgpack.encode(opened), type=Opened) == opened
+
+
+_OWN_READERS = ("a.html", "a.doc", "html.dat", "rtf.dat", "a.msg")
 _MAILS = [
     mail(
         "Grüße\n> quoted\n-- \nKim", html="<p style=color:#fff>a<a href=http://a.example/b>", Subject="Grüße"
@@ -110,6 +128,10 @@ _CONVERSATION = [mta.offer(), mta.macros(b"C", server="mx"), mta.connect(), mta.
 
 PARSERS = {
     "mail": (check_mail, _MAILS),
+    "attachment": (
+        check_attachment,
+        [KINDS[name]("Some words of text", "https://a.example/") for name in _OWN_READERS],
+    ),
     "head": (check_head, _MAILS),
     "mbox": (check_mbox, [mbox([b"To: a\n\n>From b\n", note(1)]), b"From a\nTo: b\n\nFrom c\nTo: d\n"]),
     "bulk": (check_bulk, [mbox(_MAILS[:2]), _JSON + b' "received_at": "2026-03-02T10:00:00Z"}\n{}\n']),

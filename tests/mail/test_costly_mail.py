@@ -8,9 +8,8 @@ import pytest
 from PIL import Image
 
 from made_up import mail, picture
-from mailflock.fingerprint.picture import largest_picture
+from mailflock.fingerprint.picture import picture_of
 from mailflock.mail import limits, parts
-from mailflock.mail.mail import Attachment
 from mailflock.mail.parse import parse_mail
 from mailflock.mail.screen import is_harmless
 from servers import run
@@ -61,7 +60,7 @@ def test_the_service_gives_deeply_nested_mail_a_batch(deep_mails, serve):
 )
 def test_a_padded_head_is_cut_before_parsing_and_hides_no_text(before, padding):
     raw = before + padding + b"Content-Type: text/html\nContent-Transfer-Encoding: base64\n\naGVsbG8="
-    headers = parts.parts_of(raw)[-1].head.headers
+    headers = parts.parts_of(raw)[-1].headers
     assert sum(len(value) for values in headers.values() for value in values) < len(padding) / 4
     assert parse_mail(raw).html == ("hello",)
 
@@ -122,7 +121,7 @@ def test_ordinary_mail_goes_to_the_parser_whole():
 
 
 def is_decoded(content):
-    return any(largest_picture([Attachment("image/jpeg", "", content)]).thumbnail)
+    return any(picture_of(content).thumbnail)
 
 
 def jpeg(**options):

@@ -42,7 +42,7 @@ def test_base64_with_junk_is_read_as_mail_readers_do():
 
 def test_an_unknown_charset_still_gives_what_can_be_read():
     parsed = parse_mail(b"Subject: x\nContent-Type: text/plain; charset=martian\n\nplain \xff words")
-    assert parsed.plain == ("plain \ufffd words",)
+    assert parsed.plain == ("plain ÿ words",)
 
 
 def test_a_boundary_that_never_occurs_leaves_the_body_as_text():

@@ -4,13 +4,22 @@ from itertools import count
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
-from made_up import mail, words
+from made_up import copy, mail, note, words
 from mailflock import Detector, Settings
+from mailflock.fingerprint.layout import SPANS
+from mailflock.fingerprint.sifting import LeftOut
+from mailflock.learning.evaluation.replay import replay
+from mailflock.operations import common_blocks
 from mailflock.operations.preview import reach_of
 from mailflock.operations.splits import Wanted, outlook_of, split
 from mailflock.operations.verdicts import give, new_verdict
+from mailflock.pipeline.reading import read_group
+from mailflock.pipeline.steps import member_of
+from mailflock.pipeline.submission import Submission
 from mailflock.synthetic.demo.campaigns import CAMPAIGNS
+from mailflock.synthetic.gateway import Gateway
 from mailflock.synthetic.mailer import Draft, Mailer
 from mailflock.window.edits.splitting import Sides, splitting
 from windows import OPERATOR, stored
@@ -177,11 +186,12 @@ def test_a_notice_with_a_scams_layout_greeting_and_closing_line_is_not_held(stri
 
 
 @pytest.mark.parametrize("strictness", [0, -6], ids=["by the model", "with a model that joins them"])
-def test_spam_that_pastes_a_signature_does_not_get_its_owner_held(strictness):
+@pytest.mark.parametrize("pitch_words", [3, 25])
+def test_spam_that_pastes_a_signature_does_not_get_its_owner_held(strictness, pitch_words):
     def signed(text, **headers):
         return mail("\n\n".join([text, *SIGNATURE, "https://joinery.example/"]), **headers)
 
-    pitch = words("pitch", 25) + " https://offer.example/now"
+    pitch = words("pitch", pitch_words) + " https://offer.example/now"
     spam = (signed(pitch, From=f"x@{words(each, 1)}.example", Subject="A prize for you") for each in count())
     own = (
         signed(words(each, 12), From="office@joinery.example", Subject=words(-each, 3)) for each in count(1)
@@ -199,3 +209,18 @@ def test_a_rule_too_needs_a_match_in_what_the_mail_says():
     with Detector(Settings(store="memory", strictness=-10, rules=[rule])) as detector:
         assert Site(detector).held(scam, 10) == 6
         assert detector.submit(mailer.write(Random(0), draft)).reason == "weak:big"
+
+
+def test_a_verdict_of_format_1_that_was_given_behind_a_gateway_holds_its_campaign_alone(site):
+    gateway, stream = Gateway("[INBOUND]", (words("banner", 60),), (words("footer", 60),)), site.stream
+    for number in range(3):
+        raw = Submission(gateway.passed(copy(1, number)))
+        (reading,) = read_group([raw], 2**20, LeftOut(as_format_1=True))
+        old = reading.fingerprint._replace(views=reading.fingerprint.views[: SPANS["flags"].stop])
+        member = replace(member_of(reading, Settings()), fingerprint=old, packed_blocks=b"")
+        batch_id = replay(member, stream, site.detector.model)
+    give(stream, batch_id, new_verdict("hold", OPERATOR, None), OPERATOR)
+    for paragraph in (*gateway.banner, *gateway.footer):
+        common_blocks.add(stream, common_blocks.block_typed("text", paragraph), "", keep_text=True)
+    assert site.held((gateway.passed(copy(1, each)) for each in count(3)), 10) == 10
+    assert site.held((gateway.passed(note(each)) for each in count()), 30) == 0

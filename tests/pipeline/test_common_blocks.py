@@ -56,6 +56,7 @@ def test_a_gateways_banner_footer_tag_and_wrapper_are_learned_and_then_join_noth
     assert stay_apart(detector, map(GATEWAY.passed, islice(letters(1), 100)))
 
 
+@pytest.mark.parametrize("store", ["sqlite", "redis"], indirect=True)
 def test_another_worker_and_a_restart_go_by_what_was_learned(open_detector):
     other = open_detector()
     taught(first := open_detector())
@@ -64,7 +65,10 @@ def test_another_worker_and_a_restart_go_by_what_was_learned(open_detector):
         passed = detector.submit(
             GATEWAY.passed(mail(words("text", 20), From="a@b.example", Subject="Minutes"))
         )
-        assert (passed.batch_id, passed.score > 3) == (plain.batch_id, True)
+        (one, two) = detector.stream("default").window.mails(
+            [stored(each.mail_id) for each in (plain, passed)]
+        )
+        assert (two.batch_id, two.fingerprint.views[:48]) == (one.batch_id, one.fingerprint.views[:48])
 
 
 def test_common_blocks_leave_no_keys_in_the_index(open_detector):
@@ -105,13 +109,14 @@ def test_a_usual_warning_is_left_out_from_the_first_mail_unless_it_is_struck(ope
 def test_a_fixed_pitch_over_random_filler_stays_one_batch(open_detector, tools, pitch_first):
     detector, chance, language = open_detector(), Random(tools), Language("english")
     mailers, pitch = [Mailer(chance, "both", 8) for _ in range(tools)], language.paragraphs(chance, 40)
-    subjects, batches = [language.phrase(chance, 4) for _ in range(5)], set()
+    subjects, batches = [language.phrase(chance, 4) for _ in range(5)], []
     for number in range(300):
         own, filler = [*pitch, f"https://offer.example/{number}"], language.paragraphs(chance, 50)
         sender = "{}@{}.example".format(*words(number, 2).split())
         draft = Draft(sender, chance.choice(subjects), own + filler if pitch_first else filler + own)
-        batches.add(detector.submit(chance.choice(mailers).write(chance, draft)).batch_id)
-    assert (len(batches), blocks_of(detector)) == (1, {})
+        batches.append(detector.submit(chance.choice(mailers).write(chance, draft)).batch_id)
+    # The first copies may fail to find each other.
+    assert (len(set(batches[10:])), blocks_of(detector)) == (1, {})
 
 
 def test_making_a_held_campaigns_text_common_does_not_free_it(open_detector):

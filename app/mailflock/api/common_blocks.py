@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request
 
+from mailflock.errors import NotFoundError
 from mailflock.fingerprint.sketch import KEY_BYTES
 from mailflock.operations import common_blocks
 from mailflock.settings import DEFAULT_STREAM
@@ -11,6 +12,7 @@ from mailflock.web.locating import author_of, locate, service_of, stream_for
 from mailflock.web.openapi import takes
 from mailflock.web.schemas.common_blocks import BlockFacts, WantedBlock
 from mailflock.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
+from mailflock.window.ids import split_id
 from mailflock.window.records.common_blocks import COMMON_BLOCKS
 from mailflock.window.stream import Stream
 
@@ -55,5 +57,7 @@ async def forget_common_block(request: Request, caller: Admin, block_id: str) ->
 
 
 def _located(request: Request, caller: Caller, block_id: str) -> tuple[Stream, bytes]:
+    if not split_id(block_id):
+        raise NotFoundError(f"{block_id!r} is not the id of a common block")
     stream, padded = locate(service_of(request), "common block", block_id, caller)
     return stream, padded[-KEY_BYTES:]

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from mailflock.fingerprint.sketch import KEY_BYTES
 from mailflock.mail.content import URL
-from mailflock.mail.mail import Attachment
+from mailflock.mail.mail import ADDRESS, Attachment
 
 Kind = Literal["text", "subject_tag", "link_domain", "picture"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -41,10 +41,11 @@ def key_of(kind: Kind, said: bytes) -> bytes:
 
 
 def paragraph_block(text: str) -> Block | None:
-    """Only its letters count, so that it is the same however it is wrapped, and whatever its date or link."""
+    """Only its letters count: not how it is wrapped, and no date, link or address in it."""
     if len(text) > _MAX_PARAGRAPH_CHARS:
         return None
-    letters = _letters(URL.sub("", text) if "://" in text else text)
+    said = URL.sub("", text) if "://" in text else text
+    letters = _letters(ADDRESS.sub("", said) if "@" in said else said)
     return Block(key_of("text", letters), text) if len(letters) >= _MIN_LETTERS else None
 
 

@@ -48,6 +48,10 @@ class Fingerprint(NamedTuple):
         """Then it was made of the mail as `parse_mail` and `sifted` read it with `as_format_1`."""
         return len(self.views) <= _SUBJECT_TAGS
 
+    @property
+    def names_its_domain(self) -> bool:
+        return bool(self.views[SPANS["sizes"].start + SIZES.index("brand")])
+
     def has(self, flag: str) -> bool:
         return bool(self.views[SPANS["flags"].start] >> FLAGS.index(flag) & 1)
 
@@ -136,7 +140,8 @@ def _tokens(mail: Mail, content: Content, picture: Picture) -> tuple[Tokens, lis
 
 
 def _subject_tags(mail: Mail, content: Content) -> int:
-    return min(len(mail.subject) - len(content.subject), MAX_SUBJECT_CHARS)
+    start = mail.subject.rfind(content.subject)
+    return min(len(mail.subject) - len(content.subject) if start < 0 else start, MAX_SUBJECT_CHARS)
 
 
 def _verbatim(mail: Mail, content: Content) -> list[bytes]:

@@ -16,6 +16,7 @@ from mailflock.mail.written import Written
 # A banner may have a heading; a signature in HTML has a paragraph a line, and footers follow it.
 _TOP_PARAGRAPHS, _BOTTOM_PARAGRAPHS = 3, 8
 _MAX_TAGS, _MAX_DOMAINS, _MAX_PICTURES = 4, 6, 4
+_LAST_TAG = re.compile(r" [\[(][^\[(]{1,40}\Z")
 _BREAK = re.compile(r"(\n(?>(?:[-_=*]{2,}+)?[^\S\n]*+\n)++)")
 _TAG = re.compile(
     r"\s*+(\[[^\]]{1,40}+\]|\([^)]{1,40}+\)|\{[^}]{1,40}+\}|<[^>]{1,40}+>|【[^】]{1,40}+】"
@@ -68,6 +69,9 @@ def sifted(mail: Mail, written: Written, left_out: LeftOut) -> Sifted:
     if usual := [each for each, block in logos.items() if is_common(block)]:
         files = tuple(each for each in files if each not in usual)
     subject = written.subject[max(ends, default=0) :]
+    if subject.endswith(("]", ")")) and (last := _LAST_TAG.search(subject)):
+        tags.append((tag := tag_block(last[0].strip()), 0))
+        subject = subject[: last.start()] if is_common(tag) else subject
 
     content = own_content(mail, written._replace(subject=subject, plain=plain, page=page, attachments=files))
     if gone:
@@ -95,8 +99,7 @@ def _sifted_text(
     below = places[max(top) // 2 + 1 :] if len(top) == _TOP_PARAGRAPHS else places[:0]
     blocks = top | dict(islice(_paragraphs(pieces, reversed(below)), _BOTTOM_PARAGRAPHS))
     gone = {at for at, block in blocks.items() if is_common(block)}
-    if len(blocks) > 1:
-        gone.update(at for at, block in top.items() if _is_guessed(block, is_warning, left_out))
+    gone.update(at for at, block in top.items() if _is_guessed(block, is_warning, left_out))
     if left_out.quoted:
         everything = dict(_paragraphs(pieces, places))
         quoted = [at for at, block in everything.items() if block.key in left_out.quoted]

@@ -22,8 +22,8 @@ _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 # Rules for some screens only, as in responsive layouts, hide nothing on the others.
 _AT_RULE = re.compile(r"@(?!media\s++(?:all|screen)\s*+\{)[^{};@]*+(?:;|\{(?>[^{}]++|\{[^{}]*+\})*+\}?)")
 _RULE = re.compile(r"(?<![^{}])([^{}]*+)\{([^{}]*+)\}")
-# Others, such as `:hover` or `p > a`, cost more to match and are for layout.
-_SIMPLE_SELECTOR = re.compile(r"\s*+\w*+[.#][\w-]++\s*+")
+# One that ends in a class or id, with up to two ancestors. Others, such as `:hover`, are for layout.
+_SELECTOR = re.compile(r"\s*+(?:[\w.#-]++[\s>]++){0,2}(\w*+[.#][\w.#-]++)\s*+")
 
 
 def apply_hiding_rules(document: Document) -> None:
@@ -40,13 +40,15 @@ def apply_hiding_rules(document: Document) -> None:
         if any(each.lastgroup or not has_ground for each in _SUSPECT_STYLE.finditer(style))
     )
     room = MAX_HIDDEN_CHECKS
-    for selectors, style in islice(hiding, MAX_STYLE_RULES):
-        simple = ",".join(filter(_SIMPLE_SELECTOR.fullmatch, selectors.split(",")[:MAX_STYLE_RULES]))
+    chosen = ((each, style) for selectors, style in hiding for each in selectors.split(","))
+    for selector, style in islice(chosen, MAX_STYLE_RULES):
         try:
-            elements = document.select(simple)[:room] if simple else []
+            # Each look at an element's ancestors counts, whether it matches or not.
+            named = document.select(last[1])[:room] if (last := _SELECTOR.fullmatch(selector)) else []
+            room -= len(named)
+            elements = [each for each in named if each.matches(selector)]
         except SelectorSyntaxError:
             continue
-        room -= len(elements)
         for element in elements:
             own = element.attr("style") or ""
             # An element's own style wins.

@@ -10,12 +10,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from mailflock.fingerprint.fingerprint import Fingerprint
-from mailflock.fingerprint.layout import SPANS
+from mailflock.fingerprint.layout import SIZES, SPANS, STEPS_PER_DOUBLING
 from mailflock.model.features import FEATURES, Bytes, Floats, Stack, pair_features
 
+_LINKS = SPANS["sizes"].start + SIZES.index("links")
+_FEW_LINKS = 2 * STEPS_PER_DOUBLING  # Three. With more, their number varies.
 _TEXTS = (SPANS["phrases"], SPANS["letters"])
 # The share of their text that a mail must have, where the batch's mails share all of it, and where none.
 _MOST_TEXT, _LEAST_TEXT = 0.75, 0.1
+# The share of a mail that may be new, where the batch's mails have nothing that the others lack.
+_FOREIGN = 0.2
 # Each is enough without any text.
 _OTHER_CONTENT: tuple[dict[str, float], ...] = (
     {"verbatim.jaccard": 1},
@@ -31,7 +35,10 @@ _LEAST = np.array([[each.get(name, -1) for name in FEATURES] for each in _OTHER_
 
 def says_the_same(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
     views = Stack.of([mail, *others]).views
-    return any(_has_their_text(views[:, span]) for span in _TEXTS) or _has_other_content(mail, others, idf)
+    # Spam may be one link above a pasted signature, whose owner then has all of it but that link.
+    has_links = views[0, _LINKS] >= min(views[1:, _LINKS].min(), _FEW_LINKS)
+    has_text = has_links and any(_has_their_text(views[:, span]) for span in _TEXTS)
+    return bool(has_text) or _has_other_content(mail, others, idf)
 
 
 def says_some(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
@@ -48,10 +55,15 @@ def _has_other_content(mail: Fingerprint, others: Sequence[Fingerprint], idf: Fl
 
 
 def _has_their_text(sketches: Bytes) -> bool:
-    """Row 0 is the mail. Its own length does not count, or padding would set it free."""
+    """Row 0 is the mail. It must have most of what they share, and not much more of its own than they do."""
     others = sketches[1:]
     agreeing = (sketches[:, None] == others) & (others != 0)
     agreeing[1:] &= ~np.eye(len(others), dtype=np.bool_)[:, :, None]
-    known = agreeing.any(axis=1).sum(axis=1) / max(np.count_nonzero(others) / len(others), 1)
-    usual = min(float(np.median(known[1:])), 1) if len(others) > 1 else 1
-    return bool(known[0] >= max(_MOST_TEXT * usual**2, _LEAST_TEXT))
+    shared = agreeing.any(axis=1).sum(axis=1)
+    known = shared / max(np.count_nonzero(others) / len(others), 1)
+    foreign = 1 - shared / np.maximum(np.count_nonzero(sketches, axis=1), 1)
+    usual, usual_foreign = (
+        (min(np.median(known[1:]), 1), np.median(foreign[1:])) if len(others) > 1 else (1, 0)
+    )
+    is_close = foreign[0] <= _FOREIGN + 2 * usual_foreign
+    return bool(is_close and known[0] >= max(_MOST_TEXT * usual**2, _LEAST_TEXT))

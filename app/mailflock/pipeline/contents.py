@@ -34,8 +34,13 @@ def contents_of(mail: Mail, left_out: LeftOut, decoded: dict[bytes, Picture]) ->
     files, codes = _opened(mail, decoded) if mail.attachments else (_NOTHING, {})
     if codes:
         written = written._replace(attachments=tuple(each for each in mail.attachments if each not in codes))
+    if armoured := _ARMOUR.findall(written.plain or written.page.text):
+        plain, shown = (_ARMOUR.sub("", text) for text in (written.plain, written.page.text))
+        sealed = (Attachment("application/pgp", "", each.encode(errors="replace")) for each in armoured)
+        page, attachments = written.page._replace(text=shown), (*written.attachments, *sealed)
+        written = written._replace(plain=plain, page=page, attachments=attachments)
     found = sifted(mail, written, left_out)
-    if _is_empty(found.content):
+    if not _LETTER.search(found.content.text):
         found = _instead_of_a_body(mail, written, found, files, left_out)
     if files is _NOTHING:
         return found
@@ -60,19 +65,13 @@ def _opened(mail: Mail, decoded: dict[bytes, Picture]) -> tuple[Opened, dict[Att
     return together(found.values()) if found else _NOTHING, codes
 
 
-def _is_empty(content: Content) -> bool:
-    text = _ARMOUR.sub("", content.text) if "-----BEGIN PGP MESSAGE" in content.text else content.text
-    return not _LETTER.search(text)
-
-
 def _instead_of_a_body(
     mail: Mail, written: Written, body: Sifted, files: Opened, left_out: LeftOut
 ) -> Sifted:
-    """A note of the sender's own says more about a mail than what it passes on. Without one, that is all."""
+    """Its encrypted bytes, or what it quotes, or what its files say."""
     content = body.content
     attached = [each for each in content.attachments if not is_formality(each)]
     sealed = [each.content for each in attached if is_encrypted(each)]
-    sealed += [each.encode(errors="replace") for each in _ARMOUR.findall(content.text)]
     if sealed and not (files.text or content.links or any(is_picture(each.content) for each in attached)):
         digest = xxh3_128_digest(b"".join(sealed))
         text = " ".join(digest[at : at + 4].hex().translate(_AS_LETTERS) for at in range(len(digest) - 3))
@@ -87,7 +86,7 @@ def _instead_of_a_body(
     # A real reply or forward names the mail that it quotes.
     if not written.in_thread and (written.quotes or mail.html):
         whole = written_in(mail, keeps_quotes=True)._replace(attachments=written.attachments)
-        if not _is_empty((quoted := sifted(mail, whole, left_out)).content):
+        if _LETTER.search((quoted := sifted(mail, whole, left_out)).content.text):
             return _beside(quoted, body, quoted.content)
     if not (files.text.strip() or files.links):
         return body._replace(content=content)

@@ -186,19 +186,24 @@ def lures(chance: Random, language: Language) -> Iterator[Template]:
     topic, stock = language.topic(chance), chance.choice([0, 0, 1, 2])
     greeting, closing = ([language.phrase(chance, chance.randint(1, 3))] * (stock > at) for at in range(2))
 
+    stock_subjects = [language.phrase(chance, chance.randint(1, 3)) for _ in range(chance.choice([0, 0, 3]))]
+
     def lure() -> Template:
         words = between(chance, *chance.choice([(2, 12), (13, 70), (13, 70)]))
         is_long = words > 12 and chance.random() < 0.7
         subjects = [language.phrase(chance, between(chance, 2, 5)) for _ in range(8 if is_long else 1)]
+        subjects = stock_subjects if is_long and stock_subjects else subjects
         text, filler_first = language.paragraphs(chance, words, topic), chance.random() < 0.25
         filler = chance.choice([0, 0, between(chance, 15, 150)]) if words > 12 else 0
         sites = [domain(chance) for _ in range(1 if is_long else between(chance, 1, 30))]
         invoices = _invoices(chance, language) if words > 20 and chance.random() < 0.2 else None
+        is_bare = words > 12 and not filler and chance.random() < 0.3
         senders, path = _senders(chance, names), chance.choice(["", f"{name(chance)}/zzzzzzzz"])
         while True:
             link = f"http://{name(chance)}.{chance.choice(sites)}/{filled(chance, path)}"
             padding = language.paragraphs(chance, chance.randint(filler // 2, filler))
-            own = [*padding, *text, link] if filler_first else [*text, link, *padding]
+            pitch = text if is_bare else [*text, link]
+            own = padding + pitch if filler_first else pitch + padding
             draft = Draft(next(senders), chance.choice(subjects), greeting + own + closing)
             if invoices:
                 draft.paragraphs, draft.files = greeting + text + closing, [next(invoices)]

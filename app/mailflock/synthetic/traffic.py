@@ -13,7 +13,7 @@ _TEMPLATES = {
     templates.provider: 7,
     templates.spam_tool: 6,
     templates.circulars: 5,
-    templates.lures: 6,
+    templates.lures: 7,
     templates.enclosures: 3,
 }
 

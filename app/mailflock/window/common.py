@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from mailflock.fingerprint.blocks import kind_of
 from mailflock.fingerprint.fingerprint import Fingerprint
@@ -63,25 +64,41 @@ def newly_common(
     """The blocks that a mail makes common."""
     if member.opened_batch:
         return _in_many_batches(window, member, postings)
-    return _frame_of(joined.exemplars, postings) if member.score and member.score < _SURE_SCORE else []
+    return (
+        _frame_of([*joined.exemplars, member], postings)
+        if member.score and member.score < _SURE_SCORE
+        else []
+    )
 
 
 def _frame_of(exemplars: list[Member], postings: Mapping[bytes, bytes]) -> list[bytes]:
     """What a batch shares, if it is a mistake: people's mail, joined by a long banner not yet known."""
     mails = [each.fingerprint for each in exemplars]
-    if len(mails) < _MANY_PROGRAMS or _witnesses(mails) < _MANY_PROGRAMS - 2:
+    # One sender's mails that each have a line of their own are more likely notifications.
+    if len(mails) < BATCHES_TO_LEARN or len({each.views[_SENDER_DOMAIN] for each in mails}) == 1:
         return []
-    for view, least in _OWN_SLOTS.items():
-        values = np.array([bytearray(each.views[SPANS[view]]) for each in mails])
-        is_own = ((values[:, None] == values).sum(axis=1) == 1) & (values != 0)
-        if np.quantile(is_own.sum(axis=1), 0.25) < least:
-            return []
+    # A pitch leads somewhere. But so does a wrapper, so with a link in common it only takes more mails.
+    is_linked = 2 * np.count_nonzero(_slots(mails, "link_domains", are_own=False)) > len(mails)
+    if len(mails) < BATCHES_TO_LEARN * (1 + is_linked) or _witnesses(mails) < _WITNESSES - (not is_linked):
+        return []
+    if any(
+        np.quantile(_slots(mails, view, are_own=True), 0.25) < least for view, least in _OWN_SLOTS.items()
+    ):
+        return []
     shared = [key for key in shared_blocks(exemplars) if key in postings and not is_marked(postings[key])]
     return shared if "text" in map(kind_of, shared) else []
 
 
+def _slots(mails: list[Fingerprint], view: str, *, are_own: bool) -> NDArray[np.intp]:
+    """For each mail, how many it has that no other has, or else that another has too."""
+    values = np.array([bytearray(each.views[SPANS[view]]) for each in mails])
+    is_own = (values[:, None] == values).sum(axis=1) == 1
+    counts: NDArray[np.intp] = np.count_nonzero((is_own == are_own) & (values != 0), axis=1)
+    return counts
+
+
 def _in_many_batches(window: Window, member: Member, postings: Mapping[bytes, bytes]) -> list[bytes]:
-    least = (BATCHES_TO_LEARN - 1) * ID_BYTES
+    least = ID_BYTES * (1 if member.fingerprint.names_its_domain else BATCHES_TO_LEARN - 1)
     due = [key for key in member.blocks if len(postings[key]) >= least and not is_marked(postings[key])]
     # Without other text, the mail may be one more copy of whatever these blocks say.
     if not due or not any(kind_of(key) == "text" and not postings[key] for key in member.blocks):
@@ -95,8 +112,10 @@ def _in_many_batches(window: Window, member: Member, postings: Mapping[bytes, by
 
 def _is_widespread(member: Member, seen: list[LoadedBatch]) -> bool:
     mails = [member.fingerprint, *_samples(seen)]
-    of_one_firm = max(Counter(each.views[_SENDER_DOMAIN] for each in mails).values())
-    is_witnessed = _witnesses(mails) + of_one_firm - 1 >= _WITNESSES
+    domains = Counter(each.views[_SENDER_DOMAIN] for each in mails)
+    if member.fingerprint.names_its_domain and len(domains) == 1 < len(mails):
+        return True  # A firm's signature, which a second batch is enough to show.
+    is_witnessed = _witnesses(mails) + max(domains.values()) - 1 >= _WITNESSES
     return len(mails) >= (BATCHES_TO_LEARN if is_witnessed else _BATCHES_PER_BLOCK)
 
 

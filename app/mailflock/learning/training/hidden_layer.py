@@ -33,6 +33,8 @@ _JOIN_WEIGHT = 8
 
 _VIEWS = sorted({name.partition(".")[0] for name in FEATURES})
 _VIEW_OF = np.array([_VIEWS.index(name.partition(".")[0]) for name in FEATURES])
+# Campaigns vary these by themselves. Where one does not, only that may tell it from its tool's others.
+_IS_NEVER_HIDDEN = np.isin(_VIEWS, ("link_domains", "subject", "enclosed"))
 _IS_TEXT = np.isin(_VIEWS, ("words", "phrases", "letters", "opening", "closing"))
 # What describes the mails rather than their agreement, and what alone tells a copy from a near miss.
 _DESCRIBING, _EXACT = (".both", ".one", ".smaller"), ("verbatim", "thread")
@@ -87,7 +89,7 @@ def _train(
 def _variations(chance: np.random.Generator) -> Floats:
     """Rows of factors for the features: first those for strangers, then those for pairs of one batch."""
     luck = chance.random((_VARIATIONS, len(_VIEWS)))
-    factors = np.stack([np.minimum(luck / _WEAKENED, 1), luck > _VIEW_DROPOUT])
+    factors = np.stack([np.minimum(luck / _WEAKENED, 1), (luck > _VIEW_DROPOUT) | _IS_NEVER_HIDDEN])
     # Views of the text fall together, or no strangers would ever share everything but their words.
     factors[0][:, _IS_TEXT] *= np.clip(chance.random((_VARIATIONS, 1)) / _WEAKENED * 2 - 1, 0, 1)
     return np.where(_IS_FIXED, 1, factors[:, :, _VIEW_OF]).astype(np.float32, order="C")

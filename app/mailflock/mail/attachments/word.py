@@ -65,7 +65,7 @@ def read_ole(file: Attachment, depth: int) -> Opened:
             return Opened()
         text = "".join(_pieces(document, storage.openstream("1Table" if flags & 0x200 else "0Table").read()))
     links = [link for field in _FIELD.findall(text) for link in URL.findall(field)]
-    return Opened(unstyled(re.sub("[\r\x07]", "\n\n", _FIELD.sub("", text))), links)
+    return Opened(unstyled(re.sub("[\r\x07]", "\n\n", _FIELD.sub("", text).replace("\x15", ""))), links)
 
 
 def _pieces(document: bytes, table: bytes) -> Iterator[str]:

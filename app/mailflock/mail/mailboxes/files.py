@@ -69,6 +69,8 @@ def first_mails(path: str, max_bytes: int) -> list[bytes | InputError]:
 def _mails_in_zip(file: "BufferedReader[FileIO]", path: str, max_bytes: int) -> Iterator[FoundMail]:
     if not file.seekable():
         raise ValueError("a zip cannot be read from a pipe")
+    if not zipfile.is_zipfile(file):
+        raise ValueError("the zip is cut short or damaged")
     with zipfile.ZipFile(file) as archive:
         for member in sorted(archive.infolist(), key=lambda each: _in_natural_order(each.filename)):
             if member.is_dir() or _HIDDEN_MEMBER.search(member.filename):

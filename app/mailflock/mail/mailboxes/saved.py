@@ -12,7 +12,7 @@ _EMLX = re.compile(rb"(\d{1,10}) *+\r?\n")
 _NO_SINGLE_MAIL = {
     b"!BDN": "this is an Outlook data file (.pst or .ost). Turn it into mboxes with"
     " `readpst -o FOLDER FILE.pst`, from the package pst-utils, and give mailflock that folder",
-    ZIP: "this is a zip file, and not one mail. `mailflock scan` reads the mails in it",
+    ZIP: "this is a zip file, and not one mail. Give the zip itself to `mailflock scan`, or unpack it",
 }
 
 
