@@ -26,6 +26,7 @@ def main(
     labels: Annotated[Path, typer.Option(exists=True, file_okay=False, help="Has a .tsv for each stream.")],
     method: Annotated[list[Method] | None, typer.Option(help="May be repeated. By default, all.")] = None,
     seed: int = 0,
+    views: Annotated[bool, typer.Option(help="Also hide each group of views.")] = True,
 ) -> None:
     files, mails = sorted(labels.glob("*.tsv")), MailFolder(corpus)
     streams, made_up = [_folded(read_labels(file, mails)) for file in files], _made_up()
@@ -40,8 +41,8 @@ def main(
     for each in method or Method:
         trained.append([model_from(fold, Options(each, seed=seed)) for fold in examples])
         _print_row([f"`{each}`", *_figures(streams, trained[-1])])
-    for name, views in GROUPS.items():
-        reduced = [replace(stream, mails=without(views, stream.mails)) for stream in streams]
+    for name, group in GROUPS.items() if views else ():
+        reduced = [replace(stream, mails=without(group, stream.mails)) for stream in streams]
         _print_row([f"Without {name.lower()}", *_figures(reduced, trained[0])])
 
 

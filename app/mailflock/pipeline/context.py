@@ -5,14 +5,16 @@ is rare, it is read again, so that the result never depends on what a worker hap
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from mailflock.fingerprint.blocks import kind_of
+from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.fingerprint.layout import SPANS
 from mailflock.fingerprint.sifting import LeftOut
-from mailflock.model.matching import Match, best_match
+from mailflock.model.matching import Match, best_match, has_own_content
 from mailflock.model.model import Model
 from mailflock.model.own_content import says_some
 from mailflock.pipeline.reading import Reading, block_texts, read_again
@@ -55,7 +57,8 @@ def as_a_verdict_saw_it(sight: Sight, stream: Stream, model: Model) -> tuple[Sig
     for loaded, left_out in _earlier_readings(sight, stream, model):
         whole = _looked_up(read_again(sight.reading, left_out), sight.member, stream)
         match = best_match(whole.member.fingerprint, whole.near.candidates, model)
-        if match and match.score > 0 and match.loaded.batch.id == loaded.batch.id:
+        is_there = match and match.score > 0 and match.loaded.batch.id == loaded.batch.id
+        if match and is_there and has_own_content(whole.member.fingerprint, match, model):
             return whole, match
     return None
 
@@ -67,12 +70,24 @@ def _earlier_readings(sight: Sight, stream: Stream, model: Model) -> Iterator[tu
         for group in loaded.pin.groups if loaded.pin and loaded.pin.verdict_at(now) else ():
             shared = common.shared_blocks(group)
             texts = {key for key in shared if kind_of(key) == "text"}
-            if shared & near.common and len(texts & near.blocks.keys()) >= _MOST_PARAGRAPHS * len(texts):
+            is_carried = len(texts & near.blocks.keys()) >= _MOST_PARAGRAPHS * len(texts)
+            if shared & near.common and is_carried and _is_akin(mail, group, model):
                 yield loaded, LeftOut(near.common - shared)
     for loaded in (each for each in near.candidates if each.pin and each.pin.verdict_at(now)):
         old = [each.fingerprint for each in loaded.pinned if each.fingerprint.is_format_1]
         if old and ("text" not in map(kind_of, near.common) or says_some(mail, old, model.feature_map.idf)):
             yield loaded, LeftOut(as_format_1=True)
+
+
+def _is_akin(mail: Fingerprint, group: Sequence[Member], model: Model) -> bool:
+    """Beyond common blocks: by some of what it says, by its mail program, or as it has nothing else."""
+    others, program = [each.fingerprint for each in group], SPANS["header_order"]
+    is_same_program = any(each.views[program] == mail.views[program] for each in others)
+    return (
+        is_same_program
+        or not any(mail.views[SPANS["words"]])
+        or says_some(mail, others, model.feature_map.idf)
+    )
 
 
 def learn_from(sight: Sight, placement: Placement, stream: Stream, *, keep_text: bool) -> None:
