@@ -20,10 +20,10 @@ from mailflock.learning.labelled.label_table import table_rows
 from mailflock.mail.attachments.kinds import kind_of
 from mailflock.mail.attachments.opened import Opened, together
 from mailflock.mail.attachments.readers import reader_for
-from mailflock.mail.headers import split_head
 from mailflock.mail.limits import MAX_NESTING, MAX_PARTS
 from mailflock.mail.mail import Attachment
 from mailflock.mail.mailboxes.mbox import has_several_mails, split_mbox
+from mailflock.mail.mime.headers import split_head
 from mailflock.mail.parse import parse_mail
 from mailflock.milter.codec.packets import ProtocolError
 from mailflock.milter.codec.state import Content, Conversation

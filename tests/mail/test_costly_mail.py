@@ -9,9 +9,10 @@ from PIL import Image
 
 from made_up import mail, picture
 from mailflock.fingerprint.picture import picture_of
-from mailflock.mail import limits, parts
+from mailflock.mail import limits
+from mailflock.mail.mime import parts
+from mailflock.mail.mime.screen import is_harmless
 from mailflock.mail.parse import parse_mail
-from mailflock.mail.screen import is_harmless
 from servers import run
 
 MULTIPART = b"Content-Type: multipart/mixed; boundary=b\n\n"

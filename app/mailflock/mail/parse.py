@@ -10,10 +10,10 @@ from fast_mail_parser import DecodeError, ParseError
 
 from mailflock.errors import InputError
 from mailflock.mail.charsets import decoded, decoded_as_format_1
-from mailflock.mail.headers import header_value
 from mailflock.mail.limits import MAX_PARTS, MAX_TEXT_BYTES
 from mailflock.mail.mail import Attachment, Mail
-from mailflock.mail.parts import Part, mended_parts_of, parts_of
+from mailflock.mail.mime.headers import header_value
+from mailflock.mail.mime.parts import Part, mended_parts_of, parts_of
 
 # What files put before the first header: a byte-order mark, blank lines, an mbox "From " line.
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From (?! *:)[^\n]*\n)?")

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
@@ -91,9 +92,22 @@ class SqliteStore:
             check_format(db.execute("PRAGMA user_version").fetchone()[0], self._name)
         with self.connection() as db:
             # With these two, a commit survives the death of the process without waiting for the disk.
-            db.execute("PRAGMA journal_mode = WAL")
+            _switch_to_wal(db, self._timeout)
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA secure_delete = ON")
+
+
+def _switch_to_wal(db: sqlite3.Connection, timeout: float) -> None:
+    """Unlike other statements, this one fails at once if another worker is preparing the new file too."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 class SqliteWindow(Generic[M, B]):

@@ -66,7 +66,9 @@ def evaluate(
     outcomes: list[Outcome] = []
     notes, losses, purities = _notes(streams, sets, decoding.decoder), [], []
     # The stream that cannot be read should fail before the work on the others.
-    fingerprints = [_fingerprints(labels, decoding.model, keep_text, read) for labels in sets]
+    fingerprints = [
+        _fingerprints(labels, decoding.model.stricter(strictness), keep_text, read) for labels in sets
+    ]
     for number, (labels, mails) in enumerate(zip(sets, fingerprints, strict=True)):
         scored = ScoredSet.of(mails, decoding, scored_pairs)
         for each in found:

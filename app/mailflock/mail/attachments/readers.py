@@ -27,7 +27,7 @@ def reader_for(file: Attachment) -> Reader:
     kind = kind_of(file) or "picture"
     # Loading a library is not the file's fault, so it does not count against its time.
     timer = signal.setitimer(signal.ITIMER_PROF, 0)
-    reader: Reader = getattr(import_module(f"{__package__}.{_MODULES[kind]}"), f"read_{kind}")
+    reader: Reader = getattr(import_module(f"{__package__}.formats.{_MODULES[kind]}"), f"read_{kind}")
     signal.setitimer(signal.ITIMER_PROF, *timer)
     return reader
 

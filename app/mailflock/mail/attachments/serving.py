@@ -20,7 +20,7 @@ _CONVERTING_SECONDS = 5.0
 def answer(task: str, file: Attachment) -> bytes:
     """The timer's signal ends the process, also in native code. It starts once the reader is loaded."""
     if task == "convert":
-        from mailflock.mail.attachments.msg import mail_in_msg
+        from mailflock.mail.attachments.formats.msg import mail_in_msg
 
         signal.setitimer(signal.ITIMER_PROF, _CONVERTING_SECONDS)
         return mail_in_msg(file.content)

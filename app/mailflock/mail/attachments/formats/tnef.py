@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from mailflock.mail.attachments.formats.outlook import BODY, Properties, bodies_in
 from mailflock.mail.attachments.opened import Opened
-from mailflock.mail.attachments.outlook import BODY, Properties, bodies_in
 from mailflock.mail.attachments.readers import read_inner
 from mailflock.mail.limits import MAX_PARTS
 from mailflock.mail.mail import Attachment

@@ -22,7 +22,7 @@ def read_zip(file: Attachment, depth: int) -> Opened:
     with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
         names = archive.namelist()
         if "word/document.xml" in names:
-            from mailflock.mail.attachments.word import read_docx
+            from mailflock.mail.attachments.formats.word import read_docx
 
             return read_docx(archive, depth)
         return _listing(names) if _DOCUMENT_PARTS.isdisjoint(names) else Opened()

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
 
-from mailflock.mail.headers import Headers, header_value, split_head
 from mailflock.mail.limits import MAX_HEAD_BYTES, MAX_NESTING, MAX_PARTS
-from mailflock.mail.screen import is_harmless
+from mailflock.mail.mime.headers import Headers, header_value, split_head
+from mailflock.mail.mime.screen import is_harmless
 
 _BOUNDARY = re.compile(r';\s*+boundary(\*\d+)?(\*)?\s*+=\s*+(?:"([^"]*)"|([^;]*))', re.IGNORECASE)
 _USED_BOUNDARY = re.compile(rb"\n--([ -~]{1,100}?)[ \t\r]*+\n(?:content-|mime-version)", re.IGNORECASE)

@@ -2,8 +2,8 @@
 
 import icalendar
 
+from mailflock.mail.attachments.formats.texts import read_markup
 from mailflock.mail.attachments.opened import Opened, together
-from mailflock.mail.attachments.texts import read_markup
 from mailflock.mail.charsets import decoded
 from mailflock.mail.limits import MAX_TEXT_BYTES
 from mailflock.mail.mail import Attachment

@@ -11,7 +11,7 @@ from email.utils import encode_rfc2231, format_datetime, formataddr
 
 import olefile
 
-from mailflock.mail.attachments.outlook import Properties, bodies_in
+from mailflock.mail.attachments.formats.outlook import Properties, bodies_in
 from mailflock.mail.limits import MAX_FILE_DEPTH, MAX_PARTS
 from mailflock.mail.mail import Attachment
 

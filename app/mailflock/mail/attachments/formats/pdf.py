@@ -9,7 +9,7 @@ from itertools import islice
 import pypdfium2
 from pypdfium2 import raw
 
-from mailflock.mail.attachments.codes import codes_in
+from mailflock.mail.attachments.formats.codes import codes_in
 from mailflock.mail.attachments.opened import Opened, together
 from mailflock.mail.limits import MAX_LINKS, MAX_PDF_PAGES
 from mailflock.mail.mail import Attachment

@@ -56,7 +56,7 @@ def read_ole(file: Attachment, depth: int) -> Opened:
     """A .doc, or a mail that Outlook has attached as .msg."""
     with olefile.OleFileIO(file.content.ljust(olefile.MINIMAL_OLEFILE_SIZE)) as storage:
         if not storage.exists("WordDocument"):
-            from mailflock.mail.attachments.msg import mail_in_msg
+            from mailflock.mail.attachments.formats.msg import mail_in_msg
 
             return read_inner([Attachment("message/rfc822", "", mail_in_msg(file.content))], depth)
         document = storage.openstream("WordDocument").read()
