@@ -59,6 +59,11 @@ def test_two_lures_in_files_made_for_each_recipient_are_two_batches(name):
     assert batches(map(lure, range(8))) == [0, 1] * 4
 
 
+@pytest.mark.parametrize("name", ["a.pdf", "a.docx", "a.ics"])
+def test_a_file_is_known_by_its_bytes_whatever_its_name_and_type(name):
+    assert content_of(with_file(KINDS[name](TEXT, LINK), "a.txt", "text/plain")).links == [LINK]
+
+
 def test_a_banner_does_not_make_a_body_of_an_empty_one():
     banner = Gateway(
         banner=("External mail: trust no link or attachment unless you know the sender.",), footer=()

@@ -29,13 +29,13 @@ class Page(NamedTuple):
     """Those of `tags`."""
     frame: frozenset[bytes] = frozenset()
     """The start tags of elements that were left out, as `squeezed_tag` gives them."""
+    has_quotes: bool = False
 
 
 def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False, as_format_1: bool = False) -> Page:
     """Leaves out quoted mail and hidden text. Only in a reply is every blockquote a quote."""
     document = turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
-    if not keeps_quotes:
-        _drop_quotes(document, is_reply)
+    has_quotes = not keeps_quotes and _drop_quotes(document, is_reply)
     elements = list(islice(document.iter_elements(), MAX_ELEMENTS))
     tags = [" ".join((each.tag, *each.attrs)) for each in elements]
     links = [link.url for link in document.links()]
@@ -45,7 +45,7 @@ def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False, as_for
     # The text renderer sets table cells side by side and gives up on deep tables; blocks are safe.
     for cell in list(document.iter_elements(("table", "tr", "td", "th"))):
         cell.tag = "div"
-    return Page(document.to_text(), tags, links, elements)
+    return Page(document.to_text(), tags, links, elements, has_quotes=has_quotes)
 
 
 def without_frames(page: Page, paragraphs: list[str]) -> Page:
@@ -91,8 +91,11 @@ def _start_tag(element: Element, tag: str) -> bytes:
     return squeezed_tag("".join([tag.partition(" ")[0], *attributes]).encode(errors="replace"))
 
 
-def _drop_quotes(document: Document, is_reply: bool) -> None:
-    if start := document.select_one(_QUOTE_STARTS):
-        for node in [start, *start.next_siblings]:
-            node.extract()
-    document.remove(f"blockquote, {_QUOTES}" if is_reply else _QUOTES)
+def _drop_quotes(document: Document, is_reply: bool) -> bool:
+    """True if there were any."""
+    start = document.select_one(_QUOTE_STARTS)
+    quotes = [start, *start.next_siblings] if start else []
+    quotes += document.select(f"blockquote, {_QUOTES}" if is_reply else _QUOTES)
+    for node in quotes:
+        node.extract()
+    return bool(quotes)

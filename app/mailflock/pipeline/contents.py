@@ -84,7 +84,7 @@ def _instead_of_a_body(
             only_files=b"".join(sorted(xxh3_128_digest(each.content.rstrip()) for each in attached))
         )
     # A real reply or forward names the mail that it quotes.
-    if not written.in_thread and (written.quotes or mail.html):
+    if not written.in_thread and (written.quotes or written.page.has_quotes):
         whole = written_in(mail, keeps_quotes=True)._replace(attachments=written.attachments)
         if _LETTER.search((quoted := sifted(mail, whole, left_out)).content.text):
             return _beside(quoted, body, quoted.content)

@@ -11,6 +11,7 @@ _BY_START = {
     b"\x1f\x8b": "tar",
     OLE: "ole",
     b"\x78\x9f\x3e\x22": "tnef",
+    b"%PDF-": "pdf",
     b"{\\rtf": "rtf",
     b"BEGIN:VCALENDAR": "calendar",
 }
@@ -23,6 +24,7 @@ _BY_NAME = {
     **dict.fromkeys(("application/pkcs7-mime", "application/x-pkcs7-mime", "p7m"), "signed"),
     **dict.fromkeys(("application/x-tar", "tar"), "tar"),
     **dict.fromkeys(("text/plain", "txt"), "text"),
+    "pdf": "pdf",
 }
 _FORMALITIES = ("-signature", "/pgp-keys", "/pgp-encrypted", "vcard")
 # The object identifiers of enveloped and of authenticated-enveloped data (RFC 5652 and 5083).
