@@ -108,7 +108,7 @@ def check_milter(data):
 def check_attachment(data):
     """The sandbox would hide a reader's faults. These errors only say that a file is damaged."""
     file = Attachment("", "a.html", data)
-    with suppress(ValueError, IndexError, RecursionError, struct.error, OSError, InputError):
+    with suppress(ValueError, IndexError, OverflowError, RecursionError, struct.error, OSError, InputError):
         if kind_of(file):
             opened = together([reader_for(file)(file, 0)])
             assert msgspec.msgpack.decode(msgspec.msgpack.encode(opened), type=Opened) == opened

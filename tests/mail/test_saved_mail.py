@@ -73,7 +73,7 @@ def thunderbird(line_end):
     parts = [
         b"%b\n%b\n%b\n" % (*each, copy(1, at)) for at, each in enumerate(zip(separators, heads, strict=True))
     ]
-    return b"".join([*parts, b"From - \n", note(1)]).replace(b"\n", line_end)
+    return b"".join([*parts, b"From -  \t\n", note(1)]).replace(b"\n", line_end)
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])

@@ -13,7 +13,7 @@ _HEADER = rb"[!-9;-~]{1,80} ?:"
 # Not every writer escapes "From " in bodies, so a separator needs a time of day and a header after it.
 _TIMED = rb"[^\n]{0,400}\d:\d\d[^\n]{0,80}\n(?:%b|>From |\r?\n)" % _HEADER
 # Thunderbird writes the time in some versions, and in others nothing or a dash, all in one file.
-_SEPARATOR = re.compile(rb"\nFrom (?=%b|(?:- ?)?\r?\n%b)" % (_TIMED, _HEADER))
+_SEPARATOR = re.compile(rb"\nFrom (?=%b|[- \t]{0,8}+\r?\n%b)" % (_TIMED, _HEADER))
 # Where the writer gives no time, it needs a blank line before it or a single word instead.
 _UNTIMED_SEPARATOR = re.compile(
     rb"\nFrom (?=%b|(?:(?:(?<=\n\nFrom )|(?<=\n\r\nFrom ))[^\n]{0,400}|\S{0,400} ?\r?)\n%b)"

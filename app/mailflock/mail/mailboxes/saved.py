@@ -8,7 +8,7 @@ from mailflock.mail.attachments.sandbox import converted_msg
 
 ZIP = b"PK\x03\x04"
 # Apple Mail's .emlx has the mail's length on its first line, and the mail's flags after the mail.
-_EMLX = re.compile(rb"(\d{1,10}) *+\r?\n")
+_EMLX = re.compile(rb"(\d{1,10}) *+(?:\r?\n|\r)")
 _NO_SINGLE_MAIL = {
     b"!BDN": "this is an Outlook data file (.pst or .ost). Turn it into mboxes with"
     " `readpst -o FOLDER FILE.pst`, from the package pst-utils, and give mailflock that folder",
