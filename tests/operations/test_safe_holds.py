@@ -224,3 +224,18 @@ def test_a_verdict_of_format_1_that_was_given_behind_a_gateway_holds_its_campaig
         common_blocks.add(stream, common_blocks.block_typed("text", paragraph), "", keep_text=True)
     assert site.held((gateway.passed(copy(1, each)) for each in count(3)), 10) == 10
     assert site.held((gateway.passed(note(each)) for each in count()), 30) == 0
+
+
+def test_nor_does_spam_whose_changing_link_stands_among_those_of_the_signature():
+    def signed(text, **headers):
+        links = "https://joinery.example/ https://social.example/joinery"
+        return mail("\n\n".join([text, *SIGNATURE, links]), **headers)
+
+    spam = (signed(f"Open it https://{words(each, 1)}.example/", Subject=f"Scan {each}") for each in count())
+    own = (
+        signed(words(each, 16), From="office@joinery.example", Subject=words(-each, 3)) for each in count(1)
+    )
+    with Detector(Settings(store="memory", strictness=-6)) as detector:
+        site = Site(detector)
+        site.hold(site.post(spam, 40)[0])
+        assert (site.held(own, 1), site.held(spam, 20)) == (0, 20)

@@ -27,8 +27,10 @@ _OTHER_CONTENT: tuple[dict[str, float], ...] = (
     {"attachments.jaccard": 0.9},
     {"enclosed.jaccard": 0.6},
     {"detail.correlation": 0.3, "picture_height.smaller": 0.66},  # 100 pixels or more: not a logo.
-    {"link_domains.jaccard": 0.9},
-    {"link_paths.jaccard": 0.7, "link_paths.shared": 0.38},  # Two words or more: not just "login".
+    # As many links too, since among the few slots a signature's domains may hide that of the spam.
+    {"link_domains.jaccard": 0.9, "links.ratio": 0.9},
+    # Two words or more: not just "login".
+    {"link_paths.jaccard": 0.7, "link_paths.shared": 0.38, "links.ratio": 0.9},
 )
 _LEAST = np.array([[each.get(name, -1) for name in FEATURES] for each in _OTHER_CONTENT], np.float32)
 
