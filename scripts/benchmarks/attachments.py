@@ -5,9 +5,6 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
-
-import psutil
 
 from benchmarks import files, servers
 from benchmarks.clients import Route
@@ -52,7 +49,7 @@ def run(_: Corpus, targets: Targets) -> None:
                 statistics.median(_answered(server, build(size)) for _ in range(3))
                 for size in (1, MAX_MAIL_BYTES - 1000)
             ]
-            memory.append(_peak_bytes(server.process))
+            memory.append(server.peak_bytes())
         slowest += times
         row(name, *(f"{each:.2f} s" for each in times), f"{memory[-1] / 2**20:.0f} MB")
     targets.at_most("the slowest answer, in seconds,", max(slowest), 1)
@@ -69,8 +66,3 @@ def _answered(server: servers.Server, raw: bytes) -> float:
         if (status := link.getresponse().status) != 200:
             raise OSError(f"the mail got {status}")
         return time.perf_counter() - sent
-
-
-def _peak_bytes(process: psutil.Process) -> int:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return 1024 * int(status.partition("VmHWM:")[2].split()[0])

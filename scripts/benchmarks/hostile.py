@@ -1,6 +1,5 @@
 """What hostile mail costs a service whose memory is capped. Needs Linux."""
 
-import re
 import resource
 import time
 from contextlib import closing
@@ -38,7 +37,7 @@ def run(_: Corpus, targets: Targets) -> None:
             pid = server.process.pid
             resource.prlimit(pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
             costs = [min(_cost(pid, server.port, raw) for _ in range(_ROUNDS)) for raw in map(make, _SIZES)]
-            peak = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+            peak = server.peak_bytes() / 2**20
         cpu, slowest[name] = [each.cpu_seconds for each in costs], max(each.seconds for each in costs)
         growth[name] = max(cpu[1] / cpu[0], cpu[3] / cpu[2])
         statuses |= {each.status for each in costs}

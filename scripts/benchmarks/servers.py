@@ -36,6 +36,11 @@ class Server:
     def megabytes(self) -> float:
         return megabytes(self.process)
 
+    def peak_bytes(self) -> int:
+        """Without its children."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
 
 @dataclass(frozen=True)
 class Redis(Server):

@@ -64,8 +64,8 @@ def own_content(mail: Mail, written: Written | None = None) -> Content:
     """`written` is what remains of the mail, if some of it was left out."""
     written = written or written_in(mail)
     page, plain = written.page, _unsigned(written.plain, written.on_list)
-    text = _shown(mail, written) or ("" if mail.html and page.links else plain)
-    pieces = _around_links(text)
+    shown = _shown(mail, written)
+    pieces = _around_links(plain if shown is None else shown)
     links = [link for link in page.links if link[:4].lower() == "http"] + pieces[1::2]
     distinct = list(islice(dict.fromkeys(links), 2 * MAX_LINKS))
     if (links := list(map(unwrapped, distinct))) != distinct:
@@ -88,13 +88,14 @@ def own_content(mail: Mail, written: Written | None = None) -> Content:
 
 def own_text(mail: Mail, written: Written) -> str:
     """As in `own_content`, for less work."""
-    has_links = mail.html and written.page.links
-    text = _shown(mail, written) or ("" if has_links else _unsigned(written.plain, written.on_list))
-    return " ".join(_around_links(text)[::2])
+    shown = _shown(mail, written)
+    return " ".join(_around_links(_unsigned(written.plain, written.on_list) if shown is None else shown)[::2])
 
 
-def _shown(mail: Mail, written: Written) -> str:
-    return _unsigned(written.page.text, written.on_list) if mail.html else ""
+def _shown(mail: Mail, written: Written) -> str | None:
+    """The HTML's own text. None if it has neither text nor links, so that the plain text counts."""
+    shown = _unsigned(written.page.text, written.on_list) if mail.html else ""
+    return shown if shown or (mail.html and written.page.links) else None
 
 
 def _around_links(text: str) -> list[str]:

@@ -45,8 +45,10 @@ def best_match(mail: Fingerprint, candidates: list[LoadedBatch], model: Model) -
         return Match(loaded, max(mean for _, mean in own), max(mean for group, mean in own if group.pin))
 
     match = match_with(best)
+    if not _is_corrected(best):
+        return match
     for rival in (match_with(each) for each in candidates if each is not best and _is_corrected(each)):
-        if _is_corrected(best) and rival.score > max(0, _RIVAL_SHARE * choice.score):
+        if rival.score > max(0, _RIVAL_SHARE * choice.score):
             match = _told_apart(mail, match, rival)
     return match
 

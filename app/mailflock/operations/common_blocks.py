@@ -11,8 +11,8 @@ from mailflock.fingerprint.shapes import domain_of
 from mailflock.window.edits.common_blocks import edit_block
 from mailflock.window.records.common_blocks import (
     COMMON_BLOCKS,
-    MAX_TEXT_CHARS,
     CommonBlock,
+    kept_text,
     today,
 )
 from mailflock.window.stream import Stream
@@ -37,7 +37,7 @@ def block_typed(kind: TypedKind, text: str) -> Block:
 
 
 def add(stream: Stream, block: Block, by: str, *, keep_text: bool) -> CommonBlock:
-    text = " ".join(block.text.split())[:MAX_TEXT_CHARS] if keep_text else ""
+    text = kept_text(block.text) if keep_text else ""
     added = CommonBlock("added", time.time(), today(), text, by)
     edit_block(stream, block.key, lambda _: added)
     return added

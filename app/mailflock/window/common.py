@@ -23,9 +23,9 @@ from mailflock.window.batch import LoadedBatch
 from mailflock.window.member import Member, concealed
 from mailflock.window.records.common_blocks import (
     COMMON_BLOCKS,
-    MAX_TEXT_CHARS,
     CommonBlock,
     is_marked,
+    kept_text,
     replace_block,
     seen_before_today,
     today,
@@ -159,7 +159,7 @@ def learning(
     for key, text in texts.items():
         if not COMMON_BLOCKS.watch(window, key, change):
             addresses = tuple(map(concealed, dict.fromkeys(filter(None, member.addresses))))
-            now, shown = member.arrival / 1e6, " ".join(text.split())[:MAX_TEXT_CHARS]
+            now, shown = member.arrival / 1e6, kept_text(text)
             replace_block(
                 change, key, None, CommonBlock("learned", now, today(), shown, "", member.id, addresses)
             )

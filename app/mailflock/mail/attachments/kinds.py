@@ -6,8 +6,9 @@ from mailflock.mail.limits import MAX_FILE_BYTES
 from mailflock.mail.mail import Attachment
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+ZIP = b"PK\x03\x04"
 _BY_START = {
-    b"PK\x03\x04": "zip",
+    ZIP: "zip",
     b"\x1f\x8b": "tar",
     OLE: "ole",
     b"\x78\x9f\x3e\x22": "tnef",

@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from mailflock.errors import InputError, LeftOutError
+from mailflock.mail.attachments.kinds import ZIP
 from mailflock.mail.limits import too_large
 from mailflock.mail.mailboxes.mbox import is_mbox, split_mbox
-from mailflock.mail.mailboxes.saved import ZIP, refuse_containers
+from mailflock.mail.mailboxes.saved import refuse_containers
 
 _GZIP = b"\x1f\x8b"
 _MAILDIR_FOLDERS = ("cur", "new")

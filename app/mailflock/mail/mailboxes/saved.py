@@ -3,10 +3,9 @@
 import re
 
 from mailflock.errors import InputError
-from mailflock.mail.attachments.kinds import OLE
+from mailflock.mail.attachments.kinds import OLE, ZIP
 from mailflock.mail.attachments.sandbox import converted_msg
 
-ZIP = b"PK\x03\x04"
 # Apple Mail's .emlx has the mail's length on its first line, and the mail's flags after the mail.
 _EMLX = re.compile(rb"(\d{1,10}) *+(?:\r?\n|\r)")
 _NO_SINGLE_MAIL = {

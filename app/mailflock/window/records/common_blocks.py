@@ -20,7 +20,7 @@ State = Literal["learned", "added", "struck"]
 # Of those learned. Past it, the ones that were seen longest ago go first.
 MAX_LEARNED = 10_000
 UNSEEN_DAYS = 30
-MAX_TEXT_CHARS = 500
+_MAX_TEXT_CHARS = 500
 _STEP = 100
 _DAY_BYTES = 3
 _COMMON, _STRUCK = b"\xffcomm", b"\xffstruck\xff"
@@ -46,6 +46,10 @@ COMMON_BLOCKS = Records("common-block", CommonBlock)
 
 def today() -> int:
     return int(time.time() // 86400)
+
+
+def kept_text(text: str) -> str:
+    return " ".join(text.split())[:_MAX_TEXT_CHARS]
 
 
 def is_common(posting: bytes) -> bool:
