@@ -1,7 +1,7 @@
 FROM python:3.13-slim AS build
 RUN pip install --no-cache-dir "uv>=0.13,<1"
 WORKDIR /src
-COPY pyproject.toml uv.lock README.md ./
+COPY pyproject.toml uv.lock hatch_build.py README.md ./
 COPY models/default.json models/
 COPY app app
 RUN UV_PROJECT_ENVIRONMENT=/opt/mailflock uv sync --frozen --no-dev --no-editable --extra train --compile-bytecode

@@ -6,9 +6,11 @@ from email.message import EmailMessage
 
 from PIL import Image
 
-from mailflock.fingerprint.fingerprint import fingerprints_of
+from mailflock.fingerprint.fingerprint import fingerprint_of
+from mailflock.fingerprint.sifting import LeftOut
 from mailflock.mail.content import own_content
 from mailflock.mail.parse import parse_mail
+from mailflock.pipeline.contents import all_in
 
 
 def words(seed, count):
@@ -75,15 +77,19 @@ def mbox(mails):
 
 
 def fingerprints(raws):
-    mails = list(map(parse_mail, raws))
-    return fingerprints_of(mails, list(map(own_content, mails)))
+    return list(map(fingerprint, raws))
 
 
 def fingerprint(raw):
-    return fingerprints([raw])[0]
+    parsed = parse_mail(raw)
+    return fingerprint_of(parsed, own_content(parsed))
 
 
 def partition(batches):
     """Numbers batches in order of first appearance, so that two runs can be compared."""
     numbers = {}
     return [numbers.setdefault(batch, len(numbers)) for batch in batches]
+
+
+def content_of(raw):
+    return all_in(parse_mail(raw), LeftOut()).content

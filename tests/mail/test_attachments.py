@@ -14,22 +14,15 @@ from PIL import Image, ImageOps
 from attached import KINDS, enveloped, invite, tar, with_file
 from benchmarks import files
 from benchmarks.hostile_mails import HOSTILE_FILES
-from made_up import mail, partition, picture, words
+from made_up import content_of, mail, partition, picture, words
 from mailflock import Detector, Settings
-from mailflock.fingerprint.sifting import LeftOut
 from mailflock.mail.attachments import sandbox
 from mailflock.mail.limits import MAX_FILE_BYTES
 from mailflock.mail.mail import Attachment
-from mailflock.mail.parse import parse_mail
-from mailflock.pipeline.contents import contents_of
 from mailflock.synthetic.gateway import Gateway
 
 TEXT, LINK = words("lure", 40), "https://lure.example/sign/in"
 PDF = Attachment("", "a.pdf", KINDS["a.pdf"](TEXT, LINK))
-
-
-def content_of(raw):
-    return contents_of(parse_mail(raw), LeftOut(), {}).content
 
 
 def batches(raws):

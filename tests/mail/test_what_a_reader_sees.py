@@ -2,17 +2,15 @@ import base64
 
 import pytest
 
-from made_up import mail, words
-from mailflock.fingerprint.sifting import LeftOut
+from made_up import content_of, mail, words
 from mailflock.fingerprint.words import words_of
 from mailflock.mail.parse import parse_mail
-from mailflock.pipeline.contents import contents_of
 
 KOREAN, TEXT = "안녕하세요 고객님 계정이 곧 만료됩니다", words("text", 12)
 
 
 def text_of(raw):
-    return " ".join(contents_of(parse_mail(raw), LeftOut(), {}).content.text.split())
+    return " ".join(content_of(raw).text.split())
 
 
 def encoded(content_type, content):

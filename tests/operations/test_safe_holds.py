@@ -15,7 +15,7 @@ from mailflock.operations import common_blocks
 from mailflock.operations.preview import reach_of
 from mailflock.operations.splits import Wanted, outlook_of, split
 from mailflock.operations.verdicts import give, new_verdict
-from mailflock.pipeline.reading import read_group
+from mailflock.pipeline.reading import parse_group, read_group
 from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
 from mailflock.synthetic.demo.campaigns import CAMPAIGNS
@@ -215,7 +215,7 @@ def test_a_verdict_of_format_1_that_was_given_behind_a_gateway_holds_its_campaig
     gateway, stream = Gateway("[INBOUND]", (words("banner", 60),), (words("footer", 60),)), site.stream
     for number in range(3):
         raw = Submission(gateway.passed(copy(1, number)))
-        (reading,) = read_group([raw], 2**20, LeftOut(as_format_1=True))
+        (reading,) = read_group(parse_group([raw], 2**20, as_format_1=True), LeftOut(as_format_1=True))
         old = reading.fingerprint._replace(views=reading.fingerprint.views[: SPANS["flags"].stop])
         member = replace(member_of(reading, Settings()), fingerprint=old, packed_blocks=b"")
         batch_id = replay(member, stream, site.detector.model)

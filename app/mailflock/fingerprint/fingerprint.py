@@ -1,17 +1,17 @@
 """A mail's fingerprint: all that is needed to find and score its batch, and no learned weights."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from xxhash import xxh3_64_digest
 
 from mailflock.fingerprint import shapes
 from mailflock.fingerprint.layout import FLAGS, SIZES, SPANS, STEPS_PER_DOUBLING
 from mailflock.fingerprint.picture import Picture, largest_picture
-from mailflock.fingerprint.sketch import KEY_BYTES, TOKEN_BYTES, Tokens, hashed, index_keys, shortened, sketch
+from mailflock.fingerprint.sketch import KEY_BYTES, TOKEN_BYTES, Tokens, hashed, sketch
 from mailflock.fingerprint.words import words_of
 from mailflock.mail.content import Content
 from mailflock.mail.mail import Mail
@@ -60,31 +60,23 @@ def keys_in(packed: bytes) -> list[bytes]:
     return _KEY.findall(packed)
 
 
-def fingerprints_of(
-    mails: Sequence[Mail], contents: Sequence[Content], decoded: Mapping[bytes, Picture] | None = None
-) -> list[Fingerprint]:
-    """Each mail's fingerprint depends on that mail alone, but a few dozen at once cost much less each."""
-    if not mails:
-        return []
-    pictures = [largest_picture(content.attachments, decoded or {}) for content in contents]
-    tokens, sizes = zip(*map(_tokens, mails, contents, pictures), strict=True)
-    least, counts = sketch(tokens)
-
-    views = shortened(least)
-    views[:, SPANS["word_counts"]] = np.minimum(counts[:, SPANS["words"]], 255)
-    views[:, SPANS["thumbnail"]] = _rows([picture.thumbnail for picture in pictures])
-    views[:, SPANS["detail"]] = _rows([picture.detail for picture in pictures])
-    views[:, SPANS["sizes"]] = np.minimum(np.rint(STEPS_PER_DOUBLING * np.log2(np.add(sizes, 1))), 255)
-    views[:, SPANS["flags"].start] = list(map(_flags, mails, contents, pictures))
-    views[:, SPANS["subject_tags"].start] = list(map(_subject_tags, mails, contents))
-    return [
-        Fingerprint(row.tobytes(), b"" if content.is_sealed else keys, mail.subject[:MAX_SUBJECT_CHARS])
-        for row, keys, mail, content in zip(views, index_keys(least), mails, contents, strict=True)
-    ]
+def fingerprint_of(
+    mail: Mail, content: Content, decoded: Mapping[bytes, Picture] | None = None
+) -> Fingerprint:
+    """`decoded` has the pictures that need not be decoded again."""
+    picture = largest_picture(content.attachments, decoded or {})
+    tokens, sizes = _tokens(mail, content, picture)
+    views, keys = sketch(tokens)
+    views[SPANS["thumbnail"]], views[SPANS["detail"]] = picture.thumbnail, picture.detail
+    views[SPANS["sizes"]] = bytes(map(_on_log_scale, sizes))
+    views[SPANS["flags"].start] = _flags(mail, content, picture)
+    views[_SUBJECT_TAGS] = _subject_tags(mail, content)
+    return Fingerprint(bytes(views), b"" if content.is_sealed else keys, mail.subject[:MAX_SUBJECT_CHARS])
 
 
-def _rows(rows: list[bytes]) -> NDArray[np.uint8]:
-    return np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)
+@lru_cache(maxsize=4096)
+def _on_log_scale(size: int) -> int:
+    return min(round(STEPS_PER_DOUBLING * math.log2(size + 1)), 255)
 
 
 def _tokens(mail: Mail, content: Content, picture: Picture) -> tuple[Tokens, list[int]]:

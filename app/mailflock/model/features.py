@@ -1,11 +1,12 @@
-"""The pair features Φ(a, b), for one fingerprint against many at once.
+"""The pair features Φ(a, b), for one fingerprint against many at once. `kernel/similarity.c` works them out.
 
 Every feature is symmetric, about 0 to 1, and 0 where its evidence is missing: two empty views are
 not a match.
 """
 
+from array import array
 from collections.abc import Sequence
-from itertools import repeat
+from ctypes import POINTER, Structure, c_float, c_int32, pointer
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,8 @@ from mailflock.fingerprint.layout import (
     SKETCHES,
     SPANS,
     STEPS_PER_DOUBLING,
-    VIEWS,
 )
+from mailflock.kernel import floats, library
 
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
@@ -39,29 +40,48 @@ WORD_SLOTS = SPANS["words"].stop - SPANS["words"].start
 WORD_CELLS = WORD_SLOTS * 256
 _FIRST_CELLS = np.arange(WORD_SLOTS) * 256
 
-_STARTS = np.array([SPANS[view.name].start for view in VIEWS])
-_IS_SKETCH = np.array([at for at, view in enumerate(VIEWS) if view.gram])
-_LOG_SLOTS = np.log1p(np.array([view.size for view in SKETCHES], np.float32))
-_BITS = ((np.arange(256)[:, None] >> np.arange(len(FLAGS))) & 1).astype(np.float32)
-_TERM_WEIGHT = np.log1p(np.arange(256, dtype=np.float32))
-_DOUBLINGS = np.arange(256, dtype=np.float32) / STEPS_PER_DOUBLING
-_SIZE_LEVEL = _DOUBLINGS / 10
-_SIZE_RATIO = np.exp2(-np.abs(_DOUBLINGS[:, None] - _DOUBLINGS)) * (np.outer(_DOUBLINGS, _DOUBLINGS) > 0)
-_ROW_STARTS = np.arange(256) * 256
-_TINY = np.float32(1e-6)
+_TABLES = {
+    "log1p": np.log1p(np.arange(256.0)),
+    "size_ratio": np.exp2(-np.arange(256.0) / STEPS_PER_DOUBLING),
+    "size_level": np.arange(256.0) / STEPS_PER_DOUBLING / 10,
+}
+_NAMED_SPANS = ("words", "word_counts", "thumbnail", "detail", "sizes", "flags")
+
+
+class _Span(Structure):
+    _fields_ = (("start", c_int32), ("size", c_int32))
+
+
+class _Layout(Structure):
+    _fields_ = (
+        *((name, c_int32) for name in ("size", "sketch_count", "flag_count")),
+        *((name, _Span) for name in _NAMED_SPANS),
+        ("sketches", POINTER(_Span)),
+        *((name, POINTER(c_float)) for name in _TABLES),
+    )
+
+
+def _span(view: str) -> _Span:
+    return _Span(SPANS[view].start, SPANS[view].stop - SPANS[view].start)
+
+
+_LAYOUT = pointer(
+    _Layout(
+        *(FINGERPRINT_BYTES, len(SKETCHES), len(FLAGS), *map(_span, _NAMED_SPANS)),
+        (_Span * len(SKETCHES))(*(_span(view.name) for view in SKETCHES)),
+        *((c_float * 256)(*table.tolist()) for table in _TABLES.values()),
+    )
+)
 
 
 class Stack(NamedTuple):
     """Fingerprints as rows of one array."""
 
     views: Bytes
-    subjects: list[str]
 
     @classmethod
     def of(cls, fingerprints: Sequence[Fingerprint]) -> "Stack":
-        rows = [each.views.ljust(FINGERPRINT_BYTES, b"\0")[:FINGERPRINT_BYTES] for each in fingerprints]
-        views = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), FINGERPRINT_BYTES)
-        return cls(views, [each.own_subject.lower() for each in fingerprints])
+        return cls(np.frombuffer(_rows(fingerprints), np.uint8).reshape(len(fingerprints), FINGERPRINT_BYTES))
 
     def word_cells(self) -> NDArray[np.intp]:
         return self.views[:, SPANS["words"]] + _FIRST_CELLS
@@ -69,73 +89,17 @@ class Stack(NamedTuple):
 
 def pair_features(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> Floats:
     """A row for each of `others`, with the columns named in `FEATURES`."""
-    stack = Stack.of([mail, *others])
-    views = stack.views
-    filled = views != 0
-    agreeing = (views[1:] == views[0]) & filled[0]
-    last = np.zeros((6, len(others)), np.float32)
-    last[0] = _tfidf_cosine(stack, agreeing[:, SPANS["words"]], idf)
-    if any(mail.views[SPANS["thumbnail"]]):
-        last[1] = _centred_cosine(views[:, SPANS["thumbnail"]])
-        last[2] = _closeness(views[:, SPANS["thumbnail"]])
-        last[3] = _centred_cosine(views[:, SPANS["detail"]])
-        last[4] = _closeness(views[:, SPANS["detail"]])
-    if stack.subjects[0]:
-        last[5] = list(map(Levenshtein.normalized_similarity, repeat(stack.subjects[0]), stack.subjects[1:]))
-    columns = (
-        *_sketch_features(filled, agreeing),
-        *_size_features(views[:, SPANS["sizes"]]),
-        *_flag_features(views[:, SPANS["flags"].start]),
-        last.T,
+    subjects = bytes(4 * len(others))
+    if subject := mail.own_subject.lower():
+        similarity = Levenshtein.normalized_similarity
+        subjects = array("f", [similarity(subject, each.own_subject.lower()) for each in others]).tobytes()
+    rows = np.empty((len(others), len(FEATURES)), np.float32)
+    views = _rows([mail, *others])
+    library.pair_features(
+        _LAYOUT, views, subjects, len(others), floats(idf, WORD_CELLS), floats(rows, rows.size)
     )
-    return np.concatenate(columns, axis=1)
+    return rows
 
 
-# In what follows, row 0 is the mail and the other rows are what it is compared with.
-
-
-def _sketch_features(
-    filled: NDArray[np.bool_], agreeing: NDArray[np.bool_]
-) -> tuple[NDArray[np.floating], ...]:
-    """Shared slots against those of either mail, against those of the shorter, and in themselves."""
-    count = len(agreeing)
-    slots = np.concatenate((agreeing, filled[1:] | filled[0], filled)).view(np.uint8)
-    sums = np.add.reduceat(slots, _STARTS, axis=1, dtype=np.uint8).take(_IS_SKETCH, 1).astype(np.float32)
-    shared, in_either, in_each = sums[:count], sums[count : 2 * count], sums[2 * count :]
-    # The 1 added keeps a single shared token from looking like a perfect overlap.
-    in_shorter = np.minimum(in_each[1:], in_each[0]) + 1
-    return shared / np.maximum(in_either, 1), shared / in_shorter, np.log1p(shared) / _LOG_SLOTS
-
-
-def _size_features(sizes: Bytes) -> tuple[Floats, ...]:
-    ratios = _SIZE_RATIO.take(_ROW_STARTS.take(sizes[0]) + sizes[1:])
-    return ratios, _SIZE_LEVEL.take(np.minimum(sizes[1:], sizes[0]))
-
-
-def _flag_features(flags: Bytes) -> tuple[Floats, ...]:
-    return _BITS.take(flags[1:] & flags[0], axis=0), _BITS.take(flags[1:] ^ flags[0], axis=0)
-
-
-def _tfidf_cosine(stack: Stack, agreeing: NDArray[np.bool_], idf: Floats) -> Floats:
-    """Over the words that the sketch sampled."""
-    weights = _TERM_WEIGHT.take(stack.views[:, SPANS["word_counts"]]) * idf.take(stack.word_cells())
-    return _cosine((weights[1:] * agreeing) @ weights[0], weights)
-
-
-def _centred_cosine(rows: Bytes) -> Floats:
-    values = rows.astype(np.float32)
-    values -= values.sum(axis=1, keepdims=True) / rows.shape[1]
-    return _cosine(np.maximum(values[1:] @ values[0], 0), values)
-
-
-def _cosine(products: Floats, rows: Floats) -> Floats:
-    squares = np.vecdot(rows, rows)
-    cosines: Floats = products / np.sqrt(squares[1:] * squares[0] + _TINY)
-    return cosines
-
-
-def _closeness(thumbnails: Bytes) -> Floats:
-    """1 for equal pictures, and half that where pixels differ by 8 grey levels on average."""
-    distance = np.abs(thumbnails[1:].astype(np.float32) - thumbnails[0]).sum(axis=1) / thumbnails.shape[1]
-    closeness: Floats = thumbnails[1:].any(axis=1) / (1 + distance / 8)
-    return closeness
+def _rows(fingerprints: Sequence[Fingerprint]) -> bytes:
+    return b"".join([each.views.ljust(FINGERPRINT_BYTES, b"\0")[:FINGERPRINT_BYTES] for each in fingerprints])

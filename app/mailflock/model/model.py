@@ -10,11 +10,11 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from mailflock.clustering.linkage import Linkage
 from mailflock.errors import InputError
 from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.kernel import floats, library
 from mailflock.model.features import FEATURES, WORD_CELLS, Floats, pair_features
 
 FORMAT = "mailflock-model"
@@ -63,14 +63,25 @@ class FeatureMap:
 
     def phi(self, named: Floats) -> Floats:
         """Φ, from rows with a column for each of `FEATURES`."""
-        used = named if self.features == FEATURES else named[:, self._columns]
-        # Row by row: for one large product BLAS would start threads, which then spin between mails.
-        hidden = np.maximum(np.vecmat(used, self.hidden_weights) + self.hidden_biases, 0)
-        return np.concatenate((used, hidden, np.ones((len(used), 1), np.float32)), axis=1)
+        rows, inputs, units = len(named), len(self.features), len(self.hidden_biases)
+        given = floats(np.ascontiguousarray(named, np.float32), rows * len(FEATURES))
+        phi = np.empty((rows, inputs + units + 1), np.float32)
+        library.phi(given, rows, len(FEATURES), *self._layer, floats(phi, phi.size))
+        return phi
 
     @cached_property
-    def _columns(self) -> NDArray[np.intp]:
-        return np.array([FEATURES.index(name) for name in self.features], np.intp)
+    def _layer(self) -> tuple[bytes, int, bytes, bytes, int]:
+        """As the kernel takes it."""
+        inputs, units = len(self.features), len(self.hidden_biases)
+        columns = np.array([FEATURES.index(name) for name in self.features], np.int32)
+        weights = self.hidden_weights.astype(np.float32).reshape(inputs, units)
+        return (
+            columns.tobytes(),
+            inputs,
+            weights.tobytes(),
+            self.hidden_biases.astype(np.float32).tobytes(),
+            units,
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,10 @@
 """All that a mail says: in its body, under a forward header, in its attached files and in QR codes."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from xxhash import xxh3_128_digest
 
@@ -26,15 +28,25 @@ _NOTHING = Opened()
 _AS_LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
 
 
-def contents_of(mail: Mail, left_out: LeftOut, decoded: dict[bytes, Picture]) -> Sifted:
-    """The pictures that it had to decode are added to `decoded`."""
-    written = written_in(mail, as_format_1=left_out.as_format_1)
+class Files(NamedTuple):
+    said: Opened = _NOTHING
+    codes: Collection[Attachment] = ()
+    """The pictures that are nothing but a code."""
+
+
+def all_in(mail: Mail, left_out: LeftOut) -> Sifted:
+    return contents_of(mail, written_in(mail), opened_in(mail, {}, left_out), left_out)
+
+
+def contents_of(mail: Mail, written: Written, opened: Files, left_out: LeftOut) -> Sifted:
     if left_out.as_format_1:
         return sifted(mail, written, left_out)
-    files, codes = _opened(mail, decoded) if mail.attachments else (_NOTHING, {})
+    files, codes = opened
     if codes:
         written = written._replace(attachments=tuple(each for each in mail.attachments if each not in codes))
-    if armoured := _ARMOUR.findall(written.plain or written.page.text):
+    if "BEGIN PGP MESSAGE" in (body := written.plain or written.page.text) and (
+        armoured := _ARMOUR.findall(body)
+    ):
         plain, shown = (_ARMOUR.sub("", text) for text in (written.plain, written.page.text))
         sealed = (Attachment("application/pgp", "", each.encode(errors="replace")) for each in armoured)
         page, attachments = written.page._replace(text=shown), (*written.attachments, *sealed)
@@ -50,8 +62,10 @@ def contents_of(mail: Mail, left_out: LeftOut, decoded: dict[bytes, Picture]) ->
     return found._replace(content=found.content._replace(links=list(links)[:MAX_LINKS], enclosed=enclosed))
 
 
-def _opened(mail: Mail, decoded: dict[bytes, Picture]) -> tuple[Opened, dict[Attachment, Opened]]:
-    """What the files say, and the pictures that are nothing but a code."""
+def opened_in(mail: Mail, decoded: dict[bytes, Picture], left_out: LeftOut) -> Files:
+    """The pictures that it had to decode are added to `decoded`."""
+    if left_out.as_format_1 or not mail.attachments:
+        return Files()
     pictures = sorted(
         (each for each in mail.attachments if is_picture(each.content)), key=lambda each: -len(each.content)
     )
@@ -61,8 +75,8 @@ def _opened(mail: Mail, decoded: dict[bytes, Picture]) -> tuple[Opened, dict[Att
             decoded[each.content] = picture
         wanted += [each] * picture.may_be_code
     found = {file: opened for file, opened in open_files(wanted[:MAX_OPENED_FILES]) if opened != _NOTHING}
-    codes = {file: opened for file, opened in found.items() if opened.is_only_code}
-    return together(found.values()) if found else _NOTHING, codes
+    codes = [file for file, opened in found.items() if opened.is_only_code]
+    return Files(together(found.values()) if found else _NOTHING, codes)
 
 
 def _instead_of_a_body(

@@ -1,23 +1,30 @@
-"""Parsing and fingerprinting, which several mails do together."""
+"""Parsing and fingerprinting. Nothing here looks at the window."""
 
-from collections.abc import Callable, Iterable, Iterator, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 from mailflock.errors import InputError
-from mailflock.fingerprint.fingerprint import Fingerprint, fingerprints_of
+from mailflock.fingerprint.fingerprint import Fingerprint, fingerprint_of
 from mailflock.fingerprint.picture import Picture
-from mailflock.fingerprint.sifting import LeftOut
+from mailflock.fingerprint.sifting import LeftOut, Sifted
 from mailflock.mail.limits import too_large
 from mailflock.mail.mail import Head, Mail
 from mailflock.mail.mailboxes.saved import as_mail
 from mailflock.mail.parse import parse_mail
-from mailflock.pipeline.contents import contents_of
+from mailflock.mail.written import written_in
+from mailflock.pipeline.contents import all_in, contents_of, opened_in
+from mailflock.pipeline.groups import in_groups
 from mailflock.pipeline.submission import Submission
 from mailflock.window.records.excerpts import MAX_EXCERPT_CHARS
 
-# Fingerprinting this many mails together costs about half as much for each as one at a time.
-_GROUP_MAILS = 32
-_GROUP_BYTES = 4 * 1024 * 1024
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Parsed(NamedTuple):
+    submission: Submission
+    mail: Mail
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +39,8 @@ class Reading:
     """The keys of those that the fingerprint counts, one after another."""
     common_blocks: frozenset[bytes] = frozenset()
     """The keys of those that were left out as common."""
+    other_readings: dict[LeftOut, "Reading"] = field(default_factory=dict, compare=False)
+    """So that deciding anew, after a conflict, opens no file again."""
 
 
 Read = Callable[[Iterable[Submission | InputError], int, Set[bytes]], Iterator[Reading | InputError]]
@@ -46,71 +55,65 @@ def read_in_groups(
     The blocks in `common` are left out. It may grow meanwhile.
     """
     for group in in_groups(items):
-        yield from read_group(group, max_bytes, LeftOut(common))
+        yield from read_group(parse_group(group, max_bytes), LeftOut(common))
 
 
-def in_groups(items: Iterable[Submission | InputError]) -> Iterator[list[Submission | InputError]]:
-    group: list[Submission | InputError] = []
-    size = 0
-    for item in items:
-        group.append(item)
-        size += len(item.raw) if isinstance(item, Submission) else 0
-        if len(group) == _GROUP_MAILS or size > _GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+def parse_group(
+    group: Sequence[Submission | InputError], max_bytes: int, *, as_format_1: bool = False
+) -> list[Parsed | InputError]:
+    def parsed(submission: Submission) -> Parsed:
+        if len(submission.raw) > max_bytes:
+            raise too_large(max_bytes)
+        return Parsed(submission, parse_mail(as_mail(submission.raw), as_format_1=as_format_1))
+
+    return _each(parsed, group)
 
 
-def read_group(
-    group: list[Submission | InputError], max_bytes: int, left_out: LeftOut
-) -> list[Reading | InputError]:
-    try:
-        parsed = [_parsed(item, max_bytes, left_out) for item in group]
-        readings = _readings([each for each in parsed if isinstance(each, tuple)], left_out)
-        return [next(readings) if isinstance(each, tuple) else each for each in parsed]
-    except Exception as error:
-        # Mail is hostile and the parsers are many. A fault in one must cost only the mail that hit it.
-        if len(group) > 1:
-            return [read_group([item], max_bytes, left_out)[0] for item in group]
-        return [InputError(f"the mail could not be read: {error!r}")]
+def read_group(group: Sequence[Parsed | InputError], left_out: LeftOut) -> list[Reading | InputError]:
+    """Each step runs over all before the next. Its code then stays in the CPU's cache, which saves a fifth."""
+    decoded: dict[bytes, Picture] = {}
+    written = _each(lambda item: (item, written_in(item.mail, as_format_1=left_out.as_format_1)), group)
+    opened = _each(lambda item: (*item, opened_in(item[0].mail, decoded, left_out)), written)
+    found = _each(lambda item: (item[0], contents_of(item[0].mail, item[1], item[2], left_out)), opened)
+    return _each(lambda item: _reading(*item, decoded), found)
+
+
+def _reading(parsed: Parsed, found: Sifted, decoded: dict[bytes, Picture]) -> Reading:
+    (submission, mail), (content, blocks, common) = parsed, found
+    text = "" if content.is_sealed else content.text if mail.html else "\n".join(content.lines)
+    own = b"".join({block.key: None for block in blocks if block.key not in common})
+    fingerprint = fingerprint_of(mail, content, decoded)
+    return Reading(submission, mail.head(), fingerprint, text[:MAX_EXCERPT_CHARS], content.links, own, common)
 
 
 def read_again(reading: Reading, left_out: LeftOut) -> Reading:
-    (again,) = read_group([reading.submission], len(reading.submission.raw), left_out)
-    if isinstance(again, InputError):
-        raise again
-    return again
+    """A mail whose bytes were let go stays as it was read."""
+    if not (raw := reading.submission.raw):
+        return reading
+    if left_out not in reading.other_readings:
+        parsed = parse_group([reading.submission], len(raw), as_format_1=left_out.as_format_1)
+        (again,) = read_group(parsed, left_out)
+        if isinstance(again, InputError):
+            raise again
+        reading.other_readings[left_out] = again
+    return reading.other_readings[left_out]
 
 
 def block_texts(reading: Reading) -> dict[bytes, str]:
     """They are needed too seldom to be carried along."""
-    mail = parse_mail(as_mail(reading.submission.raw))
-    return dict(contents_of(mail, LeftOut(reading.common_blocks), {}).blocks)
+    if not (raw := reading.submission.raw):
+        return {}
+    return dict(all_in(parse_mail(as_mail(raw)), LeftOut(reading.common_blocks)).blocks)
 
 
-def _readings(parsed: list[tuple[Submission, Mail]], left_out: LeftOut) -> Iterator[Reading]:
-    mails, decoded = [mail for _, mail in parsed], dict[bytes, Picture]()
-    found = [contents_of(mail, left_out, decoded) for mail in mails]
-    fingerprints = fingerprints_of(mails, [each.content for each in found], decoded)
-    for (submission, mail), (content, blocks, common), fingerprint in zip(
-        parsed, found, fingerprints, strict=True
-    ):
-        text = "" if content.is_sealed else content.text if mail.html else "\n".join(content.lines)
-        own = b"".join({block.key: None for block in blocks if block.key not in common})
-        yield Reading(
-            submission, mail.head(), fingerprint, text[:MAX_EXCERPT_CHARS], content.links, own, common
-        )
-
-
-def _parsed(
-    item: Submission | InputError, max_bytes: int, left_out: LeftOut
-) -> tuple[Submission, Mail] | InputError:
-    if isinstance(item, InputError):
-        return item
-    if len(item.raw) > max_bytes:
-        return too_large(max_bytes)
-    try:
-        return item, parse_mail(as_mail(item.raw), as_format_1=left_out.as_format_1)
-    except InputError as error:
-        return error
+def _each(step: Callable[[Item], Result], items: Sequence[Item | InputError]) -> list[Result | InputError]:
+    """Mail is hostile and the parsers are many. A fault in one must cost only the mail that hit it."""
+    results: list[Result | InputError] = []
+    for item in items:
+        try:
+            results.append(item if isinstance(item, InputError) else step(item))
+        except InputError as error:
+            results.append(error)
+        except Exception as error:
+            results.append(InputError(f"the mail could not be read: {error!r}"))
+    return results

@@ -13,8 +13,8 @@ from dataclasses import replace
 from functools import partial
 
 from mailflock.errors import InputError, MailflockError
-from mailflock.fingerprint.sifting import LeftOut
-from mailflock.pipeline.reading import Read, Reading, in_groups, read_group, read_in_groups
+from mailflock.pipeline.groups import in_groups
+from mailflock.pipeline.reading import Read, Reading, read_in_groups
 from mailflock.pipeline.submission import Submission
 
 Item = Submission | InputError
@@ -64,7 +64,7 @@ def _read_ahead(
 
 def _read(group: list[Item], max_bytes: int, common: Set[bytes]) -> list[Reading | InputError]:
     """Does not send the mails back."""
-    found = read_group(group, max_bytes, LeftOut(common))
+    found = read_in_groups(group, max_bytes, common)
     return [replace(each, submission=_NO_MAIL) if isinstance(each, Reading) else each for each in found]
 
 
