@@ -29,19 +29,21 @@ def check_invariants(window, keys):
     assert Counter({batch.id: batch.in_window for batch in batches}) == sizes
     assert all(batch.size >= batch.in_window for batch in batches)
     assert {batch.id for batch in batches if batch.pinned} == set(pins)
-    for batch, exemplars, _ in loaded:
+    for batch, exemplars, *_ in loaded:
         assert {each.batch_id for each in exemplars} == ({batch.id} if batch.in_window else set())
 
     listed = {batch.id for batch in batches if batch.size > 1}
     required = {
         *map(sort_keys.arrival_entry, members),
         *(sort_keys.member_entry(member) for member in members if member.batch_id in listed),
-        *(entry for batch in batches for entry in sort_keys.ranking_entries(batch)),
+        *(entry for each in loaded for entry in sort_keys.ranking_entries(each.stored or each.batch)),
     }
     of_mails = {each for each in entries if each[:1] in b"amsgt"}
     assert (
         required <= of_mails <= required | {sort_keys.member_entry(m) for m in members if m.batch_id in pins}
     )
+    behind = [each for each in entries if each.startswith(sort_keys.BACKLOGS)]
+    assert set(sort_keys.ids_of(behind)) == {each.batch.id for each in loaded if each.backlog}
     assert set(dict(EXCERPTS.scan(window))) == {each for batch in batches for each in batch.excerpted}
 
     allowed = {(key, each.batch.id) for each in loaded for key in index.keys_of(each.exemplars)}

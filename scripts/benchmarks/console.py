@@ -15,7 +15,8 @@ from benchmarks import invented, servers
 from benchmarks.corpus import Corpus
 from benchmarks.targets import Targets, heading, row
 from mailflock import Detector, InputError, Settings
-from mailflock.pipeline.admission import admit
+from mailflock.pipeline.admission import Entrant
+from mailflock.pipeline.pipeline import outage_in
 from mailflock.pipeline.reading import read_in_groups
 from mailflock.pipeline.submission import Submission
 from mailflock.settings import DEFAULT_STREAM
@@ -47,11 +48,11 @@ def _fill(stores: Sequence[str], mails: Sequence[bytes]) -> None:
     with ExitStack() as stack:
         detectors = [stack.enter_context(Detector(Settings(store=store))) for store in stores]
         submissions = islice(_submissions(mails), settings.window_size)
-        for reading in read_in_groups(submissions, settings.max_mail_bytes):
-            if isinstance(reading, InputError):
-                raise reading
+        for group in read_in_groups(submissions, settings.max_mail_bytes):
+            entrants = [Entrant.of(each, settings) for each in group if not isinstance(each, InputError)]
             for detector in detectors:
-                admit(reading, detector.stream(DEFAULT_STREAM), detector.model, settings)
+                if outage := outage_in(list(detector.pipeline.admit(entrants, DEFAULT_STREAM))):
+                    raise outage
 
 
 def _submissions(mails: Sequence[bytes]) -> Iterator[Submission]:

@@ -108,7 +108,7 @@ def window_facts(stream):
     window, name, members = stream.window, stream.name, members_of(stream)
     batches = stream.batches(sorted({each.batch_id for each in members}))
     pages = {
-        sort: queries.list_batches(window, sort, queries.BatchFilter(), _ALL, None)
+        sort: queries.list_batches(stream, sort, queries.BatchFilter(), _ALL, None)
         for sort in sort_keys.RANKINGS
     }
     return _as_json(

@@ -8,6 +8,7 @@ from made_up import copy, words
 from mailflock.console import sample
 from mailflock.console.timeline import timeline_of
 from mailflock.window import queries, sort_keys
+from mailflock.window.stream import Stream
 
 
 @given(st.lists(st.floats(1, 3e10), min_size=1, max_size=150))
@@ -49,7 +50,9 @@ def test_a_search_in_steps_finds_each_mail_and_batch_once(window, monkeypatch, l
     mails = all_of(lambda cursor: queries.search_mails(window, sort_keys.ARRIVALS, "rare", limit, cursor))
     assert [int(each.fingerprint.subject.split()[-1]) for each in mails] == list(range(27, -1, -3))
     wanted = queries.BatchFilter(subject=words("subject 0", 4))
-    batches = all_of(lambda cursor: queries.list_batches(window, "size", wanted, limit, cursor))
+    batches = all_of(
+        lambda cursor: queries.list_batches(Stream("default", window, 1000), "size", wanted, limit, cursor)
+    )
     assert [each.batch.size for each in batches] == [3]
 
 

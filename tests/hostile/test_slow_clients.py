@@ -5,6 +5,7 @@ import select
 import socket
 import threading
 import time
+from functools import partial
 
 import pytest
 import uvicorn
@@ -34,7 +35,9 @@ def worker():
 @pytest.fixture(scope="module")
 def server(worker):
     app = create_app(worker, lambda _: worker.running())
-    server = uvicorn.Server(uvicorn.Config(app, host="127.0.0.1", port=0, http=Impatient, log_config=None))
+    server = uvicorn.Server(
+        uvicorn.Config(app, host="127.0.0.1", port=0, http=partial(Impatient, most=100), log_config=None)
+    )
     thread = threading.Thread(target=server.run)
     thread.start()
     wait_for(lambda: server.started)

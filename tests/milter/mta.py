@@ -119,3 +119,7 @@ class Mta:
         data = self._file.read(int.from_bytes(self._file.read(4)))
         assert data, "the milter closed the connection"
         return data[:1], data[1:]
+
+
+def late_records(action, state):
+    return f'mailflock_late_records_total{{action="{action}",state="{state}",stream="default"}}'

@@ -11,7 +11,7 @@ import pytest
 from made_up import copy, note
 from mailflock import InputError
 from mailflock.settings import load_settings
-from milter.mta import END, content
+from milter.mta import END, content, late_records
 from servers import free_port, run, wait_for
 
 MILTER = ("--milter", "127.0.0.1:0")
@@ -36,7 +36,7 @@ def test_sigterm_finishes_the_mail_in_hand_and_does_not_wait_for_idle_connection
     assert "gave up" not in service.log
 
 
-def test_the_deadline_holds_while_every_thread_hangs_and_late_work_is_not_started(serve, redis_server, mta):
+def test_the_deadline_holds_while_the_store_hangs_and_the_record_says_what_was_told(serve, redis_server, mta):
     service = serve(*MILTER, "--store", redis_server.url, store_timeout="10m", milter_deadline="500ms")
     links = [mta(service.milter_port).greet() for _ in range(12)]
     redis_server.process.send_signal(signal.SIGSTOP)
@@ -46,16 +46,9 @@ def test_the_deadline_holds_while_every_thread_hangs_and_late_work_is_not_starte
     redis_server.process.send_signal(signal.SIGCONT)
     assert {(each.status, each.header, len(each.removed)) for each in results} == {("accepted", None, 1)}
     assert service.metric('mailflock_milter_unscanned_total{cause="deadline"}') == 12
-    # Only the mails that the four threads had begun are counted.
-    assert service.submit(copy(1, 99))["batch_size"] <= 5
-
-
-def test_mail_passes_a_full_store(serve, redis_server, mta):
-    service = serve(*MILTER, "--store", redis_server.url, milter_deadline="20s")
-    link = mta(service.milter_port).greet()
-    redis_server.client.config_set("maxmemory", 1)
-    assert link.send(note(1)).status == "accepted"
-    assert service.metric('mailflock_milter_unscanned_total{cause="store_error"}') == 1
+    wait_for(lambda: service.metric(late_records("allow", "recorded")) == 12)
+    recorded = service.read("/v1/mails?queue_id=Q1")["items"]
+    assert [(each["action"], each["reason"]) for each in recorded] == [("allow", "unscanned:deadline")] * 12
 
 
 def test_mail_passes_an_internal_error(serve, redis_server, mta):

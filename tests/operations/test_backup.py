@@ -141,6 +141,7 @@ def test_every_kind_of_record_is_exported_or_goes_with_the_window():
     sources = "".join(path.read_text() for path in Path(mailflock.__file__).parent.rglob("*.py"))
     assert set(re.findall(r'\bRecords\("([^"]+)"', sources)) - set(backup.KINDS) == {
         "excerpt",
+        "tally",
         "configuration",
     }
 

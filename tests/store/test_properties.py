@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 from mailflock.fingerprint.fingerprint import Fingerprint
 from mailflock.fingerprint.sketch import KEY_BYTES
 from mailflock.operations.export_file import readable, restored
-from mailflock.store.change import Change, Posting
+from mailflock.store.change import NO_REVISION, Change, Posting
 from mailflock.store.items import ID_BYTES
 from mailflock.store.urls import open_store
+from mailflock.window.backlog import join_of
 from mailflock.window.batch import Batch
 from mailflock.window.member import Member
 from mailflock.window.pin import Pin, Verdict
-from mailflock.window.stored import CODEC, load_batches, open_window
+from mailflock.window.stored import CODEC, open_window
 
 ids = st.binary(min_size=ID_BYTES, max_size=ID_BYTES)
 texts, times = st.text(max_size=12), st.floats(0, 2**33)
@@ -41,9 +42,7 @@ histories = st.lists(members, min_size=1, max_size=4)
 
 def batch_of(history):
     batch = Batch(history[0].id, tallies={each.retry_content: ((each.time, 1),) for each in history})
-    for member in history:
-        batch = batch.joined_by(member, as_exemplar=True)
-    return batch
+    return batch.joined_by(list(map(join_of, history)))
 
 
 @given(histories)
@@ -69,6 +68,7 @@ def test_pins_and_batches_come_back_from_an_export(history, verdict):
 IDS = [bytes(8), b"\xff" * 8, b"aaaabbbb", b"bbbbaaaa", b"bbbbcccc", b"%a.(-[+\0"]
 KEYS = [each[:KEY_BYTES] for each in IDS] + [(2**10).to_bytes(KEY_BYTES)]
 NAMES = [b"\0", b"a", b"a\0", b"a\xff", b"(", b"+", b"-", b"\xff"]
+EXEMPLAR = Member(b"exemplar", 1, 1, Fingerprint(b"", b"", ""))
 
 
 def some_change(chance, window):
@@ -81,30 +81,43 @@ def some_change(chance, window):
         return other if chance.random() < 0.04 else value
 
     mails = [each.id for each in window.mails(IDS)]
-    revisions = {each.batch.id: each.batch.revision for each in load_batches(window, IDS)}
+    revisions = {batch.id: batch.revision for batch, _, _ in window.batches(IDS)}
     keys, names, touched = some(KEYS), some(NAMES) or NAMES[:1], some(IDS)
     dropped, emptied = some(seen(mails, IDS)), [each for each in some(touched) if each in revisions]
+    kept = [each for each in touched if each not in emptied]
+    joined = some(kept)
     free = [each for each in IDS if each in dropped or each not in mails]
     return Change(
-        expected_revisions={each: seen(revisions.get(each, 0), 1000) for each in touched},
+        expected_revisions={
+            each: NO_REVISION
+            if each in joined[:1] and each in revisions
+            else seen(revisions.get(each, 0), 1000)
+            for each in touched
+        },
+        or_backlog={each: chance.choice(NAMES) for each in joined},
+        settled={each: chance.randint(0, 2) for each in kept if each in revisions}
+        | dict.fromkeys(emptied, 1000),
         expected_postings={key: seen(ids, IDS[0]) for key, ids in window.look_up(keys).items()},
         expected_records={
             name: seen(each, b"x") for name, each in zip(names, window.records(names), strict=True)
         },
         put_mails=[Member(each, 1, chance.random(), Fingerprint(b"\0", b"", "é")) for each in some(free)],
         drop_mails=dropped,
-        put_batches=[Batch(each, revisions.get(each, 0) + 1) for each in touched if each not in emptied],
+        put_batches=[
+            Batch(each, revisions.get(each, 0) + 1, chance.choice([(), *[(EXEMPLAR.id,)] * 3]))
+            for each in kept
+        ],
         drop_batches=emptied,
         postings=[Posting(key, chance.choice(IDS), chance.randint(0, 4)) for key in some(KEYS) * 3],
-        put_entries=some(NAMES),
-        drop_entries=some(NAMES),
+        put_entries=some(NAMES + IDS),
+        drop_entries=some(NAMES + IDS),
         put_records={name: chance.choice([b"", b"\0", name]) for name in some(NAMES)},
     )
 
 
 def all_of(window, above, below, limit):
     pages = [window.page(above, below, limit, descending=each) for each in (False, True)]
-    by_id = window.mails(IDS), load_batches(window, IDS), window.look_up(KEYS), window.records(NAMES)
+    by_id = window.mails(IDS), window.batches(IDS), window.look_up(KEYS), window.records(NAMES)
     return by_id, pages, window.counts(), window.count_between(sorted(NAMES))
 
 
@@ -120,7 +133,9 @@ def new_windows(store_of_kind):
 @given(st.integers(0, 2**32))
 def test_the_stores_answer_alike_after_any_changes(new_windows, seed):
     chance, windows, outcomes = random.Random(seed), new_windows(), []
-    for _ in range(40):
+    for window in windows:
+        window.commit(Change(put_mails=[EXEMPLAR]))
+    for _ in range(60):
         change = some_change(chance, windows[0])
         asked = (chance.choice([b"", *NAMES]), chance.choice(NAMES), chance.randint(1, 9))
         memory, sqlite, redis = ((each.commit(change), all_of(each, *asked)) for each in windows)

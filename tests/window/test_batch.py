@@ -3,7 +3,8 @@ from msgspec.structs import replace
 
 from made_up import fingerprint, note
 from mailflock.window import index
-from mailflock.window.batch import EARLY_EXEMPLARS, MAX_EXEMPLARS, Batch
+from mailflock.window.backlog import join_of
+from mailflock.window.batch import EARLY_EXEMPLARS, MAX_EXEMPLARS, Batch, trimmed
 from mailflock.window.distinct import DISTINCT_SAMPLE
 from mailflock.window.member import Member
 
@@ -14,7 +15,7 @@ def grown(count, seconds_apart=1):
     batch = Batch(b"batch")
     for n in range(count):
         member = replace(MEMBER, id=b"%d" % n, time=n * seconds_apart, sender=f"{n}@example.org")
-        batch = batch.joined_by(member, as_exemplar=True)
+        batch = replace(batch.joined_by([join_of(member)]), exemplars=trimmed((*batch.exemplars, member.id)))
     return batch
 
 

@@ -17,7 +17,7 @@ def put(window, notes, expires=None):
     change = Change()
     for key, text in notes.items():
         NOTES.put(change, key, text, expires)
-    assert window.commit(change) == 0
+    assert window.commit(change)
 
 
 def test_records_are_paged_in_both_directions_and_kinds_stay_apart(window):

@@ -31,9 +31,9 @@ async def list_batches(
 ) -> Listing[BatchFacts]:
     """Batches of two or more mails. With a filter, a page may be short and still not be the last."""
     service = service_of(request)
-    window = stream_for(service, stream, caller).window
+    listed = stream_for(service, stream, caller)
     wanted = queries.BatchFilter(min_size, since.timestamp() if since else 0.0, subject, sender)
-    page = await service.run(lambda: queries.list_batches(window, sort, wanted, limit, from_cursor(cursor)))
+    page = await service.run(lambda: queries.list_batches(listed, sort, wanted, limit, from_cursor(cursor)))
     now = time.time()
     items = [BatchFacts.of(each, stream, now) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))

@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from io import BufferedIOBase
-from itertools import islice
 from typing import Annotated, Literal, cast
 
 import msgspec
@@ -14,7 +13,7 @@ from fastapi.responses import StreamingResponse
 from mailflock.api.parameters import IdempotencyKey
 from mailflock.api.posted_files import from_bulk, timed_by_headers
 from mailflock.errors import TooLargeError
-from mailflock.pipeline.assignment import Assignment
+from mailflock.pipeline.assignment import Assignment, Outcome
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.web.access import AnyCaller
 from mailflock.web.body import UnreadBody
@@ -25,8 +24,6 @@ from mailflock.web.problems import problem_of
 router = APIRouter(prefix="/v1/mails", tags=["mails"])
 
 _JSON_LINES = "application/x-ndjson"
-# A bulk post gives way to other requests after this many mails.
-_BULK_STEP = 32
 _BULK_BYTES_IN_MEMORY = 16 * 1024 * 1024
 
 
@@ -64,21 +61,16 @@ async def post_mails(
         items = from_bulk(cast(BufferedIOBase, spool), max_bytes, idempotency_key)
         await service.run(window.counts)  # While a status can still say that the store is down.
         handed_over = cleanup.pop_all()
-    outcomes = service.detector.pipeline.run(
-        map(timed_by_headers, items) if times == "headers" else items, stream
-    )
-
-    def step() -> bytes:
-        lines = []
-        for _, outcome in islice(outcomes, _BULK_STEP):
-            service.metrics.count(stream, outcome)
-            line = outcome if isinstance(outcome, Assignment) else {"error": problem_of(outcome).model_dump()}
-            lines.append(msgspec.json.encode(line) + b"\n")
-        return b"".join(lines)
+    groups = service.intakes[stream].post_all(map(timed_by_headers, items) if times == "headers" else items)
 
     async def answers() -> AsyncIterator[bytes]:
         with handed_over:
-            while lines := await service.run(step, may_shed=False):
-                yield lines
+            async for outcomes in groups:
+                yield b"".join(map(_line, outcomes))
 
     return StreamingResponse(answers(), media_type=_JSON_LINES)
+
+
+def _line(outcome: Outcome) -> bytes:
+    line = outcome if isinstance(outcome, Assignment) else {"error": problem_of(outcome).model_dump()}
+    return msgspec.json.encode(line) + b"\n"

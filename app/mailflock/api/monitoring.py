@@ -1,6 +1,7 @@
 """Routes for monitoring."""
 
 from datetime import datetime
+from functools import partial
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -34,17 +35,24 @@ async def alive() -> dict[str, str]:
 
 @router.get("/readyz")
 async def ready(request: Request) -> dict[str, str]:
-    """The store answers too. Needs no token."""
+    """The store answers too, so verdicts are enforced. Needs no token.
+
+    If it takes no new mail, `status` is `read_only` and `detail` says why.
+    """
     service = service_of(request)
-    await service.run(service.streams[0].window.counts)
-    return {"status": "ok"}
+    await service.run(service.streams[0].window.counts, may_shed=False)
+    refusal = await service.write_refusal()
+    return {"status": "read_only", "detail": refusal} if refusal else {"status": "ok"}
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request, caller: AnyCaller) -> Response:
     """In Prometheus's text format. A token sees only its own streams."""
     service = service_of(request)
-    exposition = await service.run(lambda: service.metrics.exposition(caller.may_use), may_shed=False)
+    expose = partial(
+        service.metrics.exposition, caller.may_use, is_writable=not await service.write_refusal()
+    )
+    exposition = await service.run(expose, may_shed=False)
     return Response(exposition, media_type=CONTENT_TYPE_LATEST)
 
 

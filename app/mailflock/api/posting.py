@@ -79,9 +79,7 @@ async def post_mail(request: Request) -> Response:
             service.metrics.count(stream, error)
             raise
         with service.metrics.post_seconds.time():
-            outcome = await service.submit(read, len(body), stream, dry_run=options.dry_run)
-    if not options.dry_run:
-        service.metrics.count(stream, outcome)
+            outcome = await service.post(read, len(body), stream, dry_run=options.dry_run)
     if isinstance(outcome, MailflockError):
         raise outcome
     return Response(msgspec.json.encode(outcome), media_type=JSON)

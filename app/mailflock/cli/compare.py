@@ -43,7 +43,7 @@ def _fingerprint(path: str, settings: Settings) -> Fingerprint:
     if len(contents) > 1:
         raise InputError(f"{path} is an mbox or zip of several mails, and `compare` takes one from each file")
     items = [Submission(each) if isinstance(each, bytes) else each for each in contents]
-    (reading,) = read_in_groups(items, settings.max_mail_bytes)
+    ((reading,),) = read_in_groups(items, settings.max_mail_bytes)
     if isinstance(reading, InputError):
         raise InputError(f"{path}: {reading}")
     return reading.fingerprint

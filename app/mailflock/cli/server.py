@@ -5,12 +5,15 @@ import gc
 import logging
 import logging.config
 import os
+import resource
 import socket
 import sqlite3
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import redis
 import uvicorn
@@ -37,6 +40,9 @@ _SHUTDOWN_SECONDS = 20
 # A worker cannot answer the supervisor until it has loaded. By default it is killed after 5 s,
 # again and again on a busy machine.
 _HUNG_SECONDS = 30
+_OTHER_FILES = 200
+# After each call to the store, a thread waits this long for the interpreter while another reads a large mail.
+_SWITCH_SECONDS = 0.001
 _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -57,6 +63,7 @@ def serve(settings: Settings, *, is_demo: bool = False) -> None:
         raise InputError("several workers cannot share a store in memory; use a file or Redis")
     logging.config.dictConfig(_LOGGING)
     _check_model_and_store(settings)
+    settings = _within_open_files(settings)
     with (
         _listen(settings.host, settings.port) as listener,
         _milter_socket(settings) as milter,
@@ -69,7 +76,7 @@ def serve(settings: Settings, *, is_demo: bool = False) -> None:
             log_config=_LOGGING,
             access_log=False,
             lifespan="on",
-            http=LimitedConnection,
+            http=cast(type[LimitedConnection], partial(LimitedConnection, most=settings.max_connections)),
             ws="none",
             proxy_headers=False,
             server_header=False,
@@ -99,6 +106,7 @@ class _Workers(Multiprocess):
 
 def _worker_app(settings: Settings, milter: socket.socket | None, is_demo: bool) -> FastAPI:
     worker = Worker(settings)
+    sys.setswitchinterval(_SWITCH_SECONDS)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -121,6 +129,29 @@ def _check_model_and_store(settings: Settings) -> None:
         if not settings.milter or _is_wrong_url(error.__cause__):
             raise
         log.warning("starting without the store, so that mail is not kept waiting: %s", error)
+
+
+def _within_open_files(settings: Settings) -> Settings:
+    """Makes room for all connections, or allows fewer, so that HTTP's cannot use up the milter's files."""
+    limits = {"max_connections": settings.max_connections}
+    if settings.milter:
+        limits["milter_max_connections"] = settings.milter_max_connections
+    # A burst is accepted before any of it is closed.
+    wanted = 2 * sum(limits.values()) + _OTHER_FILES
+    soft, hard = (sys.maxsize if each < 0 else each for each in resource.getrlimit(resource.RLIMIT_NOFILE))
+    if soft < wanted:
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (min(wanted, hard), resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+        )
+    if hard >= wanted:
+        return settings
+    fewer = {
+        name: max(1, limit * (hard - _OTHER_FILES) // (wanted - _OTHER_FILES))
+        for name, limit in limits.items()
+    }
+    for name, limit in fewer.items():
+        log.warning("a process may open only %d files (ulimit -n), so %s is %d", hard, name, limit)
+    return settings.model_copy(update=fewer)
 
 
 def _is_wrong_url(cause: BaseException | None) -> bool:

@@ -71,7 +71,7 @@ def hashed(tokens: Iterable[bytes]) -> bytes:
 
 
 def sketch(tokens: Tokens) -> tuple[bytearray, bytes]:
-    """The views, with the sketches and word counts filled in, and the keys of the bands that are not empty."""
+    """The views, with their sketches and word counts, and the keys of the bands that are not empty."""
     sequences, output = _in_order(tokens), _Output()
     used = library.sketch(_LAYOUT, b"".join(sequences), _lengths(*map(len, sequences)), output)
     written = bytes(output)

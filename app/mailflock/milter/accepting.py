@@ -49,6 +49,10 @@ async def _accept(listener: socket.socket, worker: Worker, connections: set[Conn
         else:
             report.dropped(address[0], Drop.NOT_ALLOWED, "it is not in milter_clients")
             link.close()
+        if len(connections) > worker.settings.milter_max_connections:
+            connections.remove(silent := min(connections, key=lambda each: each.need))
+            silent.give_way()
+        await asyncio.sleep(0)  # A burst of connections must not hold up the mails in hand.
 
 
 def _track(connection: Connection, connections: set[Connection]) -> None:

@@ -29,6 +29,7 @@ class Connection:
         self._scan = Scan(worker)
         self._is_answering = False
         self._is_stopping = False
+        self._heard_at = time.monotonic()
         self.task = asyncio.create_task(self._run())
         self.task.add_done_callback(lambda _: link.close())
 
@@ -37,6 +38,17 @@ class Connection:
         self._is_stopping = True
         if not (self._conversation.has_mail_in_hand or self._is_answering):
             self.task.cancel()
+
+    @property
+    def need(self) -> tuple[bool, float]:
+        """Of too many connections, the one for which this is least gives way."""
+        return self._is_answering, self._heard_at
+
+    def give_way(self) -> None:
+        report.dropped(
+            self._peer, Drop.TOO_MANY, "it was the longest silent of more than milter_max_connections"
+        )
+        self.task.cancel()
 
     async def _run(self) -> None:
         try:
@@ -58,6 +70,7 @@ class Connection:
 
     async def _take(self, received: bytes) -> bool:
         """Says whether the conversation goes on."""
+        self._heard_at = time.monotonic()
         if not received:
             self._conversation.receive_end()
             return False

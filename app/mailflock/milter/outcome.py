@@ -21,6 +21,10 @@ class Cause(StrEnum):
     INTERNAL_ERROR = "internal_error"
 
 
+def reason_for(cause: Cause) -> str:
+    return f"unscanned:{cause}"
+
+
 @dataclass(frozen=True, slots=True)
 class Unscanned:
     cause: Cause
@@ -29,7 +33,7 @@ class Unscanned:
 
     @property
     def reason(self) -> str:
-        return f"unscanned:{self.cause}"
+        return reason_for(self.cause)
 
 
 Outcome = Assignment | Unscanned

@@ -1,19 +1,15 @@
 """The milter's log lines and metrics."""
 
-import json
 import logging
-import re
 from enum import StrEnum
 
 from prometheus_client import Counter, Histogram
 
 from mailflock.milter.outcome import Cause, Outcome, Unscanned
+from mailflock.service.inert import inert
 from mailflock.service.metrics import REGISTRY
 
 log = logging.getLogger("mailflock")
-
-_PLAIN = re.compile(r"[\w.:@+-]+", re.ASCII)
-_MAX_LOGGED_CHARS = 300
 
 
 class Drop(StrEnum):
@@ -22,6 +18,7 @@ class Drop(StrEnum):
     NOT_ALLOWED = "not_allowed"
     PROTOCOL_ERROR = "protocol_error"
     IDLE = "idle"
+    TOO_MANY = "too_many"
     INTERNAL_ERROR = "internal_error"
 
 
@@ -46,12 +43,10 @@ def start_counters() -> None:
 def mail(queue_id: str | None, outcome: Outcome, seconds: float) -> None:
     _SECONDS.observe(seconds)
     line = "milter queue_id=%s batch=%s action=%s reason=%s"
-    queue_id = _inert(queue_id or "-")
+    queue_id = inert(queue_id or "-")
     if isinstance(outcome, Unscanned):
         _UNSCANNED.labels(outcome.cause).inc()
-        log.warning(
-            line + " detail=%s", queue_id, "-", outcome.action, outcome.reason, _inert(outcome.detail)
-        )
+        log.warning(line + " detail=%s", queue_id, "-", outcome.action, outcome.reason, inert(outcome.detail))
     else:
         log.info(
             line + " size=%d", queue_id, outcome.batch_id, outcome.action, outcome.reason, outcome.batch_size
@@ -61,10 +56,4 @@ def mail(queue_id: str | None, outcome: Outcome, seconds: float) -> None:
 def dropped(peer: str, cause: Drop, detail: str) -> None:
     _DROPPED.labels(cause).inc()
     line = "milter dropped a connection peer=%s cause=%s detail=%s"
-    log.warning(line, peer, cause, _inert(detail), exc_info=cause is Drop.INTERNAL_ERROR)
-
-
-def _inert(text: str) -> str:
-    """Text from outside can start no line and no field, and send nothing to a terminal."""
-    text = text[:_MAX_LOGGED_CHARS]
-    return text if _PLAIN.fullmatch(text) else json.dumps(text)
+    log.warning(line, peer, cause, inert(detail), exc_info=cause is Drop.INTERNAL_ERROR)

@@ -1,20 +1,18 @@
 """One mail on its way to the detector. Whatever goes wrong, it has an outcome by the deadline."""
 
-import asyncio
 import logging
-import time
 from functools import partial
 
 from mailflock.errors import InputError, MailflockError, OverloadError, StoreError, TooLargeError
 from mailflock.mail.limits import too_large
 from mailflock.milter.codec.state import MailEnd
-from mailflock.milter.outcome import Cause, Outcome, Unscanned
+from mailflock.milter.outcome import Cause, Outcome, Unscanned, reason_for
 from mailflock.milter.retry_key import retry_key
 from mailflock.pipeline.assignment import Assignment
 from mailflock.pipeline.submission import Submission
 from mailflock.policy.exemptions import is_in
-from mailflock.service.service import Service
 from mailflock.service.worker import Worker
+from mailflock.window.member import Action, Ruling
 
 log = logging.getLogger("mailflock")
 
@@ -34,7 +32,7 @@ class Scan:
             self._give_up(too_large(self._settings.max_mail_bytes))
         elif not self._error:
             try:
-                self._worker.service.hold(len(data))
+                self._worker.service.hold_for_milter(len(data), self._size)
                 self._content += data
             except StoreError as error:
                 self._give_up(error)
@@ -48,9 +46,9 @@ class Scan:
         if mail.own_headers.are_too_many:
             return Unscanned(Cause.FORGED_HEADERS, "reject", "it has too many headers of ours to remove")
         settings = self._settings
-        on_failure = "defer" if settings.milter_on_failure == "defer" else "allow"
+        on_failure: Action = "defer" if settings.milter_on_failure == "defer" else "allow"
         try:
-            return await self._assignment(mail)
+            return await self._assignment(mail, Ruling(on_failure, reason_for(Cause.DEADLINE)))
         except InputError as error:
             # A retry would fare no better, so these are never deferred.
             cause = Cause.TOO_LARGE if isinstance(error, TooLargeError) else Cause.UNREADABLE
@@ -64,41 +62,34 @@ class Scan:
             log.exception("the milter failed on a mail")
             return Unscanned(Cause.INTERNAL_ERROR, on_failure, repr(error))
 
-    async def _assignment(self, mail: MailEnd) -> Assignment:
+    async def _assignment(self, mail: MailEnd, at_deadline: Ruling) -> Assignment:
         if self._error:
             raise self._error
         service, settings = self._worker.service, self._settings
         stream = (mail.envelope.user and settings.outbound_stream) or settings.milter_stream
-        work = partial(self._submit, service, mail, stream, time.monotonic() + settings.milter_deadline)
-        async with asyncio.timeout(settings.milter_deadline):
-            outcome = await service.run(work)
+        read = partial(self._submission, mail, stream)
+        outcome = await service.intakes[stream].decide(
+            read, self._size, settings.milter_deadline, at_deadline
+        )
         if isinstance(outcome, MailflockError):
             raise outcome
         return outcome
 
-    def _submit(
-        self, service: Service, mail: MailEnd, stream: str, deadline: float
-    ) -> Assignment | MailflockError:
-        # Copied only now, so that work which is stuck behind a frozen store keeps no mail in memory.
+    def _submission(self, mail: MailEnd, stream: str) -> Submission:
         raw = bytes(self._content)
-        if time.monotonic() >= deadline:
-            raise TimeoutError
         # Back from a content filter, a mail is no longer authenticated, but is local or has our header.
         outbound = self._settings.outbound_stream
         may_be_back = outbound not in (None, stream) and (
             mail.own_headers.include_batch_header
             or is_in(mail.envelope.client_address, self._settings.alert_networks)
         )
-        submission = Submission(
+        return Submission(
             raw,
             mail.envelope,
             idempotency_key=retry_key(raw, mail.envelope),
             key_is_digest=True,
             earlier_stream=outbound if may_be_back else None,
         )
-        ((_, outcome),) = service.detector.pipeline.run([submission], stream)
-        service.metrics.count(stream, outcome)  # Here, as it may have raised an alert after the deadline.
-        return outcome
 
     def _give_up(self, error: MailflockError) -> None:
         self._error = error

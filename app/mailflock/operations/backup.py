@@ -30,8 +30,8 @@ from mailflock.window.stream import Stream
 _STEP = 500
 
 
-# By the names under which they are stored. Excerpts go with their mails, and a service notes its own
-# configuration, so those two are not here.
+# By the names under which they are stored. Excerpts and tallies go with their mails, and a service notes its
+# own configuration, so those are not here.
 KINDS: dict[str, Any] = {
     "pin": PinnedBatch,
     "alias": bytes,
@@ -66,9 +66,9 @@ def streams_of(store: Store, settings: Settings) -> dict[str, Stream]:
 
 def lines_of(stream: Stream) -> Iterator[Line]:
     for batch_id, _ in PINS.scan(stream.window):
-        for batch, _, pin in stream.batches([batch_id]):
+        for batch, _, pin, *_ in stream.batches([batch_id]):
             if pin:
-                emptied = replace(batch, revision=0, exemplars=(), in_window=0, excerpted=())
+                emptied = replace(batch, revision=0, exemplars=(), in_window=0, excerpted=(), merging=None)
                 yield Line("pin", stream.name, batch_id.hex(), readable(PinnedBatch(pin, emptied)))
     for name, records in _RECORDS.items():
         found = list(records.scan(stream.window))

@@ -28,7 +28,7 @@ def merge(stream: Stream, source_id: bytes, target_id: bytes, author: Author) ->
                 if key:  # Someone else finished it.
                     return key
                 raise InputError("these are the same batch already")
-            step = merging(stream, source, target, key, author)
+            step = merging(stream, source, target, author)
             if stream.commit(step.change):
                 key, is_done = step.key, step.is_last
                 break

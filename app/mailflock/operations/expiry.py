@@ -1,4 +1,4 @@
-"""Dropping what has had its time."""
+"""A window's upkeep, most of which is dropping what has had its time."""
 
 from mailflock.operations.verdicts import lift_expired
 from mailflock.window.records.common_blocks import forget_unseen
@@ -9,6 +9,6 @@ from mailflock.window.stream import Stream
 def expire_some(stream: Stream, record_age: float) -> bool:
     """One short step. True if there may be more to do."""
     window = stream.window
-    return any(
-        [stream.sweep(), lift_expired(stream, record_age), drop_expired(window), forget_unseen(window)]
-    )
+    stream.settle()
+    steps = [stream.sweep(), lift_expired(stream, record_age), drop_expired(window), forget_unseen(window)]
+    return window.resize() or any(steps)

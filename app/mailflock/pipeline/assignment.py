@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from mailflock.errors import MailflockError, StoreError
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Assignment:
@@ -20,3 +22,14 @@ class Assignment:
     reason: str
     alert_id: str | None = None
     """If this mail raised an alert."""
+
+
+class NotRecordedError(StoreError):
+    """A mail's action was decided, but the store did not take the mail."""
+
+    def __init__(self, cause: StoreError, assignment: Assignment) -> None:
+        super().__init__(*cause.args)
+        self.assignment = assignment
+
+
+Outcome = Assignment | MailflockError

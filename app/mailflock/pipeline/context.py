@@ -20,8 +20,8 @@ from mailflock.model.own_content import says_some
 from mailflock.pipeline.reading import Reading, block_texts, read_again
 from mailflock.store.postings import ids_in
 from mailflock.window import common, index
+from mailflock.window.arriving.entering import Placement
 from mailflock.window.batch import LoadedBatch
-from mailflock.window.entering import Placement
 from mailflock.window.member import Member, bare, concealed
 from mailflock.window.records.common_blocks import MAX_LEARNED
 from mailflock.window.stream import Neighbourhood, Stream
@@ -91,7 +91,7 @@ def _is_akin(mail: Fingerprint, group: Sequence[Member], model: Model) -> bool:
 
 
 def learn_from(sight: Sight, placement: Placement, stream: Stream, *, keep_text: bool) -> None:
-    """After the mail's own commit. If another worker comes first, it has learned the same."""
+    """Once the mail has entered."""
     new = common.newly_common(stream.window, placement.member, placement.target, sight.near.blocks)
     texts = block_texts(sight.reading) if new and keep_text else {}
     learned = {key: texts.get(key, "") for key in new}

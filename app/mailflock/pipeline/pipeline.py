@@ -1,14 +1,14 @@
 """Many mails on their way: read in groups, and then admitted in order."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
-from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError
+from mailflock.errors import InputError, NotFoundError, StoreError
 from mailflock.model.model import Model
-from mailflock.pipeline.admission import admit
-from mailflock.pipeline.assignment import Assignment
+from mailflock.pipeline.admission import Entrant, admit
+from mailflock.pipeline.assignment import Outcome
 from mailflock.pipeline.reading import Read, Reading, read_in_groups
-from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.window.stream import Stream
@@ -19,7 +19,7 @@ class Pipeline:
     settings: Settings
     streams: Mapping[str, Stream]
     model: Callable[[], Model]
-    """Asked once for each mail, so one that is under way ends with the model that it began with."""
+    """Asked once for each group, so a mail that is under way ends with the model that it began with."""
 
     def run(
         self,
@@ -28,34 +28,45 @@ class Pipeline:
         *,
         dry_run: bool = False,
         read: Read = read_in_groups,
-    ) -> Iterator[tuple[Reading | None, Assignment | MailflockError]]:
+    ) -> Iterator[tuple[Reading | None, Outcome]]:
         """One outcome for each item, in order; an error passes through.
 
-        Once the store has failed, the rest fail without trying it, so that each need not time out.
+        Once the store has failed, later groups fail without trying it, so that each need not time out.
         """
-        usual, outage = self.stream(stream), None
-        for reading in read(submissions, self.settings.max_mail_bytes, usual.likely_common):
-            if isinstance(reading, InputError):
-                yield None, reading
-                continue
-            try:
-                outcome: Assignment | MailflockError = outage or admit(
-                    reading, self._stream_for(reading, usual), self.model(), self.settings, dry_run=dry_run
-                )
-            except StoreError as error:
-                outcome = outage = error
-            except InputError as error:
-                outcome = error
-            yield reading, outcome
+        outage = None
+        for group in read(submissions, self.settings.max_mail_bytes, self.stream(stream).likely_common):
+            entrants = [Entrant.of(each, self.settings) for each in group if isinstance(each, Reading)]
+            outcomes: list[Outcome] = (
+                [outage] * len(entrants) if outage else list(self.admit(entrants, stream, dry_run=dry_run))
+            )
+            outage, admitted = outage or outage_in(outcomes), iter(outcomes)
+            for each in group:
+                yield ((each, next(admitted)) if isinstance(each, Reading) else (None, each))
+
+    def admit(self, entrants: Sequence[Entrant], stream: str, *, dry_run: bool = False) -> Iterator[Outcome]:
+        """One outcome for each, in order."""
+        usual, model = self.stream(stream), self.model()
+        for found, group in groupby(entrants, lambda each: self._stream_for(each, usual)):
+            if isinstance(found, StoreError):
+                yield from (found for _ in group)
+            else:
+                yield from admit(list(group), self.streams[found], model, self.settings, dry_run=dry_run)
 
     def stream(self, name: str) -> Stream:
         if name not in self.streams:
             raise NotFoundError(f"there is no stream {name!r}; streams are named in the `streams` setting")
         return self.streams[name]
 
-    def _stream_for(self, reading: Reading, usual: Stream) -> Stream:
-        if name := reading.submission.earlier_stream:
-            earlier = self.stream(name)
-            if earlier is not usual and earlier.neighbourhood(member_of(reading, self.settings)).earlier_try:
-                return earlier
-        return usual
+    def _stream_for(self, entrant: Entrant, usual: Stream) -> str | StoreError:
+        name = entrant.reading.submission.earlier_stream
+        try:
+            return (
+                name if name and self.stream(name).neighbourhood(entrant.member).earlier_try else usual.name
+            )
+        except StoreError as error:
+            return error
+
+
+def outage_in(outcomes: Iterable[Outcome]) -> StoreError | None:
+    """For the mails that come after these. It says nothing of any one mail."""
+    return next((StoreError(*each.args) for each in outcomes if isinstance(each, StoreError)), None)

@@ -1,7 +1,7 @@
 """Parsing and fingerprinting. Nothing here looks at the window."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from mailflock.errors import InputError
@@ -16,10 +16,13 @@ from mailflock.mail.written import written_in
 from mailflock.pipeline.contents import all_in, contents_of, opened_in
 from mailflock.pipeline.groups import in_groups
 from mailflock.pipeline.submission import Submission
-from mailflock.window.records.excerpts import MAX_EXCERPT_CHARS
+from mailflock.window.records.excerpts import MAX_EXCERPT_CHARS, MAX_LINK_DOMAINS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Enough for the host.
+_KEPT_LINK_CHARS = 300
 
 
 class Parsed(NamedTuple):
@@ -43,19 +46,19 @@ class Reading:
     """So that deciding anew, after a conflict, opens no file again."""
 
 
-Read = Callable[[Iterable[Submission | InputError], int, Set[bytes]], Iterator[Reading | InputError]]
+Read = Callable[[Iterable[Submission | InputError], int, Set[bytes]], Iterator[list[Reading | InputError]]]
 """As `read_in_groups`."""
 
 
 def read_in_groups(
     items: Iterable[Submission | InputError], max_bytes: int, common: Set[bytes] = frozenset()
-) -> Iterator[Reading | InputError]:
-    """Parses and fingerprints mails in order, reading a little ahead. A bad one gives an error.
+) -> Iterator[list[Reading | InputError]]:
+    """Parses and fingerprints mails in order, a group at a time. A bad one gives an error.
 
     The blocks in `common` are left out. It may grow meanwhile.
     """
     for group in in_groups(items):
-        yield from read_group(parse_group(group, max_bytes), LeftOut(common))
+        yield read_group(parse_group(group, max_bytes), LeftOut(common))
 
 
 def parse_group(
@@ -70,7 +73,7 @@ def parse_group(
 
 
 def read_group(group: Sequence[Parsed | InputError], left_out: LeftOut) -> list[Reading | InputError]:
-    """Each step runs over all before the next. Its code then stays in the CPU's cache, which saves a fifth."""
+    """Each step runs over all before the next, and so stays in the CPU's cache. That saves a fifth."""
     decoded: dict[bytes, Picture] = {}
     written = _each(lambda item: (item, written_in(item.mail, as_format_1=left_out.as_format_1)), group)
     opened = _each(lambda item: (*item, opened_in(item[0].mail, decoded, left_out)), written)
@@ -87,9 +90,9 @@ def _reading(parsed: Parsed, found: Sifted, decoded: dict[bytes, Picture]) -> Re
 
 
 def read_again(reading: Reading, left_out: LeftOut) -> Reading:
-    """A mail whose bytes were let go stays as it was read."""
+    """A mail whose bytes were let go stays as it was read, unless it was read this way before."""
     if not (raw := reading.submission.raw):
-        return reading
+        return reading.other_readings.get(left_out, reading)
     if left_out not in reading.other_readings:
         parsed = parse_group([reading.submission], len(raw), as_format_1=left_out.as_format_1)
         (again,) = read_group(parsed, left_out)
@@ -97,6 +100,15 @@ def read_again(reading: Reading, left_out: LeftOut) -> Reading:
             raise again
         reading.other_readings[left_out] = again
     return reading.other_readings[left_out]
+
+
+def without_raw(reading: Reading) -> Reading:
+    """For keeping long. It is small whatever the mail's size, and has the other readings so far."""
+    others = {left_out: without_raw(each) for left_out, each in reading.other_readings.items()}
+    links = [link[:_KEPT_LINK_CHARS] for link in reading.links[:MAX_LINK_DOMAINS]]
+    return replace(
+        reading, submission=replace(reading.submission, raw=b""), links=links, other_readings=others
+    )
 
 
 def block_texts(reading: Reading) -> dict[bytes, str]:

@@ -16,13 +16,14 @@ from mailflock.policy.exemptions import exemption_of
 from mailflock.policy.facts import Facts
 from mailflock.settings import Settings
 from mailflock.store.items import ID_BYTES
-from mailflock.window.entering import Consequences, Placement, placed
+from mailflock.window.arriving.entering import Consequences, Placement, placed
 from mailflock.window.ids import public_id
 from mailflock.window.member import Member, Ruling, bare, digest
 from mailflock.window.records.alerts import Alert, RaisedAlert
 from mailflock.window.records.excerpts import MAX_LINK_DOMAINS, Excerpt
 from mailflock.window.records.records import new_key
-from mailflock.window.stream import Neighbourhood
+from mailflock.window.records.tallies import read_tally
+from mailflock.window.stream import Neighbourhood, Stream
 
 
 def member_of(reading: Reading, settings: Settings) -> Member:
@@ -71,16 +72,18 @@ def facts_of(
 
 
 def consequences_of(
-    ruling: Ruling, reading: Reading, placement: Placement, stream: str, settings: Settings
+    ruling: Ruling, reading: Reading, placement: Placement, stream: Stream, settings: Settings
 ) -> Consequences:
-    member, tallies, raised, excerpt = placement.member, None, None, None
-    if not placement.is_retry and alerts.is_watched(reading.submission.envelope, stream, settings):
-        tallies, burst = alerts.tallied(placement.batch.tallies, member, settings)
+    member, tally, raised, excerpt = placement.member, None, None, None
+    if not placement.is_retry and alerts.is_watched(reading.submission.envelope, stream.name, settings):
+        before = read_tally(stream.window, member, placement.target)
+        spans, burst = alerts.tallied(before.spans, member, settings)
+        tally = before._replace(spans=spans, lasts=settings.alert_within) if spans != before.spans else None
         raised = _alert(member, burst, settings) if burst else None
     if settings.keep_text and settings.keep_excerpts and placement.takes_excerpt:
         domains = dict.fromkeys(each.decode(errors="replace") for each in link_tokens(reading.links)[0])
         excerpt = Excerpt(member.fingerprint.subject, reading.opening, tuple(domains)[:MAX_LINK_DOMAINS])
-    return Consequences(ruling, tallies, raised, excerpt, settings.record_age)
+    return Consequences(ruling, tally, raised, excerpt, settings.record_age)
 
 
 def _alert(member: Member, burst: alerts.Burst, settings: Settings) -> RaisedAlert:

@@ -40,31 +40,32 @@ def on_other_cores() -> Iterator[Read]:
 
 def _read_ahead(
     pool: ProcessPoolExecutor, items: Iterable[Item], max_bytes: int, common: Set[bytes]
-) -> Iterator[Reading | InputError]:
+) -> Iterator[list[Reading | InputError]]:
     pending: deque[tuple[list[Item], Future[list[Reading | InputError]]]] = deque()
 
-    def oldest() -> Iterator[Reading | InputError]:
+    def oldest() -> list[Reading | InputError]:
         group, future = pending.popleft()
-        for item, found in zip(group, future.result(), strict=True):
-            if isinstance(found, Reading) and isinstance(item, Submission):
-                yield replace(found, submission=item)
-            else:
-                yield found
+        return [
+            replace(found, submission=item)
+            if isinstance(found, Reading) and isinstance(item, Submission)
+            else found
+            for item, found in zip(group, future.result(), strict=True)
+        ]
 
     try:
         for group in in_groups(items):
             pending.append((group, pool.submit(_read, group, max_bytes, frozenset(common))))
             if len(pending) > _GROUPS_AHEAD:
-                yield from oldest()
+                yield oldest()
         while pending:
-            yield from oldest()
+            yield oldest()
     except BrokenExecutor as error:
         raise MailflockError("a process that reads mail was killed, perhaps for lack of memory") from error
 
 
 def _read(group: list[Item], max_bytes: int, common: Set[bytes]) -> list[Reading | InputError]:
     """Does not send the mails back."""
-    found = read_in_groups(group, max_bytes, common)
+    (found,) = read_in_groups(group, max_bytes, common)
     return [replace(each, submission=_NO_MAIL) if isinstance(each, Reading) else each for each in found]
 
 

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from mailflock.errors import MailflockError, StoreError
-from mailflock.pipeline.assignment import Assignment
+from mailflock.errors import StoreError
+from mailflock.pipeline.assignment import Assignment, Outcome
+from mailflock.window.member import Action
 from mailflock.window.stream import Stream
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -30,6 +33,12 @@ class Metrics:
     post_seconds = Histogram(
         "mailflock_post_seconds", "Time to answer a single post", buckets=_SECONDS, registry=REGISTRY
     )
+    late_records = Counter(
+        "mailflock_late_records",
+        "Mails that the milter answered before they were recorded: delayed, and then recorded or lost",
+        ["stream", "action", "state"],
+        registry=REGISTRY,
+    )
     shed = Counter("mailflock_shed_requests", "Requests refused because of overload", registry=REGISTRY)
 
     def __init__(self, streams: Sequence[Stream]) -> None:
@@ -42,29 +51,36 @@ class Metrics:
         self._mails = {(s.name, each): _MAILS.labels(s.name, each) for s in streams for each in _OUTCOMES}
         for stream in streams:
             _ALERTS.labels(stream.name)  # Prometheus sees an increase only from a series that it knew.
+            for action, state in product(get_args(Action), ("delayed", "recorded", "lost")):
+                self.late_records.labels(stream.name, action, state)
 
-    def count(self, stream: str, outcome: Assignment | MailflockError) -> None:
+    def count(self, stream: str, outcome: Outcome) -> Outcome:
         if isinstance(outcome, Assignment):
             name = "opened" if outcome.new_batch else "joined"
             _ACTIONS.labels(stream, outcome.action, outcome.reason).inc()
-            if outcome.alert_id:
-                _ALERTS.labels(stream).inc()
+            self.count_alert(stream, outcome)
         else:
             name = "store_error" if isinstance(outcome, StoreError) else "refused"
         self._mails[stream, name].inc()
+        return outcome
 
-    def exposition(self, is_shown: Callable[[str], bool]) -> bytes:
+    def count_alert(self, stream: str, recorded: Assignment) -> None:
+        if recorded.alert_id:
+            _ALERTS.labels(stream).inc()
+
+    def exposition(self, is_shown: Callable[[str], bool], *, is_writable: bool) -> bytes:
         """Reads the store, so it may block."""
-        return generate_latest(_SomeStreams(self._registry, is_shown))
+        writable = GaugeMetricFamily("mailflock_store_writable", "1 if the store takes new mail", is_writable)
+        return generate_latest(_SomeStreams([*self._registry.collect(), writable], is_shown))
 
 
 class _SomeStreams(Collector):
-    def __init__(self, source: Collector, is_shown: Callable[[str], bool]) -> None:
-        self._source = source
+    def __init__(self, metrics: list[Metric], is_shown: Callable[[str], bool]) -> None:
+        self._metrics = metrics
         self._is_shown = is_shown
 
     def collect(self) -> Iterator[Metric]:
-        for metric in self._source.collect():
+        for metric in self._metrics:
             metric.samples = [
                 each
                 for each in metric.samples

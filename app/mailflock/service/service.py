@@ -1,31 +1,30 @@
-"""The detector as one worker process runs it: behind a bounded executor."""
+"""The detector as one worker process runs it: off the event loop, and within limits."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import TypeVar
 
 from mailflock.detector import Detector
-from mailflock.errors import InputError, MailflockError, OverloadError
-from mailflock.pipeline.assignment import Assignment
-from mailflock.pipeline.submission import Submission
-from mailflock.service.mail_queue import MailQueue
+from mailflock.errors import OverloadError, StoreError
+from mailflock.pipeline.assignment import Outcome
+from mailflock.service.intake import Intake
+from mailflock.service.lanes import SMALL_BYTES, Read
 from mailflock.service.metrics import Metrics
 from mailflock.settings import Settings
 
 Result = TypeVar("Result")
-Read = Callable[[], Submission | InputError]
-Outcome = Assignment | MailflockError
 
-# Enough that one large mail or slow query does not hold up the rest; more would only contend.
+# For all but mail. Enough that one slow query does not hold up the rest; more would only contend.
 _THREADS = 4
-# About half a second of work. Past it, a quick refusal serves a client better than a late answer.
+# Of HTTP requests. About half a second of work: past it, a quick refusal is better than a late answer.
 _MAX_WAITING = 256
-# Bodies held at once may be as large as this many of the largest: one for each thread.
-_MAX_BODIES = _THREADS
-# A larger mail gets a thread of its own, so that none waits behind it.
-_MAX_QUEUED_BYTES = 256 * 1024
+# HTTP bodies held at once may be as large as this many of the largest.
+_MAX_BODIES = 4
+# More, which only the milter's small mails may use.
+_KEPT_FOR_SMALL_MAILS = 16 * 1024 * 1024
+# A load balancer does not wait long.
+_WRITE_CHECK_SECONDS = 0.5
 
 
 class Service:
@@ -34,15 +33,15 @@ class Service:
         self.detector = Detector(settings)
         self.streams = [self.detector.stream(name) for name in dict.fromkeys(settings.streams)]
         self.metrics = Metrics(self.streams)
+        self.intakes = {name: Intake(self.detector.pipeline, name, self.metrics) for name in settings.streams}
         self._executor = ThreadPoolExecutor(_THREADS, "detector")
-        self._queues = {
-            name: MailQueue(self._executor, partial(self._take, name)) for name in settings.streams
-        }
         self._waiting = 0
-        self._free_bytes = _MAX_BODIES * json_room(settings.max_mail_bytes)
+        self._kept_for_milter = settings.max_mail_bytes + _KEPT_FOR_SMALL_MAILS
+        self._free_bytes = _MAX_BODIES * json_room(settings.max_mail_bytes) + self._kept_for_milter
+        self._write_check: asyncio.Task[str | None] | None = None
 
     async def run(self, work: Callable[[], Result], *, may_shed: bool = True) -> Result:
-        """All that touches the store or reads a mail goes through here, off the event loop."""
+        """All else that touches the store goes through here."""
         if may_shed:
             self.shed_unless_room_for(0)
         self._waiting += 1
@@ -51,36 +50,61 @@ class Service:
         finally:
             self._waiting -= 1
 
-    async def submit(self, read: Read, size: int, stream: str, *, dry_run: bool = False) -> Outcome:
-        """`read` makes the submission from so many bytes, off the event loop."""
-        if dry_run or size > _MAX_QUEUED_BYTES:
-            return await self.run(lambda: next(self._take(stream, [read], dry_run=dry_run)))
+    async def post(self, read: Read, size: int, stream: str, *, dry_run: bool = False) -> Outcome:
         self.shed_unless_room_for(0)
         self._waiting += 1
         try:
-            return await self._queues[stream].submit(read)
+            return await self.intakes[stream].post(read, size, dry_run=dry_run)
         finally:
             self._waiting -= 1
 
-    def _take(self, stream: str, reads: Iterable[Read], *, dry_run: bool = False) -> Iterator[Outcome]:
-        for _, outcome in self.detector.pipeline.run((read() for read in reads), stream, dry_run=dry_run):
-            yield outcome
+    async def write_refusal(self) -> str | None:
+        """Why the store would not take a new mail now. All who ask meanwhile share one check."""
+        if not self._write_check or self._write_check.done():
+            self._write_check = asyncio.create_task(self.run(self._refusal, may_shed=False))
+        done, _ = await asyncio.wait([self._write_check], timeout=_WRITE_CHECK_SECONDS)
+        return done.pop().result() if done else f"a write has waited for more than {_WRITE_CHECK_SECONDS} s"
 
     def shed_unless_room_for(self, body_bytes: int) -> None:
-        if self._waiting >= _MAX_WAITING or body_bytes > self._free_bytes:
-            self.metrics.shed.inc()
-            raise OverloadError("the service is overloaded")
+        """For HTTP, whose load never costs the milter a mail."""
+        self._shed_if(
+            self._waiting >= _MAX_WAITING or body_bytes > max(0, self._free_bytes - self._kept_for_milter)
+        )
 
     def hold(self, body_bytes: int) -> None:
         self.shed_unless_room_for(body_bytes)
         self._free_bytes -= body_bytes
 
+    def hold_for_milter(self, more_bytes: int, mail_bytes: int) -> None:
+        self._shed_if(
+            more_bytes > self._free_bytes - (_KEPT_FOR_SMALL_MAILS if mail_bytes > SMALL_BYTES else 0)
+        )
+        self._free_bytes -= more_bytes
+
     def release(self, body_bytes: int) -> None:
         self._free_bytes += body_bytes
 
+    async def finish(self) -> None:
+        await asyncio.gather(*(each.finish() for each in self.intakes.values()))
+
     def close(self) -> None:
+        for intake in self.intakes.values():
+            intake.close()
         self._executor.shutdown()
         self.detector.close()
+
+    def _refusal(self) -> str | None:
+        try:
+            for stream in self.streams:  # In a cluster, each may have a server of its own.
+                stream.window.check_writable()
+        except StoreError as error:
+            return str(error)
+        return None
+
+    def _shed_if(self, is_full: bool) -> None:
+        if is_full:
+            self.metrics.shed.inc()
+            raise OverloadError("the service is overloaded")
 
 
 def json_room(max_mail_bytes: int) -> int:

@@ -72,13 +72,16 @@ class Worker:
                 if not attempt:
                     log.error("%s", self._service)
             await asyncio.sleep(1)
-        with closing(service):
+        try:
             pause = min(_SWEEP_SECONDS, self.settings.window_age or _SWEEP_SECONDS)
             await asyncio.gather(
                 _repeat("sweep the window", lambda: _sweep(service), pause),
                 _keep_posting_alerts(service),
                 _keep_following_models(service),
             )
+        finally:
+            with closing(service):
+                await service.finish()
 
 
 async def _sweep(service: Service) -> None:

@@ -64,6 +64,9 @@ class CoreSettings(Section):
         None, description="Where commands such as `verdict` find the service, if not at `host` and `port`."
     )
     workers: int = Field(1, ge=1, le=256, description="Processes that serve requests. Use one for each core.")
+    max_connections: int = Field(
+        1000, ge=1, description="HTTP connections of each worker. Past it, the one idle longest is closed."
+    )
     allowed_hosts: Listed[str] = Field(
         (), description="Further names to accept in Host and Origin headers, such as a reverse proxy's."
     )

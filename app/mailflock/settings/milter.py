@@ -57,6 +57,9 @@ class MilterSettings(CoreSettings):
     milter_on_failure: Literal["accept", "defer"] = Field(
         "accept", description="`accept` or `defer`: for mail that a fault keeps from being scanned in time."
     )
+    milter_max_connections: int = Field(
+        1000, ge=1, description="For each worker. Past it, the one that has been silent longest is closed."
+    )
     # As in libmilter. The mail server is silent for as long as its client takes to send a mail.
     milter_idle_timeout: Seconds = Field(7200, description="A silent milter connection is closed after this.")
 

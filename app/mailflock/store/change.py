@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from mailflock.store.items import StoredBatch, StoredMail
 
+NO_REVISION = -1
+"""One that no batch has. To expect it is to ask for the backlog at once."""
+
 
 class Posting(NamedTuple):
     key: bytes
@@ -32,3 +35,11 @@ class Change:
     drop_entries: list[bytes] = field(default_factory=list)
     put_records: dict[bytes, bytes] = field(default_factory=dict)
     """An empty one is dropped."""
+    settled: dict[bytes, int] = field(default_factory=dict)
+    """By batch: how many bytes at the start of its backlog the new record takes in."""
+    or_backlog: dict[bytes, bytes] = field(default_factory=dict)
+    """By batch: what to add to its backlog if its revision is not the one expected.
+
+    That is then no conflict, as long as the batch has exemplars. All else that names the batch is left out:
+    its record, what it settles, the postings of its id and the entries that end with its id.
+    """

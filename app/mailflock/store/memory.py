@@ -7,8 +7,9 @@ from typing import Any, Generic
 
 from sortedcontainers import SortedSet
 
+from mailflock.store import backlogs
 from mailflock.store.change import Change
-from mailflock.store.interface import Counts
+from mailflock.store.interface import Committed, Counts
 from mailflock.store.items import B, Codec, M
 from mailflock.store.postings import posted
 
@@ -41,10 +42,17 @@ class MemoryWindow(Generic[M, B]):
         with self._lock:
             return {key: self._postings.get(key, b"") for key in keys}
 
-    def batches(self, ids: Sequence[bytes]) -> list[tuple[B, list[M]]]:
+    def batches(self, ids: Sequence[bytes]) -> list[tuple[B, list[M], bytes]]:
         with self._lock:
             batches = filter(None, map(self._batches.get, ids))
-            return [(batch, [self._mails[each] for each in batch.exemplars]) for batch in batches]
+            return [
+                (
+                    b,
+                    [self._mails[each] for each in b.exemplars],
+                    self._records.get(backlogs.RECORD + b.id, b""),
+                )
+                for b in batches
+            ]
 
     def mails(self, ids: Sequence[bytes]) -> list[M]:
         with self._lock:
@@ -66,39 +74,48 @@ class MemoryWindow(Generic[M, B]):
         with self._lock:
             return Counts(len(self._mails), len(self._batches))
 
-    def commit(self, change: Change) -> int | None:
+    def commit(self, change: Change) -> Committed[B] | None:
         with self._lock:
-            if not self._is_as_expected(change):
+            batches = self._batches
+            revisions = {
+                each: batches[each].revision for each in change.expected_revisions if each in batches
+            }
+            plain = backlogs.resolved(change, revisions, self._records, lambda each: batches[each].exemplars)
+            if not plain or not self._is_as_expected(change):
                 return None
-            for mail_id in change.drop_mails:
-                del self._mails[mail_id]
-            for batch_id in change.drop_batches:
-                del self._batches[batch_id]
-            for entry in change.drop_entries:
-                self._entries.discard(entry)
-            for member in change.put_mails:
-                self._mails[member.id] = member
-            for batch in change.put_batches:
-                self._batches[batch.id] = batch
-            for entry in change.put_entries:
-                self._entries.add(entry)
-            for key, each, keep in change.postings:
-                if ids := posted(self._postings.pop(key, b""), each, keep):
-                    self._postings[key] = ids
-            for key, record in change.put_records.items():
-                self._records[key] = record
-                if not record:
-                    del self._records[key]
-            return len(self._mails)
+            self._write(plain[0])
+            return Committed(len(self._mails), [(batches[each], rest) for each, rest in plain[1].items()])
 
-    def _revision(self, batch_id: bytes) -> int:
-        return self._batches[batch_id].revision if batch_id in self._batches else 0
+    def check_writable(self) -> None:
+        """It always is."""
+
+    def resize(self) -> bool:
+        return False
 
     def _is_as_expected(self, change: Change) -> bool:
-        revisions = change.expected_revisions.items()
         return (
-            all(self._revision(each) == seen for each, seen in revisions)
-            and all(self._postings.get(key, b"") == seen for key, seen in change.expected_postings.items())
+            all(self._postings.get(key, b"") == seen for key, seen in change.expected_postings.items())
             and all(self._records.get(key, b"") == seen for key, seen in change.expected_records.items())
             and all(each in self._mails for each in change.drop_mails)
         )
+
+    def _write(self, change: Change) -> None:
+        for mail_id in change.drop_mails:
+            del self._mails[mail_id]
+        for batch_id in change.drop_batches:
+            del self._batches[batch_id]
+        for entry in change.drop_entries:
+            self._entries.discard(entry)
+        for member in change.put_mails:
+            self._mails[member.id] = member
+        for batch in change.put_batches:
+            self._batches[batch.id] = batch
+        for entry in change.put_entries:
+            self._entries.add(entry)
+        for key, each, keep in change.postings:
+            if ids := posted(self._postings.pop(key, b""), each, keep):
+                self._postings[key] = ids
+        for key, record in change.put_records.items():
+            self._records[key] = record
+            if not record:
+                del self._records[key]

@@ -2,16 +2,17 @@
 
 All its keys start with `mailflock:{name}:`, so they share a cluster slot:
 
-    stream    hash: the format version, and the number of index buckets
+    stream    hash: the format version, and the layout of the index
     mails     hash: id to record
     batches   hash: id to revision, exemplar ids and record
     records   hash: key to record
     entries   sorted set, all scores 0
     pins      hash: the index of pins
     i:N       hashes: index buckets. Redis packs a small hash tightly, at a quarter of the usual cost.
+              After a resize to B buckets, they are named iB:N.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from hashlib import sha1
 from importlib.resources import files
@@ -22,7 +23,7 @@ import redis
 
 from mailflock.errors import StoreError
 from mailflock.store.change import Change
-from mailflock.store.interface import FORMAT_VERSION, Counts, check_format
+from mailflock.store.interface import FORMAT_VERSION, Committed, Counts, check_format
 from mailflock.store.items import B, Codec, M, StoredBatch
 from mailflock.store.postings import KEY_BYTES
 from mailflock.store.redis_clients import TROUBLE
@@ -30,15 +31,15 @@ from mailflock.store.redis_clients import TROUBLE
 # A lone mail has about 15 keys, so a full window fills a bucket to half of the 512 that Redis packs.
 _MAILS_PER_BUCKET = 16
 _MIN_BUCKETS = 1024
+_RESIZED_FORMAT = 2
 
 
 class _Script:
     """Leaner than the client's own, and needs only the stream's shard of a cluster."""
 
-    def __init__(self, name: str, first_line: str = "") -> None:
-        self._text = (
-            first_line.encode() + files("mailflock.store").joinpath("lua", f"{name}.lua").read_bytes()
-        )
+    def __init__(self, *parts: str, flags: str = "") -> None:
+        texts = [files("mailflock.store").joinpath("lua", f"{each}.lua").read_text() for each in parts]
+        self._text = "".join([f"#!lua flags={flags}\n" if flags else "#!lua\n", *texts]).encode()
         self._digest = sha1(self._text, usedforsecurity=False).hexdigest()
 
     def run(self, client: Any, keys: Sequence[bytes], args: Sequence[bytes | int]) -> Any:
@@ -48,8 +49,9 @@ class _Script:
             return client.execute_command("EVAL", self._text, len(keys), *keys, *args)
 
 
-_LOOK_UP, _BATCHES = _Script("look_up"), _Script("batches")
-_COMMIT, _COMMIT_WHEN_FULL = _Script("commit", "#!lua\n"), _Script("commit", "#!lua flags=allow-oom\n")
+_LOOK_UP, _BATCHES = _Script("index", "look_up", flags="no-writes"), _Script("batches", flags="no-writes")
+_COMMIT, _COMMIT_WHEN_FULL = _Script("index", "commit"), _Script("index", "commit", flags="allow-oom")
+_RESIZE = _Script("index", "resize", flags="allow-oom")
 
 
 @contextmanager
@@ -64,32 +66,30 @@ class RedisWindow(Generic[M, B]):
     def __init__(self, client: Any, store_name: str, stream: str, size: int, codec: Codec[M, B]) -> None:
         self._codec = codec
         self._client, self._name = client, store_name
-        self._prefix = f"mailflock:{{{stream}}}:".encode()
         self._mails, self._batches, self._entries, self._stream, self._records = (
-            self._prefix + name for name in (b"mails", b"batches", b"entries", b"stream", b"records")
+            f"mailflock:{{{stream}}}:{name}".encode()
+            for name in ("mails", "batches", "entries", "stream", "records")
         )
-        self._pins = self._prefix + b"pins"
         self._buckets = max(_MIN_BUCKETS, size // _MAILS_PER_BUCKET)
+        self._is_laid_out = False
         with reporting(self._name):
             self._register()
 
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        plain, pinned = (
-            [key for key in keys if len(key) == KEY_BYTES],
-            [key for key in keys if len(key) > KEY_BYTES],
-        )
-        places = list(map(self._place, plain))
-        buckets, fields = [bucket for bucket, _ in places], [field for _, field in places]
-        with reporting(self._name):
-            postings = _LOOK_UP.run(self._client, [self._pins, *buckets], [*fields, b"".join(pinned)])
-        return dict.fromkeys(keys, b"") | dict(zip(plain + pinned, postings, strict=False))
+        plain = b"".join([key for key in keys if len(key) == KEY_BYTES])
+        pinned = b"".join([key for key in keys if len(key) > KEY_BYTES])
+        found, postings = iter(self._run(_LOOK_UP, plain, pinned)), dict.fromkeys(keys, b"")
+        postings.update(zip(found, found, strict=True))
+        return postings
 
-    def batches(self, ids: Sequence[bytes]) -> list[tuple[B, list[M]]]:
+    def batches(self, ids: Sequence[bytes]) -> list[tuple[B, list[M], bytes]]:
         with reporting(self._name):
-            found = _BATCHES.run(self._client, [self._mails, self._batches], ids) if ids else []
+            found = (
+                _BATCHES.run(self._client, [self._mails, self._batches, self._records], ids) if ids else []
+            )
         return [
-            (self._codec.unpack_batch(batch), list(map(self._codec.unpack_mail, mails)))
-            for *mails, batch in found
+            (self._codec.unpack_batch(batch), list(map(self._codec.unpack_mail, mails)), backlog)
+            for *mails, batch, backlog in found
         ]
 
     def mails(self, ids: Sequence[bytes]) -> list[M]:
@@ -120,61 +120,57 @@ class RedisWindow(Generic[M, B]):
         with reporting(self._name):
             return Counts(self._client.hlen(self._mails), self._client.hlen(self._batches))
 
-    def commit(self, change: Change) -> int | None:
-        checked = [(*self._place(key), ids) for key, ids in change.expected_postings.items()]
-        posted = [(*self._place(key), each, keep) for key, each, keep in change.postings]
-        lists: tuple[Sequence[tuple[Any, ...]], ...] = (
-            [(each, _revision(revision)) for each, revision in change.expected_revisions.items()],
-            [row[1:] for row in checked],
-            list(change.expected_records.items()),
+    def commit(self, change: Change) -> Committed[B] | None:
+        # A full Redis must still let mail go, and take a verdict on the campaign that filled it.
+        grows = len(change.put_mails) > len(change.drop_mails)
+        if not (answer := self._run(_COMMIT if grows else _COMMIT_WHEN_FULL, *self._arguments(change))):
+            return None
+        return Committed(answer[0], [(self._codec.unpack_batch(batch), rest) for batch, rest in answer[1:]])
+
+    def check_writable(self) -> None:
+        self._run(_COMMIT, *self._arguments(Change()))
+
+    def resize(self) -> bool:
+        """Begins only once, so that two services with different settings do not undo each other for ever."""
+        has_more = bool(self._run(_RESIZE, int(not self._is_laid_out)))
+        self._is_laid_out |= not has_more
+        return has_more
+
+    def _run(self, script: _Script, *arguments: bytes | int) -> Any:
+        with reporting(self._name):
+            return script.run(self._client, [self._stream], [self._buckets, *arguments])
+
+    def _arguments(self, change: Change) -> list[bytes | int]:
+        pack = self._codec.pack
+        lists: tuple[Collection[tuple[bytes | int, ...]], ...] = (
+            [
+                (each, _revision(revision), change.settled.get(each, -1), change.or_backlog.get(each, b""))
+                for each, revision in change.expected_revisions.items()
+            ],
+            change.expected_postings.items(),
+            change.expected_records.items(),
             [(each,) for each in change.drop_mails],
             [(each,) for each in change.drop_batches],
             [(entry,) for entry in change.drop_entries],
-            [(member.id, self._codec.pack(member)) for member in change.put_mails],
-            [(batch.id, _front(batch) + self._codec.pack(batch)) for batch in change.put_batches],
+            [(member.id, pack(member)) for member in change.put_mails],
+            [(batch.id, _front(batch) + pack(batch)) for batch in change.put_batches],
             [(entry,) for entry in change.put_entries],
-            list(change.put_records.items()),
-            [row[1:] for row in posted],
+            change.put_records.items(),
         )
-        keys = [
-            self._mails,
-            self._batches,
-            self._entries,
-            self._stream,
-            self._records,
-            *(row[0] for row in checked + posted),
+        postings = [
+            b"%c%b%b%b" % (len(key), key, each, keep.to_bytes(2)) for key, each, keep in change.postings
         ]
-        args = [self._buckets]
+        arguments: list[bytes | int] = [b"".join(postings)]
         for rows in lists:
-            args += [len(rows), *chain.from_iterable(rows)]
-        # A full Redis must still let mail go, and take a verdict on the campaign that filled it.
-        grows = len(change.put_mails) > len(change.drop_mails)
-        script = _COMMIT if grows else _COMMIT_WHEN_FULL
-        with reporting(self._name):
-            try:
-                mails: int | None = script.run(self._client, keys, args)
-            except redis.ResponseError as error:
-                if not str(error).startswith("STALE"):
-                    raise
-                self._register()  # Redis came back empty.
-                return None
-        return mails
+            arguments += [len(rows), *chain.from_iterable(rows)]
+        return arguments
 
     def _register(self) -> None:
-        """The first worker to see a stream fixes its number of buckets for all."""
         client = self._client
         if not client.hexists(self._stream, "buckets"):
             client.hsetnx(self._stream, "format", FORMAT_VERSION)
             client.hsetnx(self._stream, "buckets", self._buckets)
-        version, buckets = client.hmget(self._stream, ["format", "buckets"])
-        check_format(int(version), f"the data in {self._name}")
-        self._buckets = int(buckets)
-
-    def _place(self, key: bytes) -> tuple[bytes, bytes | int]:
-        if len(key) > KEY_BYTES:
-            return self._pins, key
-        field, bucket = divmod(int.from_bytes(key), self._buckets)
-        return b"%bi:%d" % (self._prefix, bucket), field
+        check_format(int(client.hget(self._stream, "format")), f"the data in {self._name}", _RESIZED_FORMAT)
 
 
 def _front(batch: StoredBatch) -> bytes:

@@ -1,6 +1,7 @@
-"""Limits on one HTTP connection. uvicorn waits for ever, and keeps all that it is sent before a body."""
+"""Limits on HTTP connections. uvicorn waits for ever, and keeps all that it is sent before a body."""
 
 import asyncio
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
@@ -19,6 +20,10 @@ class LimitedConnection(HttpToolsProtocol):
     patience = 30.0
     """Seconds for a client to send a head, to send more of a body, or to read more of an answer."""
 
+    def __init__(self, *, most: int, **usual: Any) -> None:
+        super().__init__(**usual)
+        self._most = most
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._head_bytes, self._takes_more = 0, True
@@ -26,6 +31,8 @@ class LimitedConnection(HttpToolsProtocol):
         self._wait_anew()
         # One timer that looks again, as a new one for each request would cost every mail.
         self._timer = self.loop.call_later(self.patience, self._check)
+        if len(self.connections) > self._most:
+            self._make_room()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -75,6 +82,20 @@ class LimitedConnection(HttpToolsProtocol):
             self._end(414, f"the URL is longer than {_MAX_URL_BYTES:,} bytes; post a long envelope as JSON")
         else:
             self._end(400, "the request is not valid HTTP")
+
+    def _make_room(self) -> None:
+        """Ends the one that has kept us waiting longest. It is the new one if all others are busy."""
+        all_open = [
+            each
+            for each in self.connections
+            if isinstance(each, LimitedConnection) and not each.transport.is_closing()
+        ]
+        if len(all_open) > self._most:
+            slowest = min(
+                (each for each in all_open if not each._is_our_turn()),
+                key=lambda each: (each._due, each is self),
+            )
+            slowest._end(503, f"this worker has its limit of {self._most:,} connections (max_connections)")
 
     def _wait_anew(self) -> None:
         self._body_bytes: int = 0

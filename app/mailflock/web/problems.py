@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError, TooLargeError
+from mailflock.pipeline.assignment import NotRecordedError
 
 MEDIA_TYPE = "application/problem+json"
 # The name of an unknown field is as long as the client made it.
@@ -26,12 +27,26 @@ class Problem(BaseModel):
     detail: str
 
 
+class NotRecorded(Problem):
+    """The store did not take the mail, but what should be done with it is known."""
+
+    action: str
+    reason: str
+    batch_id: str | None
+    """None if it would have opened one."""
+
+
 def problem(status: int, detail: str) -> Problem:
     return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
 
 
 def problem_of(error: MailflockError) -> Problem:
-    return problem(next(status for kind, status in _STATUSES if isinstance(error, kind)), str(error))
+    found = problem(next(status for kind, status in _STATUSES if isinstance(error, kind)), str(error))
+    if not isinstance(error, NotRecordedError):
+        return found
+    mail = error.assignment
+    batch_id = None if mail.new_batch else mail.batch_id
+    return NotRecorded(**found.model_dump(), action=mail.action, reason=mail.reason, batch_id=batch_id)
 
 
 def respond(document: Problem, headers: Mapping[str, str] | None = None) -> Response:

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 
 from mailflock.store.items import ID_BYTES
 from mailflock.window import distinct
+from mailflock.window.backlog import Join, Rank, claim_on
 from mailflock.window.member import HOLDING_BACK, Action, Member
 from mailflock.window.pin import Pin
 
@@ -22,8 +24,13 @@ COUNTED_MINUTES = 60
 _RATE_MINUTES = 10
 _FADE = math.exp(-1 / _RATE_MINUTES)
 
-Tallies = dict[int, tuple[tuple[float, int], ...]]
-"""For alerts: by the hash of an account or client, its recipients in spans that start at these times."""
+Spans = tuple[tuple[float, int], ...]
+"""For alerts: the recipients of one account or client, in spans that start at these times."""
+
+
+class Merging(NamedTuple):
+    into: bytes
+    correction: bytes
 
 
 class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
@@ -49,25 +56,33 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
     excerpted: tuple[bytes, ...] = ()
     """The members of which an excerpt is kept."""
     link_domains: tuple[str, ...] = ()
-    tallies: Tallies = {}
+    tallies: dict[int, Spans] = {}
+    """By the hash of a sender, where its tally starts from. That of the first mail needs no other record."""
+    merging: Merging | None = None
+    """While its mails are being moved to another batch, which takes the new ones."""
 
-    def joined_by(self, member: Member, *, as_exemplar: bool) -> "Batch":
-        last_time, minute = max(self.last_time, member.time), int(member.time // 60)
-        sender = distinct.hashed(member.sender or member.mail_from)
-        client = distinct.hashed(member.client_address)
+    def joined_by(self, joins: Sequence[Join]) -> "Batch":
+        """With one or more mails counted."""
+        times, senders, clients, recipients = zip(*joins, strict=True)
+        last_time, minutes, counts = (
+            max(self.last_time, *times),
+            [int(at // 60) for at in times],
+            {**self.minutes},
+        )
+        for minute in minutes:
+            counts[minute] = counts.get(minute, 0) + 1
         return replace(
             self,
-            exemplars=trimmed((*self.exemplars, member.id)) if as_exemplar else self.exemplars,
-            size=self.size + 1,
-            in_window=self.in_window + 1,
-            recipients=self.recipients + len(member.recipients),
-            first_time=min(self.first_time, member.time),
+            size=self.size + len(joins),
+            in_window=self.in_window + len(joins),
+            recipients=self.recipients + sum(recipients),
+            first_time=min(self.first_time, *times),
             last_time=last_time,
-            minutes=_last_hour(self.minutes | {minute: self.minutes.get(minute, 0) + 1}, last_time),
-            sender_sample=distinct.sampled(self.sender_sample, sender),
-            client_sample=distinct.sampled(self.client_sample, client),
-            recent_senders=distinct.noted(self.recent_senders, sender, minute),
-            recent_clients=distinct.noted(self.recent_clients, client, minute),
+            minutes=_last_hour(counts, last_time),
+            sender_sample=distinct.sampled(self.sender_sample, senders),
+            client_sample=distinct.sampled(self.client_sample, clients),
+            recent_senders=distinct.noted(self.recent_senders, zip(senders, minutes, strict=True)),
+            recent_clients=distinct.noted(self.recent_clients, zip(clients, minutes, strict=True)),
         )
 
     def counting(self, other: "Batch") -> "Batch":
@@ -80,10 +95,10 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
             first_time=min(self.first_time, other.first_time),
             last_time=last_time,
             minutes=_last_hour(Counter(self.minutes) + Counter(other.minutes), last_time),
-            sender_sample=distinct.both_samples(self.sender_sample, other.sender_sample),
-            client_sample=distinct.both_samples(self.client_sample, other.client_sample),
-            recent_senders=distinct.both_recent(self.recent_senders, other.recent_senders),
-            recent_clients=distinct.both_recent(self.recent_clients, other.recent_clients),
+            sender_sample=distinct.sampled(self.sender_sample, other.sender_sample),
+            client_sample=distinct.sampled(self.client_sample, other.client_sample),
+            recent_senders=distinct.noted(self.recent_senders, other.recent_senders.items()),
+            recent_clients=distinct.noted(self.recent_clients, other.recent_clients.items()),
         )
 
     @property
@@ -129,6 +144,14 @@ class LoadedBatch(NamedTuple):
     batch: Batch
     exemplars: list[Member]
     pin: Pin | None = None
+    backlog: bytes = b""
+    """The mails in it are counted in `batch`."""
+    stored: Batch | None = None
+    """Without them, if there is a backlog."""
+
+    @property
+    def claim(self) -> Rank:
+        return claim_on(self.backlog) if self.backlog else Rank.MAIL
 
     @property
     def subject(self) -> str:
@@ -147,5 +170,5 @@ class LoadedBatch(NamedTuple):
         return verdict.action if verdict and verdict.action in HOLDING_BACK else None
 
 
-def empty_batch() -> LoadedBatch:
-    return LoadedBatch(Batch(os.urandom(ID_BYTES)), [])
+def empty_batch(batch_id: bytes = b"") -> LoadedBatch:
+    return LoadedBatch(Batch(batch_id or os.urandom(ID_BYTES)), [])

@@ -4,18 +4,22 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from mailflock.store import backlogs
 from mailflock.store.change import Change, Posting
 from mailflock.window import index, sort_keys
 from mailflock.window.batch import Batch, LoadedBatch, trimmed
 from mailflock.window.member import Member
 from mailflock.window.records.excerpts import EXCERPTS, EXCERPTS_PER_BATCH
 
+# A retry stores its mail anew and leaves the batch alone. So the mail has its own revision, in this record.
+_REVISION = b"revision:"
+
 
 def entering(member: Member, target: LoadedBatch, after: Batch, postings: Mapping[bytes, bytes]) -> Change:
     """`member` joins `target`, which may be empty and new. `postings` are those under the mail's keys."""
     before = target.batch
     change = Change(put_mails=[member], put_entries=[sort_keys.arrival_entry(member)])
-    replace_batch(change, before, after)
+    replace_batch(change, target, after)
 
     if after.size >= sort_keys.MIN_LISTED_SIZE:
         unlisted = target.exemplars if before.size < sort_keys.MIN_LISTED_SIZE else []
@@ -32,10 +36,10 @@ def entering(member: Member, target: LoadedBatch, after: Batch, postings: Mappin
     return change
 
 
-def retried(earlier: Member, member: Member, batch: Batch) -> Change:
+def retried(earlier: Member, member: Member) -> Change:
     """`member` takes the place of its `earlier` try, and nothing is counted."""
-    change = Change(drop_mails=[earlier.id], put_mails=[member])
-    replace_batch(change, batch, batch)
+    change = Change(drop_mails=[earlier.id])
+    change.put_mails.append(_revised(change, member))
     _post_mail(change, earlier, 0)
     _post_mail(change, member, index.MAILS_PER_KEY)
     return change
@@ -43,10 +47,13 @@ def retried(earlier: Member, member: Member, batch: Batch) -> Change:
 
 def add_leaving(change: Change, members: Sequence[Member], source: LoadedBatch, heirs: list[Member]) -> None:
     """`members` leave the window."""
-    replace_batch(change, source.batch, taken_from(change, members, source, heirs))
+    replace_batch(change, source, taken_from(change, members, source, heirs))
     for member in members:
         change.drop_entries.append(sort_keys.arrival_entry(member))
         _post_mail(change, member, 0)
+        _expect(change, member)
+        if member.revision:
+            change.put_records[_REVISION + member.id] = b""
         if member.id in source.batch.excerpted:
             EXCERPTS.drop(change, member.id)
 
@@ -74,7 +81,7 @@ def given_to(
 ) -> Batch:
     """`target` with `members`, which the same change takes from `source`. Its history is as it was."""
     before = target.batch
-    moved = [replace(member, batch_id=before.id) for member in members]
+    moved = [_revised(change, replace(member, batch_id=before.id)) for member in members]
     change.put_mails += moved
     _post_copies(change, moved, before.id, 1)
     unlisted = target.exemplars if before.size < sort_keys.MIN_LISTED_SIZE else []
@@ -90,8 +97,15 @@ def given_to(
     return replace(before, in_window=in_window, exemplars=ids, excerpted=excerpted[:room])
 
 
-def replace_batch(change: Change, before: Batch, after: Batch) -> None:
+def replace_batch(change: Change, loaded: LoadedBatch, after: Batch) -> None:
+    """Takes in the backlog that was read. Mail that joins meanwhile is left for the next writer."""
+    before = loaded.stored or loaded.batch
     change.expected_revisions[before.id] = before.revision
+    if before.revision:
+        change.settled[before.id] = len(loaded.backlog)
+    if after.in_window <= 0 or not after.exemplars:
+        # Such mail would be left in a batch without exemplars, or in none.
+        change.expected_records[backlogs.RECORD + before.id] = loaded.backlog
     if after.in_window or after.pinned:
         change.put_batches.append(replace(after, revision=before.revision + 1))
     else:
@@ -99,6 +113,19 @@ def replace_batch(change: Change, before: Batch, after: Batch) -> None:
     ranked_before, ranked_after = sort_keys.ranking_entries(before), sort_keys.ranking_entries(after)
     change.drop_entries += ranked_before - ranked_after
     change.put_entries += ranked_after - ranked_before
+
+
+def _expect(change: Change, member: Member) -> None:
+    if member.retry_key:
+        change.expected_records[_REVISION + member.id] = b"%d" % member.revision if member.revision else b""
+
+
+def _revised(change: Change, member: Member) -> Member:
+    if not member.retry_key:
+        return member
+    _expect(change, member)
+    change.put_records[_REVISION + member.id] = b"%d" % (member.revision + 1)
+    return replace(member, revision=member.revision + 1)
 
 
 def _post_mail(change: Change, member: Member, keep: int) -> None:

@@ -1,6 +1,7 @@
 """Counting distinct senders or clients in bounded room: all so far, and those of the last minutes."""
 
 import bisect
+from collections.abc import Iterable
 
 from mailflock.window.member import digest
 
@@ -15,21 +16,17 @@ Recent = dict[int, int]
 """For the hashes seen last, the minute since 1970."""
 
 
-def hashed(value: str) -> int | None:
-    return int.from_bytes(digest(value, 4)) if value else None
+def hashed(value: str) -> int:
+    """0 stands for none."""
+    return int.from_bytes(digest(value, 4)) if value else 0
 
 
-def sampled(sample: Sample, value: int | None) -> Sample:
-    if value is None:
-        return sample
-    at = bisect.bisect_left(sample, value)
-    if at == DISTINCT_SAMPLE or sample[at : at + 1] == (value,):
-        return sample
-    return (*sample[:at], value, *sample[at : DISTINCT_SAMPLE - 1])
-
-
-def both_samples(one: Sample, other: Sample) -> Sample:
-    return tuple(sorted({*one, *other})[:DISTINCT_SAMPLE])
+def sampled(sample: Sample, values: Iterable[int]) -> Sample:
+    for value in filter(None, values):
+        at = bisect.bisect_left(sample, value)
+        if at < DISTINCT_SAMPLE and sample[at : at + 1] != (value,):
+            sample = (*sample[:at], value, *sample[at : DISTINCT_SAMPLE - 1])
+    return sample
 
 
 def distinct(sample: Sample) -> int:
@@ -38,19 +35,16 @@ def distinct(sample: Sample) -> int:
     return max(DISTINCT_SAMPLE, round((DISTINCT_SAMPLE - 1) * 2**32 / sample[-1]))
 
 
-def noted(recent: Recent, value: int | None, minute: int) -> Recent:
-    if value is None or recent.get(value, -1) >= minute:
-        return recent
-    updated = recent | {value: minute}
+def noted(recent: Recent, sightings: Iterable[tuple[int, int]]) -> Recent:
+    """Each is a hash and a minute."""
+    updated = dict(recent)
+    for value, minute in sightings:
+        if value and updated.get(value, -1) < minute:
+            updated[value] = minute
     if len(updated) > RECENT_KEPT:
-        del updated[min(updated, key=updated.__getitem__)]
+        for value in sorted(updated, key=updated.__getitem__)[:-RECENT_KEPT]:
+            del updated[value]
     return updated
-
-
-def both_recent(one: Recent, other: Recent) -> Recent:
-    for value, minute in other.items():
-        one = noted(one, value, minute)
-    return one
 
 
 def seen_since(recent: Recent, time: float) -> int:

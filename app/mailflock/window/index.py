@@ -1,6 +1,6 @@
 """The index from keys to batches, and how its look-ups vote for the few batches worth scoring."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from xxhash import xxh3_64_digest
@@ -34,6 +34,33 @@ class Reach(NamedTuple):
 
 SERVING = Reach(batches=8, least_share=1 / 16)
 PINNED = Reach(batches=4, least_share=1 / 16)
+
+
+class Keys(NamedTuple):
+    """What a mail looks up."""
+
+    own: list[bytes]
+    pinned: list[bytes]
+    retry: list[bytes]
+    copy: bytes
+    blocks: list[bytes]
+    pinned_blocks: list[bytes]
+
+    @classmethod
+    def of(cls, member: Member, left_out: Sequence[bytes]) -> "Keys":
+        """`left_out` are the blocks that it was read without."""
+        own, retry = member.fingerprint.keys, [retry_key(member)] if member.retry_key else []
+        copy, blocks = copy_key(member.fingerprint), [*member.blocks, *left_out]
+        return cls(own, list(map(pinned, own)), retry, copy, blocks, list(map(pinned, left_out)))
+
+    def all(self) -> list[bytes]:
+        return [*self.own, *self.pinned, *self.retry, self.copy, *self.blocks, *self.pinned_blocks]
+
+    def voted(self, found: Mapping[bytes, bytes], reach: Reach = SERVING) -> list[bytes]:
+        """The batches to score."""
+        voted = best_voted(map(found.__getitem__, self.own), reach)
+        voted += best_voted(map(found.__getitem__, self.pinned), PINNED)
+        return list(dict.fromkeys(voted + ids_in(found[self.copy])))
 
 
 def is_crowded(posting: bytes) -> bool:

@@ -51,6 +51,8 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     """The one under which it was accepted before, as when it went to a content filter."""
     packed_blocks: bytes = b""
     """The keys of the blocks that its fingerprint counts as its own."""
+    revision: int = 0
+    """How often a mail with a retry key was stored anew."""
 
     @property
     def blocks(self) -> list[bytes]:

@@ -1,8 +1,10 @@
 """Reading a window as an operator does: mails by their ids, and pages of batches and members."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
+from mailflock.errors import StoreError
 from mailflock.store.postings import ids_in
 from mailflock.window import index, sort_keys
 from mailflock.window.batch import LoadedBatch
@@ -10,6 +12,7 @@ from mailflock.window.member import Member, concealed
 from mailflock.window.records.pinned_batches import with_pins
 from mailflock.window.records.records import Page, entries_under
 from mailflock.window.stored import Window, load_batches
+from mailflock.window.stream import Stream
 
 # A filter that few batches pass gets a short page and a cursor, not an unbounded search.
 # This counts the batches that fail it and their exemplars, as reading those is what takes the time.
@@ -62,10 +65,13 @@ def _matching(text: str) -> Callable[[Member], str]:
 
 
 def list_batches(
-    window: Window, sort: sort_keys.Sort, wanted: BatchFilter, limit: int, cursor: bytes | None
+    stream: Stream, sort: sort_keys.Sort, wanted: BatchFilter, limit: int, cursor: bytes | None
 ) -> Page[LoadedBatch]:
     """Largest, fastest or latest first."""
-    prefix = sort_keys.RANKINGS[sort]
+    if not cursor:
+        with suppress(StoreError):  # A store that takes no writes can still be looked at.
+            stream.settle()
+    window, prefix = stream.window, sort_keys.RANKINGS[sort]
     lowest = sort_keys.sizes_from(wanted.min_size) if sort == "size" else prefix
     below = prefix + cursor if cursor else sort_keys.end_of(prefix)
     found: list[LoadedBatch] = []

@@ -3,6 +3,7 @@
 import struct
 from typing import Literal
 
+from mailflock.store import backlogs
 from mailflock.store.items import ID_BYTES
 from mailflock.window.batch import Batch
 from mailflock.window.member import Member
@@ -15,6 +16,7 @@ VERDICT_ENDS = b"e"
 RECORDS = b"r"
 EXPIRIES = b"x"
 LAST_SEEN = b"c"
+BACKLOGS = backlogs.ENTRY
 RANKINGS: dict[Sort, bytes] = {"size": b"s", "growth": b"g", "time": b"t"}
 # Most batches are one lone mail. Leaving those out of all lists but the arrivals saves a fifth of the memory.
 MIN_LISTED_SIZE = 2

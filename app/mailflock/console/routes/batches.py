@@ -93,7 +93,7 @@ async def choose_merge(
 
     def facts() -> dict[str, Any]:
         text = wanted_in(q)
-        page = list_batches(stream.window, "size", BatchFilter(text=text), _CHOICES, from_cursor(cursor))
+        page = list_batches(stream, "size", BatchFilter(text=text), _CHOICES, from_cursor(cursor))
         by_id = find_batch(stream, parts[1]) if (parts := split_id(text)) else None
         return {
             "loaded": loaded,

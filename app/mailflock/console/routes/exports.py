@@ -30,7 +30,7 @@ _STEP = 500
 
 @router.get("/batches.csv")
 async def batches(context: SignedIn, sort: sort_keys.Sort = "size", q: Typed = "") -> Response:
-    read = partial(list_batches, context.stream.window, sort, BatchFilter(text=wanted_in(q)), _STEP)
+    read = partial(list_batches, context.stream, sort, BatchFilter(text=wanted_in(q)), _STEP)
     return await _csv(context, f"{context.stream.name}-batches", BATCH_COLUMNS, batch_lines, read)
 
 

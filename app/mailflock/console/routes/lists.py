@@ -28,11 +28,11 @@ _LEAST_RATE = 0.05
 async def overview(context: SignedIn) -> Response:
     def facts() -> dict[str, Any]:
         window, now = context.stream.window, time.time()
-        fastest = list_batches(window, "growth", BatchFilter(), _TOP, None).items
+        fastest = list_batches(context.stream, "growth", BatchFilter(), _TOP, None).items
         alerts = latest_alerts(context.streams, _TOP_ALERTS, None).items
         return {
             "traffic": traffic_in(window, now),
-            "largest": list_batches(window, "size", BatchFilter(), _TOP, None).items,
+            "largest": list_batches(context.stream, "size", BatchFilter(), _TOP, None).items,
             "fastest": fastest,
             "growing": [each for each in fastest if each.batch.rate(now) >= _LEAST_RATE],
             "alerts": [each for each in alerts if each[1].time > now - _ALERT_SECONDS],
@@ -44,9 +44,10 @@ async def overview(context: SignedIn) -> Response:
 
 @router.get("/batches")
 async def batches(context: SignedIn, sort: Sort = "size", cursor: Cursor = None) -> Response:
-    window, after = context.stream.window, from_cursor(cursor)
+    after = from_cursor(cursor)
     return await context.page(
-        "batches", lambda: {"sort": sort, "page": list_batches(window, sort, BatchFilter(), _ROWS, after)}
+        "batches",
+        lambda: {"sort": sort, "page": list_batches(context.stream, sort, BatchFilter(), _ROWS, after)},
     )
 
 

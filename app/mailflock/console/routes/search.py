@@ -32,7 +32,7 @@ async def search(
         by_id = mails_with_id(context.streams, text) if text and not only else {}
         batches = mails = None
         if text and not by_id and only != "mails":
-            batches = list_batches(window, "size", BatchFilter(text=text), _ROWS, after)
+            batches = list_batches(context.stream, "size", BatchFilter(text=text), _ROWS, after)
         if text and not by_id and only != "batches":
             mails = search_mails(window, sort_keys.ARRIVALS, text, _ROWS, after)
         return {

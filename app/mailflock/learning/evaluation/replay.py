@@ -3,7 +3,7 @@
 from mailflock.model.matching import best_match
 from mailflock.model.model import Model
 from mailflock.pipeline.steps import place
-from mailflock.window.entering import entering
+from mailflock.window.arriving.entering import entering
 from mailflock.window.member import Member
 from mailflock.window.stream import Stream
 
@@ -14,4 +14,5 @@ def replay(member: Member, stream: Stream, model: Model) -> bytes:
     placement = place(member, near, best_match(member.fingerprint, near.candidates, model))
     if change := entering(placement):
         stream.commit(change)
+        stream.trim()
     return placement.batch.id

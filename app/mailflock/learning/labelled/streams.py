@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from mailflock.pipeline.steps import member_of, place
 from mailflock.pipeline.submission import Submission
 from mailflock.settings import Settings
 from mailflock.store.memory import MemoryWindow
-from mailflock.window.entering import entering, placed
+from mailflock.window.arriving.entering import entering, placed
 from mailflock.window.stream import Stream
 
 
@@ -38,7 +39,9 @@ def read_stream(
 ) -> LabelledStream:
     """Common blocks are learned on the way, from the batches that `model` finds or else the true ones."""
     window, settings = Stream("labelled", MemoryWindow(), len(labels)), Settings()
-    items = read_in_groups(map(_submission, labels), MAX_MAIL_BYTES, window.likely_common)
+    items = chain.from_iterable(
+        read_in_groups(map(_submission, labels), MAX_MAIL_BYTES, window.likely_common)
+    )
     stream, id_of = [], dict[str, bytes]()
     for label, item in zip(labels, items, strict=True):
         if isinstance(item, InputError):

@@ -13,8 +13,8 @@ from mailflock.model.features import Floats, pair_features
 from mailflock.model.matching import side_by_side
 from mailflock.store.items import ID_BYTES
 from mailflock.store.memory import MemoryWindow
+from mailflock.window.arriving.entering import entering, placed
 from mailflock.window.batch import LoadedBatch
-from mailflock.window.entering import entering, placed
 from mailflock.window.index import Reach
 from mailflock.window.member import Member
 from mailflock.window.stored import load_batches

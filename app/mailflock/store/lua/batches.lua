@@ -1,11 +1,11 @@
-#!lua flags=no-writes
--- KEYS: mails, batches. ARGV: batch ids.
--- Returns, for each batch that exists, the records of its exemplars followed by its own.
+-- KEYS: mails, batches, records. ARGV: batch ids.
+-- Returns, for each batch that exists, the records of its exemplars, then its own, then its backlog.
 --
 -- A stored batch is: revision (4 bytes), number of exemplars (1), their ids (8 each), record.
 
 local found = {}
-for _, stored in ipairs(redis.call('HMGET', KEYS[2], unpack(ARGV))) do
+for _, id in ipairs(ARGV) do
+  local stored = redis.call('HGET', KEYS[2], id)
   if stored then
     local count, ids = stored:byte(5), {}
     for i = 1, count do
@@ -13,6 +13,7 @@ for _, stored in ipairs(redis.call('HMGET', KEYS[2], unpack(ARGV))) do
     end
     local loaded = count > 0 and redis.call('HMGET', KEYS[1], unpack(ids)) or {}
     loaded[count + 1] = stored:sub(6 + 8 * count)
+    loaded[count + 2] = redis.call('HGET', KEYS[3], 'backlog:' .. id) or ''
     found[#found + 1] = loaded
   end
 end

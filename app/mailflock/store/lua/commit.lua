@@ -1,17 +1,14 @@
 -- Applies a Change. Loaded with a first line that says whether it may run when memory is full.
 --
--- KEYS: mails, batches, entries, stream, records, then an index bucket for each posting checked or written.
--- ARGV: the stream's number of buckets, then lists, each as its length and its items, in the order read below.
--- Returns the number of mails afterwards, or nil if the window is not as expected.
+-- ARGV[2]: the postings, each as its key's length (1 byte), key, id (8) and number to keep (2).
+-- Then lists, each as its length and its items, in the order read below.
+-- Returns nil if the window is not as expected. Else the number of mails afterwards, and the record and the
+-- backlog of each of the change's batches that has one.
 -- Redis cannot roll a script back, so every check comes before the first write.
 
-local mails, batches, entries, stream, records = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
-local key_at, arg_at = 5, 1
-
-local function bucket()
-  key_at = key_at + 1
-  return KEYS[key_at]
-end
+local mails, batches, entries, records =
+  prefix .. 'mails', prefix .. 'batches', prefix .. 'entries', prefix .. 'records'
+local arg_at = 2
 
 local function arg()
   arg_at = arg_at + 1
@@ -30,38 +27,75 @@ local function without(ids, id)
   return at and ids:sub(1, at - 1) .. ids:sub(at + #id) or ids
 end
 
-if redis.call('HGET', stream, 'buckets') ~= ARGV[1] then
-  return redis.error_reply('STALE the stream was lost or laid out anew')
+local function put(hash, field, value)
+  if value == '' then call('HDEL', hash, field) else call('HSET', hash, field, value) end
+end
+
+local added, settled, written = {}, {}, {}
+for _ = 1, length() do
+  local id, revision, settles, or_backlog = arg(), arg(), tonumber(arg()), arg()
+  local stored = call('HGET', batches, id)
+  if (stored or '\0\0\0\0'):sub(1, 4) ~= revision then
+    if or_backlog == '' or not stored or stored:byte(5) == 0 then return nil end
+    added[id] = or_backlog
+  end
+  if stored and (settles >= 0 or or_backlog ~= '') then
+    settled[id], written[#written + 1] = math.max(settles, 0), id
+  end
 end
 for _ = 1, length() do
-  if (redis.call('HGET', batches, arg()) or '\0\0\0\0'):sub(1, 4) ~= arg() then return nil end
+  if (call('HGET', place(arg())) or '') ~= arg() then return nil end
 end
 for _ = 1, length() do
-  if (redis.call('HGET', bucket(), arg()) or '') ~= arg() then return nil end
-end
-for _ = 1, length() do
-  if (redis.call('HGET', records, arg()) or '') ~= arg() then return nil end
+  if (call('HGET', records, arg()) or '') ~= arg() then return nil end
 end
 local dropped = {}
 for i = 1, length() do
   dropped[i] = arg()
-  if redis.call('HEXISTS', mails, dropped[i]) == 0 then return nil end
+  if call('HEXISTS', mails, dropped[i]) == 0 then return nil end
 end
 
-for _, id in ipairs(dropped) do redis.call('HDEL', mails, id) end
-for _ = 1, length() do redis.call('HDEL', batches, arg()) end
-for _ = 1, length() do redis.call('ZREM', entries, arg()) end
-for _ = 1, length() do redis.call('HSET', mails, arg(), arg()) end
-for _ = 1, length() do redis.call('HSET', batches, arg(), arg()) end
-for _ = 1, length() do redis.call('ZADD', entries, 0, arg()) end
+-- Redis came back empty.
+if not layout[1] then call('HSET', stream, 'format', 1, 'buckets', ARGV[1]) end
+for _, id in ipairs(dropped) do call('HDEL', mails, id) end
+for _ = 1, length() do call('HDEL', batches, arg()) end
 for _ = 1, length() do
-  local key, record = arg(), arg()
-  if record == '' then redis.call('HDEL', records, key) else redis.call('HSET', records, key, record) end
+  local entry = arg()
+  if not added[entry:sub(-8)] then call('ZREM', entries, entry) end
+end
+for _ = 1, length() do call('HSET', mails, arg(), arg()) end
+for _ = 1, length() do
+  local id, record = arg(), arg()
+  if not added[id] then call('HSET', batches, id, record) end
 end
 for _ = 1, length() do
-  local key, field, id, keep = bucket(), arg(), arg(), tonumber(arg())
-  local ids = without(redis.call('HGET', key, field) or '', id)
-  if keep > 0 then ids = (id .. ids):sub(1, keep * #id) end
-  if ids == '' then redis.call('HDEL', key, field) else redis.call('HSET', key, field, ids) end
+  local entry = arg()
+  if not added[entry:sub(-8)] then call('ZADD', entries, '0', entry) end
 end
-return redis.call('HLEN', mails)
+for _ = 1, length() do put(records, arg(), arg()) end
+
+local postings, at = ARGV[2], 1
+while at <= #postings do
+  local key, id, keep
+  key, id, keep, at = number_in('>Bc0c8H', postings, at)
+  if not added[id] then
+    local hash, field = place(key)
+    local ids = without(call('HGET', hash, field) or '', id)
+    put(hash, field, keep > 0 and (id .. ids):sub(1, keep * 8) or ids)
+  end
+end
+
+local answer = {call('HLEN', mails)}
+for _, id in ipairs(written) do
+  local before = call('HGET', records, 'backlog:' .. id) or ''
+  local after = added[id] and before .. added[id] or before:sub(settled[id] + 1)
+  if after ~= before then
+    put(records, 'backlog:' .. id, after)
+    if after == '' then call('ZREM', entries, 'b' .. id) else call('ZADD', entries, '0', 'b' .. id) end
+  end
+  if after ~= '' then
+    local stored = call('HGET', batches, id)
+    answer[#answer + 1] = {stored:sub(6 + 8 * stored:byte(5)), after}
+  end
+end
+return answer

@@ -1,19 +1,28 @@
-#!lua flags=no-writes
--- KEYS: the index of pins, then an index bucket for each ordinary key.
--- ARGV: each such key's field in its bucket, then the pins' keys as one string, 6 bytes each.
--- Returns the ids under each key, and leaves out those of the pins' keys if the stream has no pins.
+-- ARGV[2]: the ordinary keys, 5 bytes each. ARGV[3]: the keys of pins, 6 bytes each.
+-- Returns each key that has ids, followed by them.
 
-local postings = {}
-for i = 2, #KEYS do
-  postings[i - 1] = redis.call('HGET', KEYS[i], ARGV[i - 1]) or ''
-end
-local packed, pinned = ARGV[#ARGV], {}
-if packed ~= '' and redis.call('EXISTS', KEYS[1]) == 1 then
-  for at = 1, #packed, 6 do
-    pinned[#pinned + 1] = packed:sub(at, at + 5)
-  end
-  for _, ids in ipairs(redis.call('HMGET', KEYS[1], unpack(pinned))) do
-    postings[#postings + 1] = ids or ''
+local found, count = {}, 0
+
+local function add(key, ids)
+  if ids then
+    found[count + 1], found[count + 2] = key, ids
+    count = count + 2
   end
 end
-return postings
+
+local plain, pinned = ARGV[2], ARGV[3]
+for at = 1, #plain, 5 do
+  local key = plain:sub(at, at + 4)
+  add(key, call('HGET', place(key)))
+end
+if pinned ~= '' and call('EXISTS', pins) == 1 then
+  -- `unpack` takes only so many.
+  for start = 1, #pinned, 6000 do
+    local keys = {}
+    for at = start, math.min(start + 5999, #pinned), 6 do
+      keys[#keys + 1] = pinned:sub(at, at + 5)
+    end
+    for at, ids in ipairs(call('HMGET', pins, unpack(keys))) do add(keys[at], ids) end
+  end
+end
+return found

@@ -17,7 +17,7 @@ def confirming(loaded: LoadedBatch, author: Author) -> tuple[Change, bytes]:
     if len({each.id for each in loaded.pinned + loaded.exemplars}) < 2:
         raise InputError("a batch of one mail says nothing about what belongs together")
     change = Change()
-    replace_batch(change, loaded.batch, repinned(change, loaded.batch, loaded.pin, corrected_pin(loaded)))
+    replace_batch(change, loaded, repinned(change, loaded.batch, loaded.pin, corrected_pin(loaded)))
     key = add_correction(change, "confirm", author, (loaded.batch.id, loaded.pinned + loaded.exemplars))
     author.sign(change, loaded.batch.id, "confirmed")
     return change, key

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from mailflock.store.change import Change
-from mailflock.window.batch import Batch
+from mailflock.window.batch import Batch, empty_batch
 from mailflock.window.changes import replace_batch
 from mailflock.window.pin import Pin
 from mailflock.window.records.aliases import ALIASES
@@ -42,13 +42,14 @@ def adding_record(
 
 def adding_pin(stream: Stream, pinned: PinnedBatch) -> Change | None:
     batch_id, change = pinned.batch.id, Change()
-    batch, _, own = next(iter(stream.batches([batch_id])), (None, None, None))
+    loaded = next(iter(stream.batches([batch_id])), empty_batch(batch_id))
+    batch, own = loaded.batch if loaded.batch.revision else pinned.batch, loaded.pin
     # A pin that only lingers says nothing.
     if (own and (own.verdict or own.corrected or not pinned.pin.verdict)) or ALIASES.watch(
         stream.window, batch_id, change
     ):
         return None
-    replace_batch(change, batch or Batch(batch_id), repinned(change, batch or pinned.batch, own, pinned.pin))
+    replace_batch(change, loaded, repinned(change, batch, own, pinned.pin))
     return change
 
 

@@ -1,7 +1,7 @@
 """Merging one batch into another.
 
-The members move a few at a time, and each step leaves both batches whole. The first step already sends
-new mail the right way. If a merge is interrupted, asking for it again finishes it.
+The members move a few at a time, and each step leaves both batches whole. The first step records the merge
+and sends new mail to the target. If a merge is interrupted, asking for it again finishes it.
 """
 
 import time
@@ -9,16 +9,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from mailflock.errors import InputError
 from mailflock.store.change import Change
 from mailflock.window import changes
-from mailflock.window.batch import Batch, LoadedBatch
+from mailflock.window.batch import Batch, LoadedBatch, Merging
 from mailflock.window.edits.confirming import corrected_pin
+from mailflock.window.ids import public_id
 from mailflock.window.member import Member
 from mailflock.window.pin import Pin
 from mailflock.window.queries import list_members
-from mailflock.window.records.aliases import ALIASES
+from mailflock.window.records.aliases import ALIASES, find_batch
 from mailflock.window.records.audit import Author
 from mailflock.window.records.corrections import add_correction
+from mailflock.window.records.held import held_under
 from mailflock.window.records.pinned_batches import repinned
 from mailflock.window.stream import Stream
 
@@ -33,21 +36,27 @@ class MergeStep(NamedTuple):
     is_last: bool
 
 
-def merging(
-    stream: Stream, source: LoadedBatch, target: LoadedBatch, key: bytes, author: Author
-) -> MergeStep:
-    """`key` is that of the step before, and empty for the first."""
-    change, pin = Change(), target.pin
+def merging(stream: Stream, source: LoadedBatch, target: LoadedBatch, author: Author) -> MergeStep:
+    change, pin, key = Change(), target.pin, b""
+    for each in (source, target):
+        if (begun := each.batch.merging) and (other := find_batch(stream, begun.into)):
+            if each is target or other.batch.id != target.batch.id:
+                one, two = (public_id(stream.name, named.batch.id) for named in (each, other))
+                raise InputError(f"{one} is being merged into {two}; ask for that merge again to finish it")
+            key = begun.correction
     if not key:
         pin, key = _announce(change, source, target, author)
-    members = list_members(stream.window, source, _STEP, None, descending=True).items
-    is_last = len(members) == source.batch.in_window
-    _move(change, stream, members, source, target, pin, is_last=is_last)
-    return MergeStep(change, key, is_last)
+    # Of those listed, some may have joined since the batch was read.
+    members = list_members(stream.window, source, _STEP, None, descending=True).items[
+        : source.batch.in_window
+    ]
+    _move(change, stream, members, source, target, pin, key)
+    return MergeStep(change, key, source.batch.id in change.drop_batches)
 
 
 def _announce(change: Change, source: LoadedBatch, target: LoadedBatch, author: Author) -> tuple[Pin, bytes]:
     pin, now = corrected_pin(target), time.time()
+    pin = replace(pin, merged=(*pin.merged, *held_under(source)))
     for group in corrected_pin(source).groups:
         pin = pin.including(group)
     if source.pin and not pin.verdict_at(now) and (verdict := source.pin.verdict_at(now)):
@@ -65,26 +74,23 @@ def _move(
     source: LoadedBatch,
     target: LoadedBatch,
     pin: Pin | None,
-    *,
-    is_last: bool,
+    key: bytes,
 ) -> None:
     exemplars = [each for each in reversed(members) if each.id in source.batch.exemplars]
     left = changes.taken_from(change, members, source, stream.heirs(source.batch, members))
     exemplars = exemplars or ([] if target.exemplars else members[:1])
     grown = changes.given_to(change, members, source.batch, target, exemplars)
-    if is_last:
-        merged = (source.batch.id, *(source.pin.merged if source.pin else ()))
-        pin = pin and replace(pin, merged=(*pin.merged, *merged))
+    if len(members) == source.batch.in_window:
         left, grown = repinned(change, left, source.pin, None), _with_history(grown, source.batch)
         ALIASES.put(change, source.batch.id, target.batch.id)
     else:
         left, grown = (
-            replace(left, size=left.size - len(members)),
+            replace(left, size=left.size - len(members), merging=Merging(target.batch.id, key)),
             replace(grown, size=grown.size + len(members)),
         )
-    changes.replace_batch(change, source.batch, left)
+    changes.replace_batch(change, source, left)
     changes.replace_batch(
-        change, target.batch, grown if pin is target.pin else repinned(change, grown, target.pin, pin)
+        change, target, grown if pin is target.pin else repinned(change, grown, target.pin, pin)
     )
 
 

@@ -1,7 +1,6 @@
 """Taking mails out of a batch, into a new one."""
 
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 from mailflock.errors import InputError
 from mailflock.store.change import Change
 from mailflock.window import changes
+from mailflock.window.backlog import join_of
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch, empty_batch
 from mailflock.window.ids import public_id
 from mailflock.window.member import Member
@@ -51,11 +51,11 @@ def splitting(
 
     left = _recounted(stream, source, changes.taken_from(change, members, source, heirs), members)
     left = _with_own_links(stream, left)
-    changes.replace_batch(change, source.batch, repinned(change, left, source.pin, pin))
+    changes.replace_batch(change, source, repinned(change, left, source.pin, pin))
     exemplars = members[-MAX_EXEMPLARS:]
     made = changes.given_to(change, members, source.batch, target, exemplars).counting(_history(members))
     made = _with_own_links(stream, made)
-    changes.replace_batch(change, target.batch, repinned(change, made, None, new_pin))
+    changes.replace_batch(change, target, repinned(change, made, None, new_pin))
     for member in members:
         move_held(stream.window, change, member, source, made.id)
 
@@ -75,7 +75,7 @@ def members_named(stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes]
 
 
 def _history(members: Sequence[Member]) -> Batch:
-    return reduce(lambda batch, member: batch.joined_by(member, as_exemplar=False), members, Batch(b""))
+    return Batch(b"").joined_by(list(map(join_of, members)))
 
 
 def _with_own_links(stream: Stream, batch: Batch) -> Batch:
@@ -86,12 +86,16 @@ def _with_own_links(stream: Stream, batch: Batch) -> Batch:
 
 
 def _recounted(stream: Stream, source: LoadedBatch, left: Batch, gone: list[Member]) -> Batch:
-    if source.batch.size == source.batch.in_window <= _MOST_RECOUNTED and left.in_window:
+    if source.batch.size == source.batch.in_window <= _MOST_RECOUNTED and left.in_window > 0:
         ids = {each.id for each in gone}
         members = list_members(stream.window, source, _MOST_RECOUNTED, None).items
-        blank = Batch(left.id, exemplars=left.exemplars, in_window=left.in_window, excerpted=left.excerpted)
-        blank = replace(blank, tallies=left.tallies)
-        return blank.counting(_history([each for each in members if each.id not in ids]))
+        # Any more have joined since the batch was read, and its backlog counts those.
+        staying = [each for each in members if each.id not in ids][: left.in_window]
+        if len(staying) == left.in_window:
+            blank = Batch(
+                left.id, exemplars=left.exemplars, in_window=left.in_window, excerpted=left.excerpted
+            )
+            return replace(blank, tallies=left.tallies, merging=left.merging).counting(_history(staying))
     taken = _history(gone)
     minutes = {
         at: rest for at, count in left.minutes.items() if (rest := count - taken.minutes.get(at, 0)) > 0

@@ -48,14 +48,21 @@ class Records(Generic[Item]):
         return self.get_all(window, [key]).get(key)
 
     def get_all(self, window: Window, keys: Sequence[bytes]) -> dict[bytes, Item]:
-        stored = window.records([self._prefix + key for key in keys]) if keys else []
+        stored = self.fetch(window, keys)
         return {key: self._decode(each) for key, each in zip(keys, stored, strict=True) if each}
+
+    def fetch(self, window: Window, keys: Sequence[bytes]) -> list[bytes]:
+        return window.records([self._prefix + key for key in keys]) if keys else []
 
     def watch(self, window: Window, key: bytes, change: Change) -> Item | None:
         """Gets a record, and makes `change` fail if it is no longer the same by then."""
         (stored,) = window.records([self._prefix + key])
         change.expected_records[self._prefix + key] = stored
         return self._decode(stored) if stored else None
+
+    def expect(self, change: Change, key: bytes, seen: Item | None) -> None:
+        """As `watch`, for a kind whose fields have never changed."""
+        change.expected_records[self._prefix + key] = b"" if seen is None else msgspec.msgpack.encode(seen)
 
     def page(
         self, window: Window, under: bytes, limit: int, cursor: bytes | None, *, descending: bool = False
@@ -74,12 +81,15 @@ class Records(Generic[Item]):
             yield from page.items
 
     def put(self, change: Change, key: bytes, value: Item, expires: float | None = None) -> None:
-        """A key that was once given an expiry goes at that time, whatever is put there later."""
+        """A key that was once given an expiry goes at that time, unless that is cancelled."""
         key = self._prefix + key
         change.put_records[key] = msgspec.msgpack.encode(value)
         change.put_entries.append(sort_keys.RECORDS + key)
         if expires:
             change.put_entries.append(sort_keys.EXPIRIES + time_key(expires) + key)
+
+    def cancel_expiry(self, change: Change, key: bytes, expires: float) -> None:
+        change.drop_entries.append(sort_keys.EXPIRIES + time_key(expires) + self._prefix + key)
 
     def drop(self, change: Change, key: bytes) -> None:
         _drop(change, self._prefix + key)

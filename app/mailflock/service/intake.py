@@ -1,0 +1,120 @@
+"""One stream's mail in one worker. REST, bulk posts and the milter share one queue to the store."""
+
+import asyncio
+import dataclasses
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from functools import partial
+from typing import cast
+
+from mailflock.errors import InputError, StoreError
+from mailflock.pipeline.admission import Entrant
+from mailflock.pipeline.assignment import NotRecordedError, Outcome
+from mailflock.pipeline.pipeline import Pipeline, outage_in
+from mailflock.pipeline.reading import read_in_groups
+from mailflock.pipeline.submission import Submission
+from mailflock.service.lanes import Lanes, Read
+from mailflock.service.late_records import LateRecords
+from mailflock.service.mail_queue import MailQueue
+from mailflock.service.metrics import Metrics
+from mailflock.window.member import Ruling
+
+# A group takes some tens of milliseconds at most. After this long, its commit is taken to be stuck.
+_STUCK_SECONDS = 0.25
+
+Groups = Iterator[list[Entrant | InputError]]
+
+
+class Intake:
+    def __init__(self, pipeline: Pipeline, stream: str, metrics: Metrics) -> None:
+        self._pipeline, self._stream = pipeline, stream
+        self._count = partial(metrics.count, stream)
+        self._lanes = Lanes(pipeline, stream)
+        self._bulk = MailQueue(_next_groups, most=1)
+        self._recording = MailQueue[Entrant, Outcome](partial(pipeline.admit, stream=stream))
+        self._deciding = MailQueue[Entrant, Outcome](partial(pipeline.admit, stream=stream, dry_run=True))
+        self._late = LateRecords(stream, self._recording, metrics)
+
+    async def post(self, read: Read, size: int, *, dry_run: bool = False) -> Outcome:
+        """An assignment is committed, unless it is that of a dry run."""
+        found = await self._lanes.entrant(read, size)
+        queue = self._deciding if dry_run else self._recording
+        outcome = found if isinstance(found, InputError) else await queue.result_for(found)
+        return outcome if dry_run else self._count(outcome)
+
+    async def post_all(self, items: Iterable[Submission | InputError]) -> AsyncIterator[list[Outcome]]:
+        """A group at a time, and behind single mails. Once the store has failed, the rest do not try it."""
+        groups, outage = self._in_groups(items), cast(StoreError | None, None)
+        while group := await self._bulk.result_for(groups):
+            pending = [
+                each
+                if isinstance(each, InputError)
+                else outage or self._recording.submit(each, is_urgent=False)
+                for each in group
+            ]
+            outcomes = [self._count(await each if asyncio.isfuture(each) else each) for each in pending]
+            outage = outage or outage_in(outcomes)
+            yield outcomes
+
+    async def decide(self, read: Read, size: int, seconds: float, otherwise: Ruling) -> Outcome:
+        """An assignment stands even if it is not committed yet. It is then recorded later.
+
+        Raises `TimeoutError` if there is none in time, and the mail server must then be told `otherwise`.
+        """
+        deadline = asyncio.get_running_loop().time() + seconds
+        async with asyncio.timeout_at(deadline):
+            entrant = await self._lanes.entrant(read, size)
+        if isinstance(entrant, InputError):
+            return self._count(entrant)
+        recording = self._recording.submit(entrant)
+        try:
+            await self._wait_for_record(recording, deadline - seconds / 2)
+            if not (recording.done() or entrant.answer.proposed):
+                await self._wait_for_decision(entrant, recording, deadline)
+        finally:
+            told = entrant.answer.tell(otherwise)
+            if not recording.done() or isinstance(recording.result(), NotRecordedError):
+                self._late.follow(entrant, recording)
+        if recording.done() and not isinstance(outcome := recording.result(), NotRecordedError):
+            return self._count(outcome)
+        if not told:
+            raise TimeoutError
+        return self._count(dataclasses.replace(told, alert_id=None))
+
+    async def finish(self) -> None:
+        await self._late.finish(self._pipeline.settings.store_timeout)
+
+    def close(self) -> None:
+        for each in (self._lanes, self._bulk, self._recording, self._deciding):
+            each.close()
+
+    async def _wait_for_record(self, recording: asyncio.Future[Outcome], until: float) -> None:
+        now = asyncio.get_running_loop().time
+        while (
+            not recording.done()
+            and (left := min(_STUCK_SECONDS - self._recording.busy_for, until - now())) > 0
+        ):
+            await asyncio.wait([recording], timeout=left)
+
+    async def _wait_for_decision(
+        self, entrant: Entrant, recording: asyncio.Future[Outcome], until: float
+    ) -> None:
+        """From a dry run, which needs only reads, or from the queue if that moves first."""
+        deciding, now = self._deciding.submit(entrant), asyncio.get_running_loop().time
+        try:
+            await asyncio.wait(
+                [recording, deciding], timeout=until - now(), return_when=asyncio.FIRST_COMPLETED
+            )
+            if not entrant.answer.proposed:
+                await asyncio.wait([recording], timeout=until - now())
+        finally:
+            self._deciding.withdraw(deciding)
+            deciding.cancel()
+
+    def _in_groups(self, items: Iterable[Submission | InputError]) -> Groups:
+        settings, common = self._pipeline.settings, self._pipeline.stream(self._stream).likely_common
+        for group in read_in_groups(items, settings.max_mail_bytes, common):
+            yield [each if isinstance(each, InputError) else Entrant.of(each, settings) for each in group]
+
+
+def _next_groups(posts: Sequence[Groups]) -> list[list[Entrant | InputError]]:
+    return [next(each, []) for each in posts]

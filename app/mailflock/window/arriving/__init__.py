@@ -1,0 +1,1 @@
+"""What new mail writes to the window, alone or in a group."""
