@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import accuracy, attachments, console, gateways, hostile, scale, speed, turnover
+from benchmarks import accuracy, attachments, console, flood, gateways, hostile, scale, speed, turnover
 from benchmarks.corpus import Corpus
 from benchmarks.milter import delay
 from benchmarks.targets import Targets
@@ -19,6 +19,7 @@ _PARTS: dict[str, Callable[[Corpus, Targets], None]] = {
     "attachments": attachments.run,
     "speed": speed.run,
     "milter": delay.run,
+    "flood": flood.run,
     "console": console.run,
     "hostile": hostile.run,
     "turnover": turnover.run,

@@ -101,6 +101,8 @@ class Mta:
                     removed.append((data[4:-2].decode(), int.from_bytes(data[:4])))
                 case b"h", data:
                     added = header_fields(data.split(b"\0")[1].decode())
+                case b"q", _:
+                    pass
                 case letter, data:
                     return Result({b"c": "accepted", b"y": data[:3].decode()}[letter], removed, added)
 

@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from made_up import copy, fingerprint, note, partition
+from made_up import copy, fingerprint, note, partition, words
 from mailflock import Envelope, InputError
+from mailflock.pipeline.submission import Submission
 from mailflock.window import index, queries
 from mailflock.window.stored import load_batches
 from servers import wait_for
@@ -28,6 +29,30 @@ def test_copies_of_a_template_share_a_batch_and_notes_stay_alone(open_detector):
     assert partition(each.batch_id for each in found) == [0, 1, 2, 0, 3, 2]
     assert [each.batch_size for each in found] == [1, 1, 1, 2, 1, 2]
     assert [each.new_batch for each in found] == [True, True, True, False, True, False]
+
+
+@pytest.mark.parametrize("window_size", [7, 1000, 100_000])
+def test_mails_that_enter_together_get_what_they_would_get_one_by_one(open_detector, window_size):
+    chance = random.Random(window_size)
+    banner = f"\n{words('banner', 40)}\n".encode()
+    submissions = [
+        Submission(
+            copy(number % 3, number) if number % 2 else note(number) + banner,
+            Envelope(user=f"u{number % 4}", queue_id=f"Q{at}"),
+            idempotency_key=str(number),
+        )
+        for at, number in enumerate(chance.choices(range(90), k=120))
+    ]
+    detector = open_detector(streams=["alone", "together"], window_size=window_size, alert_recipients=3)
+    alone = [next(detector.pipeline.run([each], "alone"))[1] for each in submissions]
+    together = [outcome for _, outcome in detector.pipeline.run(submissions, "together")]
+
+    def seen(answers):
+        ids = [partition(getattr(each, name) for each in answers) for name in ("mail_id", "batch_id")]
+        return ids, [(each.batch_size, each.score, bool(each.alert_id)) for each in answers]
+
+    assert seen(together) == seen(alone)
+    check_invariants(detector.stream("together").window, fingerprint(copy(1, 1)).keys)
 
 
 def test_a_batch_counts_recipients_senders_clients_and_times(open_detector):

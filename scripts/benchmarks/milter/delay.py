@@ -1,6 +1,5 @@
 """Sends each mail to one Postfix twice: through the milter, and past it."""
 
-import re
 import smtplib
 import time
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ import httpx
 
 from benchmarks import servers
 from benchmarks.corpus import Corpus
-from benchmarks.milter.postfix import private_postfix, what_is_missing
+from benchmarks.milter.postfix import on_the_wire, private_postfix, what_is_missing
 from benchmarks.targets import Targets, heading, row
 
 # The network is private, so no port is taken.
@@ -49,7 +48,7 @@ def _times(mails: Sequence[bytes], address: str) -> tuple[list[float], list[floa
             taken: dict[int, list[float]] = {_PLAIN: [], _FILTERED: []}
             before = {each: each.cpu_seconds() for each in (server, store)}
             for number, mail in enumerate(mails):
-                raw = re.sub(rb"\r?\n", b"\r\n", re.sub(rb"\AFrom .*\n", b"", mail))
+                raw = on_the_wire(mail)
                 # Each goes first in turn, as the second meets a Postfix that is still busy with the first.
                 for port in sorted(taken, reverse=bool(number % 2)):
                     taken[port].append(_send(port, raw, f"reader{number}@example.org"))

@@ -1,6 +1,7 @@
 """A private instance of Postfix, for the benchmark and the tests. It leaves the system's own alone."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -119,3 +120,7 @@ def _lay_out(folder: Path, settings: str, servers: Mapping[int, str], services: 
         (folder / "config" / name).write_text(text)
         # Postfix waits for a file that has only just been written to settle.
         os.utime(folder / "config" / name, (0, 0))
+
+
+def on_the_wire(mail: bytes) -> bytes:
+    return re.sub(rb"\r?\n", b"\r\n", re.sub(rb"\AFrom .*\n", b"", mail))
