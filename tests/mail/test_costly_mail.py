@@ -5,11 +5,13 @@ import io
 import json
 
 import pytest
+import turbohtml
 from PIL import Image
 
 from made_up import mail, picture
 from mailflock.fingerprint.picture import picture_of
 from mailflock.mail import limits
+from mailflock.mail.html import read_html
 from mailflock.mail.mime import parts
 from mailflock.mail.mime.screen import is_harmless
 from mailflock.mail.parse import parse_mail
@@ -119,6 +121,15 @@ def test_a_line_of_unfinished_encoded_words_is_cut(subject):
 
 def test_ordinary_mail_goes_to_the_parser_whole():
     assert is_harmless(mail("word " * 5000, html="<p>word</p>", attachment=bytes(100_000), Subject="Grüße"))
+
+
+@pytest.mark.parametrize("stray", ["</p>", "<p>", "<a>"])
+def test_html_of_many_open_tags_is_parsed_in_pieces_and_hides_no_text(stray, monkeypatch):
+    given, parse = [], turbohtml.parse
+    monkeypatch.setattr(turbohtml, "parse", lambda text, **how: given.append(text) or parse(text, **how))
+    markup = "before " + "<span>" * 10_000 + stray * 10_000 + " after"
+    assert read_html(markup, is_reply=False).text.split() == ["before", "after"]
+    assert ("".join(given), max(each.count("<") for each in given)) == (markup, limits.MAX_TAGS_AT_ONCE)
 
 
 def is_decoded(content):

@@ -1,6 +1,7 @@
 """A verdict holds under a flood, and whatever becomes of the writes."""
 
 import re
+import select
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -25,7 +26,7 @@ def give(service, action):
 
 
 def held(service, batch):
-    return sorted(each["queue_id"] for each in service.read(f"/v1/batches/{batch}/held")["items"])
+    return sorted(service.get(f"/v1/batches/{batch}/queue-ids?held=true").raise_for_status().text.split())
 
 
 @contextmanager
@@ -152,7 +153,9 @@ def test_idle_connections_give_way(serve, mta):
     assert mta(service.milter_port).greet().send(note(1)).header
     assert (idle[0].rest(), bool(idle[1].send(note(2)).header)) == (b"", True)
     assert service.metric('mailflock_milter_dropped_connections_total{cause="too_many"}') == 1
-    assert b"limit of 3 connections" in silent[0].rest()
+    assert service.read("/healthz")
+    ended = select.select([each.link for each in silent], [], [], 0)[0]
+    assert [b"limit of 3 connections" in each.recv(1000) for each in ended] == [True] * 3
 
 
 def test_unfinished_posts_leave_the_milter_its_memory(serve, mta):

@@ -1,5 +1,6 @@
 """What a reader sees of an HTML part, and the markup behind it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -8,12 +9,14 @@ import turbohtml
 from turbohtml import Document, Element, Node
 
 from mailflock.mail.hidden import apply_hiding_rules, drop_hidden
-from mailflock.mail.limits import MAX_ELEMENTS
+from mailflock.mail.limits import MAX_ELEMENTS, MAX_TAGS_AT_ONCE
 
 # Gmail, Yahoo, Apple Mail and Thunderbird mark what they quote.
 _QUOTES = "blockquote[type=cite], .gmail_quote, .yahoo_quoted, .moz-cite-prefix"
 # Outlook does not enclose the quoted mail, but marks where it starts.
 _QUOTE_STARTS = "#divRplyFwdMsg, #appendonsend"
+
+_PIECE = re.compile(rf"(?>[^<]*+<){{{MAX_TAGS_AT_ONCE}}}[^<]*+|.++", re.DOTALL)
 
 _MIN_FRAMED_CHARS = 20
 _MAX_SPACERS = 8
@@ -34,7 +37,7 @@ class Page(NamedTuple):
 
 def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False, as_format_1: bool = False) -> Page:
     """Leaves out quoted mail and hidden text. Only in a reply is every blockquote a quote."""
-    document = turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
+    document = _parsed(markup)
     has_quotes = not keeps_quotes and _drop_quotes(document, is_reply)
     elements = list(islice(document.iter_elements(), MAX_ELEMENTS))
     tags = [" ".join((each.tag, *each.attrs)) for each in elements]
@@ -46,6 +49,18 @@ def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False, as_for
     for cell in list(document.iter_elements(("table", "tr", "td", "th"))):
         cell.tag = "div"
     return Page(document.to_text(), tags, links, elements, has_quotes=has_quotes)
+
+
+def _parsed(markup: str) -> Document:
+    """In pieces, each of which starts with no element open. Nearly all mail is one piece."""
+    pieces = _PIECE.findall(markup) if markup.count("<") > MAX_TAGS_AT_ONCE else [markup]
+    document, *others = (
+        turbohtml.parse(each, positions=False, allow_declarative_shadow_roots=False) for each in pieces
+    )
+    for other in others:
+        if document.root and other.root:
+            document.root.extend(list(other.root.children))
+    return document
 
 
 def without_frames(page: Page, paragraphs: list[str]) -> Page:

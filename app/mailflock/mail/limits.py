@@ -21,6 +21,8 @@ MAX_ENCODED_LINE_BYTES = 2048
 MAX_ENCODED_WORDS_A_LINE = 8
 # Of one address header, and of an envelope. Postfix accepts 1,000 recipients by default.
 MAX_ADDRESSES = 1000
+# Tags that are parsed together. Each can cost the parser a look at all elements that are still open.
+MAX_TAGS_AT_ONCE = 3000
 # Elements whose names and attributes count as a mail's markup.
 MAX_ELEMENTS = 400
 # Elements checked for hidden text; each check may look at all their ancestors or descendants.
