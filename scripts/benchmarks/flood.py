@@ -29,10 +29,10 @@ _SMTP, _MILTER = 2526, "inet:127.0.0.1:8424"
 def run(corpus: Corpus, targets: Targets) -> None:
     if missing := what_is_missing():
         raise SystemExit(f"the flood goes through Postfix, which needs {missing}")
-    heading("Stream", "Copies", "Escaped", "Escaped with Redis full")
+    heading("Stream", "Copies", "Weak matches", "Escaped", "Escaped with Redis full")
     campaigns, escaped = {stream: _largest_batch(corpus, stream) for stream in _STREAMS}, {}
     for stream, copies in campaigns.items():
-        escaped[stream] = _escapes(list(islice(cycle(copies), 2 * _COPIES)))
+        escaped[stream] = _escapes(list(islice(cycle(copies), _COPIES)))
         row(stream, f"{_COPIES:,}", *map(str, escaped[stream]))
     heading("Stream", "Mails a second", "Of one batch", "Ratio", "Redis's CPU a mail", "Of one batch")
     ratios = {}
@@ -50,7 +50,7 @@ def run(corpus: Corpus, targets: Targets) -> None:
         )
         row(stream, *cells)
     for stream in _STREAMS:
-        targets.at_most(f"the copies from {stream} that escape", sum(escaped[stream]), 0)
+        targets.at_most(f"the copies from {stream} that escape", sum(escaped[stream][1:]), 0)
         targets.at_least(f"the ratio of one batch on {stream}", ratios[stream], 0.9)
 
 
@@ -73,8 +73,8 @@ def _workers(**settings: object) -> Iterator[tuple[servers.Server, servers.Redis
         yield server, store
 
 
-def _escapes(copies: Sequence[bytes]) -> tuple[int, int]:
-    """Of the first half, and of the second while Redis is full. None is a retry: each has its recipient."""
+def _escapes(copies: Sequence[bytes]) -> tuple[int, int, int]:
+    """Those that the verdict spares with no load, those that escape a flood, and the same with Redis full."""
     limits = f"default_process_limit = {2 * _CONNECTIONS}\nsmtpd_client_connection_count_limit = 0\n"
     with (
         private_postfix(limits, {_SMTP: f"-o smtpd_milters={_MILTER}"}) as postfix,
@@ -84,7 +84,10 @@ def _escapes(copies: Sequence[bytes]) -> tuple[int, int]:
 
         def send(numbers: range) -> int:
             with postfix.network.entered(), smtplib.SMTP("127.0.0.1", _SMTP, "client.example.org") as client:
-                return sum(_is_accepted(client, copies[at], f"reader{at}@example.org") for at in numbers)
+                # None is a retry, as each has its own recipient.
+                return sum(
+                    _is_accepted(client, copies[at % _COPIES], f"to{at}@example.org") for at in numbers
+                )
 
         def flood(numbers: range) -> int:
             with ThreadPoolExecutor(_CONNECTIONS) as pool:
@@ -96,10 +99,12 @@ def _escapes(copies: Sequence[bytes]) -> tuple[int, int]:
         ]
         verdict = f"{server.url}/v1/batches/{first[-1]['batch_id']}/verdict"
         httpx.put(verdict, json={"action": "reject"}, trust_env=False).raise_for_status()
+        trial = Route(server.port, "/v1/mails?dry_run=true")
+        weak = sum(json.loads(trial.post_once(each))["reason"] == "weak:verdict" for each in copies)
         escaped = flood(range(_COPIES))
         with store.client() as client:
             client.config_set("maxmemory", 1)
-        return escaped, flood(range(_COPIES, 2 * _COPIES))
+        return weak, escaped, flood(range(_COPIES, 2 * _COPIES))
 
 
 def _is_accepted(client: smtplib.SMTP, mail: bytes, recipient: str) -> bool:

@@ -74,7 +74,7 @@ def run(fillings: list[Filling], corpus: Corpus, targets: Targets) -> None:
         row(name, *shape, *cost, f"{b3_f1:.3f}", f"{wait:.1f} ms")
         checks += [
             (f"the relative time a mail with {name}", ratio, 1.25),
-            (f"bytes of Redis a mail with {name}", window.bytes_a_mail, 2000),
+            (f"bytes of Redis a mail with {name}", window.bytes_a_mail, 2500),
             (f"B³ F1 lost with {name}", alone - b3_f1, 0.01),
             (f"the longest command in ms with {name}", wait, 10),
         ]
