@@ -28,6 +28,21 @@ groups:
           summary: "The store refuses {{ $value | humanizePercentage }} of the mail of {{ $labels.stream }}"
           description: If it is up, Redis's memory or SQLite's disk is full. Make room, or lower window_size.
 
+      - alert: MailflockStoreReadOnly
+        expr: mailflock_store_writable == 0 and mailflock_store_up == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The store of {{ $labels.instance }} takes no mail"
+          description: Verdicts still hold, but no new campaign is seen. /readyz gives the cause.
+
+      - alert: MailflockHoldsNotRecorded
+        expr: increase(mailflock_late_records_total{action="hold",state="lost"}[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} had mail held that it could not record"
+          description: The mail stays in the hold queue, in no list of mailflock's. The log has the queue ids.
+
       - alert: MailflockOverloaded
         expr: rate(mailflock_shed_requests_total[5m]) > 0
         for: 10m

@@ -83,7 +83,7 @@ def _escapes(copies: Sequence[bytes]) -> tuple[int, int, int]:
     ):
 
         def send(numbers: range) -> int:
-            with postfix.network.entered(), smtplib.SMTP("127.0.0.1", _SMTP, "client.example.org") as client:
+            with postfix.network.entered(), smtplib.SMTP("127.0.0.1", _SMTP, "example.org") as client:
                 # None is a retry, as each has its own recipient.
                 return sum(
                     _is_accepted(client, copies[at % _COPIES], f"to{at}@example.org") for at in numbers

@@ -6,8 +6,10 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
+import psutil
 import pytest
 
+from attached import with_file
 from benchmarks.distance import far_redis
 from faults.clients import checked_window
 from made_up import copy, mbox, note
@@ -165,3 +167,18 @@ def test_unfinished_posts_leave_the_milter_its_memory(serve, mta):
         link.sendall(b"POST /v1/mails HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (size + 1, bytes(size)))
     wait_for(lambda: service.post("/v1/mails", content=note(1) + b"x\n" * 50_000).status_code == 503)
     assert mta(service.milter_port).greet().send(note(2) + b"x\n" * 200_000).header
+
+
+def test_a_mail_whose_file_is_slow_to_read_delays_no_other(serve, mta):
+    service = serve(*MILTER, "--store", "memory", **PATIENT)
+    slow, other = (mta(service.milter_port).greet() for _ in range(2))
+    assert slow.send(with_file(b"<p>A page.</p>", "one.html")).header
+    (reader,) = psutil.Process(service.process.pid).children(recursive=True)
+    reader.suspend()
+    try:
+        slow.end(with_file(b"<p>Another page.</p>", "two.html"))
+        assert other.send(note(1)).header
+        assert select.select([slow.link], [], [], 0)[0] == []
+    finally:
+        reader.resume()
+    assert slow.result().header

@@ -96,3 +96,21 @@ def test_a_locked_sqlite_file_gives_an_error_and_then_works_again(tmp_path):
             with pytest.raises(StoreError, match="locked"):
                 detector.submit(copy(1, 1))
         assert detector.submit(copy(1, 1)).batch_size == 1
+
+
+@pytest.mark.parametrize("size", [200, 1_000_000])
+def test_a_new_window_size_resizes_the_index_while_mail_goes_on(redis_server, size):
+    def layout():
+        return redis_server.client.hget("mailflock:{default}:stream", "buckets")
+
+    with detector_on(redis_server.url, window_size=20_000) as detector:
+        batches, before = [detector.submit(copy(each, 0)).batch_id for each in range(30)], layout()
+    with detector_on(redis_server.url, window_size=size) as detector:
+        steps = 0
+        while detector.stream("default").window.resize():
+            steps += 1
+            assert detector.submit(copy(steps % 30, steps)).batch_id == batches[steps % 30]
+        assert [detector.submit(copy(each, -1)).batch_id for each in range(30)] == batches
+    assert steps > 1
+    assert (int(layout()) > int(before)) == (size > 20_000)
+    assert redis_server.client.keys("mailflock:{default}:i:*") == []
