@@ -29,10 +29,11 @@ _SMTP, _MILTER = 2526, "inet:127.0.0.1:8424"
 def run(corpus: Corpus, targets: Targets) -> None:
     if missing := what_is_missing():
         raise SystemExit(f"the flood goes through Postfix, which needs {missing}")
-    heading("Stream", "Copies", "Weak matches", "Escaped", "Escaped with Redis full")
+    heading("Stream", "Copies", "Escaped with no load", "In a flood", "With Redis full")
     campaigns, escaped = {stream: _largest_batch(corpus, stream) for stream in _STREAMS}, {}
     for stream, copies in campaigns.items():
-        escaped[stream] = _escapes(list(islice(cycle(copies), _COPIES)))
+        flood = list(islice(cycle(copies), _COPIES))
+        escaped[stream] = (_escapes_with_no_load(flood), *_escapes(flood))
         row(stream, f"{_COPIES:,}", *map(str, escaped[stream]))
     heading("Stream", "Mails a second", "Of one batch", "Ratio", "Redis's CPU a mail", "Of one batch")
     ratios = {}
@@ -73,8 +74,22 @@ def _workers(**settings: object) -> Iterator[tuple[servers.Server, servers.Redis
         yield server, store
 
 
-def _escapes(copies: Sequence[bytes]) -> tuple[int, int, int]:
-    """Those that the verdict spares with no load, those that escape a flood, and the same with Redis full."""
+def _reject(server: servers.Server, copies: Sequence[bytes]) -> None:
+    """On the whole campaign, so that what follows measures the flood and not the matching."""
+    answers = [json.loads(Route(server.port, "/v1/mails").post_once(each)) for each in dict.fromkeys(copies)]
+    verdict = f"{server.url}/v1/batches/{answers[-1]['batch_id']}/verdict"
+    httpx.put(verdict, json={"action": "reject"}, trust_env=False).raise_for_status()
+
+
+def _escapes_with_no_load(copies: Sequence[bytes]) -> int:
+    with servers.service("memory") as server:
+        _reject(server, copies)
+        route = Route(server.port, "/v1/mails")
+        return sum(json.loads(route.post_once(each))["action"] != "reject" for each in copies)
+
+
+def _escapes(copies: Sequence[bytes]) -> tuple[int, int]:
+    """Those that escape a flood, and the same with Redis full."""
     limits = f"default_process_limit = {2 * _CONNECTIONS}\nsmtpd_client_connection_count_limit = 0\n"
     with (
         private_postfix(limits, {_SMTP: f"-o smtpd_milters={_MILTER}"}) as postfix,
@@ -93,18 +108,11 @@ def _escapes(copies: Sequence[bytes]) -> tuple[int, int, int]:
             with ThreadPoolExecutor(_CONNECTIONS) as pool:
                 return sum(pool.map(send, [numbers[at::_CONNECTIONS] for at in range(_CONNECTIONS)]))
 
-        # The verdict is given on the whole campaign, so that this measures the flood and not the matching.
-        first = [
-            json.loads(Route(server.port, "/v1/mails").post_once(each)) for each in dict.fromkeys(copies)
-        ]
-        verdict = f"{server.url}/v1/batches/{first[-1]['batch_id']}/verdict"
-        httpx.put(verdict, json={"action": "reject"}, trust_env=False).raise_for_status()
-        trial = Route(server.port, "/v1/mails?dry_run=true")
-        weak = sum(json.loads(trial.post_once(each))["reason"] == "weak:verdict" for each in copies)
+        _reject(server, copies)
         escaped = flood(range(_COPIES))
         with store.client() as client:
             client.config_set("maxmemory", 1)
-        return weak, escaped, flood(range(_COPIES, 2 * _COPIES))
+        return escaped, flood(range(_COPIES, 2 * _COPIES))
 
 
 def _is_accepted(client: smtplib.SMTP, mail: bytes, recipient: str) -> bool:
