@@ -19,12 +19,12 @@ from mailflock.web.schemas.facts import BatchFacts, MailFacts
 from mailflock.web.schemas.verdicts import AuditEntry
 from mailflock.window import queries, sort_keys
 from mailflock.window.records import audit
-from mailflock.window.records.alerts import ALERTS
+from mailflock.window.records.alerting.alerts import ALERTS
+from mailflock.window.records.alerting.outbox import OUTBOX
 from mailflock.window.records.aliases import ALIASES, batch_named
 from mailflock.window.records.corrections import CORRECTIONS
 from mailflock.window.records.held import batches_with_held_mail
 from mailflock.window.records.models import models_window
-from mailflock.window.records.outbox import OUTBOX
 from mailflock.window.records.pinned_batches import PINS
 from windows import stored
 

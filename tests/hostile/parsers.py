@@ -13,7 +13,7 @@ from attached import KINDS
 from benchmarks.hostile_mails import HOSTILE
 from made_up import copy, fingerprint, mail, mbox, note, picture
 from mailflock import Settings
-from mailflock.api.posted_files import from_bulk, timed_by_headers
+from mailflock.api.submitting.posted_files import from_bulk, timed_by_headers
 from mailflock.errors import InputError
 from mailflock.fingerprint.layout import FINGERPRINT_BYTES
 from mailflock.learning.labelled.label_table import table_rows

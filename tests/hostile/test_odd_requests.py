@@ -6,7 +6,7 @@ from http.client import HTTPResponse
 import pytest
 
 from benchmarks.hostile_mails import HOSTILE_JSON
-from mailflock.api.posted_mail import from_json
+from mailflock.api.submitting.posted_mail import from_json
 from mailflock.mail.limits import MAX_ADDRESSES
 
 

@@ -10,7 +10,7 @@ import pytest
 from made_up import copy, note
 from mailflock import Detector, Envelope, Settings
 from mailflock.operations.erasure import erase_address
-from mailflock.window.records.alerts import ALERTS
+from mailflock.window.records.alerting.alerts import ALERTS
 from servers import wait_for
 from windows import OPERATOR
 

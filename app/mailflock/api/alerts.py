@@ -1,14 +1,13 @@
 """The route that lists alerts."""
 
-from typing import Annotated
+from fastapi import APIRouter, Request
 
-from fastapi import APIRouter, Query, Request
-
+from mailflock.api.parameters import AnyStream
 from mailflock.service.alert_facts import AlertFacts
 from mailflock.web.access import Admin
 from mailflock.web.locating import service_of, streams_for
 from mailflock.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
-from mailflock.window.records.alerts import latest_alerts
+from mailflock.window.records.alerting.alerts import latest_alerts
 
 router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 
@@ -17,11 +16,11 @@ router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 async def list_alerts(
     request: Request,
     caller: Admin,
-    stream: Annotated[str | None, Query(description="If none, every stream that the token is for.")] = None,
+    stream: AnyStream = None,
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Listing[AlertFacts]:
-    """Accounts and client addresses that sent one batch to too many recipients, the latest first."""
+    """Senders with too many recipients, and verdicts that rules gave; the latest first."""
     service = service_of(request)
     streams = streams_for(service, stream, caller)
     page = await service.run(lambda: latest_alerts(streams, limit, from_cursor(cursor)))

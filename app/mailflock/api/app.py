@@ -7,21 +7,28 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import Lifespan
 
 from mailflock.api import (
+    accounts,
     alerts,
     batches,
-    bulk,
     common_blocks,
     corrections,
+    evidence,
     explanations,
+    incidents,
     mails,
     monitoring,
-    posting,
     verdicts,
 )
 from mailflock.api.parameters import refuse_unknown_parameters
+from mailflock.api.submitting import bulk, posting
 from mailflock.service.worker import Worker
 from mailflock.web import problems
 from mailflock.web.access import RefuseForeignSites
+
+_CHECKED = (
+    *(bulk, mails, batches, explanations, verdicts, accounts),
+    *(evidence, incidents, alerts, corrections, common_blocks),
+)
 
 
 def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
@@ -41,7 +48,7 @@ def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> Fas
     app.state.worker = worker
     app.state.tokens = settings.all_tokens
     app.include_router(posting.router)
-    for module in (bulk, mails, batches, explanations, verdicts, alerts, corrections, common_blocks):
+    for module in _CHECKED:
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(monitoring.router)
     problems.answer_errors_with_problems(app)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
+from mailflock.api.parameters import AnyStream
 from mailflock.errors import InputError
 from mailflock.operations import erasure
 from mailflock.settings import DEFAULT_STREAM
@@ -52,7 +53,7 @@ async def erase_address(
     request: Request,
     caller: Admin,
     address: Annotated[str, Query(pattern=r"^\S+@\S+$")],
-    stream: Annotated[str | None, Query(description="If none, every stream that the token is for.")] = None,
+    stream: AnyStream = None,
 ) -> Erased:
     """Erases every mail from or to an address."""
     service = service_of(request)

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from fastapi import Header, Request
+from fastapi import Header, Query, Request
 from pydantic import AwareDatetime, BeforeValidator
 
 from mailflock.errors import InputError
@@ -22,6 +22,7 @@ def _written_as_rfc_3339(value: object) -> object:
 
 
 Time = Annotated[AwareDatetime, BeforeValidator(_written_as_rfc_3339)]
+AnyStream = Annotated[str | None, Query(description="If none, every stream that the token is for.")]
 MAX_KEY_CHARS = 256
 KEY_MEANING = "A retry with the same key counts once."
 IdempotencyKey = Annotated[str | None, Header(max_length=MAX_KEY_CHARS, description=KEY_MEANING)]
@@ -31,7 +32,7 @@ async def refuse_unknown_parameters(request: Request, _: AnyCaller) -> None:
     """A misspelt filter would otherwise widen what a request lists or erases."""
     if not request.query_params:
         return
-    operation = request.app.openapi()["paths"][request.scope["route"].path][request.method.lower()]
+    operation = request.app.openapi()["paths"][request.scope["route"].path_format][request.method.lower()]
     known = {
         each["name"]: each["schema"] for each in operation.get("parameters", ()) if each["in"] == "query"
     }

@@ -6,12 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 
+from mailflock.errors import NotFoundError
 from mailflock.operations import queue_ids, verdicts
 from mailflock.operations.preview import reach_of
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.web.access import Admin
 from mailflock.web.json_body import Note, json_body
-from mailflock.web.locating import author_of, load_batch, locate, service_of, stream_for
+from mailflock.web.locating import author_of, cover_of, load_batch, locate, service_of, stream_for
 from mailflock.web.openapi import takes
 from mailflock.web.schemas.facts import (
     BatchFacts,
@@ -45,29 +46,49 @@ async def give_verdict(
     stream, loaded = await load_batch(service, batch_id, caller)
     author = author_of(request, caller, wanted.note)
     verdict, reach = verdicts.new_verdict(wanted.action, author, wanted.expires_in), None
+    chosen = (
+        None if wanted.streams is None else [stream_for(service, name, caller) for name in wanted.streams]
+    )
     if dry_run:
+        streams = list(dict.fromkeys([stream.name, *(wanted.streams or ())]))
         model, margin = service.detector.model, service.settings.margin
         reach = await service.run(lambda: reach_of(verdict, loaded, stream, model, margin))
     else:
-        await service.run(lambda: verdicts.give(stream, loaded.batch.id, verdict, author))
+        streams = await service.run(lambda: cover_of(service, batch_id, caller).give(verdict, author, chosen))
     facts = VerdictFacts.of(verdict).model_dump()
-    return GivenVerdict(batch_id=public_id(stream.name, loaded.batch.id), reach=reach, **facts)
+    return GivenVerdict(
+        batch_id=public_id(stream.name, loaded.batch.id), streams=streams, reach=reach, **facts
+    )
+
+
+@router.get("/batches/{batch_id}/verdict")
+async def get_verdict(request: Request, caller: Admin, batch_id: str) -> GivenVerdict:
+    """With the streams that it covers."""
+    service = service_of(request)
+    stream, loaded = await load_batch(service, batch_id, caller)
+    if not (verdict := loaded.verdict):
+        raise NotFoundError("this batch has no verdict")
+    others = await service.run(cover_of(service, batch_id, caller).others)
+    streams, facts = [stream.name, *(each.name for each, _ in others)], VerdictFacts.of(verdict).model_dump()
+    return GivenVerdict(
+        batch_id=public_id(stream.name, loaded.batch.id), streams=streams, reach=None, **facts
+    )
 
 
 @router.delete("/batches/{batch_id}/verdict", status_code=204)
 async def lift_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> None:
     """Mail that is held stays held: release it by its queue ids."""
     service = service_of(request)
-    stream, stored_id = locate(service, "batch", batch_id, caller)
-    await service.run(lambda: verdicts.lift(stream, stored_id, author_of(request, caller, note)))
+    await service.run(lambda: cover_of(service, batch_id, caller).lift(author_of(request, caller, note)))
 
 
 @router.post("/batches/{batch_id}/verdict/undo")
 async def undo_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> Undone:
     """Puts back the verdict that stood before the last change, or none."""
     service = service_of(request)
-    stream, stored_id = locate(service, "batch", batch_id, caller)
-    verdict = await service.run(lambda: verdicts.undo(stream, stored_id, author_of(request, caller, note)))
+    verdict = await service.run(
+        lambda: cover_of(service, batch_id, caller).undo(author_of(request, caller, note))
+    )
     return Undone(batch_id=batch_id, verdict=VerdictFacts.of(verdict) if verdict else None)
 
 

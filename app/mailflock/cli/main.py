@@ -15,7 +15,18 @@ from mailflock.cli.compare import compare
 from mailflock.cli.learning.evaluate import evaluate
 from mailflock.cli.learning.retrain import retrain
 from mailflock.cli.learning.train import train
-from mailflock.cli.remote import common_blocks, corrections, explain, lists, verdict
+from mailflock.cli.remote import (
+    accounts,
+    common_blocks,
+    corrections,
+    evidence,
+    explain,
+    held_mail,
+    incident,
+    lists,
+    recall,
+    verdict,
+)
 from mailflock.cli.scan import scan
 from mailflock.cli.serve import serve
 from mailflock.cli.terminal import say
@@ -36,10 +47,17 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
         explain.template,
         lists.alerts,
         lists.audit,
+        held_mail.held_mail,
+        incident.recipients,
+        incident.incident,
+        evidence.try_rules,
     ),
     "Act on a running service": (
         lists.queue_ids,
         lists.held,
+        held_mail.release,
+        recall.recall,
+        evidence.report,
         corrections.merge,
         corrections.split,
         corrections.confirm,
@@ -52,6 +70,7 @@ for panel, commands in _PANELS.items():
         name = command.__name__.rstrip("_").replace("_", "-")
         app.command(name, rich_help_panel=panel)(command)
 app.add_typer(verdict.app, rich_help_panel="Act on a running service")
+app.add_typer(accounts.app, rich_help_panel="Act on a running service")
 app.add_typer(common_blocks.app, rich_help_panel="Act on a running service")
 app.add_typer(models.app, rich_help_panel="Models")
 

@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from mailflock.console import sessions
 from mailflock.console.rendering import render
+from mailflock.operations.covering import Cover
 from mailflock.service.service import Service
 from mailflock.settings import Settings
 from mailflock.web.access import Caller
@@ -76,6 +77,9 @@ class Context:
         if not parts or parts[0] != self.stream.name:
             raise missing(kind, named)
         return parts[1]
+
+    def cover(self, batch_id: bytes) -> Cover:
+        return Cover(self.stream, batch_id, self.streams)
 
     def author(self, note: str) -> Author:
         return author_of(self.request, self.caller, note.strip())

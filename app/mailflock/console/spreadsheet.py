@@ -11,12 +11,12 @@ from pydantic import BaseModel
 
 from mailflock.mail.display import inert_cell
 from mailflock.service.alert_facts import AlertFacts
-from mailflock.web.schemas.facts import BatchFacts, MailFacts, VerdictFacts
+from mailflock.web.schemas.facts import BatchFacts, EvidenceFacts, MailFacts, VerdictFacts
 from mailflock.web.schemas.verdicts import AuditEntry
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.member import Member
 from mailflock.window.records import audit
-from mailflock.window.records.alerts import Alert
+from mailflock.window.records.alerting.alerts import Alert
 
 BATCH_COLUMNS, MAIL_COLUMNS = list(BatchFacts.model_fields), list(MailFacts.model_fields)
 AUDIT_COLUMNS, ALERT_COLUMNS = list(AuditEntry.model_fields), list(AlertFacts.model_fields)
@@ -64,4 +64,6 @@ def _cell(value: object) -> object:
             return f"{value:%Y-%m-%dT%H:%M:%SZ}"
         case VerdictFacts():
             return value.action
+        case EvidenceFacts():
+            return " ".join(f"{name}={count}" for name, count in value)
     return value

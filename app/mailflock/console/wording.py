@@ -20,6 +20,9 @@ _REASONS = {
     "weak": "too weak a match for the rule {}",
     "rule": "by the rule {}",
     "observed": "the rule {} applied, but only observes",
+    "account": "by the verdict on its account",
+    "filter": "by the spam filter",
+    "unscanned": "not checked in time",
     "exempt": "spared by the {} exemption",
 }
 _UNITS = ((2 * 86400, 86400, "day"), (2 * 3600, 3600, "hour"), (60, 60, "minute"), (0, 1, "second"))

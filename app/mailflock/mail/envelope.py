@@ -15,3 +15,5 @@ class Envelope:
     server: str | None = None
     user: str | None = None
     """The account that the client authenticated as."""
+    spam: bool | None = None
+    """What the site's spam filter found, if it has seen the mail."""

@@ -34,6 +34,7 @@ class Head(NamedTuple):
     addressees: tuple[str, ...]
     time: float | None
     in_reply_to: str
+    sender_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class Mail:
 
     def head(self) -> Head:
         message_id, parent = self.header("message-id"), self.header("in-reply-to")
-        return Head(self.subject, self.sender, message_id, self.addressees, self.time, parent)
+        return Head(
+            self.subject, self.sender, message_id, self.addressees, self.time, parent, self.sender_name
+        )
 
     @cached_property
     def subject(self) -> str:
@@ -66,6 +69,12 @@ class Mail:
         bracketed = _IN_BRACKETS.search(value)
         found = ADDRESS.search(bracketed[1] if bracketed else value)
         return found[0].lower() if found else ""
+
+    @property
+    def sender_name(self) -> str:
+        value = self.header("from")
+        name = value.rpartition("<")[0] or value.partition("(")[2].rpartition(")")[0]
+        return " ".join(decoded_header(name).split()).strip('"')
 
     @property
     def addressees(self) -> tuple[str, ...]:

@@ -1,14 +1,16 @@
 """One mail on its way to the detector. Whatever goes wrong, it has an outcome by the deadline."""
 
+import dataclasses
 import logging
 from functools import partial
 
 from mailflock.errors import InputError, MailflockError, OverloadError, StoreError, TooLargeError
 from mailflock.mail.limits import too_large
 from mailflock.milter.codec.state import MailEnd
+from mailflock.milter.finding import finding_in
 from mailflock.milter.outcome import Cause, Outcome, Unscanned, reason_for
-from mailflock.milter.retry_key import retry_key
 from mailflock.pipeline.assignment import Assignment
+from mailflock.pipeline.retry_key import retry_key
 from mailflock.pipeline.submission import Submission
 from mailflock.policy.exemptions import is_in
 from mailflock.service.worker import Worker
@@ -85,7 +87,7 @@ class Scan:
         )
         return Submission(
             raw,
-            mail.envelope,
+            dataclasses.replace(mail.envelope, spam=finding_in(raw, self._settings.milter_spam_header)),
             idempotency_key=retry_key(raw, mail.envelope),
             key_is_digest=True,
             earlier_stream=outbound if may_be_back else None,

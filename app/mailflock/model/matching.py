@@ -36,7 +36,8 @@ def best_match(mail: Fingerprint, candidates: list[LoadedBatch], model: Model) -
     scores = model.scores(mail, exemplars)
     choice = model.linkage.best(scores, batch_of, members)
     best = groups[choice.batch][0]
-    if not best.pinned:
+    borrowed = [each for each in candidates if each.pin and each.pin.is_borrowed and each.holds_back]
+    if not (best.pinned or borrowed):
         return Match(best, choice.score, None)
     means = list(zip(groups, model.linkage.means(scores, batch_of).tolist(), strict=True))
 
@@ -44,6 +45,11 @@ def best_match(mail: Fingerprint, candidates: list[LoadedBatch], model: Model) -
         own = [(group, mean) for (each, group), mean in means if each is loaded]
         return Match(loaded, max(mean for _, mean in own), max(mean for group, mean in own if group.pin))
 
+    if not best.pinned:
+        # The stream's own batch of a campaign is nearer than mail from elsewhere, and must not shelter it.
+        covered = (each for each in map(match_with, borrowed) if (each.pinned_score or 0) > 0)
+        reached = (each for each in covered if has_own_content(mail, each, model))
+        return next(reached, Match(best, choice.score, None))
     match = match_with(best)
     if not _is_corrected(best):
         return match

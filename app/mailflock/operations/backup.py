@@ -14,16 +14,21 @@ from mailflock.errors import InputError
 from mailflock.operations.export_file import Line, checked, readable, restored
 from mailflock.settings import Settings
 from mailflock.store.interface import Store
+from mailflock.store.items import ID_BYTES
 from mailflock.window import sort_keys
 from mailflock.window.edits.importing import PinnedBatch, adding_pin, adding_record
-from mailflock.window.records.alerts import Alert
+from mailflock.window.records.alerting.accounts import AccountVerdict
+from mailflock.window.records.alerting.alerts import Alert
+from mailflock.window.records.alerting.volume import Account
 from mailflock.window.records.audit import Entry
 from mailflock.window.records.common_blocks import CommonBlock
 from mailflock.window.records.corrections import Correction
 from mailflock.window.records.held import Held
 from mailflock.window.records.models import MODELS_WINDOW, Catalogue, models_window
 from mailflock.window.records.pinned_batches import PINS
+from mailflock.window.records.recalls import Recalled
 from mailflock.window.records.records import Records, entries_under
+from mailflock.window.records.reports import Report
 from mailflock.window.stored import Window, open_window
 from mailflock.window.stream import Stream
 
@@ -37,6 +42,10 @@ KINDS: dict[str, Any] = {
     "alias": bytes,
     "correction": Correction,
     "held": Held,
+    "recall": Recalled,
+    "report": Report,
+    "account": Account,
+    "account-verdict": AccountVerdict,
     "common-block": CommonBlock,
     "alert": Alert,
     "outbox": int,
@@ -65,13 +74,16 @@ def streams_of(store: Store, settings: Settings) -> dict[str, Stream]:
 
 
 def lines_of(stream: Stream) -> Iterator[Line]:
-    for batch_id, _ in PINS.scan(stream.window):
+    pinned = {batch_id for batch_id, _ in PINS.scan(stream.window)}
+    for batch_id in sorted(pinned):
         for batch, _, pin, *_ in stream.batches([batch_id]):
             if pin:
                 emptied = replace(batch, revision=0, exemplars=(), in_window=0, excerpted=(), merging=None)
                 yield Line("pin", stream.name, batch_id.hex(), readable(PinnedBatch(pin, emptied)))
     for name, records in _RECORDS.items():
         found = list(records.scan(stream.window))
+        if name == "report":  # Those of other batches go with the window.
+            found = [(key, each) for key, each in found if key[:ID_BYTES] in pinned]
         # Read afterwards, or a record that came meanwhile would be exported to stay for ever.
         expiries = _expiries(stream.window, name.encode() + b":") if found else {}
         for key, value in found:

@@ -5,16 +5,20 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from mailflock.operations.evidence.reports import erase_reports
 from mailflock.window.edits.common_blocks import edit_block
-from mailflock.window.edits.erasing import erasing_from_correction
+from mailflock.window.edits.erasing import erasing_from_correction, erasing_from_held
 from mailflock.window.edits.pins import replacing_pin
 from mailflock.window.ids import public_id
-from mailflock.window.member import Member, concealed
-from mailflock.window.records.alerts import ALERTS
+from mailflock.window.member import Member, concealed, mailbox_of
+from mailflock.window.records.alerting.accounts import ACCOUNTS, account_key
+from mailflock.window.records.alerting.alerts import ALERTS
 from mailflock.window.records.audit import Author
 from mailflock.window.records.common_blocks import COMMON_BLOCKS, CommonBlock
 from mailflock.window.records.corrections import CORRECTIONS
+from mailflock.window.records.held import HELD, mail_in
 from mailflock.window.records.pinned_batches import PINS
+from mailflock.window.records.recalls import RECALLS
 from mailflock.window.stream import Stream
 
 log = logging.getLogger("mailflock")
@@ -25,7 +29,8 @@ _IsErased = Callable[[Member], bool]
 def erase_mail(stream: Stream, mail_id: bytes, author: Author) -> bool:
     """True if anything was kept of it."""
     in_window = stream.remove([mail_id]) + _erase_blocks(stream, lambda block: block.mail_id == mail_id)
-    return bool(_erase_frozen(stream, author, lambda member: member.id == mail_id) or in_window)
+    about_it = _erase_about(stream, {mail_id})
+    return bool(_erase_frozen(stream, author, lambda member: member.id == mail_id) or in_window or about_it)
 
 
 def erase_address(stream: Stream, address: str, author: Author) -> int:
@@ -33,6 +38,8 @@ def erase_address(stream: Stream, address: str, author: Author) -> int:
     erased = stream.remove_involving(address) | _erase_frozen(
         stream, author, lambda member: member.involves(address)
     )
+    _erase_about(stream, erased, address)
+    stream.commit(ACCOUNTS.dropping(account_key(address)))
     for key, alert in ALERTS.scan(stream.window):
         if {alert.user, alert.sender} & {address, concealed(address)}:
             stream.commit(ALERTS.dropping(key))
@@ -40,6 +47,22 @@ def erase_address(stream: Stream, address: str, author: Author) -> int:
         stream, lambda block: concealed(address) in block.addresses or address in block.text.lower()
     )
     return len(erased)
+
+
+def _erase_about(stream: Stream, mail_ids: set[bytes], address: str = "") -> int:
+    """Reports, and what the lists of held and recalled mail say."""
+    window, names = stream.window, {address, concealed(address), concealed(mailbox_of(address))} - {""}
+    erased = erase_reports(stream, lambda each: each.mail_id in mail_ids or concealed(each.reporter) in names)
+    for key, held in HELD.scan(window):
+        if held != held.erased() and (mail_in(key) in mail_ids or (address and held.involves(address))):
+            erased += 1
+            for _ in stream.attempts():
+                if stream.commit(erasing_from_held(window, key)):
+                    break
+    for key, copy in RECALLS.scan(window):
+        if copy.mail_id in mail_ids or copy.user in names:
+            erased += stream.commit(RECALLS.dropping(key))
+    return erased
 
 
 def _erase_blocks(stream: Stream, is_erased: Callable[[CommonBlock], bool]) -> int:

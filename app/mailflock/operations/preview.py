@@ -4,15 +4,16 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from mailflock.model.matching import Match, best_match, has_own_content
 from mailflock.model.model import Model
 from mailflock.operations.doubts import doubts_about
-from mailflock.operations.verdicts import pin_for
 from mailflock.policy.facts import Facts
 from mailflock.policy.ruling import WEAK_VERDICT, by_verdict
 from mailflock.window import index
 from mailflock.window.batch import LoadedBatch
+from mailflock.window.edits.pins import pin_for
 from mailflock.window.member import Member, Ruling
 from mailflock.window.pin import Verdict
 from mailflock.window.queries import list_members
@@ -71,13 +72,13 @@ def rulings_on(
     members: Sequence[Member], loaded: LoadedBatch, rivals: list[LoadedBatch], model: Model, margin: float
 ) -> list[Ruling]:
     """What the batch's verdict would do with the next mail like each."""
-    verdict, rulings = loaded.pin.verdict_at(time.time()) if loaded.pin else None, []
+    verdict, rulings = loaded.verdict, []
     for member in members:
         match = next_match(member, [loaded, *rivals], model)
         if not verdict or not match or (match.loaded.batch.id != loaded.batch.id and match.score > 0):
             rulings.append(_ELSEWHERE)
         else:
-            is_own = has_own_content(member.fingerprint, match, model)
+            is_own = partial(has_own_content, member.fingerprint, match, model)
             facts = Facts("", time.time(), member, loaded.batch, verdict, match.pinned_score, is_own)
             rulings.append(by_verdict(verdict, facts, margin))
     return rulings

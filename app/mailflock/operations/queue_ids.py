@@ -1,20 +1,15 @@
 """The queue ids of a batch, for `postsuper`."""
 
 import re
-from collections.abc import Iterator
 
 from mailflock.policy.exemptions import FROM_VERDICTS
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.member import Member
-from mailflock.window.queries import list_members
+from mailflock.window.queries import all_members
 from mailflock.window.records.aliases import batch_named, find_batch
 from mailflock.window.records.held import HELD, held_under
-from mailflock.window.stored import Window
 from mailflock.window.stream import Stream
 
 # A client can post any text as a queue id. To postsuper, ALL means the whole queue.
-_SAFE_QUEUE_ID = re.compile(r"(?!ALL$)[A-Za-z0-9]+")
-_STEP = 200
+SAFE_QUEUE_ID = re.compile(r"(?!ALL$)[A-Za-z0-9]+")
 
 
 def queue_ids(
@@ -23,21 +18,14 @@ def queue_ids(
     """Of the members that the mail server accepted, but for those that the policy spares."""
     loaded = find_batch(stream, batch_id)
     ids = held_under(loaded) if loaded else [batch_id]
-    found = [(held.queue_id, held.server) for each in ids for _, held in HELD.scan(stream.window, each)]
-    if not found and not loaded:
+    records = [held for each in ids for _, held in HELD.scan(stream.window, each)]
+    found = [(held.queue_id, held.server) for held in records if not held.outcome]
+    if not records and not loaded:
         loaded = batch_named(stream, batch_id)
     if loaded and not only_held:
-        for member in _members(stream.window, loaded):
+        for member in all_members(stream.window, loaded):
             if with_spared or not (member.exemption in FROM_VERDICTS or member.reason.startswith("weak:")):
                 found.append((member.former_queue_id, member.server))
                 found += [(member.queue_id, member.server)] * member.was_accepted
     wanted = (each for each, queue in found if server is None or queue.lower() == server.lower())
-    return list(dict.fromkeys(filter(_SAFE_QUEUE_ID.fullmatch, wanted)))
-
-
-def _members(window: Window, loaded: LoadedBatch) -> Iterator[Member]:
-    page = list_members(window, loaded, _STEP, None)
-    yield from page.items
-    while page.cursor:
-        page = list_members(window, loaded, _STEP, page.cursor)
-        yield from page.items
+    return list(dict.fromkeys(filter(SAFE_QUEUE_ID.fullmatch, wanted)))

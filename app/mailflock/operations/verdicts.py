@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from mailflock.errors import InputError, NotFoundError
 from mailflock.window import sort_keys
 from mailflock.window.batch import LoadedBatch
-from mailflock.window.edits.pins import replacing_pin
+from mailflock.window.edits.pins import pin_for, replacing_pin
 from mailflock.window.member import Action
 from mailflock.window.pin import Pin, Verdict
 from mailflock.window.records import audit
@@ -25,16 +25,6 @@ _LINGERING_SECONDS = 86400
 def new_verdict(action: Action, author: Author, lasts: float | None) -> Verdict:
     now = time.time()
     return Verdict(action, now, author.name, author.note, now + lasts if lasts else None)
-
-
-def pin_for(loaded: LoadedBatch, verdict: Verdict) -> Pin:
-    """A verdict is about the batch as the operator sees it now, so today's exemplars are frozen."""
-    pin = loaded.pin or Pin()
-    if pin.lingers and not pin.corrected and loaded.exemplars:
-        pin = Pin()
-    known = {each.id for each in pin.members}
-    froze = tuple(each.id for each in loaded.exemplars if known and each.id not in known)
-    return replace(pin.including(loaded.exemplars), verdict=replace(verdict, froze=froze), lingers=None)
 
 
 def give(stream: Stream, batch_id: bytes, verdict: Verdict, author: Author) -> None:

@@ -14,10 +14,11 @@ from mailflock.model.matching import Match, best_match
 from mailflock.model.model import Model
 from mailflock.pipeline.answer import Answer
 from mailflock.pipeline.assignment import Assignment, NotRecordedError, Outcome
+from mailflock.pipeline.consequences import consequences_of
 from mailflock.pipeline.context import Sight, as_a_verdict_saw_it, in_context, learn_from
 from mailflock.pipeline.late import alias_for, is_outdated, placed_as_told
 from mailflock.pipeline.reading import Reading
-from mailflock.pipeline.steps import assignment_of, consequences_of, facts_of, member_of, place
+from mailflock.pipeline.steps import assignment_of, facts_of, member_of, place
 from mailflock.policy.ruling import decide
 from mailflock.settings import Settings
 from mailflock.store.interface import Committed
@@ -101,12 +102,10 @@ class _Admission(NamedTuple):
     def _one(self, entrant: Entrant, stream: Stream, attempt: int | None) -> Assignment:
         (_, model, settings), (reading, member, answer) = self, entrant
         sight, match = matched(in_context(reading, member, stream), stream, model)
-        placement = placed_as_told(place(sight.member, sight.near, match), answer, stream)
-        facts = facts_of(placement, match, model, stream.name, has_rules=bool(settings.rules))
+        placement = placed_as_told(place(sight.member, sight.near, match, settings.margin), answer, stream)
+        facts = facts_of(reading, placement, match, model, stream)
         consequences = consequences_of(decide(facts, settings), sight.reading, placement, stream, settings)
-        assignment = assignment_of(
-            facts, consequences.ruling, None if attempt is None else consequences.alert
-        )
+        assignment = assignment_of(facts, consequences.ruling, () if attempt is None else consequences.alerts)
         ruling = answer.propose(assignment, is_dry_run=attempt is None)
         if attempt is None or is_outdated(member, answer, placement):
             return assignment

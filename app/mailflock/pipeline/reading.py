@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from typing import NamedTuple, TypeVar
 
 from mailflock.errors import InputError
@@ -23,6 +24,7 @@ Result = TypeVar("Result")
 
 # Enough for the host.
 _KEPT_LINK_CHARS = 300
+_HASHED_FILES = 4
 
 
 class Parsed(NamedTuple):
@@ -42,6 +44,8 @@ class Reading:
     """The keys of those that the fingerprint counts, one after another."""
     common_blocks: frozenset[bytes] = frozenset()
     """The keys of those that were left out as common."""
+    files: tuple[bytes, ...] = ()
+    """The SHA-256 of its first attachments."""
     other_readings: dict[LeftOut, "Reading"] = field(default_factory=dict, compare=False)
     """So that deciding anew, after a conflict, opens no file again."""
 
@@ -86,7 +90,9 @@ def _reading(parsed: Parsed, found: Sifted, decoded: dict[bytes, Picture]) -> Re
     text = "" if content.is_sealed else content.text if mail.html else "\n".join(content.lines)
     own = b"".join({block.key: None for block in blocks if block.key not in common})
     fingerprint = fingerprint_of(mail, content, decoded)
-    return Reading(submission, mail.head(), fingerprint, text[:MAX_EXCERPT_CHARS], content.links, own, common)
+    files = tuple(sha256(each.content).digest() for each in content.attachments[:_HASHED_FILES])
+    opening = text[:MAX_EXCERPT_CHARS]
+    return Reading(submission, mail.head(), fingerprint, opening, content.links, own, common, files)
 
 
 def read_again(reading: Reading, left_out: LeftOut) -> Reading:

@@ -2,27 +2,29 @@
 
 import os
 import time
+from collections.abc import Sequence
 
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from mailflock.fingerprint.shapes import link_tokens
+from mailflock.fingerprint.shapes import domain_of
+from mailflock.mail.identity import body_digest
 from mailflock.mail.limits import MAX_ADDRESSES
 from mailflock.model.matching import Match, has_own_content
 from mailflock.model.model import Model
 from mailflock.pipeline.assignment import Assignment
 from mailflock.pipeline.reading import Reading
-from mailflock.policy import alerts
 from mailflock.policy.exemptions import exemption_of
 from mailflock.policy.facts import Facts
+from mailflock.policy.traps import has_trap
 from mailflock.settings import Settings
 from mailflock.store.items import ID_BYTES
-from mailflock.window.arriving.entering import Consequences, Placement, placed
+from mailflock.window.arriving.entering import Placement, placed
 from mailflock.window.ids import public_id
 from mailflock.window.member import Member, Ruling, bare, digest
-from mailflock.window.records.alerts import Alert, RaisedAlert
-from mailflock.window.records.excerpts import MAX_LINK_DOMAINS, Excerpt
-from mailflock.window.records.records import new_key
-from mailflock.window.records.tallies import read_tally
+from mailflock.window.records.alerting.accounts import verdict_on
+from mailflock.window.records.alerting.alerts import RaisedAlert
+from mailflock.window.records.excerpts import MAX_LINK_DOMAINS
 from mailflock.window.stream import Neighbourhood, Stream
 
 
@@ -51,48 +53,49 @@ def member_of(reading: Reading, settings: Settings) -> Member:
         retry_content=xxh3_64_intdigest(submission.raw) if checks_content else 0,
         exemption=exemption_of(envelope, mail.sender, submission.raw, settings),
         packed_blocks=reading.own_blocks,
+        is_flagged=bool(envelope.spam),
+        is_trapped=has_trap(recipients, settings.trap_addresses),
+        body_digest=body_digest(submission.raw),
+        link_domains=_domains_of(reading.links) if settings.keep_excerpts else (),
+        files=reading.files,
     )
     return member if settings.keep_text else member.without_text()
 
 
-def place(member: Member, near: Neighbourhood, match: Match | None) -> Placement:
+def _domains_of(links: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(domain_of, links))))[:MAX_LINK_DOMAINS]
+
+
+def place(member: Member, near: Neighbourhood, match: Match | None, margin: float = 0) -> Placement:
     """A mail joins its best match if that scores above 0, and else opens a batch."""
     joined = match.loaded if match and match.score > 0 else None
+    if match and 0 < match.score < margin:
+        member = replace(member, is_weak=True)
     return placed(member, near, joined, round(match.score, 4) if match else None)
 
 
 def facts_of(
-    placement: Placement, match: Match | None, model: Model, stream: str, *, has_rules: bool
+    reading: Reading, placement: Placement, match: Match | None, model: Model, stream: Stream
 ) -> Facts:
-    member, target, now = placement.member, placement.target, time.time()
-    verdict = target.pin.verdict_at(now) if target.pin else None
-    is_asked = not member.opened_batch and (has_rules or target.holds_back)
-    is_own = bool(is_asked and match and has_own_content(member.fingerprint, match, model))
-    return Facts(stream, now, member, placement.batch, verdict, match and match.pinned_score, is_own)
+    member = placement.member
+
+    def is_own() -> bool:
+        return bool(match and not member.opened_batch and has_own_content(member.fingerprint, match, model))
+
+    return Facts(
+        stream=stream.name,
+        now=time.time(),
+        member=member,
+        batch=placement.batch,
+        verdict=placement.target.verdict,
+        pinned_score=match and match.pinned_score,
+        has_own_content=is_own,
+        account_verdict=verdict_on(stream.window, member.user) if member.user else None,
+        filter_action=reading.submission.filter_action,
+    )
 
 
-def consequences_of(
-    ruling: Ruling, reading: Reading, placement: Placement, stream: Stream, settings: Settings
-) -> Consequences:
-    member, tally, raised, excerpt = placement.member, None, None, None
-    if not placement.is_retry and alerts.is_watched(reading.submission.envelope, stream.name, settings):
-        before = read_tally(stream.window, member, placement.target)
-        spans, burst = alerts.tallied(before.spans, member, settings)
-        tally = before._replace(spans=spans, lasts=settings.alert_within) if spans != before.spans else None
-        raised = _alert(member, burst, settings) if burst else None
-    if settings.keep_text and settings.keep_excerpts and placement.takes_excerpt:
-        domains = dict.fromkeys(each.decode(errors="replace") for each in link_tokens(reading.links)[0])
-        excerpt = Excerpt(member.fingerprint.subject, reading.opening, tuple(domains)[:MAX_LINK_DOMAINS])
-    return Consequences(ruling, tally, raised, excerpt, settings.record_age)
-
-
-def _alert(member: Member, burst: alerts.Burst, settings: Settings) -> RaisedAlert:
-    now, subject = member.arrival / 1e6, member.fingerprint.subject
-    alert = Alert(now, member.batch_id, member.user, member.client_address, *burst, subject, member.sender)
-    return RaisedAlert(new_key(now), alert, for_webhook=bool(settings.webhook_url))
-
-
-def assignment_of(facts: Facts, ruling: Ruling, alert: RaisedAlert | None) -> Assignment:
+def assignment_of(facts: Facts, ruling: Ruling, alerts: Sequence[RaisedAlert]) -> Assignment:
     member, batch = facts.member, facts.batch
     return Assignment(
         mail_id=public_id(facts.stream, member.id),
@@ -104,5 +107,5 @@ def assignment_of(facts: Facts, ruling: Ruling, alert: RaisedAlert | None) -> As
         score=member.score,
         action=ruling.action,
         reason=ruling.reason,
-        alert_id=public_id(facts.stream, alert.key) if alert else None,
+        alert_id=public_id(facts.stream, alerts[0].key) if alerts else None,
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from mailflock.mail.envelope import Envelope
+from mailflock.window.member import Action
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,3 +17,5 @@ class Submission:
     """The key was made from the mail itself, so a retry with other trace headers is still the same mail."""
     earlier_stream: str | None = None
     """Another stream that may have taken this mail before, in which case it stays there."""
+    filter_action: Action | None = None
+    """What the site's filter does with the mail, whatever the answer."""

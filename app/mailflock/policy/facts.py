@@ -1,9 +1,10 @@
 """All that the policy knows when it decides a mail's action."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from mailflock.window.batch import Batch
-from mailflock.window.member import Member
+from mailflock.window.member import Action, Member
 from mailflock.window.pin import Verdict
 
 
@@ -17,5 +18,8 @@ class Facts(NamedTuple):
     """The batch's, if one is in force."""
     pinned_score: float | None
     """Against the mails that the verdict was given on."""
-    has_own_content: bool
-    """Whether the match is in what the mail says. Only worked out where the mail could be held back."""
+    has_own_content: Callable[[], bool]
+    """Whether the match is in what the mail says. It costs as much as scoring, so it is asked last."""
+    account_verdict: Verdict | None = None
+    filter_action: Action | None = None
+    """What the site's filter does with the mail, whatever is decided here."""

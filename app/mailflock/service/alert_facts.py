@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from mailflock.window.ids import public_id
-from mailflock.window.records.alerts import Alert
+from mailflock.window.records.alerting.alerts import Alert, Kind
 
 
 class AlertFacts(BaseModel):
@@ -20,6 +20,9 @@ class AlertFacts(BaseModel):
     since: datetime
     subject: str
     sender: str | None
+    kind: Kind = Field(description="`burst` of one batch, an `account`'s own total, or a `rule`'s verdict.")
+    rule: str | None
+    detail: str = Field(description="The rule's action and evidence, or the account's usual volume.")
 
     @classmethod
     def of(cls, key: bytes, alert: Alert, stream: str) -> Self:
@@ -34,4 +37,7 @@ class AlertFacts(BaseModel):
             since=datetime.fromtimestamp(alert.since, UTC),
             subject=alert.subject,
             sender=alert.sender or None,
+            kind=alert.kind,
+            rule=alert.rule or None,
+            detail=alert.detail,
         )

@@ -39,6 +39,13 @@ class Metrics:
         ["stream", "action", "state"],
         registry=REGISTRY,
     )
+    reports = Counter("mailflock_reports", "Users' reports", ["stream", "kind", "outcome"], registry=REGISTRY)
+    taken_back = Counter(
+        "mailflock_taken_back",
+        "Mails that an operator recalled, restored, released or deleted",
+        ["stream", "event"],
+        registry=REGISTRY,
+    )
     shed = Counter("mailflock_shed_requests", "Requests refused because of overload", registry=REGISTRY)
 
     def __init__(self, streams: Sequence[Stream]) -> None:

@@ -11,8 +11,8 @@ import httpx
 from mailflock.service.alert_facts import AlertFacts
 from mailflock.service.metrics import WEBHOOK_POSTS
 from mailflock.service.service import Service
-from mailflock.window.records.alerts import ALERTS
-from mailflock.window.records.outbox import claim_due, settle
+from mailflock.window.records.alerting.alerts import ALERTS
+from mailflock.window.records.alerting.outbox import claim_due, settle
 
 log = logging.getLogger("mailflock")
 

@@ -12,10 +12,12 @@ DEFAULT_STREAM = "default"
 # Far beyond the scores of any trained model.
 _MAX_STRICTNESS = 1000
 
+Role = Literal["submit", "report", "admin"]
+
 
 class Token(Section):
     token: Secret
-    role: Literal["submit", "admin"]
+    role: Role
     streams: tuple[StreamName, ...] | None = None
     name: str = Field("", max_length=100)
     """For the audit trail."""
@@ -71,14 +73,16 @@ class CoreSettings(Section):
         (), description="Further names to accept in Host and Origin headers, such as a reverse proxy's."
     )
     submit_token: Secret | None = Field(None, description="Lets a client post mail, and read the metrics.")
+    report_token: Secret | None = Field(None, description="Lets a client pass on users' reports.")
     admin_token: Secret | None = Field(None, description="Lets a client do everything.")
     tokens: tuple[Token, ...] = Field((), description="Further tokens, which can be limited to streams.")
 
     @property
     def all_tokens(self) -> list[Token]:
         submit = [Token(token=self.submit_token, role="submit")] if self.submit_token else []
+        report = [Token(token=self.report_token, role="report")] if self.report_token else []
         admin = [Token(token=self.admin_token, role="admin")] if self.admin_token else []
-        return [*submit, *admin, *self.tokens]
+        return [*submit, *report, *admin, *self.tokens]
 
     @model_validator(mode="after")
     def _check_tokens(self) -> Self:

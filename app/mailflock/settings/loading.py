@@ -5,13 +5,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from mailflock.errors import InputError
 from mailflock.settings.core import CoreSettings
 from mailflock.settings.milter import MilterSettings
-from mailflock.settings.policy import PolicySettings
+from mailflock.settings.policy import PolicySettings, Rule
 
 ENV_PREFIX = "MAILFLOCK_"
 CONFIG_VARIABLE = ENV_PREFIX + "CONFIG"
@@ -36,21 +36,34 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     try:
         return Settings.model_validate((_read_toml(config) if config else {}) | variables | given)
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-        problem = problem.removeprefix("Value error, ")
-        if not first["loc"]:
-            raise InputError(f"bad settings: {problem}") from error
-        name = str(first["loc"][0])
+        name = str(next(iter(error.errors()[0]["loc"]), ""))
         source = f"--{name}" if name in given else ENV_PREFIX + name.upper() if name in variables else config
-        where = ".".join(map(str, first["loc"]))
-        raise InputError(f"bad setting {where} (from {source}): {problem}") from error
+        raise _bad_setting(error, source) from error
+
+
+def load_rules(path: Path) -> tuple[Rule, ...]:
+    """Those of a settings file, or of a file that has nothing else."""
+    if not (rules := _read_toml(path).get("rules")):
+        raise InputError(f"{path} has no [[rules]]")
+    try:
+        return TypeAdapter(tuple[Rule, ...]).validate_python(rules)
+    except ValidationError as error:
+        raise _bad_setting(error, path, "rules") from error
 
 
 def unknown_variables() -> list[str]:
     """Variables that look like settings and are none. No error, as Kubernetes makes such names by itself."""
     known = {CONFIG_VARIABLE, *(ENV_PREFIX + name.upper() for name in Settings.model_fields)}
     return sorted(name for name in os.environ if name.startswith(ENV_PREFIX) and name not in known)
+
+
+def _bad_setting(error: ValidationError, source: object, *within: str) -> InputError:
+    first = error.errors()[0]
+    problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+    where, problem = ".".join(map(str, (*within, *first["loc"]))), problem.removeprefix("Value error, ")
+    return InputError(
+        f"bad setting {where} (from {source}): {problem}" if where else f"bad settings: {problem}"
+    )
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -27,6 +27,12 @@ def _address(text: str) -> str:
     return text
 
 
+def _header(text: str) -> str:
+    if not re.fullmatch(r"[!-9;-~]+: *[!-~][ -~]*", text) or text.lower().startswith("x-mailflock-"):
+        raise ValueError(f"{text!r} is not the start of a filter's header, such as 'X-Spam: Yes'")
+    return text
+
+
 def _mode(value: Any) -> Any:
     # As a number, 660 and 0o660 could not be told apart from what was meant.
     if not isinstance(value, str) or not re.fullmatch(r"0?[0-7]{3}", value):
@@ -50,6 +56,11 @@ class MilterSettings(CoreSettings):
     )
     milter_stream: StreamName = Field(
         DEFAULT_STREAM, description="One of `streams`, for the milter's mail that is not outbound."
+    )
+    milter_spam_header: Annotated[str, AfterValidator(_header)] | None = Field(
+        None,
+        description="How the header starts that [your filter adds to spam](evidence.md#the-filters-finding),"
+        " such as `X-Spam: Yes`.",
     )
     milter_deadline: Seconds = Field(
         2, description="How long the milter may take over a mail once it has it."

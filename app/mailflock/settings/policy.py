@@ -1,5 +1,7 @@
 """The settings that decide what is done with a mail: rules, exemptions and alerts."""
 
+import re
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, model_validator
@@ -12,6 +14,7 @@ from mailflock.window.distinct import RECENT_KEPT
 _Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Name = Annotated[str, Field(min_length=1), _Lowered]
 _Count = Annotated[int, Field(ge=1, strict=True)]
+_Share = Annotated[float, Field(gt=0, le=1)]
 _PRIVATE = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "::1/128", "fc00::/7")
 
 
@@ -20,6 +23,12 @@ def _domain(text: str) -> str:
     if "." not in domain or not domain.replace(".", "").replace("-", "").isalnum():
         raise ValueError(f"{text!r} is not a domain such as bank.example, which covers its subdomains too")
     return domain
+
+
+def _trap(text: str) -> str:
+    if not re.fullmatch(r"[^\s@<>]*@[^\s@<>]+", text):
+        raise ValueError(f"{text!r} is neither an address nor a whole domain, such as @old.example")
+    return text
 
 
 class Rule(Section):
@@ -35,11 +44,24 @@ class Rule(Section):
     min_client_addresses: _Count | None = Field(None, le=RECENT_KEPT)
     min_size: _Count | None = None
     min_recipients: _Count | None = None
+    min_flagged: _Count | None = None
+    min_flagged_share: _Share | None = None
+    min_traps: _Count | None = None
+    min_spam_reports: _Count | None = None
+    min_reported_share: _Share | None = None
+    max_ham_reports: int | None = Field(None, ge=0, strict=True)
+    max_trap_share: float | None = Field(None, ge=0, le=1)
+    verdict_for: Seconds | None = None
+
+    @cached_property
+    def asks_for_evidence(self) -> bool:
+        counts = (self.min_flagged, self.min_traps, self.min_spam_reports)
+        return any((*counts, self.min_flagged_share, self.min_reported_share))
 
     @model_validator(mode="after")
     def _spares_lone_mail(self) -> Self:
         minimums = [value for name, value in self if name.startswith("min_")]
-        if max(filter(None, minimums), default=0) < 2:
+        if max(filter(None, minimums), default=0) < 2 and not self.asks_for_evidence:
             raise ValueError("the rule would apply to every mail; give a minimum above 1, such as min_mails")
         return self
 
@@ -51,6 +73,10 @@ class PolicySettings(CoreSettings):
         ge=0,
         allow_inf_nan=False,
         description="The score that a mail needs to be held, deferred or rejected. A weaker match is tagged.",
+    )
+    trap_addresses: Listed[Annotated[_Name, AfterValidator(_trap)]] = Field(
+        (),
+        description="[Addresses that only spam is sent to](evidence.md#traps), or `@domain`.",
     )
     exempt_users: Listed[_Name] = Field((), description="Authenticated users that nothing holds back.")
     exempt_networks: Listed[Network] = Field((), description="Client networks that nothing holds back.")
@@ -65,7 +91,14 @@ class PolicySettings(CoreSettings):
     alert_recipients: int = Field(
         200,
         ge=0,
-        description="Alert when one sender's outbound batch has this many recipients. 0 for never.",
+        description="Alert when one sender's outbound batch has this many recipients. 0 turns off these"
+        " alerts, and those on accounts.",
+    )
+    account_alert_recipients: int = Field(
+        500, ge=0, description="Alert when an account's mail, of any batches, has this many. 0 for never."
+    )
+    account_alert_factor: float = Field(
+        3, ge=1, le=1000, description="It must also have this many times the account's usual volume."
     )
     alert_within: Seconds = Field(3600, description="The time over which those recipients are counted.")
     alert_networks: Listed[Network] = Field(
@@ -77,7 +110,8 @@ class PolicySettings(CoreSettings):
     webhook_url: HttpUrl | None = Field(None, repr=False, description="Where each alert is posted.")
     webhook_secret: Secret | None = Field(None, description="Signs those posts.")
     record_age: Seconds = Field(
-        90 * 86400, description="How long alerts, the audit trail and the queue ids of held mail are kept."
+        90 * 86400,
+        description="How long alerts, reports, the audit trail, and held and recalled mail are listed.",
     )
 
     @model_validator(mode="after")

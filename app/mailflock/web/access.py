@@ -4,7 +4,7 @@ import hmac
 import ipaddress
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
@@ -12,7 +12,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mailflock.settings import Settings
-from mailflock.settings.core import Token
+from mailflock.settings.core import Role, Token
 from mailflock.web.problems import problem, respond
 
 
@@ -53,14 +53,21 @@ def _name_in(authority: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    is_admin: bool = True
+    role: Role = "admin"
     streams: tuple[str, ...] | None = None
     """None for all."""
     name: str = "anonymous"
 
     @classmethod
     def holding(cls, token: Token) -> Self:
-        return cls(token.role == "admin", token.streams, token.name or token.role)
+        return cls(token.role, token.streams, token.name or token.role)
+
+    def having(self, role: Role) -> Self:
+        """An admin has every role."""
+        if self.role not in (role, "admin"):
+            needed = "an admin token" if role == "admin" else f"a {role} or admin token"
+            raise HTTPException(403, f"this needs {needed}, and a {self.role} token was sent")
+        return self
 
     def may_use(self, stream: str) -> bool:
         return self.streams is None or stream in self.streams
@@ -97,10 +104,13 @@ SECURITY: list[dict[str, list[str]]] = [{_BEARER.scheme_name: []}]
 """For the OpenAPI entry of a route that calls `caller_of` itself."""
 
 
-async def _admin(caller: AnyCaller) -> Caller:
-    if not caller.is_admin:
-        raise HTTPException(403, "this needs an admin token, and a submit token was sent")
-    return caller
+def _having(role: Role) -> Any:
+    async def checked(caller: AnyCaller) -> Caller:
+        return caller.having(role)
+
+    return Depends(checked)
 
 
-Admin = Annotated[Caller, Depends(_admin)]
+Admin = Annotated[Caller, _having("admin")]
+Submitter = Annotated[Caller, _having("submit")]
+Reporter = Annotated[Caller, _having("report")]

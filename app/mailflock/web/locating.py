@@ -2,6 +2,7 @@
 
 from fastapi import HTTPException, Request
 
+from mailflock.operations.covering import Cover
 from mailflock.service.service import Service
 from mailflock.web.access import Caller
 from mailflock.window.batch import LoadedBatch
@@ -52,3 +53,7 @@ async def load_mail(service: Service, mail_id: str, caller: Caller) -> tuple[Str
 def author_of(request: Request, caller: Caller, note: str) -> Author:
     name = f"{caller.name} from {request.client.host}" if request.client else caller.name
     return Author(name, note, service_of(request).settings.record_age)
+
+
+def cover_of(service: Service, batch_id: str, caller: Caller) -> Cover:
+    return Cover(*locate(service, "batch", batch_id, caller), streams_for(service, None, caller))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mailflock.window import distinct
 from mailflock.window.member import Member
 
-_ITEM = struct.Struct(">BdIIH")
+_ITEM = struct.Struct(">BdIIH??")
 
 
 class Rank(IntEnum):
@@ -36,6 +36,8 @@ class Join(NamedTuple):
     sender: int
     client: int
     recipients: int
+    is_flagged: bool
+    is_trapped: bool
 
     def packed(self) -> bytes:
         return _ITEM.pack(Rank.MAIL, *self)
@@ -46,7 +48,8 @@ def join_of(member: Member) -> Join:
         distinct.hashed(member.sender or member.mail_from),
         distinct.hashed(member.client_address),
     )
-    return Join(member.time, sender, client, len(member.recipients))
+    findings = (each and not member.is_weak for each in (member.is_flagged, member.is_trapped))
+    return Join(member.time, sender, client, len(member.recipients), *findings)
 
 
 def joins_in(backlog: bytes) -> list[Join]:
@@ -54,7 +57,7 @@ def joins_in(backlog: bytes) -> list[Join]:
 
 
 def new_claim(rank: Rank) -> bytes:
-    return _ITEM.pack(rank, time.time(), 0, 0, 0)
+    return _ITEM.pack(rank, time.time(), 0, 0, 0, False, False)
 
 
 def claims_in(backlog: bytes) -> bytes:

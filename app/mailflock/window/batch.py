@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from mailflock.store.items import ID_BYTES
 from mailflock.window import distinct
 from mailflock.window.backlog import Join, Rank, claim_on
+from mailflock.window.evidence import NO_EVIDENCE, Evidence
 from mailflock.window.member import HOLDING_BACK, Action, Member
-from mailflock.window.pin import Pin
+from mailflock.window.pin import Pin, Verdict
 
 # Early exemplars keep a batch from drifting; recent ones follow a template as its sender changes it.
 EARLY_EXEMPLARS = 2
@@ -60,10 +61,13 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
     """By the hash of a sender, where its tally starts from. That of the first mail needs no other record."""
     merging: Merging | None = None
     """While its mails are being moved to another batch, which takes the new ones."""
+    evidence: Evidence = NO_EVIDENCE
+    is_overruled: bool = False
+    """A person has lifted a rule's verdict. The evidence is still there, and must not bring it back."""
 
     def joined_by(self, joins: Sequence[Join]) -> "Batch":
         """With one or more mails counted."""
-        times, senders, clients, recipients = zip(*joins, strict=True)
+        times, senders, clients, recipients, flagged, trapped = zip(*joins, strict=True)
         last_time, minutes, counts = (
             max(self.last_time, *times),
             [int(at // 60) for at in times],
@@ -83,6 +87,7 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
             client_sample=distinct.sampled(self.client_sample, clients),
             recent_senders=distinct.noted(self.recent_senders, zip(senders, minutes, strict=True)),
             recent_clients=distinct.noted(self.recent_clients, zip(clients, minutes, strict=True)),
+            evidence=self.evidence.plus(Evidence(sum(flagged), sum(trapped))),
         )
 
     def counting(self, other: "Batch") -> "Batch":
@@ -99,6 +104,8 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
             client_sample=distinct.sampled(self.client_sample, other.client_sample),
             recent_senders=distinct.noted(self.recent_senders, other.recent_senders.items()),
             recent_clients=distinct.noted(self.recent_clients, other.recent_clients.items()),
+            evidence=self.evidence.plus(other.evidence),
+            is_overruled=self.is_overruled or other.is_overruled,
         )
 
     @property
@@ -125,7 +132,7 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
         """Orders batches as `rate` does at any time, yet changes only when a mail joins."""
         last = self.last_time // 60
         faded = sum(count * _FADE ** (last - minute) for minute, count in self.minutes.items())
-        return last / _RATE_MINUTES + math.log(faded)
+        return last / _RATE_MINUTES + math.log(faded) if faded else -math.inf
 
 
 def trimmed(exemplars: tuple[bytes, ...]) -> tuple[bytes, ...]:
@@ -164,9 +171,14 @@ class LoadedBatch(NamedTuple):
         return self.pin.members if self.pin else []
 
     @property
+    def verdict(self) -> Verdict | None:
+        """The one in force."""
+        return self.pin.verdict_at(time.time()) if self.pin else None
+
+    @property
     def holds_back(self) -> Action | None:
         """The verdict that stops its mail, if it has one."""
-        verdict = self.pin.verdict_at(time.time()) if self.pin else None
+        verdict = self.verdict
         return verdict.action if verdict and verdict.action in HOLDING_BACK else None
 
 

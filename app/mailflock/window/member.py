@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -12,6 +12,10 @@ _CONCEALED = re.compile("#[0-9a-f]{16}")
 
 Action = Literal["allow", "tag", "hold", "defer", "reject"]
 HOLDING_BACK: tuple[Action, ...] = ("hold", "defer", "reject")
+
+
+def harshness(action: Action) -> int:
+    return get_args(Action).index(action)
 
 
 class Ruling(NamedTuple):
@@ -53,6 +57,15 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     """The keys of the blocks that its fingerprint counts as its own."""
     revision: int = 0
     """How often a mail with a retry key was stored anew."""
+    is_flagged: bool = False
+    """As spam, by the site's filter."""
+    is_trapped: bool = False
+    is_weak: bool = False
+    """It joined with less than the margin, so what is known of it says nothing of its batch."""
+    body_digest: int = 0
+    link_domains: tuple[str, ...] = ()
+    files: tuple[bytes, ...] = ()
+    """The SHA-256 of its first attachments."""
 
     @property
     def blocks(self) -> list[bytes]:
@@ -61,6 +74,10 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     @property
     def was_accepted(self) -> bool:
         return self.action not in ("defer", "reject")
+
+    @property
+    def was_delivered(self) -> bool:
+        return self.action not in HOLDING_BACK
 
     @property
     def ruling(self) -> Ruling:
@@ -72,6 +89,9 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
 
     def involves(self, address: str) -> bool:
         return not {address, concealed(address)}.isdisjoint(self.addresses)
+
+    def was_to(self, address: str) -> bool:
+        return address in self.recipients or concealed(address) in self.recipients
 
     def frozen(self) -> "Member":
         """For keeping past the window: of the envelope, only the digests that erasure needs."""
@@ -85,6 +105,7 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             recipients=tuple(map(concealed, self.recipients)),
             user=concealed(self.user),
             packed_blocks=self.packed_blocks,
+            is_weak=self.is_weak,
         )
 
     def without_text(self) -> "Member":
@@ -98,15 +119,26 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             recipients=tuple(map(concealed, self.recipients)),
             client_address=concealed(self.client_address),
             user=concealed(self.user),
+            link_domains=(),
         )
 
 
 def concealed(text: str) -> str:
-    return text if not text or _CONCEALED.fullmatch(text) else "#" + digest(text, 8).hex()
+    return text if not text or is_concealed(text) else "#" + digest(text, 8).hex()
+
+
+def is_concealed(text: str) -> bool:
+    return bool(_CONCEALED.fullmatch(text))
 
 
 def digest(text: str, size: int) -> bytes:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=size).digest()
+
+
+def mailbox_of(address: str) -> str:
+    """Without the tag after a plus sign, which anyone can vary."""
+    name, at, domain = bare(address).lower().partition("@")
+    return (name.partition("+")[0] or name) + at + domain
 
 
 def bare(text: str | None) -> str:

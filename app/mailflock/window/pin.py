@@ -19,6 +19,11 @@ class Verdict(msgspec.Struct, frozen=True):
     expires: float | None = None
     froze: tuple[bytes, ...] = ()
     """The mails that were pinned for it, which an undo takes out again."""
+    rule: str = ""
+    """The one that gave it, if no person did."""
+
+    def stands_at(self, now: float) -> bool:
+        return self.expires is None or now < self.expires
 
 
 class Pin(msgspec.Struct, frozen=True):
@@ -31,14 +36,15 @@ class Pin(msgspec.Struct, frozen=True):
     """The batches that were merged into this one."""
     lingers: float | None = None
     """Until when it stays after its verdict was taken away, so that this can be undone."""
+    is_borrowed: bool = False
+    """Its mails are those of a batch in another stream, whose verdict covers this one too."""
 
     @property
     def members(self) -> list[Member]:
         return [member for group in self.groups for member in group]
 
     def verdict_at(self, now: float) -> Verdict | None:
-        verdict = self.verdict
-        return verdict if verdict and (verdict.expires is None or now < verdict.expires) else None
+        return self.verdict if self.verdict and self.verdict.stands_at(now) else None
 
     def including(self, members: Iterable[Member]) -> "Pin":
         """With one more group, of those that are not pinned yet. The largest groups make room."""

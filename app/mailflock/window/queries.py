@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from mailflock.errors import StoreError
 from mailflock.store.postings import ids_in
@@ -130,3 +131,16 @@ def find_mails(window: Window, message_id: str, queue_id: str) -> list[Member]:
         and queue_id in ("", member.queue_id, member.former_queue_id)
     ]
     return sorted(found, key=sort_keys.arrival_entry)
+
+
+def member_pages(window: Window, loaded: LoadedBatch) -> Iterator[list[Member]]:
+    """In order of arrival."""
+    page = list_members(window, loaded, _MAILS_STEP, None)
+    yield page.items
+    while page.cursor:
+        page = list_members(window, loaded, _MAILS_STEP, page.cursor)
+        yield page.items
+
+
+def all_members(window: Window, loaded: LoadedBatch) -> Iterator[Member]:
+    return chain.from_iterable(member_pages(window, loaded))

@@ -1,5 +1,6 @@
 """The service as these commands reach it. They never open the store, so any host will do."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,8 +8,9 @@ from urllib.parse import quote
 
 import typer
 
-from mailflock.errors import InputError, MailflockError
+from mailflock.errors import InputError, MailflockError, StoreError
 from mailflock.settings import load_settings
+from mailflock.settings.core import Role
 
 if TYPE_CHECKING:
     import httpx
@@ -19,25 +21,40 @@ Url = Annotated[
 ]
 BatchId = Annotated[str, typer.Argument(metavar="BATCH", help="A batch's id.")]
 StreamName = Annotated[str, typer.Option(metavar="NAME", help="The stream.")]
+AnyStream = Annotated[str | None, typer.Option(metavar="NAME", help="The stream.", show_default="all")]
+Expiry = Annotated[str | None, typer.Option(metavar="TIME", help="Such as 12h or 7d.", show_default="never")]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="For the audit trail.", show_default=False)]
 Limit = Annotated[int, typer.Option(metavar="N", min=1, help="The most rows to show.")]
 
+# The most that the service takes in one note of held or recalled mail.
+MOST_AT_ONCE = 100
 # A merge of a very large batch answers only when it is done.
 _SECONDS = 300
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
+class AccessError(MailflockError):
+    """The token is missing or wrong."""
+
+
+_ERRORS = {403: AccessError, 500: MailflockError, 503: StoreError}
+
+
 class Client:
-    def __init__(self, config: Path | None, url: str | None) -> None:
+    def __init__(self, config: Path | None, url: str | None, role: Role = "admin") -> None:
         settings = load_settings(config, url=url)
         host = _WILDCARDS.get(settings.host, settings.host)
         self._url = str(
             settings.url or f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
         ).rstrip("/")
-        tokens = [each.token.get_secret_value() for each in settings.all_tokens if each.role == "admin"]
+        tokens = [
+            each.token.get_secret_value() for each in settings.all_tokens if each.role in (role, "admin")
+        ]
+        self._role = role
         self._headers = {"Authorization": f"Bearer {tokens[0]}"} if tokens else {}
 
     def ask(self, method: str, *path: str, body: object = None, **query: Any) -> "httpx.Response":
+        """A body of bytes goes as it is, and any other as JSON."""
         import httpx  # Here, so that a scan does not pay for it.
 
         url = "/".join([self._url, "v1", *(quote(each.strip(), safe="") for each in path)])
@@ -47,7 +64,8 @@ class Client:
                 method,
                 url,
                 params=given,
-                json=body,
+                content=body if isinstance(body, bytes) else None,
+                json=None if isinstance(body, bytes) else body,
                 headers=self._headers,
                 timeout=_SECONDS,
                 trust_env=self._url.startswith("https"),
@@ -55,14 +73,15 @@ class Client:
         except httpx.HTTPError as error:
             raise MailflockError(f"cannot reach the service at {self._url}: {error}; see --url") from error
         if answer.status_code == 401:
-            raise InputError("the service wants its admin token: set MAILFLOCK_ADMIN_TOKEN, or give --config")
+            variable = f"MAILFLOCK_{self._role.upper()}_TOKEN"
+            raise AccessError(f"the service wants its {self._role} token: set {variable}, or give --config")
         if answer.headers.get("content-type") == "application/problem+json":
-            raise InputError(answer.json()["detail"])
+            raise _ERRORS.get(answer.status_code, InputError)(answer.json()["detail"])
         if not answer.is_success:
             raise MailflockError(f"{self._url} answered {answer.status_code}; is that mailflock?")
         return answer
 
-    def items(self, *path: str, limit: int, **query: Any) -> Iterator[Any]:
+    def items(self, *path: str, limit: int = sys.maxsize, **query: Any) -> Iterator[Any]:
         cursor = None
         while limit > 0:
             page = self.ask("GET", *path, limit=min(limit, 1000), cursor=cursor, **query).json()

@@ -7,6 +7,7 @@ import typer
 from mailflock.cli.columns import minute, print_rows
 from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, Limit, StreamName, Url
+from mailflock.cli.terminal import counted
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.sort_keys import Sort
 
@@ -44,12 +45,18 @@ def batches(
 
 
 def alerts(limit: Limit = 20, url: Url = None, config: Config = None) -> None:
-    """List accounts and clients that sent one batch to too many recipients."""
+    """List senders with too many recipients, and verdicts that rules gave."""
+    shown = ("user", "client_address", "recipients", "batch_id", "subject", "detail")
     rows = [
-        (minute(a["raised_at"]), a["user"], a["client_address"], a["recipients"], a["batch_id"], a["subject"])
+        (
+            minute(a["raised_at"]),
+            (a["rule"] and f"rule {a['rule']}") or a["kind"],
+            *(a[name] for name in shown),
+        )
         for a in Client(config, url).items("alerts", limit=limit)
     ]
-    print_rows(("Time (UTC)", "Account", "Client", "Recipients", "Batch", "Subject"), rows, "No alerts.")
+    headings = ("Time (UTC)", "Kind", "Account", "Client", "Recipients", "Batch", "Subject", "Detail")
+    print_rows(headings, rows, "No alerts.")
 
 
 def audit(
@@ -61,10 +68,12 @@ def audit(
 ) -> None:
     """List who gave which verdict or made which correction."""
     rows = [
-        (minute(e["time"]), e["batch_id"], e["event"], _change(e), e["by"], e["note"])
+        (minute(e["time"]), e["batch_id"] or e["user"], e["event"], _change(e), e["by"], e["note"])
         for e in Client(config, url).items("audit", limit=limit, stream=stream, batch_id=batch)
     ]
-    print_rows(("Time (UTC)", "Batch", "Event", "Change", "By", "Note"), rows, "The audit trail is empty.")
+    print_rows(
+        ("Time (UTC)", "Batch or account", "Event", "Change", "By", "Note"), rows, "The audit trail is empty."
+    )
 
 
 def held(
@@ -100,4 +109,4 @@ def _action(verdict: Any) -> str:
 def _change(entry: Any) -> str:
     if entry["before"] or entry["after"]:
         return f"{_action(entry['before']) or 'none'} -> {_action(entry['after']) or 'none'}"
-    return entry["other_batch_id"] or ""
+    return counted(entry["mails"], "mail", "mails") if entry["mails"] else entry["other_batch_id"] or ""

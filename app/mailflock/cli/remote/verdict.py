@@ -6,7 +6,7 @@ import typer
 
 from mailflock.cli.columns import minute, print_rows
 from mailflock.cli.options import Config
-from mailflock.cli.remote.client import BatchId, Client, Limit, Note, StreamName, Url
+from mailflock.cli.remote.client import BatchId, Client, Expiry, Limit, Note, StreamName, Url
 from mailflock.cli.terminal import counted, inert
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.member import Action
@@ -23,15 +23,17 @@ def give(
     batch: BatchId,
     action: ActionName,
     note: Note = "",
-    expires_in: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Such as 12h or 7d.", show_default="never")
+    expires_in: Expiry = None,
+    streams: Annotated[
+        str | None, typer.Option(metavar="NAMES", help="Other streams to cover, with commas between them.")
     ] = None,
     url: Url = None,
     config: Config = None,
 ) -> None:
     """Give a verdict. It applies to the batch's next mail."""
-    body = {"action": action, "note": note, "expires_in": expires_in}
-    _show(batch, Client(config, url).ask("PUT", "batches", batch, "verdict", body=body).json())
+    names = None if streams is None else streams.replace(",", " ").split()
+    body = {"action": action, "note": note, "expires_in": expires_in, "streams": names}
+    show_verdict(batch, Client(config, url).ask("PUT", "batches", batch, "verdict", body=body).json())
 
 
 @app.command()
@@ -61,13 +63,13 @@ def preview(batch: BatchId, action: ActionName, url: Url = None, config: Config 
 def lift(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:
     """Take a verdict away. Mail that is held stays held."""
     Client(config, url).ask("DELETE", "batches", batch, "verdict", note=note)
-    _show(batch, None)
+    show_verdict(batch, None)
 
 
 @app.command()
 def undo(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:
     """Put back the verdict that stood before the last change."""
-    _show(
+    show_verdict(
         batch,
         Client(config, url).ask("POST", "batches", batch, "verdict", "undo", note=note).json()["verdict"],
     )
@@ -93,6 +95,8 @@ def list_all(
     print_rows(("Batch", "Verdict", "Given (UTC)", "Expires", "Subject", "Note"), rows, "No verdicts.")
 
 
-def _show(batch: str, verdict: Any) -> None:
+def show_verdict(name: str, verdict: Any) -> None:
     until = f" until {minute(verdict['expires_at'])} UTC" if verdict and verdict["expires_at"] else ""
-    print(f"{inert(batch)}: {verdict['action'] if verdict else 'no verdict'}{until}")
+    streams = verdict.get("streams", ()) if verdict else ()
+    where = f", in the streams {', '.join(streams)}" if len(streams) > 1 else ""
+    print(f"{inert(name)}: {verdict['action'] if verdict else 'no verdict'}{until}{where}")

@@ -19,21 +19,21 @@ async def give_verdict(context: SignedIn, named: str) -> Response:
     batch_id, form = context.stored_id("batch", named), await form_of(context.request, WantedVerdict)
     author = context.author(form.note)
     verdict = verdicts.new_verdict(form.action, author, form.expires_in)
-    await context.run(lambda: verdicts.give(context.stream, batch_id, verdict, author))
+    await context.run(lambda: context.cover(batch_id).give(verdict, author))
     return context.to_batch(batch_id, "set")
 
 
 @router.post("/batches/{named}/lift")
 async def lift_verdict(context: SignedIn, named: str) -> Response:
     batch_id = context.stored_id("batch", named)
-    await context.run(lambda: verdicts.lift(context.stream, batch_id, context.author("")))
+    await context.run(lambda: context.cover(batch_id).lift(context.author("")))
     return context.to_batch(batch_id, "lifted")
 
 
 @router.post("/batches/{named}/undo")
 async def undo_verdict(context: SignedIn, named: str) -> Response:
     batch_id = context.stored_id("batch", named)
-    await context.run(lambda: verdicts.undo(context.stream, batch_id, context.author("")))
+    await context.run(lambda: context.cover(batch_id).undo(context.author("")))
     return context.to_batch(batch_id, "undone")
 
 

@@ -18,7 +18,7 @@ from mailflock.operations.verdicts import with_verdicts
 from mailflock.window import sort_keys
 from mailflock.window.queries import BatchFilter, list_batches, list_members, search_mails
 from mailflock.window.records import audit
-from mailflock.window.records.alerts import latest_alerts
+from mailflock.window.records.alerting.alerts import latest_alerts
 from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.records import Page
 

@@ -12,7 +12,7 @@ from mailflock.operations.verdicts import with_verdicts
 from mailflock.web.schemas.facts import Cursor, from_cursor
 from mailflock.window.queries import BatchFilter, list_batches
 from mailflock.window.records import audit
-from mailflock.window.records.alerts import latest_alerts
+from mailflock.window.records.alerting.alerts import latest_alerts
 from mailflock.window.records.corrections import CORRECTIONS
 from mailflock.window.sort_keys import Sort
 

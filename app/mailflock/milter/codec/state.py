@@ -178,5 +178,6 @@ class Conversation:
             mail_from=mail.sender,
             recipients=tuple(mail.recipients),
             client_address=self._client_address,
+            spam=None,
             **self._client_macros | mail.macros,
         )

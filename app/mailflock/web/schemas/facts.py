@@ -33,6 +33,7 @@ class VerdictFacts(BaseModel):
     by: str
     given_at: datetime
     expires_at: datetime | None
+    rule: str | None = Field(None, description="The rule that gave it, if no person did.")
 
     @classmethod
     def of(cls, verdict: Verdict) -> Self:
@@ -42,6 +43,7 @@ class VerdictFacts(BaseModel):
             by=verdict.by,
             given_at=moment(verdict.time),
             expires_at=moment(verdict.expires) if verdict.expires else None,
+            rule=verdict.rule or None,
         )
 
 
@@ -62,6 +64,8 @@ class MailFacts(BaseModel):
     user: str | None
     action: Action
     reason: str
+    flagged: bool = Field(description="As spam, by the site's filter.")
+    trapped: bool = Field(description="It was sent to a trap.")
 
     @classmethod
     def of(cls, member: Member, stream: str) -> Self:
@@ -82,7 +86,16 @@ class MailFacts(BaseModel):
             user=member.user or None,
             action=member.action,
             reason=member.reason,
+            flagged=member.is_flagged,
+            trapped=member.is_trapped,
         )
+
+
+class EvidenceFacts(BaseModel):
+    flagged: int = Field(description="Mails that the site's filter found to be spam.")
+    traps: int = Field(description="Mails that were sent to a trap.")
+    spam_reports: int = Field(description="Users who reported it as spam.")
+    ham_reports: int = Field(description="Users who reported it as not spam.")
 
 
 class BatchFacts(BaseModel):
@@ -101,6 +114,7 @@ class BatchFacts(BaseModel):
     link_domains: list[str] = Field(description="Those of a few members.")
     verdict: VerdictFacts | None
     corrected: bool = Field(description="An operator has merged, split or confirmed it.")
+    evidence: EvidenceFacts
 
     @classmethod
     def of(cls, loaded: LoadedBatch, stream: str, now: float) -> Self:
@@ -122,6 +136,7 @@ class BatchFacts(BaseModel):
             link_domains=list(batch.link_domains),
             verdict=VerdictFacts.of(verdict) if verdict else None,
             corrected=bool(pin and pin.corrected),
+            evidence=EvidenceFacts(**batch.evidence._asdict()),
         )
 
 

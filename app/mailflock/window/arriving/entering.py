@@ -10,12 +10,17 @@ from mailflock.store.change import NO_REVISION, Change
 from mailflock.window import changes, common, index, sort_keys
 from mailflock.window.backlog import join_of
 from mailflock.window.batch import EARLY_EXEMPLARS, Batch, LoadedBatch, empty_batch, trimmed
+from mailflock.window.edits.pins import pin_for
 from mailflock.window.member import Member, Ruling
-from mailflock.window.records.alerts import RaisedAlert, add_alert
+from mailflock.window.pin import Verdict
+from mailflock.window.records.alerting.accounts import Accounted, write_account
+from mailflock.window.records.alerting.alerts import RaisedAlert, add_alert
+from mailflock.window.records.alerting.tallies import Tallied, write_tally
 from mailflock.window.records.aliases import ALIASES
+from mailflock.window.records.audit import Author
 from mailflock.window.records.excerpts import EXCERPTS, EXCERPTS_PER_BATCH, MAX_LINK_DOMAINS, Excerpt
 from mailflock.window.records.held import add_held
-from mailflock.window.records.tallies import Tallied, write_tally
+from mailflock.window.records.pinned_batches import repinned
 from mailflock.window.stream import Neighbourhood
 
 # How often a mail that would open a batch looks again because its keys changed meanwhile. This is
@@ -49,7 +54,10 @@ class Consequences(NamedTuple):
 
     ruling: Ruling
     tally: Tallied | None = None
-    alert: RaisedAlert | None = None
+    account: Accounted | None = None
+    verdict: Verdict | None = None
+    """One that a rule gives its batch."""
+    alerts: tuple[RaisedAlert, ...] = ()
     excerpt: Excerpt | None = None
     record_age: float = 0.0
     alias: bytes = b""
@@ -75,7 +83,9 @@ def placed(
 def entering(placement: Placement, decided: Consequences | None = None, attempt: int = 0) -> Change | None:
     """None for a retry that changes nothing."""
     member, batch, target, near = placement
-    ruling, tally, alert, excerpt, record_age, alias = decided or Consequences(member.ruling)
+    ruling, tally, account, verdict, alerts, excerpt, record_age, alias = decided or Consequences(
+        member.ruling
+    )
     if ruling != member.ruling:
         member = replace(member, action=ruling.action, reason=ruling.reason)
     if member == near.earlier_try:
@@ -85,6 +95,8 @@ def entering(placement: Placement, decided: Consequences | None = None, attempt:
     if excerpt:
         domains = tuple(dict.fromkeys(excerpt.link_domains + batch.link_domains))[:MAX_LINK_DOMAINS]
         batch = replace(batch, excerpted=(*batch.excerpted, member.id), link_domains=domains)
+    if verdict:
+        batch = replace(batch, pinned=True)
 
     if near.earlier_try:
         change = changes.retried(near.earlier_try, member)
@@ -92,7 +104,7 @@ def entering(placement: Placement, decided: Consequences | None = None, attempt:
         change = changes.entering(member, target, batch, near.postings)
         change.postings += common.sightings(member, member.id in batch.exemplars, near.blocks)
         change.expected_postings = _must_not_change(member, near, attempt)
-        if target.exemplars and target.batch.size >= sort_keys.MIN_LISTED_SIZE and not excerpt:
+        if target.exemplars and target.batch.size >= sort_keys.MIN_LISTED_SIZE and not (excerpt or verdict):
             change.or_backlog[batch.id] = join_of(member).packed()
             if target.claim:
                 change.expected_revisions[batch.id] = NO_REVISION
@@ -100,7 +112,15 @@ def entering(placement: Placement, decided: Consequences | None = None, attempt:
         write_tally(change, batch.id, tally)
     if excerpt:
         EXCERPTS.put(change, member.id, excerpt)
-    if alert:
+    if account:
+        write_account(change, account)
+    if verdict:
+        pin = pin_for(target._replace(exemplars=[*target.exemplars, member]), verdict)
+        repinned(change, batch, target.pin, pin)
+        Author(verdict.by, verdict.note, record_age).sign(
+            change, batch.id, "set", target.verdict, pin.verdict
+        )
+    for alert in alerts:
         add_alert(change, alert, record_age)
     if alias:
         ALIASES.put(change, alias, batch.id, time.time() + record_age)

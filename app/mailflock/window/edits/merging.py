@@ -4,7 +4,6 @@ The members move a few at a time, and each step leaves both batches whole. The f
 and sends new mail to the target. If a merge is interrupted, asking for it again finishes it.
 """
 
-import time
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,6 +13,7 @@ from mailflock.store.change import Change
 from mailflock.window import changes
 from mailflock.window.batch import Batch, LoadedBatch, Merging
 from mailflock.window.edits.confirming import corrected_pin
+from mailflock.window.edits.reporting import reports_moved
 from mailflock.window.ids import public_id
 from mailflock.window.member import Member
 from mailflock.window.pin import Pin
@@ -23,6 +23,7 @@ from mailflock.window.records.audit import Author
 from mailflock.window.records.corrections import add_correction
 from mailflock.window.records.held import held_under
 from mailflock.window.records.pinned_batches import repinned
+from mailflock.window.records.reports import REPORTS
 from mailflock.window.stream import Stream
 
 # Keeps a Redis script to a few milliseconds.
@@ -46,52 +47,46 @@ def merging(stream: Stream, source: LoadedBatch, target: LoadedBatch, author: Au
             key = begun.correction
     if not key:
         pin, key = _announce(change, source, target, author)
+    reports = REPORTS.page(stream.window, source.batch.id, _STEP, None)
     # Of those listed, some may have joined since the batch was read.
-    members = list_members(stream.window, source, _STEP, None, descending=True).items[
-        : source.batch.in_window
-    ]
-    _move(change, stream, members, source, target, pin, key)
+    listed = list_members(stream.window, source, _STEP, None, descending=True).items[: source.batch.in_window]
+    # The batch goes with its last mail, so its reports move first.
+    members = [] if reports.cursor else listed
+    left, grown = _moved(change, stream, members, source, target)
+    left, grown = reports_moved(stream.window, change, dict(reports.items), left, grown)
+    if not reports.cursor and len(members) == source.batch.in_window:
+        left, grown = repinned(change, left, source.pin, None), _with_history(grown, left)
+        ALIASES.put(change, source.batch.id, target.batch.id)
+    else:
+        left = replace(left, size=left.size - len(members), merging=Merging(target.batch.id, key))
+        grown = replace(grown, size=grown.size + len(members))
+    changes.replace_batch(change, source, left)
+    changes.replace_batch(
+        change, target, grown if pin is target.pin else repinned(change, grown, target.pin, pin)
+    )
     return MergeStep(change, key, source.batch.id in change.drop_batches)
 
 
 def _announce(change: Change, source: LoadedBatch, target: LoadedBatch, author: Author) -> tuple[Pin, bytes]:
-    pin, now = corrected_pin(target), time.time()
+    pin = corrected_pin(target)
     pin = replace(pin, merged=(*pin.merged, *held_under(source)))
     for group in corrected_pin(source).groups:
         pin = pin.including(group)
-    if source.pin and not pin.verdict_at(now) and (verdict := source.pin.verdict_at(now)):
+    if (verdict := source.verdict) and (not (own := target.verdict) or (own.rule and not verdict.rule)):
         pin = replace(pin, verdict=verdict, lingers=None)
-        author.sign(change, target.batch.id, "inherited", None, verdict, source.batch.id)
+        author.sign(change, target.batch.id, "inherited", own, verdict, source.batch.id)
     author.sign(change, source.batch.id, "merged", other_batch_id=target.batch.id)
     sides = [(each.batch.id, each.pinned + each.exemplars) for each in (source, target)]
     return pin, add_correction(change, "merge", author, *sides)
 
 
-def _move(
-    change: Change,
-    stream: Stream,
-    members: list[Member],
-    source: LoadedBatch,
-    target: LoadedBatch,
-    pin: Pin | None,
-    key: bytes,
-) -> None:
+def _moved(
+    change: Change, stream: Stream, members: list[Member], source: LoadedBatch, target: LoadedBatch
+) -> tuple[Batch, Batch]:
     exemplars = [each for each in reversed(members) if each.id in source.batch.exemplars]
     left = changes.taken_from(change, members, source, stream.heirs(source.batch, members))
     exemplars = exemplars or ([] if target.exemplars else members[:1])
-    grown = changes.given_to(change, members, source.batch, target, exemplars)
-    if len(members) == source.batch.in_window:
-        left, grown = repinned(change, left, source.pin, None), _with_history(grown, source.batch)
-        ALIASES.put(change, source.batch.id, target.batch.id)
-    else:
-        left, grown = (
-            replace(left, size=left.size - len(members), merging=Merging(target.batch.id, key)),
-            replace(grown, size=grown.size + len(members)),
-        )
-    changes.replace_batch(change, source, left)
-    changes.replace_batch(
-        change, target, grown if pin is target.pin else repinned(change, grown, target.pin, pin)
-    )
+    return left, changes.given_to(change, members, source.batch, target, exemplars)
 
 
 def _with_history(batch: Batch, source: Batch) -> Batch:

@@ -1,18 +1,40 @@
 """Giving a batch another pin, as a verdict does."""
 
+import time
+
+from msgspec.structs import replace
+
 from mailflock.store.change import Change
-from mailflock.window.batch import LoadedBatch
+from mailflock.window.batch import Batch, LoadedBatch
 from mailflock.window.changes import replace_batch
-from mailflock.window.pin import Pin
+from mailflock.window.pin import Pin, Verdict
 from mailflock.window.records.audit import Author, Event
 from mailflock.window.records.pinned_batches import repinned
 
 
+def pin_for(loaded: LoadedBatch, verdict: Verdict) -> Pin:
+    """A verdict is about the batch as it is now, so today's exemplars are frozen."""
+    pin = loaded.pin or Pin()
+    if pin.lingers and not (pin.corrected or pin.is_borrowed) and loaded.exemplars:
+        pin = Pin()
+    known = {each.id for each in pin.members}
+    froze = tuple(each.id for each in loaded.exemplars if known and each.id not in known)
+    return replace(pin.including(loaded.exemplars), verdict=replace(verdict, froze=froze), lingers=None)
+
+
 def replacing_pin(loaded: LoadedBatch, pin: Pin | None, event: Event, author: Author) -> Change:
     """Puts another pin in place, and any change of verdict in the audit trail."""
-    change = Change()
-    replace_batch(change, loaded, repinned(change, loaded.batch, loaded.pin, pin))
+    change, batch = Change(), loaded.batch
     before, after = (each.verdict if each else None for each in (loaded.pin, pin))
+    if before and before.rule and event in ("lifted", "undone"):
+        batch = replace(batch, is_overruled=True)
+    replace_batch(change, loaded, repinned(change, batch, loaded.pin, pin))
     if before != after:
         author.sign(change, loaded.batch.id, event, before, after)
     return change
+
+
+def unseen_batch(batch_id: bytes) -> LoadedBatch:
+    """One of which a stream has had no mail yet."""
+    now = time.time()
+    return LoadedBatch(Batch(batch_id, first_time=now, last_time=now), [])

@@ -10,6 +10,7 @@ from mailflock.store.change import Change
 from mailflock.window import changes
 from mailflock.window.backlog import join_of
 from mailflock.window.batch import MAX_EXEMPLARS, Batch, LoadedBatch, empty_batch
+from mailflock.window.edits.reporting import reports_moved
 from mailflock.window.ids import public_id
 from mailflock.window.member import Member
 from mailflock.window.pin import Pin
@@ -19,6 +20,8 @@ from mailflock.window.records.corrections import add_correction
 from mailflock.window.records.excerpts import EXCERPTS, MAX_LINK_DOMAINS
 from mailflock.window.records.held import move_held
 from mailflock.window.records.pinned_batches import repinned
+from mailflock.window.records.recalls import move_recalls
+from mailflock.window.records.reports import REPORTS
 from mailflock.window.stream import Stream
 
 # A split is one commit, which has to stay short.
@@ -51,13 +54,16 @@ def splitting(
 
     left = _recounted(stream, source, changes.taken_from(change, members, source, heirs), members)
     left = _with_own_links(stream, left)
-    changes.replace_batch(change, source, repinned(change, left, source.pin, pin))
     exemplars = members[-MAX_EXEMPLARS:]
     made = changes.given_to(change, members, source.batch, target, exemplars).counting(_history(members))
-    made = _with_own_links(stream, made)
+    gone = {each.id for each in members}
+    reports = {key: each for key, each in REPORTS.scan(stream.window, left.id) if each.mail_id in gone}
+    left, made = reports_moved(stream.window, change, reports, left, _with_own_links(stream, made))
+    changes.replace_batch(change, source, repinned(change, left, source.pin, pin))
     changes.replace_batch(change, target, repinned(change, made, None, new_pin))
     for member in members:
         move_held(stream.window, change, member, source, made.id)
+        move_recalls(stream.window, change, member, source, made.id)
 
     key = add_correction(change, "split", author, (made.id, members), (left.id, pin.members))
     author.sign(change, left.id, "split", other_batch_id=made.id)
@@ -95,6 +101,7 @@ def _recounted(stream: Stream, source: LoadedBatch, left: Batch, gone: list[Memb
             blank = Batch(
                 left.id, exemplars=left.exemplars, in_window=left.in_window, excerpted=left.excerpted
             )
+            blank = replace(blank, evidence=left.evidence.reports, is_overruled=left.is_overruled)
             return replace(blank, tallies=left.tallies, merging=left.merging).counting(_history(staying))
     taken = _history(gone)
     minutes = {
@@ -105,4 +112,5 @@ def _recounted(stream: Stream, source: LoadedBatch, left: Batch, gone: list[Memb
         size=left.size - taken.size,
         recipients=left.recipients - taken.recipients,
         minutes=minutes or left.minutes,
+        evidence=left.evidence.less(taken.evidence),
     )

@@ -12,7 +12,20 @@ from mailflock.window.records.records import Page, Records, time_key
 from mailflock.window.stored import Window
 
 Event = Literal[
-    "set", "lifted", "undone", "expired", "inherited", "merged", "split", "confirmed", "withdrawn", "erased"
+    "set",
+    "lifted",
+    "undone",
+    "expired",
+    "inherited",
+    "merged",
+    "split",
+    "confirmed",
+    "withdrawn",
+    "erased",
+    "recalled",
+    "restored",
+    "released",
+    "deleted",
 ]
 
 
@@ -25,6 +38,10 @@ class Entry(msgspec.Struct, frozen=True):
     before: Verdict | None = None
     after: Verdict | None = None
     other_batch_id: bytes = b""
+    user: str = ""
+    """The account, if the entry is about one. It then has no batch."""
+    mails: int = 0
+    """How many were recalled, restored, released or deleted."""
 
 
 _BY_TIME = Records("audit", Entry)
@@ -47,9 +64,12 @@ class Author:
         before: Verdict | None = None,
         after: Verdict | None = None,
         other_batch_id: bytes = b"",
+        *,
+        user: str = "",
+        mails: int = 0,
     ) -> None:
         now = time.time()
-        entry = Entry(now, batch_id, event, self.name, self.note, before, after, other_batch_id)
+        entry = Entry(now, batch_id, event, self.name, self.note, before, after, other_batch_id, user, mails)
         _BY_TIME.put(change, time_key(now) + batch_id + event.encode(), entry, now + self.record_age)
         for each in filter(None, (batch_id, other_batch_id)):
             _BY_BATCH.put(change, each + time_key(now) + event.encode(), entry, now + self.record_age)

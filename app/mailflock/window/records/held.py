@@ -1,16 +1,20 @@
-"""The queue ids of held mail, which outlast the window as the mail does."""
+"""What is kept of held mail, which outlasts the window as the mail does."""
 
-import time
+from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from mailflock.store.change import Change
 from mailflock.store.items import ID_BYTES
 from mailflock.window import sort_keys
 from mailflock.window.batch import LoadedBatch
-from mailflock.window.member import Member, digest
+from mailflock.window.member import Member, concealed, digest
 from mailflock.window.records.records import Page, Records, time_key
 from mailflock.window.stored import Window
+
+Outcome = Literal["released", "deleted", "gone"]
 
 
 class Held(msgspec.Struct, frozen=True):
@@ -19,6 +23,22 @@ class Held(msgspec.Struct, frozen=True):
     reason: str
     time: float
     expires: float
+    sender: str = ""
+    recipients: tuple[str, ...] = ()
+    subject: str = ""
+    mail_from: str = ""
+    user: str = ""
+    outcome: Outcome | None = None
+    """None while it is held, as far as is known."""
+
+    def involves(self, address: str) -> bool:
+        return not {address, concealed(address)}.isdisjoint(
+            (self.sender, self.mail_from, self.user, *self.recipients)
+        )
+
+    def erased(self) -> "Held":
+        """The mail is still in the queue, so its id must stay."""
+        return replace(self, sender="", recipients=(), subject="", mail_from="", user="")
 
 
 HELD = Records("held", Held)
@@ -26,9 +46,16 @@ HELD = Records("held", Held)
 
 
 def add_held(change: Change, member: Member, record_age: float) -> None:
-    now = time.time()
-    held = Held(member.queue_id, member.server, member.reason, now, now + record_age)
-    HELD.put(change, member.batch_id + _of_mail(member) + digest(member.queue_id, 4), held, held.expires)
+    now = member.arrival / 1e6
+    about = (member.sender, member.recipients, member.fingerprint.subject, member.mail_from, member.user)
+    held = Held(member.queue_id, member.server, member.reason, now, now + record_age, *about)
+    HELD.put(change, _key(member.batch_id, member), held, held.expires)
+
+
+def held_records(window: Window, loaded: LoadedBatch, members: Sequence[Member]) -> dict[bytes, Held]:
+    """By mail."""
+    found = HELD.get_all(window, [_key(each, member) for each in held_under(loaded) for member in members])
+    return {mail_in(key): held for key, held in found.items()}
 
 
 def move_held(window: Window, change: Change, member: Member, source: LoadedBatch, batch_id: bytes) -> None:
@@ -53,6 +80,14 @@ def batches_with_held_mail(window: Window, limit: int, cursor: bytes | None) -> 
 def held_under(loaded: LoadedBatch) -> list[bytes]:
     """Held mail stays under the id that its batch had then."""
     return [loaded.batch.id, *(loaded.pin.merged if loaded.pin else ())]
+
+
+def mail_in(key: bytes) -> bytes:
+    return key[ID_BYTES + 8 : 2 * ID_BYTES + 8]
+
+
+def _key(batch_id: bytes, member: Member) -> bytes:
+    return batch_id + _of_mail(member) + digest(member.queue_id, 4)
 
 
 def _of_mail(member: Member) -> bytes:

@@ -1,14 +1,16 @@
 """Alerts, each written with the mail that raised it. So there is exactly one, however many workers run."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from mailflock.store.change import Change
-from mailflock.window.records.outbox import OUTBOX
+from mailflock.window.records.alerting.outbox import OUTBOX
 from mailflock.window.records.records import Page, Records, time_key
 from mailflock.window.stream import Stream
+
+Kind = Literal["burst", "account", "rule"]
 
 
 class Alert(msgspec.Struct, frozen=True):
@@ -20,6 +22,10 @@ class Alert(msgspec.Struct, frozen=True):
     since: float
     subject: str
     sender: str
+    kind: Kind = "burst"
+    rule: str = ""
+    detail: str = ""
+    """A rule's verdict and evidence, or an account's usual volume."""
 
 
 class RaisedAlert(NamedTuple):

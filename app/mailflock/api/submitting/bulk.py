@@ -11,11 +11,11 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from mailflock.api.parameters import IdempotencyKey
-from mailflock.api.posted_files import from_bulk, timed_by_headers
+from mailflock.api.submitting.posted_files import from_bulk, timed_by_headers
 from mailflock.errors import TooLargeError
 from mailflock.pipeline.assignment import Assignment, Outcome
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.web.access import AnyCaller
+from mailflock.web.access import Submitter
 from mailflock.web.body import UnreadBody
 from mailflock.web.locating import service_of, stream_for
 from mailflock.web.openapi import takes
@@ -35,7 +35,7 @@ _BULK_BYTES_IN_MEMORY = 16 * 1024 * 1024
 )
 async def post_mails(
     request: Request,
-    caller: AnyCaller,
+    caller: Submitter,
     unread: UnreadBody,
     stream: str = DEFAULT_STREAM,
     times: Annotated[

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from io import BufferedIOBase
 from itertools import islice
 
-from mailflock.api.posted_mail import from_json, require_line_ends
+from mailflock.api.submitting.posted_mail import from_json, require_line_ends
 from mailflock.errors import InputError
 from mailflock.mail.limits import MAX_HEAD_BYTES, too_large
 from mailflock.mail.mailboxes.mbox import BYTE_ORDER_MARK, is_mbox, split_mbox

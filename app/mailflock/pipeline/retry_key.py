@@ -4,6 +4,7 @@ import hashlib
 import re
 
 from mailflock.mail.envelope import Envelope
+from mailflock.mail.identity import body_start
 from mailflock.mail.limits import MAX_HEAD_BYTES
 
 _HEADER = re.compile(
@@ -16,8 +17,8 @@ _POSTFIX_MESSAGE_ID = re.compile(rb"<(?:\d{14}\.)?(\w{6,32})@(.+)>")
 
 def retry_key(raw: bytes, envelope: Envelope) -> str:
     """A digest of the sender, the recipients, Message-ID, Date, From, and the body with its type."""
-    body_start = 0 if raw.startswith(b"\r\n") else raw.find(b"\r\n\r\n") + 2
-    headers = _senders_headers(raw[: min(body_start, MAX_HEAD_BYTES)], envelope)
+    body = body_start(raw)
+    headers = _senders_headers(raw[: min(body, MAX_HEAD_BYTES)], envelope)
     # Without a Message-ID, notices with one body and different subjects would count as one mail.
     identity = headers.get(b"message-id") or headers.get(b"subject")
     recipients = sorted({each.lower() for each in envelope.recipients})
@@ -27,7 +28,8 @@ def retry_key(raw: bytes, envelope: Envelope) -> str:
     ]
     facts = ((envelope.mail_from or "").lower(), recipients, identity, reading)
     digest = hashlib.sha256(ascii(facts).encode())
-    digest.update(memoryview(raw)[body_start:])
+    digest.update(b"\r\n")
+    digest.update(memoryview(raw)[body:])
     return digest.hexdigest()
 
 

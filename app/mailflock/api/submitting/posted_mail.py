@@ -5,7 +5,7 @@ import ipaddress
 import re
 import string
 from itertools import islice
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import msgspec
 from pydantic import (
@@ -22,6 +22,7 @@ from mailflock.errors import InputError, TooLargeError
 from mailflock.mail.envelope import Envelope
 from mailflock.mail.limits import MAX_ADDRESSES
 from mailflock.mail.mailboxes.mbox import BYTE_ORDER_MARK, has_several_mails, is_mbox
+from mailflock.pipeline.retry_key import retry_key
 from mailflock.pipeline.submission import Submission
 from mailflock.web.problems import invalid
 
@@ -66,6 +67,11 @@ class EnvelopeFields(BaseModel):
     queue_id: Name | None = None
     server: Name | None = Field(None, description="The name of the mail server that has the queue.")
     user: Name | None = Field(None, description="The account that the client authenticated as.")
+    spam: bool | None = Field(None, description="What the site's spam filter found.")
+    filter_action: Literal["hold", "defer", "reject"] | None = Field(
+        None, description="What that filter does with the mail by itself. The harsher action is recorded."
+    )
+    detect_retry: bool = Field(False, description="Know a retry by its content, as the milter does.")
     received_at: Time | None = Field(None, description="For imports. Now, if not given.")
 
     def submission(self, raw: bytes, idempotency_key: str | None) -> Submission:
@@ -82,8 +88,10 @@ class EnvelopeFields(BaseModel):
             queue_id=self.queue_id,
             server=self.server,
             user=self.user,
+            spam=self.spam,
         )
-        return Submission(raw, envelope, self.received_at, idempotency_key)
+        key = retry_key(raw, envelope) if self.detect_retry else idempotency_key
+        return Submission(raw, envelope, self.received_at, key, self.detect_retry, None, self.filter_action)
 
 
 class PostedMail(EnvelopeFields):

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field, ValidationError
 
 from mailflock.api.parameters import KEY_MEANING, MAX_KEY_CHARS, refuse_unknown_parameters
-from mailflock.api.posted_mail import EnvelopeFields, PostedMail, from_json
+from mailflock.api.submitting.posted_mail import EnvelopeFields, PostedMail, from_json
 from mailflock.errors import InputError, MailflockError, TooLargeError
 from mailflock.mail.limits import too_large
 from mailflock.pipeline.assignment import Assignment
@@ -57,7 +57,7 @@ async def post_mail(request: Request) -> Response:
 
     The body is the raw mail, with any envelope in the query, or JSON that holds both.
     """
-    caller = await caller_of(request)
+    caller = (await caller_of(request)).having("submit")
     await refuse_unknown_parameters(request, caller)
     options, key, is_json = _options(request), _idempotency_key(request), _is_json(request)
     service = service_of(request)

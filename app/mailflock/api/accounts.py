@@ -1,0 +1,60 @@
+"""Routes for verdicts on accounts."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request
+
+from mailflock.api.parameters import AnyStream
+from mailflock.operations import accounts
+from mailflock.operations.verdicts import new_verdict
+from mailflock.web.access import Admin
+from mailflock.web.json_body import Note, json_body
+from mailflock.web.locating import author_of, service_of, streams_for
+from mailflock.web.openapi import takes
+from mailflock.web.schemas.facts import Listing, VerdictFacts
+from mailflock.web.schemas.verdicts import AccountVerdictFacts, WantedAccountVerdict
+from mailflock.window.pin import Verdict
+
+router = APIRouter(prefix="/v1/accounts", tags=["accounts"])
+
+User = Annotated[str, Path(max_length=320, description="As the mail server names it.")]
+
+
+@router.put("/{user:path}/verdict", openapi_extra=takes(WantedAccountVerdict))
+async def give_account_verdict(
+    request: Request, caller: Admin, user: User, stream: AnyStream = None
+) -> AccountVerdictFacts:
+    """Applies to all the account's further mail, whatever its batch."""
+    service, wanted = service_of(request), await json_body(request, WantedAccountVerdict)
+    streams, author = streams_for(service, stream, caller), author_of(request, caller, wanted.note)
+    verdict, name = (
+        new_verdict(wanted.action, author, wanted.expires_in),
+        accounts.named(user, service.settings),
+    )
+    await service.run(lambda: accounts.judge(streams, name, verdict, author))
+    return _facts(name, verdict, [each.name for each in streams])
+
+
+@router.delete("/{user:path}/verdict", status_code=204)
+async def lift_account_verdict(
+    request: Request, caller: Admin, user: User, stream: AnyStream = None, note: Note = ""
+) -> None:
+    """Mail that is held stays held."""
+    service = service_of(request)
+    streams, name = streams_for(service, stream, caller), accounts.named(user, service.settings)
+    await service.run(lambda: accounts.judge(streams, name, None, author_of(request, caller, note)))
+
+
+@router.get("")
+async def list_accounts(
+    request: Request, caller: Admin, stream: AnyStream = None
+) -> Listing[AccountVerdictFacts]:
+    """The accounts that have a verdict, the latest given first."""
+    service = service_of(request)
+    streams = streams_for(service, stream, caller)
+    found = await service.run(lambda: accounts.with_verdicts(streams))
+    return Listing(items=[_facts(each.user, each.verdict, names) for each, names in found], next_cursor=None)
+
+
+def _facts(user: str, verdict: Verdict, streams: list[str]) -> AccountVerdictFacts:
+    return AccountVerdictFacts(user=user, streams=streams, **VerdictFacts.of(verdict).model_dump())

@@ -1,0 +1,28 @@
+"""Running another program. There is never a shell."""
+
+import subprocess
+from collections.abc import Sequence
+
+from mailflock.errors import MailflockError
+
+
+class CommandError(MailflockError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def output_of(command: Sequence[str], lines: Sequence[str] = ()) -> bytes:
+    """`lines` go to its standard input."""
+    try:
+        done = subprocess.run(
+            command, input="".join(f"{each}\n" for each in lines).encode(), capture_output=True
+        )
+    except OSError as error:
+        raise CommandError(
+            f"cannot run {command[0]}: {error.strerror}; run this on its host, as root"
+        ) from error
+    if done.returncode:
+        said = " ".join(done.stderr.decode(errors="replace").split())
+        raise CommandError(f"{command[0]} failed: {said or done.returncode}", done.returncode)
+    return done.stdout

@@ -1,0 +1,79 @@
+"""`mailflock report` and `try-rules`."""
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from mailflock.cli.columns import minute, print_rows
+from mailflock.cli.options import Config
+from mailflock.cli.remote.client import AnyStream, Client, StreamName, Url
+from mailflock.cli.terminal import counted, say
+from mailflock.errors import InputError, MailflockError
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.settings.loading import load_rules
+from mailflock.window.evidence import Evidence
+
+
+def report(
+    kind: Annotated[Literal["spam", "ham"], typer.Argument(help="`ham` means not spam.")],
+    file: Annotated[
+        Path | None, typer.Argument(help="The mail, or a forward of it.", show_default="standard input")
+    ] = None,
+    reporter: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", envvar="SASL_USERNAME", help="Who reports it.")
+    ] = None,
+    stream: AnyStream = None,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Pass on a user's report. A mail alias can pipe to this."""
+    if not reporter:
+        # Anyone can write to an alias under any name, so only a login says who it was.
+        say("mailflock: a report counts only from a user who has logged in; or give --reporter")
+        raise typer.Exit(os.EX_NOPERM)
+    try:
+        client, raw = Client(config, url, "report"), file.read_bytes() if file else sys.stdin.buffer.read()
+        filed = client.ask("POST", "reports", body=raw, kind=kind, reporter=reporter, stream=stream).json()
+    except MailflockError as error:
+        say(f"mailflock: {error}")
+        # The mail server bounces the first kind, and keeps the second for another try.
+        raise typer.Exit(os.EX_DATAERR if isinstance(error, InputError) else os.EX_TEMPFAIL) from error
+    print(": ".join(filter(None, (filed["batch_id"], filed["detail"]))))
+
+
+def try_rules(
+    file: Annotated[
+        Path | None, typer.Argument(help="A TOML file with rules.", show_default="the service's own")
+    ] = None,
+    stream: StreamName = DEFAULT_STREAM,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Show what rules would have done to the mail in the window, and change nothing."""
+    client, effects, cursor = Client(config, url), list[Any](), None
+    body = {"rules": [each.model_dump(mode="json") for each in load_rules(file)] if file else None}
+    while True:
+        page = client.ask("POST", "rules", "preview", body=body, stream=stream, cursor=cursor).json()
+        effects += page["items"]
+        if not (cursor := page["next_cursor"]):
+            break
+    rows = [
+        (e["batch"]["batch_id"], e["rule"], e["action"], e["mails"], minute(e["since"]), *_about(e["batch"]))
+        for e in effects
+    ]
+    headings = ("Batch", "Rule", "Action", "Mails", "Since (UTC)", "Verdict now", "Evidence now", "Subject")
+    print_rows(headings, rows, "No rule would have acted.")
+    totals = sum(
+        (Counter({(each["rule"], each["action"]): each["mails"]}) for each in effects), Counter[Any]()
+    )
+    for (rule, action), mails in totals.items():
+        say(f"The rule {rule} would {action} {counted(mails, 'mail', 'mails')}.")
+
+
+def _about(batch: Any) -> tuple[str, ...]:
+    verdict = batch["verdict"]["action"] if batch["verdict"] else ""
+    return verdict, Evidence(**batch["evidence"]).in_words(batch["size"]), batch["subject"]

@@ -1,0 +1,119 @@
+"""`mailflock held-mail` and `release`."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+
+from mailflock.cli.columns import minute, print_rows
+from mailflock.cli.neighbours import postfix
+from mailflock.cli.options import Config
+from mailflock.cli.remote.client import MOST_AT_ONCE, Client, Limit, Note, StreamName, Url
+from mailflock.cli.terminal import counted, say
+from mailflock.errors import InputError, NotFoundError
+from mailflock.operations.queue_ids import SAFE_QUEUE_ID
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.ids import split_id
+
+# Postfix notes a mail's arrival when it begins, and mailflock when it ends. Short queue ids are used again.
+_SAME_MAIL_SECONDS = 3600
+
+Account = Annotated[str | None, typer.Option(metavar="USER", help="Only what this account sent.")]
+
+
+def held_mail(
+    batch: Annotated[str | None, typer.Argument(metavar="[BATCH]", help="Only this batch.")] = None,
+    account: Account = None,
+    stream: StreamName = DEFAULT_STREAM,
+    limit: Limit = 1000,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """List the mails that are held."""
+    _show(
+        list(
+            Client(config, url).items(
+                "held", "mails", limit=limit, stream=stream, batch_id=batch, user=account
+            )
+        )
+    )
+
+
+def release(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[BATCH | QUEUE_ID]...", help="What to release.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="All held mail of the stream.")] = False,
+    account: Account = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete the mail instead, for good.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list it.")] = False,
+    note: Note = "",
+    stream: StreamName = DEFAULT_STREAM,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Release held mail from Postfix's queue, or delete it. Run this as root, on Postfix's host."""
+    if bool(names) == everything and not (account and not names):
+        raise InputError("name batches or queue ids, or else give --all or --account")
+    client, verb = Client(config, url), "deleted" if delete else "released"
+    wanted = list({each["held_id"]: each for each in _named(client, names or [], stream, account)}.values())
+    queue, server = postfix.on_hold(), postfix.setting("myhostname").lower()
+    here = [each for each in wanted if _is_in(queue, each)]
+    missing = [each for each in wanted if not _is_in(queue, each)]
+    gone = [each for each in missing if (each["server"] or "").lower() == server]
+    if dry_run:
+        _show(here)
+    else:
+        for at in range(0, len(here), MOST_AT_ONCE):
+            step = here[at : at + MOST_AT_ONCE]
+            arrivals = {each["queue_id"]: queue[each["queue_id"]] for each in step}
+            postfix.delete(list(arrivals)) if delete else postfix.release(arrivals)
+            _note(client, step, verb, note)
+        _note(client, gone, "gone", note)
+    print(f"{counted(len(here), 'mail', 'mails')} {'would be ' * dry_run}{verb}.")
+    if gone:
+        say(f"{counted(len(gone), 'mail has', 'mails have')} left the hold queue already.")
+    if len(missing) > len(gone):
+        say(f"Not in this host's hold queue: {len(missing) - len(gone):,}. Run this on the others too.")
+
+
+def _named(client: Client, names: list[str], stream: str, account: str | None) -> Iterator[Any]:
+    queue_ids = {name.strip().rstrip("!") for name in names if not split_id(name.strip())}
+    for batch in filter(split_id, map(str.strip, names)):
+        yield from client.items("held", "mails", batch_id=batch, user=account)
+    if queue_ids or not names:
+        found = list(client.items("held", "mails", stream=stream, user=account))
+        if unknown := queue_ids - {each["queue_id"] for each in found}:
+            raise NotFoundError(f"the stream {stream!r} has no held mail with the queue id {min(unknown)!r}")
+        yield from (each for each in found if not names or each["queue_id"] in queue_ids)
+
+
+def _is_in(queue: dict[str, float], held: Any) -> bool:
+    arrived = queue.get(held["queue_id"], 0) if SAFE_QUEUE_ID.fullmatch(held["queue_id"]) else 0
+    return abs(datetime.fromisoformat(held["held_at"]).timestamp() - arrived) < _SAME_MAIL_SECONDS
+
+
+def _note(client: Client, mails: list[Any], outcome: str, note: str) -> None:
+    for stream in {each["stream"] for each in mails}:
+        ids = [each["held_id"] for each in mails if each["stream"] == stream]
+        for at in range(0, len(ids), MOST_AT_ONCE):
+            body = {"held_ids": ids[at : at + MOST_AT_ONCE], "outcome": outcome, "note": note}
+            client.ask("POST", "held", "outcomes", body=body, stream=stream)
+
+
+def _show(mails: list[Any]) -> None:
+    rows = [
+        (
+            *(m["queue_id"], minute(m["held_at"]), m["batch_id"], m["reason"], m["sender"]),
+            *(_some(m["recipients"]), m["subject"]),
+        )
+        for m in mails
+    ]
+    print_rows(
+        ("Queue id", "Held (UTC)", "Batch", "Reason", "From", "To", "Subject"), rows, "No mail is held."
+    )
+
+
+def _some(recipients: list[str]) -> str:
+    return ", ".join(recipients[:3]) + (f" and {len(recipients) - 3:,} more" if recipients[3:] else "")

@@ -1,0 +1,34 @@
+"""Held mail, one by one. The mail server has the mail itself, and is asked by the command line."""
+
+from collections.abc import Sequence
+
+from mailflock.window.edits.taking_back import settling
+from mailflock.window.records.aliases import find_batch
+from mailflock.window.records.audit import Author
+from mailflock.window.records.held import HELD, Held, Outcome, held_under
+from mailflock.window.records.records import Page
+from mailflock.window.stream import Stream
+
+
+def still_held(
+    stream: Stream, batch_id: bytes | None, limit: int, cursor: bytes | None
+) -> Page[tuple[bytes, Held]]:
+    """By batch, and then in order of arrival. A page may be short and still not be the last."""
+    loaded, after = find_batch(stream, batch_id), cursor or b""
+    found: list[tuple[bytes, Held]] = []
+    for prefix in sorted(held_under(loaded)) if loaded else [batch_id or b""]:
+        if len(found) < limit and after[: len(prefix)] <= prefix:
+            rest = after[len(prefix) :] if after.startswith(prefix) else None
+            found += HELD.page(stream.window, prefix, limit - len(found), rest).items
+    return Page(
+        [each for each in found if not each[1].outcome], found[-1][0] if len(found) == limit else None
+    )
+
+
+def settle(stream: Stream, keys: Sequence[bytes], outcome: Outcome, author: Author) -> int:
+    """Returns how many of them were held until now."""
+    for _ in stream.attempts():
+        change, settled = settling(stream.window, keys, outcome, author)
+        if stream.commit(change):
+            break
+    return settled

@@ -1,0 +1,53 @@
+"""Which rule applies to a mail. No I/O."""
+
+from collections.abc import Sequence
+
+from mailflock.policy.facts import Facts
+from mailflock.settings.policy import Rule
+from mailflock.window.batch import Batch
+from mailflock.window.distinct import seen_since
+from mailflock.window.member import harshness
+
+
+def harshest_rule(rules: Sequence[Rule], facts: Facts) -> Rule | None:
+    """One that only observes is named if no other applies."""
+    applying = [rule for rule in rules if _applies(rule, facts) and not _gives_way(rule, facts)]
+    return max(
+        applying,
+        key=lambda each: (not each.observe, harshness(each.action), bool(each.verdict_for)),
+        default=None,
+    )
+
+
+def has_totals_for(rule: Rule, batch: Batch) -> bool:
+    """The minimums that a batch keeps once it has reached them. A mail that is alone reaches none."""
+    evidence = batch.evidence
+    return (
+        evidence.flagged >= (rule.min_flagged or 0)
+        and evidence.traps >= (rule.min_traps or 0)
+        and evidence.spam_reports >= (rule.min_spam_reports or 0)
+        and batch.size >= max(rule.min_size or 0, 2)
+        and batch.recipients >= (rule.min_recipients or 0)
+    )
+
+
+def _applies(rule: Rule, facts: Facts) -> bool:
+    batch, evidence, since = facts.batch, facts.batch.evidence, facts.now - rule.within
+    return (
+        has_totals_for(rule, batch)
+        and (rule.streams is None or facts.stream in rule.streams)
+        and evidence.flagged / batch.size >= (rule.min_flagged_share or 0)
+        and evidence.spam_reports / batch.size >= (rule.min_reported_share or 0)
+        and (rule.max_ham_reports is None or evidence.ham_reports <= rule.max_ham_reports)
+        and (rule.max_trap_share is None or evidence.traps / batch.size <= rule.max_trap_share)
+        and batch.gained_since(since) >= (rule.min_mails or 0)
+        and seen_since(batch.recent_senders, since) >= (rule.min_senders or 0)
+        and seen_since(batch.recent_clients, since) >= (rule.min_client_addresses or 0)
+    )
+
+
+def _gives_way(rule: Rule, facts: Facts) -> bool:
+    """A person who judged the batch has weighed its evidence, so no such rule goes further than they did."""
+    verdict = facts.verdict
+    is_milder = verdict and not verdict.rule and harshness(verdict.action) < harshness(rule.action)
+    return bool((rule.asks_for_evidence or rule.verdict_for) and (is_milder or facts.batch.is_overruled))

@@ -1,0 +1,36 @@
+"""What the site knows against a batch, or for it."""
+
+from operator import add, sub
+from typing import NamedTuple
+
+from mailflock.mail.display import counted
+
+
+class Evidence(NamedTuple):
+    flagged: int = 0
+    traps: int = 0
+    spam_reports: int = 0
+    ham_reports: int = 0
+
+    def plus(self, other: "Evidence") -> "Evidence":
+        return Evidence(*map(add, self, other)) if any(other) else self
+
+    def less(self, other: "Evidence") -> "Evidence":
+        return Evidence(*(max(0, each) for each in map(sub, self, other)))
+
+    @property
+    def reports(self) -> "Evidence":
+        return self._replace(flagged=0, traps=0)
+
+    def in_words(self, size: int) -> str:
+        parts = (
+            f"{self.flagged:,} flagged by the filter",
+            f"{self.traps:,} to a trap",
+            f"{self.spam_reports:,} reported as spam",
+            f"{self.ham_reports:,} reported as not spam",
+        )
+        found = ", ".join(part for part, count in zip(parts, self, strict=True) if count)
+        return f"{counted(size, 'mail', 'mails')}: {found or 'no evidence'}"
+
+
+NO_EVIDENCE = Evidence()

@@ -1,0 +1,1 @@
+"""Alerts, and the counts that raise them."""

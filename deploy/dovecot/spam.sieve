@@ -1,0 +1,5 @@
+require ["vnd.dovecot.pipe", "copy", "imapsieve", "environment", "variables"];
+
+if environment :matches "imap.user" "*" {
+  pipe :copy :try "report" ["spam", "${1}"];
+}

@@ -1,0 +1,76 @@
+"""A whole mail site in a network of its own, set up as the docs say."""
+
+import re
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from benchmarks.milter import postfix as postfixes
+from mail_site import parts
+from mail_site.ports import BOTH_MILTERS, PLUG_IN, TOKENS
+from servers import RedisServer, Service, run
+
+PAGE = Path(__file__).parents[2] / "docs/postfix.md"
+
+
+@pytest.fixture(scope="session")
+def _site(_redis_installed):
+    if missing := postfixes.what_is_missing() or parts.what_is_missing():
+        pytest.skip(f"needs {missing}")
+    blocks = re.findall(r"```ini\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    # There is no DKIM milter here, and Postfix passes over one that is down.
+    documented = [
+        blocks[0],
+        *(each for each in blocks if "11332" in each or each.startswith("header_checks")),
+    ]
+    main = "".join(documented).replace("smtpd_milters = inet:127.0.0.1:8424\n", "") + (
+        "relay_domains = example.org\n"
+        f"transport_maps = inline:{{example.org=lmtp:inet:127.0.0.1:{parts.LMTP}}}\n"
+        "local_header_rewrite_clients =\n"
+    )
+    servers = {BOTH_MILTERS: "", PLUG_IN: f"-o smtpd_milters=inet:127.0.0.1:{parts.RSPAMD_WITH_PLUG_IN}"}
+    with ExitStack() as running:
+        folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
+        folder.chmod(0o755)
+        postfix = running.enter_context(postfixes.private_postfix(main, servers, "lmtp unix - - n - - lmtp"))
+        with postfix.network.entered():
+            redis = RedisServer(folder)
+            redis.start()
+            running.callback(redis.kill)
+            running.enter_context(parts.rspamd(folder / "plain", parts.RSPAMD_MILTER, redis.port))
+            with_plug_in = (folder / "plug-in", parts.RSPAMD_WITH_PLUG_IN, redis.port, TOKENS["submit_token"])
+            running.enter_context(parts.rspamd(*with_plug_in))
+            dovecot = running.enter_context(parts.Dovecot(folder / "dovecot").running(TOKENS["report_token"]))
+        yield SimpleNamespace(postfix=postfix, redis=redis, dovecot=dovecot, folder=folder)
+
+
+@pytest.fixture
+def site(_site, tmp_path, monkeypatch):
+    """With empty mailboxes, and mailflock running with the recommended rules, which act."""
+    rules = (parts.DEPLOY / "rules.toml").read_text().replace("observe = true", "")
+    (tmp_path / "settings.toml").write_text(
+        f'milter_spam_header = "X-Spam: Yes"\nmilter_deadline = "8s"\n{rules}'
+    )
+    monkeypatch.setenv("MAIL_CONFIG", str(_site.postfix.folder / "config"))
+    with _site.postfix.network.entered():
+        _site.redis.client.flushall()
+        _site.postfix.run("postsuper", "-d", "ALL")
+        for home in (_site.dovecot.folder / "homes").iterdir():
+            shutil.rmtree(home)
+        flags = ["--store", _site.redis.url, "--milter", "127.0.0.1:8424", "--config", "settings.toml"]
+        service = Service(tmp_path, [*flags, "--port", "8425"], TOKENS)
+        service.headers["Authorization"] = f"Bearer {TOKENS['admin_token']}"
+
+        def command(*arguments, status=0):
+            done = run(*arguments, **TOKENS)
+            assert done.returncode == status, done.stderr
+            return done.stdout + done.stderr
+
+        yield SimpleNamespace(**vars(_site), service=service, command=command)
+        service.stop()
+        # pytest shows this only if the test has failed.
+        print(_site.postfix.log[-3000:], *(each.read_text()[-3000:] for each in _site.folder.glob("*/log")))
