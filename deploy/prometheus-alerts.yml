@@ -91,5 +91,5 @@ groups:
         expr: increase(mailflock_alerts_total[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A sender in {{ $labels.stream }} sent one batch to too many recipients"
-          description: The account may be hijacked. `mailflock alerts` names it.
+          summary: "A sender in {{ $labels.stream }} has too many recipients, or a rule has given a verdict"
+          description: An account may be hijacked. `mailflock alerts` says what happened.

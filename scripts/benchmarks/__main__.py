@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import accuracy, attachments, console, flood, gateways, hostile, scale, speed, turnover
+from benchmarks import (
+    accuracy,
+    attachments,
+    console,
+    evidence,
+    flood,
+    gateways,
+    hostile,
+    scale,
+    speed,
+    turnover,
+)
 from benchmarks.corpus import Corpus
 from benchmarks.milter import delay
 from benchmarks.targets import Targets
@@ -16,6 +27,7 @@ from benchmarks.targets import Targets
 _PARTS: dict[str, Callable[[Corpus, Targets], None]] = {
     "accuracy": accuracy.run,
     "gateways": gateways.run,
+    "evidence": evidence.run,
     "attachments": attachments.run,
     "speed": speed.run,
     "milter": delay.run,

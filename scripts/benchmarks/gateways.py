@@ -51,7 +51,7 @@ def run(corpus: Corpus, targets: Targets) -> None:
     for stream in DEV_STREAMS:
         plain, found = corpus.mails(stream), {}
         for name, gateway in {"None": None, **GATEWAYS}.items():
-            mails = [_passed(gateway, raw) for raw in plain] if gateway else plain
+            mails = [passed(gateway, raw) for raw in plain] if gateway else plain
             with Detector(Settings(store="memory")) as detector:
                 found[name] = each = corpus.accuracy(
                     stream, [one.batch_id for one in _posted(detector, mails)]
@@ -68,7 +68,7 @@ def run(corpus: Corpus, targets: Targets) -> None:
     targets.at_most("other mail held", wrong, 0)
 
 
-def _passed(gateway: Gateway, raw: bytes) -> bytes:
+def passed(gateway: Gateway, raw: bytes) -> bytes:
     with suppress(LookupError, ValueError, MessageError):  # A gateway passes on what it cannot rewrite.
         return gateway.passed(raw)
     return raw

@@ -79,7 +79,7 @@ def test_a_verdict_on_an_account_holds_all_its_mail_until_it_is_lifted(service):
     assert service.get("/v1/accounts", headers=LIMITED).json()["items"][0]["streams"] == ["outbound"]
     command(service, "account", "lift", "a/b@example.org")
     assert actions() == ["tag"] * 3
-    assert "a/b@example.org  lifted" in command(service, "audit")
+    assert "hold -> none" in command(service, "audit")
     assert service.delete("/v1/accounts/c/verdict").status_code == 404
 
 
