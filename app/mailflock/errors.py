@@ -21,6 +21,10 @@ class NotFoundError(InputError):
     """No such mail, batch or stream."""
 
 
+class StaleError(InputError):
+    """A change was asked for on a state that has since been changed."""
+
+
 class StoreError(MailflockError):
     """The store is unreachable, full or busy. Trying again later may help."""
 

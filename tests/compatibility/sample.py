@@ -100,7 +100,7 @@ def lasting_facts(stream):
         alerts=[AlertFacts.of(*each, name) for each in ALERTS.scan(window)],
         outbox=[key.hex() for key, _ in OUTBOX.scan(window)],
         audit=[AuditEntry.of(each, name) for each in audit.trail(window, None, _ALL, None).items],
-        events=[[e.event for e in audit.trail(window, each.batch.id, _ALL, None).items] for each in pinned],
+        events=[[e.event for e in audit.trail(window, [each.batch.id], _ALL, None).items] for each in pinned],
     )
 
 

@@ -42,7 +42,7 @@ def test_from_signing_in_and_a_search_to_a_verdict_and_a_split(serve, page):
 
     page.wait_for_load_state()
     page.keyboard.type("/bait.example\n")
-    expect(page.locator("#batches")).to_contain_text("Found bybait.example")
+    expect(page.locator("#batches")).to_contain_text("24")
     page.locator("#batches").get_by_role("link", name=SHOWN).click()
     expect(page.locator("h1")).to_have_text(SHOWN)
     expect(page.locator(".specimen")).to_contain_text(MARKUP)

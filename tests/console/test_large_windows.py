@@ -35,25 +35,14 @@ def window(open_detector):
     return detector.stream("default").window
 
 
-@pytest.mark.parametrize("limit", [2, 50])
-def test_a_search_in_steps_finds_each_mail_and_batch_once(window, monkeypatch, limit):
+def test_a_filter_in_steps_finds_each_batch_once(window, monkeypatch):
     monkeypatch.setattr(queries, "MAX_RECORDS_SEARCHED", 7)
     monkeypatch.setattr(queries, "_SEARCH_STEP", 3)
-
-    def all_of(search):
-        pages = [search(None)]
-        while pages[-1].cursor:
-            pages.append(search(pages[-1].cursor))
-        assert len(pages) > 1
-        return [item for page in pages for item in page.items]
-
-    mails = all_of(lambda cursor: queries.search_mails(window, sort_keys.ARRIVALS, "rare", limit, cursor))
-    assert [int(each.fingerprint.subject.split()[-1]) for each in mails] == list(range(27, -1, -3))
-    wanted = queries.BatchFilter(subject=words("subject 0", 4))
-    batches = all_of(
-        lambda cursor: queries.list_batches(Stream("default", window, 1000), "size", wanted, limit, cursor)
-    )
-    assert [each.batch.size for each in batches] == [3]
+    stream, wanted = Stream("default", window, 1000), queries.BatchFilter(subject=words("subject 0", 4))
+    pages = [queries.list_batches(stream, "size", wanted, 2, None)]
+    while pages[-1].cursor:
+        pages.append(queries.list_batches(stream, "size", wanted, 2, pages[-1].cursor))
+    assert (len(pages) > 1, [each.batch.size for page in pages for each in page.items]) == (True, [3])
 
 
 def test_a_sample_is_scaled_to_the_mails_that_it_stands_for(window, monkeypatch):

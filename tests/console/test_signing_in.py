@@ -1,11 +1,11 @@
+import asyncio
 import json
 import re
-import time
 
 from made_up import copy
 from mailflock import Settings
 from mailflock.console import app as console_app
-from mailflock.console import sessions
+from mailflock.web.guesses import Guesses
 
 
 def console_routes():
@@ -25,7 +25,7 @@ def test_no_page_or_form_works_without_an_admin_session(console):
     guarded = [each for each in console_routes() if not each[1].startswith(("/sign-", "/static/"))]
     assert len(guarded) > 20
     for method, path in guarded:
-        assert service.request(method, path).url.path == "/sign-in", path
+        assert service.request(method, path + "?user=a" * ("account" in path)).url.path == "/sign-in", path
 
 
 def test_a_session_holds_no_token_works_on_another_worker_and_not_for_the_api(console):
@@ -45,12 +45,37 @@ def test_a_session_holds_no_token_works_on_another_worker_and_not_for_the_api(co
         )
 
 
-def test_a_session_ends_and_cannot_be_lengthened():
-    submit, admin = tokens = Settings(admin_token="admin-token", submit_token="submit-token").all_tokens
-    old = sessions.new_session(admin, time.time() - sessions.SESSION_SECONDS - 1)
-    assert sessions.token_of(sessions.new_session(admin, time.time()), tokens) == admin
-    for session in (old, "9" + old, sessions.new_session(submit, time.time()), "", "é.é"):
-        assert sessions.token_of(session, tokens) is None
+def test_signing_out_kills_a_copied_cookie_on_every_worker(console, store):
+    first, other = (console(store=store, admin_token="admin-token") for _ in range(2))
+    first.post("/sign-in", data={"token": "admin-token"})
+    other.cookies = dict(first.cookies)
+    assert other.get("/").url.path == "/"
+    first.post("/sign-out")
+    assert other.get("/").url.path == "/sign-in"
+
+
+def test_wrong_tokens_are_slowed_and_lock_nobody_out(monkeypatch):
+    tokens, guesses, waits = (
+        Settings(admin_token="admin-token", submit_token="in-use-token").all_tokens,
+        Guesses(),
+        [],
+    )
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    def tried(given, address="192.0.2.1"):
+        waits.clear()
+        return bool(asyncio.run(guesses.token_among(tokens, given, address))), sum(waits)
+
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    assert tried("in-use-token") == (True, 0)
+    assert [tried(f"guess{number}") for number in range(40)][::39] == [(False, 0), (False, 3)]
+    assert [tried("in-use-token"), tried("admin-token", "192.0.2.2"), tried("admin-token")] == [
+        (True, 0),
+        (True, 0),
+        (True, 3),
+    ]
 
 
 def test_a_token_for_one_stream_sees_and_changes_nothing_of_another(console):
@@ -59,8 +84,12 @@ def test_a_token_for_one_stream_sees_and_changes_nothing_of_another(console):
     service.headers["Authorization"] = "Bearer token-of-red"
     for number in range(2):
         answer = service.submit(copy(1, number, Subject="Secret"), stream="red", queue_id="ABC123")
+    service.headers["Authorization"] = "Bearer token-of-blue"
+    assert not re.search(r'"red"|^mailflock_post_seconds', service.get("/metrics").text, re.MULTILINE)
+    assert service.read("/v1/mails", q="Secret")["items"] == []
     del service.headers["Authorization"]
     assert "“blue”" in service.post("/sign-in", data={"token": "token-of-blue"}).text
+    assert "How it was trained" not in service.get("/model").text
     batch = f"/batches/{answer['batch_id']}"
     for path in (
         "/?stream=red",
@@ -71,7 +100,7 @@ def test_a_token_for_one_stream_sees_and_changes_nothing_of_another(console):
     ):
         assert service.get(path).status_code == 403, path
     assert service.post(f"{batch}/verdict", data={"action": "reject"}).status_code == 403
-    for wanted in ("ABC123", answer["batch_id"], "secr"):
+    for wanted in ("ABC123", answer["batch_id"], "secret"):
         assert "Secret" not in service.get("/search", params={"q": wanted}).text
 
 

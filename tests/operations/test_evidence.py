@@ -100,7 +100,7 @@ def test_a_rule_gives_one_verdict_that_outlasts_the_window_and_says_why(open_det
         ("hold", "rule:users", True),
         ("hold", "verdict", False),
     ]
-    (entry,) = audit.trail(detector.stream("default").window, stored(batch), 10, None).items
+    (entry,) = audit.trail(detector.stream("default").window, [stored(batch)], 10, None).items
     assert (entry.by, entry.note) == ("rule users", "4 mails: 2 reported as spam")
     assert entry.after.expires == pytest.approx(entry.time + 3600, abs=60)
     assert report(detector, first, "late") == "counted"

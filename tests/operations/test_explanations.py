@@ -149,3 +149,22 @@ def test_only_a_mail_that_was_split_out_is_said_to_be(open_detector):
     assert said_to_be() == [True, False, False, False]
     merge(stream, stored(merged.batch_id), made, OPERATOR)
     assert said_to_be() == [True, False, False, False]
+
+
+def test_an_explanation_has_the_score_and_the_match_of_the_arrival_whatever_came_later(serve):
+    service = serve("--store", "memory", window_size=4)
+    first, second = (service.submit(copy(1, number)) for number in range(2))
+    path = f"/v1/mails/{second['mail_id']}/explanation"
+    assert service.read(path)["batch"]["mail_id"] == first["mail_id"]
+    for number in range(3):
+        service.submit(note(number))
+    found = service.read(path)
+    assert (found["arrival_score"], found["matched_mail_id"]) == (second["score"], first["mail_id"])
+    assert found["summary"] == f"It joined with a score of {second['score']:+.2f}."
+
+
+def test_a_batch_is_named_after_most_of_its_mail(serve):
+    service = serve("--store", "memory")
+    for at, subject in enumerate(["Early bird"] * 3 + ["Spring sale"] * 9):
+        batch = service.submit(copy(1, 0, Subject=subject, Message_ID=f"<{at}@example.org>"))["batch_id"]
+    assert service.read(f"/v1/batches/{batch}")["subject"] == "Spring sale"

@@ -221,7 +221,7 @@ def test_a_verdict_of_format_1_that_was_given_behind_a_gateway_holds_its_campaig
         batch_id = replay(member, stream, site.detector.model)
     give(stream, batch_id, new_verdict("hold", OPERATOR, None), OPERATOR)
     for paragraph in (*gateway.banner, *gateway.footer):
-        common_blocks.add(stream, common_blocks.block_typed("text", paragraph), "", keep_text=True)
+        common_blocks.add(stream, common_blocks.block_typed("text", paragraph), OPERATOR, keep_text=True)
     assert site.held((gateway.passed(copy(1, each)) for each in count(3)), 10) == 10
     assert site.held((gateway.passed(note(each)) for each in count()), 30) == 0
 

@@ -121,7 +121,7 @@ def test_undo_puts_back_what_stood_before_and_all_is_in_the_audit_trail(open_det
     assert detector.submit(copy(1, 1)).action == "tag"
     verdicts.undo(stream, batch_id, OPERATOR)
     assert detector.submit(copy(1, 2)).action == "hold"
-    trail = audit.trail(stream.window, batch_id, 10, None).items
+    trail = audit.trail(stream.window, [batch_id], 10, None).items
     assert [(each.event, each.after and each.after.action) for each in trail] == [
         ("undone", "hold"),
         ("lifted", None),

@@ -100,7 +100,7 @@ def test_a_usual_warning_is_left_out_from_the_first_mail_unless_it_is_struck(ope
     assert own_words(gateway.passed(note(1))) == own_words(note(1))
     taught(detector, gateway)
     for key in blocks_of(detector):
-        common_blocks.strike(detector.stream("default"), key, "operator")
+        common_blocks.strike(detector.stream("default"), key, OPERATOR)
     assert set(own_words(gateway.passed(note(2)))).isdisjoint(own_words(note(2)))
 
 
@@ -173,7 +173,7 @@ def test_erasing_the_mail_that_taught_a_block_erases_its_text(open_detector, by)
 def test_a_learned_block_goes_when_no_mail_has_had_it_for_a_month(open_detector, monkeypatch):
     taught(detector := open_detector())
     added = common_blocks.block_typed("subject_tag", "[LIST]")
-    common_blocks.add(detector.stream("default"), added, "operator", keep_text=True)
+    common_blocks.add(detector.stream("default"), added, OPERATOR, keep_text=True)
     later = records.today() + records.UNSEEN_DAYS + 1
     monkeypatch.setattr(records.time, "time", lambda: later * 86400.0)
     detector.submit(Gateway(banner=(BANNER,)).passed(note(1)))

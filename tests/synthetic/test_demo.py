@@ -18,7 +18,9 @@ def test_the_demo_is_lively_and_leaves_the_configured_store_and_webhook_alone(se
         overview = service.get("/").text
         assert "Your parcel" in overview
         assert "reception@campus.example" in overview
-        assert len(service.read("/v1/verdicts")["items"]) == 3
+        assert len(service.read("/v1/verdicts")["items"]) == 4
+        assert {each["kind"] for each in service.read("/v1/alerts")["items"]} == {"burst", "rule"}
+        assert "recalled" in [each["event"] for each in service.read("/v1/audit")["items"]]
         assert service.get("/mails.csv").text.count("\n") > 300 + sum(
             each["size"] for each in service.read("/v1/batches")["items"]
         )

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request
 
-from mailflock.api.parameters import AnyStream
+from mailflock.api.parameters import NAMES_STATE, AnyStream
 from mailflock.operations import accounts
-from mailflock.operations.verdicts import new_verdict
+from mailflock.operations.verdicts import new_verdict, renewed
 from mailflock.web.access import Admin
 from mailflock.web.json_body import Note, json_body
 from mailflock.web.locating import author_of, service_of, streams_for
@@ -20,22 +20,27 @@ router = APIRouter(prefix="/v1/accounts", tags=["accounts"])
 User = Annotated[str, Path(max_length=320, description="As the mail server names it.")]
 
 
-@router.put("/{user:path}/verdict", openapi_extra=takes(WantedAccountVerdict))
+@router.put("/{user:path}/verdict", openapi_extra=takes(WantedAccountVerdict), dependencies=NAMES_STATE)
 async def give_account_verdict(
     request: Request, caller: Admin, user: User, stream: AnyStream = None
 ) -> AccountVerdictFacts:
     """Applies to all the account's further mail, whatever its batch."""
     service, wanted = service_of(request), await json_body(request, WantedAccountVerdict)
     streams, author = streams_for(service, stream, caller), author_of(request, caller, wanted.note)
-    verdict, name = (
-        new_verdict(wanted.action, author, wanted.expires_in),
+    name, verdict = (
         accounts.named(user, service.settings),
+        new_verdict(wanted.action, author, wanted.expires_in),
     )
-    await service.run(lambda: accounts.judge(streams, name, verdict, author))
-    return _facts(name, verdict, [each.name for each in streams])
+
+    def give() -> AccountVerdictFacts:
+        given = renewed(accounts.standing(streams, name), verdict, wanted.model_fields_set)
+        accounts.judge(streams, name, given, author)
+        return _facts(name, accounts.standing(streams, name) or given, [each.name for each in streams])
+
+    return await service.run(give)
 
 
-@router.delete("/{user:path}/verdict", status_code=204)
+@router.delete("/{user:path}/verdict", status_code=204, dependencies=NAMES_STATE)
 async def lift_account_verdict(
     request: Request, caller: Admin, user: User, stream: AnyStream = None, note: Note = ""
 ) -> None:
@@ -57,4 +62,5 @@ async def list_accounts(
 
 
 def _facts(user: str, verdict: Verdict, streams: list[str]) -> AccountVerdictFacts:
-    return AccountVerdictFacts(user=user, streams=streams, **VerdictFacts.of(verdict).model_dump())
+    facts = VerdictFacts.of(verdict).model_dump()
+    return AccountVerdictFacts(user=user, streams=streams, state=accounts.state_of(verdict), **facts)

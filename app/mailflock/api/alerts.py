@@ -1,13 +1,14 @@
-"""The route that lists alerts."""
+"""Routes for alerts."""
 
 from fastapi import APIRouter, Request
 
 from mailflock.api.parameters import AnyStream
-from mailflock.service.alert_facts import AlertFacts
+from mailflock.operations.incidents.alerts import dismiss, standing_alerts
 from mailflock.web.access import Admin
-from mailflock.web.locating import service_of, streams_for
+from mailflock.web.json_body import Note
+from mailflock.web.locating import author_of, locate, service_of, streams_for
 from mailflock.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
-from mailflock.window.records.alerting.alerts import latest_alerts
+from mailflock.web.schemas.incidents import StandingAlert
 
 router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 
@@ -19,9 +20,16 @@ async def list_alerts(
     stream: AnyStream = None,
     limit: Limit = 50,
     cursor: Cursor = None,
-) -> Listing[AlertFacts]:
+) -> Listing[StandingAlert]:
     """Senders with too many recipients, and verdicts that rules gave; the latest first."""
     service = service_of(request)
     streams = streams_for(service, stream, caller)
-    page = await service.run(lambda: latest_alerts(streams, limit, from_cursor(cursor)))
-    return Listing(items=[AlertFacts.of(*each) for each in page.items], next_cursor=to_cursor(page.cursor))
+    page = await service.run(lambda: standing_alerts(streams, limit, from_cursor(cursor)))
+    return Listing(items=list(map(StandingAlert.now, page.items)), next_cursor=to_cursor(page.cursor))
+
+
+@router.post("/{alert_id}/dismiss", status_code=204)
+async def dismiss_alert(request: Request, caller: Admin, alert_id: str, note: Note = "") -> None:
+    """Says that it needs no more attention."""
+    stream, key = locate(service_of(request), "alert", alert_id, caller)
+    await service_of(request).run(lambda: dismiss(stream, key, author_of(request, caller, note)))

@@ -24,6 +24,7 @@ from mailflock.api.submitting import bulk, posting
 from mailflock.service.worker import Worker
 from mailflock.web import problems
 from mailflock.web.access import RefuseForeignSites
+from mailflock.web.guesses import Guesses
 
 _CHECKED = (
     *(bulk, mails, batches, explanations, verdicts, accounts),
@@ -44,9 +45,11 @@ def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> Fas
         generate_unique_id_function=lambda route: route.name,
         responses=problems.DOCUMENTED,
         lifespan=lifespan,
+        root_path=settings.path_prefix,
     )
     app.state.worker = worker
     app.state.tokens = settings.all_tokens
+    app.state.guesses = Guesses()
     app.include_router(posting.router)
     for module in _CHECKED:
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])

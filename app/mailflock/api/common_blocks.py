@@ -36,16 +36,16 @@ async def add_common_block(request: Request, caller: Admin, stream: str = DEFAUL
     """From the next mail on it is no evidence of a template. It does not age."""
     service, wanted = service_of(request), await json_body(request, WantedBlock)
     found, block = stream_for(service, stream, caller), common_blocks.block_typed(wanted.kind, wanted.text)
-    by, keep_text = author_of(request, caller, "").name, service.settings.keep_text
-    added = await service.run(lambda: common_blocks.add(found, block, by, keep_text=keep_text))
+    author, keep_text = author_of(request, caller, ""), service.settings.keep_text
+    added = await service.run(lambda: common_blocks.add(found, block, author, keep_text=keep_text))
     return BlockFacts.of(block.key, added, stream)
 
 
 @router.post("/{block_id}/strike")
 async def strike_common_block(request: Request, caller: Admin, block_id: str) -> BlockFacts:
     """It counts as a mail's own content again, and is not learned a second time."""
-    (stream, key), by = _located(request, caller, block_id), author_of(request, caller, "").name
-    struck = await service_of(request).run(lambda: common_blocks.strike(stream, key, by))
+    (stream, key), author = _located(request, caller, block_id), author_of(request, caller, "")
+    struck = await service_of(request).run(lambda: common_blocks.strike(stream, key, author))
     return BlockFacts.of(key, struck, stream.name)
 
 
@@ -53,7 +53,7 @@ async def strike_common_block(request: Request, caller: Admin, block_id: str) ->
 async def forget_common_block(request: Request, caller: Admin, block_id: str) -> None:
     """Takes it off the list, whatever its state. The stream may learn it again."""
     stream, key = _located(request, caller, block_id)
-    await service_of(request).run(lambda: common_blocks.forget(stream, key))
+    await service_of(request).run(lambda: common_blocks.forget(stream, key, author_of(request, caller, "")))
 
 
 def _located(request: Request, caller: Caller, block_id: str) -> tuple[Stream, bytes]:

@@ -4,8 +4,10 @@ import time
 
 from fastapi import APIRouter, Request
 
+from mailflock.api.parameters import NAMES_STATE
 from mailflock.errors import InputError
 from mailflock.operations.corrections import confirm, merge, withdraw
+from mailflock.operations.repeats import repeat_on
 from mailflock.operations.splits import Outlook, Wanted, outlook_of, split
 from mailflock.service.service import Service
 from mailflock.settings import DEFAULT_STREAM
@@ -22,8 +24,10 @@ from mailflock.window.stream import Stream
 
 router = APIRouter(prefix="/v1", tags=["corrections"])
 
+_REPEATED = "This split was made before, and nothing more has changed."
 
-@router.post("/batches/{batch_id}/merge", openapi_extra=takes(Merge))
+
+@router.post("/batches/{batch_id}/merge", openapi_extra=takes(Merge), dependencies=NAMES_STATE)
 async def merge_batch(request: Request, caller: Admin, batch_id: str) -> CorrectedBatch:
     """Moves this batch's mails into another, and answers with that. This batch's id then leads there."""
     service, wanted = service_of(request), await json_body(request, Merge)
@@ -33,12 +37,20 @@ async def merge_batch(request: Request, caller: Admin, batch_id: str) -> Correct
     return await _corrected(service, stream, target_id, key)
 
 
-@router.post("/batches/{batch_id}/split", openapi_extra=takes(Split))
+@router.post("/batches/{batch_id}/split", openapi_extra=takes(Split), dependencies=NAMES_STATE)
 async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBatch:
     """Moves some mails into a new batch, and answers with that."""
     service, body = service_of(request), await json_body(request, Split)
-    stream, wanted, outlook = await _planned(service, caller, batch_id, body)
-    key, made_id = await service.run(lambda: split(stream, wanted, author_of(request, caller, body.note)))
+    (stream, wanted), author = _wanted(service, caller, batch_id, body), author_of(request, caller, body.note)
+    is_repeat = await service.run(
+        lambda: repeat_on(stream.window, author, batch_named(stream, wanted.batch_id))
+    )
+    outlook = (
+        Outlook(0, 0, 0, 0, None, 0, [], [_REPEATED])
+        if is_repeat
+        else await _outlook(service, stream, wanted)
+    )
+    key, made_id = await service.run(lambda: split(stream, wanted, author))
     made = await _corrected(service, stream, made_id, key)
     return SplitBatch(freed_from=outlook.verdict, outlook=outlook, **made.model_dump())
 
@@ -46,10 +58,11 @@ async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBa
 @router.post("/batches/{batch_id}/split/preview", openapi_extra=takes(Split))
 async def preview_split(request: Request, caller: Admin, batch_id: str) -> Outlook:
     """Changes nothing, and says what a split would do to later mail."""
-    return (await _planned(service_of(request), caller, batch_id, await json_body(request, Split)))[2]
+    service, body = service_of(request), await json_body(request, Split)
+    return await _outlook(service, *_wanted(service, caller, batch_id, body))
 
 
-@router.post("/batches/{batch_id}/confirm", openapi_extra=takes(Noted))
+@router.post("/batches/{batch_id}/confirm", openapi_extra=takes(Noted), dependencies=NAMES_STATE)
 async def confirm_batch(request: Request, caller: Admin, batch_id: str) -> CorrectedBatch:
     """Says that the batch is right as it is."""
     service, wanted = service_of(request), await json_body(request, Noted)
@@ -93,14 +106,13 @@ async def _corrected(service: Service, stream: Stream, batch_id: bytes, key: byt
     return CorrectedBatch(correction_id=public_id(stream.name, key), **facts)
 
 
-async def _planned(
-    service: Service, caller: Caller, batch_id: str, body: Split
-) -> tuple[Stream, Wanted, Outlook]:
+def _wanted(service: Service, caller: Caller, batch_id: str, body: Split) -> tuple[Stream, Wanted]:
     stream, source_id = locate(service, "batch", batch_id, caller)
     mail_ids = [_in_same_stream(stream, each) for each in dict.fromkeys(body.mail_ids)]
-    wanted, model = Wanted(source_id, mail_ids, body.with_like), service.detector.model
-    return (
-        stream,
-        wanted,
-        await service.run(lambda: outlook_of(stream, wanted, model, service.settings.margin)),
+    return stream, Wanted(source_id, mail_ids, body.with_like)
+
+
+async def _outlook(service: Service, stream: Stream, wanted: Wanted) -> Outlook:
+    return await service.run(
+        lambda: outlook_of(stream, wanted, service.detector.model, service.settings.margin)
     )

@@ -7,11 +7,20 @@ from fastapi import APIRouter, Query, Request
 from mailflock.api.parameters import AnyStream
 from mailflock.errors import InputError
 from mailflock.operations import erasure
+from mailflock.operations.searching import Search, search
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.web.access import Admin
-from mailflock.web.locating import author_of, load_mail, locate, service_of, stream_for, streams_for
-from mailflock.web.schemas.facts import Erased, Listing, MailFacts
-from mailflock.window.member import bare
+from mailflock.web.locating import (
+    author_of,
+    load_batch,
+    load_mail,
+    locate,
+    service_of,
+    stream_for,
+    streams_for,
+)
+from mailflock.web.schemas.facts import Cursor, Erased, FoundMails, Limit, MailFacts, from_cursor, to_cursor
+from mailflock.window.member import bare, message_id_in
 from mailflock.window.queries import find_mails
 from mailflock.window.records.aliases import missing
 
@@ -20,15 +29,40 @@ router = APIRouter(prefix="/v1/mails", tags=["mails"])
 
 @router.get("")
 async def find(
-    request: Request, caller: Admin, message_id: str = "", queue_id: str = "", stream: str = DEFAULT_STREAM
-) -> Listing[MailFacts]:
-    """The mails with a Message-ID, with a queue id, or with both."""
-    service = service_of(request)
-    window = stream_for(service, stream, caller).window
-    if not bare(message_id) and not bare(queue_id):
-        raise InputError("give a `message_id` or a `queue_id`")
-    members = await service.run(lambda: find_mails(window, bare(message_id), bare(queue_id)))
-    return Listing(items=[MailFacts.of(member, stream) for member in members], next_cursor=None)
+    request: Request,
+    caller: Admin,
+    message_id: str = "",
+    queue_id: str = "",
+    q: Annotated[
+        str, Query(description="Words of the subject or sender, an address, a domain, a hash or an id.")
+    ] = "",
+    link_domain: str = "",
+    recipient: str = "",
+    batch_id: Annotated[str, Query(description="Only this batch's mails.")] = "",
+    stream: Annotated[
+        str, Query(description="If not given, a search covers all the token's.")
+    ] = DEFAULT_STREAM,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> FoundMails:
+    """Searches, the latest first. Or else gives all mails with a Message-ID, a queue id, or both."""
+    service, ids = service_of(request), (message_id_in(message_id), bare(queue_id))
+    if any(ids) == bool((q + link_domain + recipient).strip()):
+        raise InputError("give a `message_id` or a `queue_id`; or else `q`, `link_domain` or `recipient`")
+    if any(ids):
+        window = stream_for(service, stream, caller).window
+        items = [MailFacts.of(each, stream) for each in await service.run(lambda: find_mails(window, *ids))]
+        return FoundMails(items=items, next_cursor=None, total=len(items), total_is_exact=True)
+    streams, batch = streams_for(service, request.query_params.get("stream"), caller), None
+    if batch_id:
+        own, batch = await load_batch(service, batch_id, caller)
+        streams = [own]
+    wanted = Search(q, link_domain, recipient, batch)
+    found = await service.run(lambda: search(streams, wanted, limit, from_cursor(cursor)))
+    items = [MailFacts.of(member, name) for name, member in found.mails]
+    return FoundMails(
+        items=items, next_cursor=to_cursor(found.cursor), total=found.total, total_is_exact=found.is_exact
+    )
 
 
 @router.get("/{mail_id}")

@@ -50,14 +50,14 @@ async def metrics(request: Request, caller: AnyCaller) -> Response:
     """In Prometheus's text format. A token sees only its own streams."""
     service = service_of(request)
     expose = partial(
-        service.metrics.exposition, caller.may_use, is_writable=not await service.write_refusal()
+        service.metrics.exposition, caller.streams, is_writable=not await service.write_refusal()
     )
     exposition = await service.run(expose, may_shed=False)
     return Response(exposition, media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/v1/models", dependencies=[Depends(refuse_unknown_parameters)])
-async def list_models(request: Request, _: Admin) -> Listing[ModelFacts]:
+async def list_models(request: Request, caller: Admin) -> Listing[ModelFacts]:
     """The published models, the latest first, and then the one that the settings name."""
     service = service_of(request)
     await service.run(service.detector.refresh_model)
@@ -67,9 +67,9 @@ async def list_models(request: Request, _: Admin) -> Listing[ModelFacts]:
             number=each.number,
             in_use=each.number == in_use.number,
             refused=each.number in in_use.refusals,
-            note=each.note,
+            note=each.note if caller.streams is None else "",
             published_at=moment(each.time),
-            by=each.by,
+            by=each.by if caller.streams is None else None,
             replaced=each.replaced,
         )
         for each in reversed(in_use.catalogue.publications)

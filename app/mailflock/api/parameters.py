@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from fastapi import Header, Query, Request
+from fastapi import Depends, Header, Query, Request
 from pydantic import AwareDatetime, BeforeValidator
 
 from mailflock.errors import InputError
@@ -26,6 +26,17 @@ AnyStream = Annotated[str | None, Query(description="If none, every stream that 
 MAX_KEY_CHARS = 256
 KEY_MEANING = "A retry with the same key counts once."
 IdempotencyKey = Annotated[str | None, Header(max_length=MAX_KEY_CHARS, description=KEY_MEANING)]
+
+
+async def _seen(
+    seen: Annotated[
+        str, Query(max_length=100, description="The `state` that you saw; for a merge, both, with a comma.")
+    ] = "",
+) -> None:
+    """Only documents it. `author_of` reads it."""
+
+
+NAMES_STATE = [Depends(_seen)]
 
 
 async def refuse_unknown_parameters(request: Request, _: AnyCaller) -> None:

@@ -6,8 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 
+from mailflock.api.parameters import NAMES_STATE
 from mailflock.errors import NotFoundError
 from mailflock.operations import queue_ids, verdicts
+from mailflock.operations.covering import Cover
 from mailflock.operations.preview import reach_of
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.web.access import Admin
@@ -26,13 +28,15 @@ from mailflock.web.schemas.facts import (
 )
 from mailflock.web.schemas.verdicts import AuditEntry, GivenVerdict, HeldBatch, Undone, WantedVerdict
 from mailflock.window.ids import public_id
+from mailflock.window.pin import Verdict
 from mailflock.window.records import audit
+from mailflock.window.records.aliases import batch_named, find_batch, ids_of_batch
 from mailflock.window.records.held import batches_with_held_mail
 
 router = APIRouter(prefix="/v1", tags=["verdicts"])
 
 
-@router.put("/batches/{batch_id}/verdict", openapi_extra=takes(WantedVerdict))
+@router.put("/batches/{batch_id}/verdict", openapi_extra=takes(WantedVerdict), dependencies=NAMES_STATE)
 async def give_verdict(
     request: Request,
     caller: Admin,
@@ -45,51 +49,44 @@ async def give_verdict(
     service, wanted = service_of(request), await json_body(request, WantedVerdict)
     stream, loaded = await load_batch(service, batch_id, caller)
     author = author_of(request, caller, wanted.note)
-    verdict, reach = verdicts.new_verdict(wanted.action, author, wanted.expires_in), None
+    verdict = verdicts.new_verdict(wanted.action, author, wanted.expires_in)
+    verdict = verdicts.renewed(loaded.verdict, verdict, wanted.model_fields_set)
     chosen = (
         None if wanted.streams is None else [stream_for(service, name, caller) for name in wanted.streams]
     )
     if dry_run:
-        streams = list(dict.fromkeys([stream.name, *(wanted.streams or ())]))
         model, margin = service.detector.model, service.settings.margin
         reach = await service.run(lambda: reach_of(verdict, loaded, stream, model, margin))
-    else:
-        streams = await service.run(lambda: cover_of(service, batch_id, caller).give(verdict, author, chosen))
-    facts = VerdictFacts.of(verdict).model_dump()
-    return GivenVerdict(
-        batch_id=public_id(stream.name, loaded.batch.id), streams=streams, reach=reach, **facts
-    )
+        return GivenVerdict.on(loaded, verdict, [stream.name, *(wanted.streams or ())], reach)
+    cover = cover_of(service, batch_id, caller)
+    await service.run(lambda: cover.give(verdict, author, chosen))
+    return await service.run(lambda: _standing(cover, verdict), may_shed=False)
 
 
 @router.get("/batches/{batch_id}/verdict")
 async def get_verdict(request: Request, caller: Admin, batch_id: str) -> GivenVerdict:
     """With the streams that it covers."""
     service = service_of(request)
-    stream, loaded = await load_batch(service, batch_id, caller)
-    if not (verdict := loaded.verdict):
-        raise NotFoundError("this batch has no verdict")
-    others = await service.run(cover_of(service, batch_id, caller).others)
-    streams, facts = [stream.name, *(each.name for each, _ in others)], VerdictFacts.of(verdict).model_dump()
-    return GivenVerdict(
-        batch_id=public_id(stream.name, loaded.batch.id), streams=streams, reach=None, **facts
-    )
+    return await service.run(lambda: _standing(cover_of(service, batch_id, caller)))
 
 
-@router.delete("/batches/{batch_id}/verdict", status_code=204)
+@router.delete("/batches/{batch_id}/verdict", status_code=204, dependencies=NAMES_STATE)
 async def lift_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> None:
     """Mail that is held stays held: release it by its queue ids."""
     service = service_of(request)
     await service.run(lambda: cover_of(service, batch_id, caller).lift(author_of(request, caller, note)))
 
 
-@router.post("/batches/{batch_id}/verdict/undo")
+@router.post("/batches/{batch_id}/verdict/undo", dependencies=NAMES_STATE)
 async def undo_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> Undone:
     """Puts back the verdict that stood before the last change, or none."""
     service = service_of(request)
-    verdict = await service.run(
-        lambda: cover_of(service, batch_id, caller).undo(author_of(request, caller, note))
+    cover = cover_of(service, batch_id, caller)
+    await service.run(lambda: cover.undo(author_of(request, caller, note)))
+    loaded = await service.run(lambda: find_batch(cover.stream, cover.batch_id), may_shed=False)
+    return Undone(
+        batch_id=batch_id, verdict=VerdictFacts.of(loaded.verdict) if loaded and loaded.verdict else None
     )
-    return Undone(batch_id=batch_id, verdict=VerdictFacts.of(verdict) if verdict else None)
 
 
 @router.get("/verdicts")
@@ -146,13 +143,21 @@ async def list_audit_trail(
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Listing[AuditEntry]:
-    """Verdicts and corrections, the latest first."""
+    """Every change, the latest first."""
     service = service_of(request)
     found, stored_id = (
         locate(service, "batch", batch_id, caller)
         if batch_id
         else (stream_for(service, stream, caller), None)
     )
-    page = await service.run(lambda: audit.trail(found.window, stored_id, limit, from_cursor(cursor)))
+    ids = await service.run(lambda: ids_of_batch(found, stored_id)) if stored_id else None
+    page = await service.run(lambda: audit.trail(found.window, ids, limit, from_cursor(cursor)))
     items = [AuditEntry.of(each, found.name) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+def _standing(cover: Cover, given: Verdict | None = None) -> GivenVerdict:
+    loaded = batch_named(cover.stream, cover.batch_id)
+    if not (verdict := loaded.verdict or given):
+        raise NotFoundError("this batch has no verdict")
+    return GivenVerdict.on(loaded, verdict, [cover.stream.name, *(each.name for each, _ in cover.others())])

@@ -43,6 +43,7 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Find batches": (serve, scan, compare),
     "Look into a running service": (
         lists.batches,
+        lists.search,
         explain.explain,
         explain.template,
         lists.alerts,

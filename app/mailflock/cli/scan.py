@@ -78,7 +78,7 @@ def scan(
     if report:
         from mailflock.console.report import write_report
 
-        write_report(scanning, [*(paths or ()), *filter(None, [files_from])], tally.total(), unread, report)
+        write_report(scanning, [*(paths or ()), *filter(None, [files_from])], report)
         say(f"The report is in {report}.")
 
 

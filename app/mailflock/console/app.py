@@ -3,10 +3,13 @@
 from fastapi import FastAPI
 
 from mailflock.console.routes import (
+    accounts,
     acting,
     assets,
     batches,
+    common_blocks,
     exports,
+    incidents,
     lists,
     mails,
     search,
@@ -14,7 +17,20 @@ from mailflock.console.routes import (
     splitting,
 )
 
-ROUTES = (lists, search, batches, acting, splitting, mails, exports, signing_in, assets)
+ROUTES = (
+    lists,
+    search,
+    batches,
+    acting,
+    splitting,
+    mails,
+    incidents,
+    accounts,
+    common_blocks,
+    exports,
+    signing_in,
+    assets,
+)
 
 
 def add_console(app: FastAPI, *, is_demo: bool = False) -> None:

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from mailflock.console import sessions
 from mailflock.console.rendering import render
+from mailflock.console.sessions import Session
 from mailflock.operations.covering import Cover
 from mailflock.service.service import Service
 from mailflock.settings import Settings
@@ -24,25 +24,39 @@ from mailflock.window.stream import Stream
 Result = TypeVar("Result")
 
 
-def caller_of(request: Request) -> Caller | None:
-    if not (tokens := request.app.state.tokens):
-        return Caller()
-    token = sessions.token_of(request.cookies.get(sessions.COOKIE, ""), tokens)
-    return Caller.holding(token) if token else None
+def session_in(request: Request) -> Session | None:
+    """As the guard found it."""
+    return getattr(request.state, "session", None)
+
+
+def root_of(request: Request) -> str:
+    return str(request.app.root_path)
+
+
+def with_query(path: str, **query: object) -> str:
+    given = {name: value.hex() if isinstance(value, bytes) else value for name, value in query.items()}
+    return f"{path}?{urlencode({name: value for name, value in given.items() if value})}".rstrip("?")
+
+
+def leading_to(request: Request, path: str, **query: object) -> RedirectResponse:
+    return RedirectResponse(with_query(root_of(request) + path, **query), 303)
 
 
 def frame(request: Request) -> dict[str, Any]:
     """What every page shows around its content. Needs no store, so that it can say that the store is down."""
     settings: Settings = request.app.state.worker.settings
-    caller = caller_of(request)
+    session, root = session_in(request), root_of(request)
+    caller, mark = (session.caller, session.mark) if session else (None, "")
     streams = [name for name in dict.fromkeys(settings.streams) if caller and caller.may_use(name)]
     named = _stream_named(request)
     stream = named if named in streams else next(iter(streams), "")
 
     def url(path: str, **query: object) -> str:
-        query = {"stream": stream if streams[:1] != [stream] else ""} | query
-        given = {name: value.hex() if isinstance(value, bytes) else value for name, value in query.items()}
-        return f"{path}?{urlencode({name: value for name, value in given.items() if value})}".rstrip("?")
+        return with_query(root + path, **{"stream": stream if streams[:1] != [stream] else ""} | query)
+
+    def act(path: str, *states: str) -> str:
+        """Where a form posts: it names its session, and the states that its page showed."""
+        return with_query(path, s=mark, seen=",".join(states))
 
     return {
         "is_live": True,
@@ -53,10 +67,14 @@ def frame(request: Request) -> dict[str, Any]:
         "user": caller.name if caller and request.app.state.tokens else None,
         "streams": streams,
         "stream": stream,
+        "root": root,
+        "mark": mark,
         "url": url,
+        "act": act,
+        "with_query": with_query,
         "public_id": public_id,
-        "batch_url": lambda batch_id, name=stream: f"/batches/{public_id(name, batch_id)}",
-        "mail_url": lambda mail_id, name=stream: f"/mails/{public_id(name, mail_id)}",
+        "batch_url": lambda batch_id, name=stream: f"{root}/batches/{public_id(name, batch_id)}",
+        "mail_url": lambda mail_id, name=stream: f"{root}/mails/{public_id(name, mail_id)}",
         "batch_name": lambda batch_id: batch_id.hex()[:6],
     }
 
@@ -90,15 +108,17 @@ class Context:
     async def page(self, template: str, facts: Callable[[], dict[str, Any]]) -> HTMLResponse:
         return HTMLResponse(await self.run(lambda: render(template, **frame(self.request), **facts())))
 
-    def to_batch(self, batch_id: bytes, done: str = "") -> RedirectResponse:
-        path = f"/batches/{public_id(self.stream.name, batch_id)}"
-        return RedirectResponse(f"{path}?done={done}" if done else path, 303)
+    def to_batch(self, batch_id: bytes, author: Author) -> RedirectResponse:
+        """Its page looks the request up in the audit trail, and says what that really did."""
+        return leading_to(
+            self.request, f"/batches/{public_id(self.stream.name, batch_id)}", done=author.request
+        )
 
 
 async def _context(request: Request) -> Context:
-    if not (caller := caller_of(request)):
+    if not (session := session_in(request)):
         raise HTTPException(401)
-    service = service_of(request)
+    service, caller = service_of(request), session.caller
     name = _stream_named(request) or next(filter(caller.may_use, service.settings.streams), "")
     return Context(request, caller, service, stream_for(service, name, caller))
 

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
-from mailflock.errors import TooLargeError
+from mailflock.web.json_body import small_body
 from mailflock.web.problems import invalid
 
 _MAX_BYTES = 256 * 1024
@@ -16,11 +16,7 @@ Form = TypeVar("Form", bound=BaseModel)
 
 async def form_of(request: Request, kind: type[Form]) -> Form:
     """A field that is left empty counts as not given."""
-    body = b""
-    async for block in request.stream():
-        body += block
-        if len(body) > _MAX_BYTES:
-            raise TooLargeError(f"the form is larger than the limit of {_MAX_BYTES:,} bytes")
+    body = await small_body(request, _MAX_BYTES)
     lists = {name for name, field in kind.model_fields.items() if get_origin(field.annotation) is list}
     fields = parse_qs(body.decode(errors="replace"))
     try:

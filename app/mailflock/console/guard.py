@@ -3,18 +3,19 @@
 import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 
-from mailflock.console.context import frame
+from mailflock.console.context import frame, leading_to, root_of
 from mailflock.console.rendering import render
+from mailflock.console.sessions import session_of
 from mailflock.errors import MailflockError
 from mailflock.web.problems import Problem, invalid, problem, problem_of
+from mailflock.window.ids import split_id
 
 log = logging.getLogger("mailflock")
 
@@ -31,17 +32,20 @@ _HEADERS = {
 }
 
 
-def guarded_router() -> APIRouter:
-    return APIRouter(route_class=_GuardedRoute, include_in_schema=False)
+def guarded_router(*, needs_store: bool = True) -> APIRouter:
+    return APIRouter(route_class=_SessionRoute if needs_store else _GuardedRoute, include_in_schema=False)
 
 
 class _GuardedRoute(APIRoute):
+    async def _prepare(self, request: Request) -> None:
+        _refuse_other_sites(request)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
             try:
-                _refuse_other_sites(request)
+                await self._prepare(request)
                 response = await handle(request)
             except Exception as error:
                 response = _error_page(request, _problem_for(error))
@@ -50,6 +54,14 @@ class _GuardedRoute(APIRoute):
             return response
 
         return guarded
+
+
+class _SessionRoute(_GuardedRoute):
+    async def _prepare(self, request: Request) -> None:
+        await super()._prepare(request)
+        request.state.session = session = await session_of(request)
+        if session and request.query_params.get("s", session.mark) != session.mark:
+            raise HTTPException(410, "that page is from an earlier session, so nothing was shown or changed")
 
 
 def _refuse_other_sites(request: Request) -> None:
@@ -74,11 +86,21 @@ def _problem_for(error: Exception) -> Problem:
 
 
 def _error_page(request: Request, found: Problem) -> Response:
-    here = f"{request.url.path}?{request.url.query}".rstrip("?")
-    named = request.path_params.get("named") if request.url.path.startswith("/batches/") else None
+    path, named = request.url.path.removeprefix(root_of(request)), request.path_params.get("named", "")
+    kind = path.split("/")[1] if split_id(named) else ""
     # A form cannot be sent again by a link, so the way back from one leads to its batch.
-    back = here if request.method == "GET" else f"/batches/{named}" if named else "/"
+    back = f"/batches/{named}" if kind == "batches" else "/"
+    # What one user searched for must not lead the next one anywhere.
+    if request.method == "GET" and (found.status >= 500 or "s" not in request.query_params):
+        back = f"{path}?{request.url.query}".rstrip("?")
     if found.status == 401:
-        return RedirectResponse("/sign-in" if back == "/" else f"/sign-in?{urlencode({'next': back})}", 303)
-    page = render("error", **frame(request), problem=found, back=back, was_form=request.method != "GET")
-    return HTMLResponse(page, found.status)
+        return leading_to(request, "/sign-in", next=back if back != "/" else "")
+    if found.status == 410 and request.method == "GET":
+        return leading_to(request, "/")
+    facts = {
+        "back": root_of(request) + back,
+        "was_form": request.method != "GET",
+        "kind": kind,
+        "named": named,
+    }
+    return HTMLResponse(render("error", **frame(request), problem=found, **facts), found.status)

@@ -1,5 +1,6 @@
 """Filling templates. Every value that is not markup passes `inert`, and is then escaped."""
 
+import shlex
 from typing import Any
 
 import jinja2
@@ -7,6 +8,7 @@ from markupsafe import Markup
 
 from mailflock.console import wording
 from mailflock.mail.display import counted, inert
+from mailflock.policy.reasons import in_words
 
 
 def _made_inert(value: object) -> object:
@@ -29,12 +31,15 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.globals["ACTIONS"] = wording.ACTIONS
 _TEMPLATES.filters.update(
     ago=wording.ago,
+    as_typed=Markup.escape,
     counted=lambda number, one, many=None: counted(number, one, many or one + "s"),
     distinct=wording.distinct,
     duration=wording.duration,
+    hex=bytes.hex,
     moment=wording.moment,
     number="{:,}".format,
-    reason=wording.reason,
+    quoted=shlex.quote,
+    reason=in_words,
     sentence=wording.sentence,
     signed=wording.signed,
     with_line_ends=_with_line_ends,

@@ -15,6 +15,7 @@ from mailflock.console.rendering import render
 from mailflock.console.sample import Sample
 from mailflock.console.timeline import timeline_of
 from mailflock.errors import InputError
+from mailflock.mail.display import inert
 from mailflock.operations.explaining.membership import Explanation, explain
 from mailflock.operations.explaining.subjects import Subjects
 from mailflock.operations.explaining.template import Template, template_of
@@ -39,17 +40,19 @@ class _Section:
     """Of the last mail that joined."""
 
 
-def write_report(scan: Scan, sources: Sequence[str], mails: int, unread: int, out: Path) -> None:
+def write_report(scan: Scan, sources: Sequence[str], out: Path) -> None:
     members = _members_by_batch(scan)
     batches = sorted(
         (each for each in members if len(members[each]) > 1), key=lambda each: -len(members[each])
     )
     sections = [_section(scan, name, members[name]) for name in batches[:_MOST_BATCHES]]
     names = {section.loaded.batch.id: section.name for section in sections}
+    unread = [each for each in scan.scanned if each.error]
     style, script = (files(__package__).joinpath("static", name).read_text("utf-8") for name in _ASSETS)
     page = render(
         "report",
         is_live=False,
+        root="",
         settings=scan.settings,
         keep_text=scan.settings.keep_text,
         batch_url=lambda batch_id: f"#{names[batch_id]}",
@@ -57,8 +60,9 @@ def write_report(scan: Scan, sources: Sequence[str], mails: int, unread: int, ou
         file_of=lambda member: scan.rows[public_id(DEFAULT_STREAM, member.id)].mail,
         sources=[Path(each).name or each for each in sources],
         model_name=Path(scan.detector.model_name).name,
-        scanned=mails,
+        scanned=len(scan.scanned) - len(unread),
         unread=unread,
+        all_mails=_all_mails(scan, members, set(names.values())),
         mails=len(scan.rows),
         batches=len(batches),
         in_batches=sum(len(members[each]) for each in batches),
@@ -73,6 +77,28 @@ def write_report(scan: Scan, sources: Sequence[str], mails: int, unread: int, ou
         out.write_text(page, encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write the report {out}: {error.strerror}") from error
+
+
+def _all_mails(scan: Scan, members: dict[str, list[Member]], with_page: set[str]) -> list[list[object]]:
+    """For the script: what it shows of each mail, whether its batch has a page, and what else finds it."""
+    kept = {
+        scan.rows[public_id(DEFAULT_STREAM, each.id)].mail: each
+        for batch in members.values()
+        for each in batch
+    }
+    rows: list[list[object]] = []
+    for row in (each for each in scan.scanned if not each.error):
+        said = (row.subject, row.sender) if scan.settings.keep_text else ("", "")
+        more = (each.sender_name, each.message_id, *each.link_domains) if (each := kept.get(row.mail)) else ()
+        texts = (
+            *said,
+            row.mail,
+            f"{row.time:%Y-%m-%d %H:%M}" if row.time else "",
+            row.batch or "",
+            " ".join(more),
+        )
+        rows.append([*map(inert, texts), row.batch in with_page])
+    return rows
 
 
 def _members_by_batch(scan: Scan) -> dict[str, list[Member]]:
@@ -91,7 +117,8 @@ def _section(scan: Scan, name: str, members: list[Member]) -> _Section:
     return _Section(
         name,
         LoadedBatch(
-            replace(loaded.batch, first_time=min(times), last_time=max(times)), _typical(scan, members)
+            replace(loaded.batch, first_time=min(times), last_time=max(times), subjects={}),
+            _typical(scan, members),
         ),
         Sample(members, len(members)),
         template_of(loaded, stream.window),

@@ -1,30 +1,64 @@
-"""Staying signed in. The cookie holds an end time that is signed with the token, and not the token.
+"""Staying signed in. The store has each session, so signing out ends it on every worker.
 
-So any worker can check it without the store, and changing a token ends its sessions.
+Its key there is made from the cookie and the token. So the store holds neither, and changing a token ends its
+sessions. Each page carries its session's mark, by which a tab or a history entry of an earlier one is known.
 """
 
+import hashlib
 import hmac
+import secrets
 import time
-from collections.abc import Iterable
+from typing import NamedTuple
+
+from fastapi import Request
 
 from mailflock.settings.core import Token
+from mailflock.web.access import Caller
+from mailflock.web.locating import service_of
+from mailflock.window.records.sessions import SESSIONS, begin_session
 
 COOKIE = "mailflock_session"
 SESSION_SECONDS = 12 * 3600
 
 
-def new_session(token: Token, now: float) -> str:
-    return _signed(token, str(int(now) + SESSION_SECONDS))
+class Session(NamedTuple):
+    caller: Caller
+    key: bytes = b""
+    """Empty where the service has no tokens."""
+
+    @property
+    def mark(self) -> str:
+        return hashlib.sha256(self.key).hexdigest()[:12] if self.key else ""
 
 
-def token_of(session: str, tokens: Iterable[Token]) -> Token | None:
-    ends = session.partition(".")[0]
-    for token in tokens:
-        if hmac.compare_digest(session.encode(), _signed(token, ends).encode()):
-            return token if token.role == "admin" and time.time() < int(ends) else None
-    return None
+async def begin(request: Request, token: Token) -> str:
+    """Returns the cookie."""
+    service, cookie = service_of(request), secrets.token_urlsafe()
+    window, ends = service.detector.models_window, time.time() + SESSION_SECONDS
+    await service.run(lambda: begin_session(window, _key(token, cookie), ends), may_shed=False)
+    return cookie
 
 
-def _signed(token: Token, ends: str) -> str:
-    key = token.token.get_secret_value().encode()
-    return f"{ends}.{hmac.digest(key, f'console session until {ends}'.encode(), 'sha256').hex()}"
+async def session_of(request: Request) -> Session | None:
+    if not (tokens := request.app.state.tokens):
+        return Session(Caller())
+    if not (cookie := request.cookies.get(COOKIE)):
+        return None
+    service, keys = service_of(request), {_key(each, cookie): each for each in tokens if each.role == "admin"}
+    found = await service.run(
+        lambda: SESSIONS.get_all(service.detector.models_window, [*keys]), may_shed=False
+    )
+    return next(
+        (Session(Caller.holding(keys[key]), key) for key, ends in found.items() if time.time() < ends), None
+    )
+
+
+async def end(request: Request, session: Session) -> None:
+    service = service_of(request)
+    await service.run(
+        lambda: service.detector.models_window.commit(SESSIONS.dropping(session.key)), may_shed=False
+    )
+
+
+def _key(token: Token, cookie: str) -> bytes:
+    return hmac.digest(token.token.get_secret_value().encode(), cookie.encode(), "sha256")

@@ -33,8 +33,9 @@ def batch_lines(batches: Iterable[LoadedBatch], stream: str) -> str:
     return _lines(BatchFacts.of(each, stream, time.time()) for each in batches)
 
 
-def mail_lines(members: Iterable[Member], stream: str) -> str:
-    return _lines(MailFacts.of(each, stream) for each in members)
+def mail_lines(mails: Iterable[tuple[str, Member]], _: str) -> str:
+    """Each names its own stream."""
+    return _lines(MailFacts.of(member, stream) for stream, member in mails)
 
 
 def audit_lines(entries: Iterable[audit.Entry], stream: str) -> str:

@@ -13,18 +13,6 @@ ACTIONS = {
     "defer": "Tell the sender to try again later",
     "reject": "Refuse for good",
 }
-_REASONS = {
-    "default": "no verdict or rule applied",
-    "verdict": "by the batch's verdict",
-    "weak:verdict": "too weak a match for the batch's verdict",
-    "weak": "too weak a match for the rule {}",
-    "rule": "by the rule {}",
-    "observed": "the rule {} applied, but only observes",
-    "account": "by the verdict on its account",
-    "filter": "by the spam filter",
-    "unscanned": "not checked in time",
-    "exempt": "spared by the {} exemption",
-}
 _UNITS = ((2 * 86400, 86400, "day"), (2 * 3600, 3600, "hour"), (60, 60, "minute"), (0, 1, "second"))
 
 
@@ -54,11 +42,6 @@ def distinct(count: int) -> str:
 
 def signed(score: float) -> str:
     return f"{score:+.2f}".replace("-", "−")
-
-
-def reason(code: str) -> str:
-    kind, _, name = code.partition(":")
-    return (_REASONS.get(code) or _REASONS.get(kind, "{1}")).format(name, code)
 
 
 def sentence(message: str) -> str:

@@ -12,7 +12,7 @@ _LOOK_ALIKES = dict(
     zip("авекмнорстухѕіјԁԛԝһӏαβεζηικμνορτυχlı", "abekmhopctyxsijdqwhiabezhikmnoptyxii", strict=True)
 )
 # Scripts without spaces, and how many of their characters say about as much as a word.
-_UNSPACED = (
+UNSPACED = (
     (re.compile("[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]+"), 2),  # Chinese, Japanese
     (re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+"), 3),  # Thai, Lao, Burmese, Khmer
 )
@@ -52,7 +52,7 @@ def words_of(text: str) -> list[bytes]:
     if not text.isascii():
         text = _BEYOND_ASCII.sub(lambda found: found[0].translate(_FOLDING), text.replace("\xa0", " "))
     if not text.isascii():
-        for script, size in _UNSPACED:
+        for script, size in UNSPACED:
             text = _split_runs(text, script, size)
     return text.encode().translate(_ASCII_FOLDING, _ASCII_VANISHING).split(None, MAX_WORDS)[:MAX_WORDS]
 

@@ -25,6 +25,8 @@ class Match(NamedTuple):
     score: float
     pinned_score: float | None
     """Against the frozen exemplars alone."""
+    likest: bytes
+    """The batch's mail that scores best."""
 
 
 def best_match(mail: Fingerprint, candidates: list[LoadedBatch], model: Model) -> Match | None:
@@ -36,20 +38,29 @@ def best_match(mail: Fingerprint, candidates: list[LoadedBatch], model: Model) -
     scores = model.scores(mail, exemplars)
     choice = model.linkage.best(scores, batch_of, members)
     best = groups[choice.batch][0]
+
+    def likest_in(loaded: LoadedBatch) -> bytes:
+        own = [at for at, (each, _) in enumerate(groups) if each is loaded]
+        start = sum([len(group.exemplars) for _, group in groups[: own[0]]])
+        mails = [member for at in own for member in groups[at][1].exemplars]
+        return mails[scores[start : start + len(mails)].argmax()].id
+
+    nearest = Match(best, choice.score, None, likest_in(best))
     borrowed = [each for each in candidates if each.pin and each.pin.is_borrowed and each.holds_back]
     if not (best.pinned or borrowed):
-        return Match(best, choice.score, None)
+        return nearest
     means = list(zip(groups, model.linkage.means(scores, batch_of).tolist(), strict=True))
 
     def match_with(loaded: LoadedBatch) -> Match:
         own = [(group, mean) for (each, group), mean in means if each is loaded]
-        return Match(loaded, max(mean for _, mean in own), max(mean for group, mean in own if group.pin))
+        pinned_score = max(mean for group, mean in own if group.pin)
+        return Match(loaded, max(mean for _, mean in own), pinned_score, likest_in(loaded))
 
     if not best.pinned:
         # The stream's own batch of a campaign is nearer than mail from elsewhere, and must not shelter it.
         covered = (each for each in map(match_with, borrowed) if (each.pinned_score or 0) > 0)
         reached = (each for each in covered if has_own_content(mail, each, model))
-        return next(reached, Match(best, choice.score, None))
+        return next(reached, nearest)
     match = match_with(best)
     if not _is_corrected(best):
         return match

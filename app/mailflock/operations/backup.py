@@ -78,7 +78,9 @@ def lines_of(stream: Stream) -> Iterator[Line]:
     for batch_id in sorted(pinned):
         for batch, _, pin, *_ in stream.batches([batch_id]):
             if pin:
-                emptied = replace(batch, revision=0, exemplars=(), in_window=0, excerpted=(), merging=None)
+                emptied = replace(
+                    batch, revision=0, exemplars=(), in_window=0, excerpted=(), merging=None, subjects={}
+                )
                 yield Line("pin", stream.name, batch_id.hex(), readable(PinnedBatch(pin, emptied)))
     for name, records in _RECORDS.items():
         found = list(records.scan(stream.window))

@@ -9,6 +9,7 @@ from mailflock.errors import InputError, NotFoundError
 from mailflock.fingerprint.blocks import Block, domain_block, paragraph_block, tag_block
 from mailflock.fingerprint.shapes import domain_of
 from mailflock.window.edits.common_blocks import edit_block
+from mailflock.window.records.audit import Author
 from mailflock.window.records.common_blocks import (
     COMMON_BLOCKS,
     CommonBlock,
@@ -36,24 +37,26 @@ def block_typed(kind: TypedKind, text: str) -> Block:
     return block
 
 
-def add(stream: Stream, block: Block, by: str, *, keep_text: bool) -> CommonBlock:
+def add(stream: Stream, block: Block, author: Author, *, keep_text: bool) -> CommonBlock:
     text = kept_text(block.text) if keep_text else ""
-    added = CommonBlock("added", time.time(), today(), text, by)
-    edit_block(stream, block.key, lambda _: added)
+    added = CommonBlock("added", time.time(), today(), text, author.name)
+    edit_block(stream, block.key, lambda _: added, author)
     return added
 
 
-def strike(stream: Stream, key: bytes, by: str) -> CommonBlock:
+def strike(stream: Stream, key: bytes, author: Author) -> CommonBlock:
     """It counts as a mail's own again, and is not learned a second time."""
-    struck = replace(_listed(stream, key), state="struck", since=time.time(), by=by)
-    edit_block(stream, key, lambda now: now and replace(now, state="struck", since=struck.since, by=by))
+    struck = replace(_listed(stream, key), state="struck", since=time.time(), by=author.name)
+    edit_block(
+        stream, key, lambda now: now and replace(struck, last_seen=now.last_seen, text=now.text), author
+    )
     return struck
 
 
-def forget(stream: Stream, key: bytes) -> None:
+def forget(stream: Stream, key: bytes, author: Author) -> None:
     """The stream may learn it again."""
     _listed(stream, key)
-    edit_block(stream, key, lambda _: None)
+    edit_block(stream, key, lambda _: None, author)
 
 
 def _listed(stream: Stream, key: bytes) -> CommonBlock:

@@ -1,6 +1,7 @@
 """Merging and confirming batches. Each returns the key of the correction that it leaves."""
 
 from mailflock.errors import InputError, NotFoundError
+from mailflock.operations.repeats import repeat_on
 from mailflock.window.edits.confirming import confirming
 from mailflock.window.edits.merging import merging
 from mailflock.window.ids import public_id
@@ -12,7 +13,9 @@ from mailflock.window.stream import Stream
 
 def confirm(stream: Stream, batch_id: bytes, author: Author) -> bytes:
     for _ in stream.attempts():
-        change, key = confirming(batch_named(stream, batch_id), author)
+        if first := repeat_on(stream.window, author, loaded := batch_named(stream, batch_id)):
+            return first.correction
+        change, key = confirming(loaded, author)
         if stream.commit(change):
             break
     return key
@@ -24,6 +27,10 @@ def merge(stream: Stream, source_id: bytes, target_id: bytes, author: Author) ->
     while not is_done:
         for _ in stream.attempts():
             source, target = batch_named(stream, source_id), batch_named(stream, target_id)
+            if not (key or source.batch.merging) and (
+                first := repeat_on(stream.window, author, source, target)
+            ):
+                return first.correction
             if source.batch.id == target.batch.id:
                 if key:  # Someone else finished it.
                     return key

@@ -4,7 +4,8 @@ Each other stream gets a batch with the same stored id, which borrows the frozen
 Nothing records where else a verdict stands, so a token learns of no stream but its own.
 """
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from mailflock.errors import InputError
 from mailflock.operations import verdicts
+from mailflock.operations.repeats import repeat_on
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.edits.pins import replacing_pin, unseen_batch
 from mailflock.window.pin import Pin, Verdict
@@ -28,42 +30,51 @@ class Cover(NamedTuple):
     batch_id: bytes
     permitted: Sequence[Stream]
 
-    def others(self) -> list[tuple[Stream, bytes]]:
+    def others(self) -> list[tuple[Stream, LoadedBatch]]:
         """The batches that have the same verdict, or have lost it together with this one."""
         loaded = batch_named(self.stream, self.batch_id)
         return [
-            (stream, each.batch.id)
+            (stream, each)
             for stream in self.permitted
             if stream is not self.stream and loaded.pin
             for each in stream.batches(held_under(loaded))
             if each.pin and _given_at(each) == _given_at(loaded)
         ]
 
-    def give(self, verdict: Verdict, author: Author, chosen: Sequence[Stream] | None = None) -> list[str]:
-        """Returns the streams that it covers. If none are chosen, they stay as they were."""
+    def give(self, verdict: Verdict, author: Author, chosen: Sequence[Stream] | None = None) -> None:
+        """If no streams are chosen, they stay as they were."""
         before = self.others() if batch_named(self.stream, self.batch_id).verdict else []
         verdicts.give(self.stream, self.batch_id, verdict, author)
-        loaded, names = batch_named(self.stream, self.batch_id), [self.stream.name]
-        known = {stream.name: batch_id for stream, batch_id in before}
-        for stream in (stream for stream, _ in before) if chosen is None else chosen:
-            if stream.name not in names:
-                _lend(loaded, stream, known.get(stream.name, loaded.batch.id), verdict, author)
-                names.append(stream.name)
-        for stream, batch_id in before:
-            if stream.name not in names:
-                verdicts.lift(stream, batch_id, author)
-        return names
+        loaded, author = (
+            batch_named(self.stream, self.batch_id),
+            dataclasses.replace(author, seen=frozenset()),
+        )
+        if _given_at(loaded) != verdict.time:  # This was a repeat.
+            return
+        known = {stream.name: each.batch.id for stream, each in before}
+        wanted = {each.name: each for each in ([each for each, _ in before] if chosen is None else chosen)}
+        for stream in (each for each in wanted.values() if each is not self.stream):
+            _lend(loaded, stream, known.get(stream.name, loaded.batch.id), verdict, author)
+        for stream, each in before:
+            if stream.name not in wanted:
+                verdicts.lift(stream, each.batch.id, author)
 
     def lift(self, author: Author) -> None:
-        """Its own comes last, so that asking again finishes a lift that broke off."""
-        for stream, batch_id in (*self.others(), (self.stream, self.batch_id)):
-            verdicts.lift(stream, batch_id, author)
+        self._in_all(verdicts.lift, author)
 
-    def undo(self, author: Author) -> Verdict | None:
-        for stream, batch_id in self.others():
+    def undo(self, author: Author) -> None:
+        self._in_all(verdicts.undo, author)
+
+    def _in_all(self, change: Callable[[Stream, bytes, Author], object], author: Author) -> None:
+        """Its own comes last, so that asking again finishes a change that broke off."""
+        if repeat_on(self.stream.window, author, batch_named(self.stream, self.batch_id)):
+            return
+        for stream, other in self.others():
             with suppress(InputError):
-                verdicts.undo(stream, batch_id, author)
-        return verdicts.undo(self.stream, self.batch_id, author)
+                change(
+                    stream, other.batch.id, dataclasses.replace(author, seen=frozenset([other.batch.state]))
+                )
+        change(self.stream, self.batch_id, author)
 
 
 def _given_at(loaded: LoadedBatch) -> float | None:

@@ -13,7 +13,7 @@ from mailflock.window.ids import public_id
 from mailflock.window.member import Member, concealed, mailbox_of
 from mailflock.window.records.alerting.accounts import ACCOUNTS, account_key
 from mailflock.window.records.alerting.alerts import ALERTS
-from mailflock.window.records.audit import Author
+from mailflock.window.records.audit import Author, noting
 from mailflock.window.records.common_blocks import COMMON_BLOCKS, CommonBlock
 from mailflock.window.records.corrections import CORRECTIONS
 from mailflock.window.records.held import HELD, mail_in
@@ -30,7 +30,10 @@ def erase_mail(stream: Stream, mail_id: bytes, author: Author) -> bool:
     """True if anything was kept of it."""
     in_window = stream.remove([mail_id]) + _erase_blocks(stream, lambda block: block.mail_id == mail_id)
     about_it = _erase_about(stream, {mail_id})
-    return bool(_erase_frozen(stream, author, lambda member: member.id == mail_id) or in_window or about_it)
+    was_kept = bool(
+        _erase_frozen(stream, author, lambda member: member.id == mail_id) or in_window or about_it
+    )
+    return was_kept and stream.commit(noting(author, "erased", 1))
 
 
 def erase_address(stream: Stream, address: str, author: Author) -> int:
@@ -46,6 +49,8 @@ def erase_address(stream: Stream, address: str, author: Author) -> int:
     _erase_blocks(
         stream, lambda block: concealed(address) in block.addresses or address in block.text.lower()
     )
+    if erased:
+        stream.commit(noting(author, "erased", len(erased)))
     return len(erased)
 
 

@@ -3,6 +3,7 @@
 from mailflock.operations.verdicts import lift_expired
 from mailflock.window.records.common_blocks import forget_unseen
 from mailflock.window.records.records import drop_expired
+from mailflock.window.search.segments import index_some
 from mailflock.window.stream import Stream
 
 
@@ -11,4 +12,4 @@ def expire_some(stream: Stream, record_age: float) -> bool:
     window = stream.window
     stream.settle()
     steps = [stream.sweep(), lift_expired(stream, record_age), drop_expired(window), forget_unseen(window)]
-    return window.resize() or any(steps)
+    return any([*steps, index_some(window), window.resize()])

@@ -8,6 +8,7 @@ from mailflock.errors import InputError
 from mailflock.model.marks import most_varied, share_of_marks
 from mailflock.model.model import Model
 from mailflock.operations.preview import CHECKED, next_match, rivals_of, rulings_on
+from mailflock.operations.repeats import repeat_on
 from mailflock.window.batch import MAX_EXEMPLARS, LoadedBatch, empty_batch
 from mailflock.window.edits.splitting import MAX_SPLIT, Sides, members_named, pins_after, splitting
 from mailflock.window.ids import public_id
@@ -50,6 +51,8 @@ def split(stream: Stream, wanted: Wanted, author: Author) -> tuple[bytes, bytes]
     """Returns the correction's key and the new batch's id."""
     for _ in stream.attempts():
         source = batch_named(stream, wanted.batch_id)
+        if first := repeat_on(stream.window, author, source):
+            return first.correction, first.other_batch_id
         change, key, made_id = splitting(stream, source, _frozen(*_sides(stream, source, wanted)), author)
         if stream.commit(change):
             break

@@ -1,11 +1,12 @@
 """Giving, lifting and listing verdicts."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
 from mailflock.errors import InputError, NotFoundError
+from mailflock.operations.repeats import repeat_on
 from mailflock.window import sort_keys
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.edits.pins import pin_for, replacing_pin
@@ -18,13 +19,20 @@ from mailflock.window.records.records import Page, entries_under, time_key
 from mailflock.window.stream import Stream
 
 _STEP = 20
-_LOOKED_BACK = 100
 _LINGERING_SECONDS = 86400
 
 
 def new_verdict(action: Action, author: Author, lasts: float | None) -> Verdict:
     now = time.time()
     return Verdict(action, now, author.name, author.note, now + lasts if lasts else None)
+
+
+def renewed(standing: Verdict | None, verdict: Verdict, given: Collection[str]) -> Verdict:
+    """The same action again keeps the note and the expiry, but for those that are `given`."""
+    if not standing or standing.rule or standing.action != verdict.action:
+        return verdict
+    note = verdict.note if "note" in given else standing.note
+    return replace(verdict, note=note, expires=verdict.expires if "expires_in" in given else standing.expires)
 
 
 def give(stream: Stream, batch_id: bytes, verdict: Verdict, author: Author) -> None:
@@ -44,12 +52,16 @@ def undo(stream: Stream, batch_id: bytes, author: Author) -> Verdict | None:
     """Puts back what stood before the last change, and returns it. A second undo undoes the first."""
 
     def undone(loaded: LoadedBatch) -> Pin:
-        trail = audit.trail(stream.window, loaded.batch.id, _LOOKED_BACK, None).items
+        trail = audit.whole_trail(stream.window, [loaded.batch.id])
         last = next((e for e in trail if e.batch_id == loaded.batch.id and e.before != e.after), None)
-        earlier, pin = Pin(verdict=last.before if last else None).verdict_at(time.time()), loaded.pin or Pin()
+        if not last:
+            raise InputError(
+                "there is nothing to undo: the audit trail has no change of this batch's verdict"
+            )
+        earlier, pin = Pin(verdict=last.before).verdict_at(time.time()), loaded.pin or Pin()
         if not earlier and not pin.verdict:
             raise InputError("there is nothing to undo: this batch has had no verdict, or it has expired")
-        froze = last.after.froze if last and last.after and last.event == "set" else ()
+        froze = last.after.froze if last.after and last.event == "set" else ()
         pin = pin.without(lambda each: each.id in froze)
         return _with(pin if pin.groups else pin.including(loaded.exemplars), earlier)
 
@@ -84,6 +96,8 @@ def _change(
 ) -> Pin:
     for _ in stream.attempts():
         loaded = batch_named(stream, batch_id)
+        if repeat_on(stream.window, author, loaded):
+            return loaded.pin or Pin()
         pin = to(loaded)
         if stream.commit(replacing_pin(loaded, pin, event, author)):
             break

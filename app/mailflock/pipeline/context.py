@@ -22,7 +22,7 @@ from mailflock.store.postings import ids_in
 from mailflock.window import common, index
 from mailflock.window.arriving.entering import Placement
 from mailflock.window.batch import LoadedBatch
-from mailflock.window.member import Member, bare, concealed
+from mailflock.window.member import Member, concealed, message_id_in
 from mailflock.window.records.common_blocks import MAX_LEARNED
 from mailflock.window.stream import Neighbourhood, Stream
 
@@ -117,7 +117,7 @@ def _correct_the_guess(stream: Stream, sight: Sight) -> None:
 
 def _parents_paragraphs(sight: Sight, stream: Stream) -> frozenset[bytes]:
     """Those of the mail that this one answers, if it repeats any unmarked. None of a mail under a verdict."""
-    parent_id, near = bare(sight.reading.head.in_reply_to.partition(">")[0]), sight.near
+    parent_id, near = message_id_in(sight.reading.head.in_reply_to), sight.near
     if not parent_id or sight.member.fingerprint.has("quotes"):
         return frozenset()
     if not (repeated := {key for key in sight.member.blocks if near.blocks[key]} - near.common):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
+from mailflock.fingerprint.fingerprint import MAX_SUBJECT_CHARS
 from mailflock.fingerprint.shapes import domain_of
 from mailflock.mail.identity import body_digest
 from mailflock.mail.limits import MAX_ADDRESSES
@@ -21,11 +22,13 @@ from mailflock.settings import Settings
 from mailflock.store.items import ID_BYTES
 from mailflock.window.arriving.entering import Placement, placed
 from mailflock.window.ids import public_id
-from mailflock.window.member import Member, Ruling, bare, digest
+from mailflock.window.member import Member, Ruling, bare, digest, message_id_in
 from mailflock.window.records.alerting.accounts import verdict_on
 from mailflock.window.records.alerting.alerts import RaisedAlert
 from mailflock.window.records.excerpts import MAX_LINK_DOMAINS
 from mailflock.window.stream import Neighbourhood, Stream
+
+_MAX_NAME_CHARS, _MAX_SEARCHED_CHARS = 100, 1000
 
 
 def member_of(reading: Reading, settings: Settings) -> Member:
@@ -42,7 +45,7 @@ def member_of(reading: Reading, settings: Settings) -> Member:
         time=min(max(0.0, submission.received_at.timestamp()), now) if submission.received_at else now,
         fingerprint=reading.fingerprint,
         sender=mail.sender,
-        message_id=bare(mail.message_id),
+        message_id=message_id_in(mail.message_id),
         mail_from=bare(envelope.mail_from).lower(),
         recipients=tuple(recipients) or mail.addressees,
         client_address=bare(envelope.client_address),
@@ -58,6 +61,8 @@ def member_of(reading: Reading, settings: Settings) -> Member:
         body_digest=body_digest(submission.raw),
         link_domains=_domains_of(reading.links) if settings.keep_excerpts else (),
         files=reading.files,
+        sender_name=mail.sender_name[:_MAX_NAME_CHARS],
+        rest_of_subject=mail.subject[MAX_SUBJECT_CHARS:_MAX_SEARCHED_CHARS],
     )
     return member if settings.keep_text else member.without_text()
 
@@ -69,8 +74,8 @@ def _domains_of(links: list[str]) -> tuple[str, ...]:
 def place(member: Member, near: Neighbourhood, match: Match | None, margin: float = 0) -> Placement:
     """A mail joins its best match if that scores above 0, and else opens a batch."""
     joined = match.loaded if match and match.score > 0 else None
-    if match and 0 < match.score < margin:
-        member = replace(member, is_weak=True)
+    if match and joined:
+        member = replace(member, is_weak=match.score < margin, likest=match.likest)
     return placed(member, near, joined, round(match.score, 4) if match else None)
 
 

@@ -57,6 +57,8 @@ class Scan:
         self.detector = Detector(self.settings)
         self.rows: OrderedDict[str, ScannedMail] = OrderedDict()
         """By the mail's id."""
+        self.scanned: list[ScannedMail] = []
+        """For a report, also those that have left the window or could not be read."""
         self.left_out = 0
         """Deleted mails, and folders' internal data."""
         self._for_report = for_report
@@ -82,7 +84,7 @@ class Scan:
 
         for reading, outcome in self.detector.pipeline.run(submissions(), read=read):
             if reading is None or not isinstance(outcome, Assignment):
-                yield ScannedMail(mail=names.popleft(), error=str(outcome))
+                yield self._kept(ScannedMail(mail=names.popleft(), error=str(outcome)))
                 continue
             time = reading.head.time
             row = ScannedMail(
@@ -94,14 +96,16 @@ class Scan:
                 sender=reading.head.sender,
                 subject=reading.head.subject,
             )
-            if self._for_report:
-                self._keep(outcome.mail_id, row)
-            yield row
+            yield self._kept(row, outcome.mail_id)
 
     def close(self) -> None:
         self.detector.close()
 
-    def _keep(self, mail_id: str, row: ScannedMail) -> None:
-        self.rows[mail_id] = row
-        if len(self.rows) > self.settings.window_size:
-            self.rows.popitem(last=False)
+    def _kept(self, row: ScannedMail, mail_id: str = "") -> ScannedMail:
+        if self._for_report:
+            self.scanned.append(row)
+            if mail_id:
+                self.rows[mail_id] = row
+            if len(self.rows) > self.settings.window_size:
+                self.rows.popitem(last=False)
+        return row

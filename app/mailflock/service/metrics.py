@@ -1,7 +1,7 @@
 """Prometheus metrics, summed over all workers."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 from typing import get_args
 
@@ -17,6 +17,8 @@ from mailflock.window.stream import Stream
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _OUTCOMES = ("joined", "opened", "refused", "store_error")
+# Other metrics without a stream add up all of them, and would show one tenant the others' traffic.
+_OF_NO_STREAM = ("mailflock_store_up", "mailflock_store_writable", "mailflock_model")
 _SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2)
 
 # For what a worker counts itself.
@@ -75,24 +77,23 @@ class Metrics:
         if recorded.alert_id:
             _ALERTS.labels(stream).inc()
 
-    def exposition(self, is_shown: Callable[[str], bool], *, is_writable: bool) -> bytes:
-        """Reads the store, so it may block."""
+    def exposition(self, streams: Collection[str] | None, *, is_writable: bool) -> bytes:
+        """Of these streams, or of all. Reads the store, so it may block."""
         writable = GaugeMetricFamily("mailflock_store_writable", "1 if the store takes new mail", is_writable)
-        return generate_latest(_SomeStreams([*self._registry.collect(), writable], is_shown))
+        return generate_latest(_SomeStreams([*self._registry.collect(), writable], streams))
 
 
 class _SomeStreams(Collector):
-    def __init__(self, metrics: list[Metric], is_shown: Callable[[str], bool]) -> None:
+    def __init__(self, metrics: list[Metric], streams: Collection[str] | None) -> None:
         self._metrics = metrics
-        self._is_shown = is_shown
+        self._streams = streams
 
     def collect(self) -> Iterator[Metric]:
         for metric in self._metrics:
-            metric.samples = [
-                each
-                for each in metric.samples
-                if "stream" not in each.labels or self._is_shown(each.labels["stream"])
-            ]
+            if self._streams is not None and metric.name not in _OF_NO_STREAM:
+                metric.samples = [
+                    each for each in metric.samples if each.labels.get("stream") in self._streams
+                ]
             yield metric
 
 

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import os
+import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
@@ -19,6 +20,7 @@ from mailflock.service.service import Service
 from mailflock.service.webhook import post_due_alerts
 from mailflock.settings import Settings
 from mailflock.window.records.models import note_configuration
+from mailflock.window.records.records import drop_expired
 
 log = logging.getLogger("mailflock")
 
@@ -88,6 +90,7 @@ async def _sweep(service: Service) -> None:
     for stream in service.streams:
         while await service.run(partial(expire_some, stream, service.settings.record_age), may_shed=False):
             pass
+    await service.run(partial(drop_expired, service.detector.models_window), may_shed=False)
 
 
 async def _keep_posting_alerts(service: Service) -> None:
@@ -129,4 +132,4 @@ async def _repeat(what: str, chore: Callable[[], Awaitable[None]], pause: float)
             if healthy:
                 log.error("cannot %s: %s", what, error, exc_info=not isinstance(error, StoreError))
             healthy = False
-        await asyncio.sleep(pause)
+        await asyncio.sleep(pause * random.uniform(0.8, 1.2))  # Or workers would all do the same at once.

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, HttpUrl, model_validator
 
 from mailflock.mail.limits import MAX_MAIL_BYTES
-from mailflock.settings.values import ByteSize, Listed, Seconds, Secret, Section, StreamName
+from mailflock.settings.values import ByteSize, Listed, Network, Seconds, Secret, Section, StreamName
 
 DEFAULT_STREAM = "default"
 # Far beyond the scores of any trained model.
@@ -71,6 +71,14 @@ class CoreSettings(Section):
     )
     allowed_hosts: Listed[str] = Field(
         (), description="Further names to accept in Host and Origin headers, such as a reverse proxy's."
+    )
+    trusted_proxies: Listed[Network] = Field(
+        (), description="Reverse proxies whose `X-Forwarded-For` names the client, as in the audit trail."
+    )
+    path_prefix: str = Field(
+        "",
+        pattern=r"^(/[A-Za-z0-9_~-][A-Za-z0-9_.~-]*)*$",
+        description="The path under which a proxy serves the console and the API, such as `/mailflock`.",
     )
     submit_token: Secret | None = Field(None, description="Lets a client post mail, and read the metrics.")
     report_token: Secret | None = Field(None, description="Lets a client pass on users' reports.")

@@ -1,8 +1,6 @@
 """Who may ask: tokens, and the Host and Origin checks that keep web pages out."""
 
-import hmac
 import ipaddress
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -13,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mailflock.settings import Settings
 from mailflock.settings.core import Role, Token
+from mailflock.web.guesses import Guesses
 from mailflock.web.problems import problem, respond
 
 
@@ -73,23 +72,22 @@ class Caller:
         return self.streams is None or stream in self.streams
 
 
-def token_among(tokens: Iterable[Token], given: str) -> Token | None:
-    for each in tokens:
-        if hmac.compare_digest(given.encode(), each.token.get_secret_value().encode()):
-            return each
-    return None
+async def token_given(request: Request, given: str) -> Token | None:
+    guesses: Guesses = request.app.state.guesses
+    return await guesses.token_among(
+        request.app.state.tokens, given, request.client.host if request.client else ""
+    )
 
 
 _BEARER = HTTPBearer(auto_error=False, description="Needed if the service has tokens.")
 
 
 async def caller_of(request: Request) -> Caller:
-    tokens = request.app.state.tokens
-    if not tokens:
+    if not request.app.state.tokens:
         return Caller()
     credentials = await _BEARER(request)
     given = credentials.credentials if credentials else ""
-    if token := token_among(tokens, given):
+    if token := await token_given(request, given):
         return Caller.holding(token)
     detail = "the token is wrong" if given else "send a token, as `Authorization: Bearer TOKEN`"
     raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})

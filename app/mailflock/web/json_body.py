@@ -21,12 +21,19 @@ class Noted(BaseModel):
     note: Note = ""
 
 
-async def json_body(request: Request, kind: type[Parsed]) -> Parsed:
+async def small_body(request: Request, limit: int) -> bytes:
+    """It stays with the request, as it is part of what makes another one a repeat."""
     body = b""
     async for block in request.stream():
         body += block
-        if len(body) > _MAX_BYTES:
-            raise TooLargeError(f"the body is larger than the limit of {_MAX_BYTES:,} bytes")
+        if len(body) > limit:
+            raise TooLargeError(f"the body is larger than the limit of {limit:,} bytes")
+    request.state.body = body
+    return body
+
+
+async def json_body(request: Request, kind: type[Parsed]) -> Parsed:
+    body = await small_body(request, _MAX_BYTES)
     try:
         return kind.model_validate_json(body.removeprefix(BYTE_ORDER_MARK) or b"{}")
     except ValidationError as error:

@@ -1,5 +1,7 @@
 """From a request to the service, and to the stream or batch that it names."""
 
+import os
+
 from fastapi import HTTPException, Request
 
 from mailflock.operations.covering import Cover
@@ -7,7 +9,7 @@ from mailflock.service.service import Service
 from mailflock.web.access import Caller
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import split_id
-from mailflock.window.member import Member
+from mailflock.window.member import Member, digest
 from mailflock.window.records.aliases import batch_named, missing
 from mailflock.window.records.audit import Author
 from mailflock.window.stream import Stream
@@ -52,7 +54,16 @@ async def load_mail(service: Service, mail_id: str, caller: Caller) -> tuple[Str
 
 def author_of(request: Request, caller: Caller, note: str) -> Author:
     name = f"{caller.name} from {request.client.host}" if request.client else caller.name
-    return Author(name, note, service_of(request).settings.record_age)
+    seen = frozenset(request.query_params.get("seen", "").replace(",", " ").split())
+    asked = (
+        caller.name,
+        request.method,
+        request.url.path,
+        request.url.query,
+        getattr(request.state, "body", b""),
+    )
+    token = digest(repr(asked), 8) if seen else os.urandom(8)
+    return Author(name, note, service_of(request).settings.record_age, seen, token)
 
 
 def cover_of(service: Service, batch_id: str, caller: Caller) -> Cover:

@@ -11,13 +11,19 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError, TooLargeError
+from mailflock.errors import InputError, MailflockError, NotFoundError, StaleError, StoreError, TooLargeError
 from mailflock.pipeline.assignment import NotRecordedError
 
 MEDIA_TYPE = "application/problem+json"
 # The name of an unknown field is as long as the client made it.
 _MAX_NAME_CHARS = 100
-_STATUSES = ((TooLargeError, 413), (NotFoundError, 404), (InputError, 422), (StoreError, 503))
+_STATUSES = (
+    (TooLargeError, 413),
+    (NotFoundError, 404),
+    (StaleError, 409),
+    (InputError, 422),
+    (StoreError, 503),
+)
 
 
 class Problem(BaseModel):
@@ -91,7 +97,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
 def _methods_for(request: Request) -> str:
     """Starlette would name only those of the first route with this path."""
-    path = getattr(request.scope.get("route"), "path", None)
+    path = getattr(request.scope.get("route"), "path_format", None)
     return ", ".join(sorted(request.app.openapi()["paths"].get(path, ()))).upper()
 
 

@@ -64,6 +64,10 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
     evidence: Evidence = NO_EVIDENCE
     is_overruled: bool = False
     """A person has lifted a rule's verdict. The evidence is still there, and must not bring it back."""
+    edits: int = 0
+    """How often it was given another pin: by a verdict, a correction, or their end."""
+    subjects: dict[str, int] = {}
+    """The commonest among its mails in the window, as `distinct.frequent` counts them."""
 
     def joined_by(self, joins: Sequence[Join]) -> "Batch":
         """With one or more mails counted."""
@@ -107,6 +111,11 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
             evidence=self.evidence.plus(other.evidence),
             is_overruled=self.is_overruled or other.is_overruled,
         )
+
+    @property
+    def state(self) -> str:
+        """What a change can name, to be made only if nobody else has made one since."""
+        return f"{self.id.hex()}.{self.edits}"
 
     @property
     def senders(self) -> int:
@@ -162,8 +171,10 @@ class LoadedBatch(NamedTuple):
 
     @property
     def subject(self) -> str:
-        """The most common among the exemplars."""
-        subjects = Counter(each.fingerprint.subject for each in self.exemplars or self.pinned)
+        """The batch's name. Its exemplars favour the mails that differ, so they come second."""
+        subjects = self.batch.subjects
+        if max(subjects.values(), default=0) < 2:
+            subjects = Counter(each.fingerprint.subject for each in self.exemplars or self.pinned)
         return max(subjects, key=subjects.__getitem__, default="")
 
     @property

@@ -1,5 +1,6 @@
 """What has to be written when a mail enters the window, leaves it or changes its batch. No I/O."""
 
+import time
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from mailflock.store import backlogs
 from mailflock.store.change import Change, Posting
 from mailflock.window import index, sort_keys
 from mailflock.window.batch import Batch, LoadedBatch, trimmed
+from mailflock.window.distinct import frequent
 from mailflock.window.member import Member
 from mailflock.window.records.excerpts import EXCERPTS, EXCERPTS_PER_BATCH
 
@@ -20,6 +22,8 @@ def entering(member: Member, target: LoadedBatch, after: Batch, postings: Mappin
     before = target.batch
     change = Change(put_mails=[member], put_entries=[sort_keys.arrival_entry(member)])
     replace_batch(change, target, after)
+    if time.time() - member.arrival / 1e6 > sort_keys.LATE_SECONDS:
+        change.put_entries.append(sort_keys.latecomer_entry(member))
 
     if after.size >= sort_keys.MIN_LISTED_SIZE:
         unlisted = target.exemplars if before.size < sort_keys.MIN_LISTED_SIZE else []
@@ -49,7 +53,7 @@ def add_leaving(change: Change, members: Sequence[Member], source: LoadedBatch, 
     """`members` leave the window."""
     replace_batch(change, source, taken_from(change, members, source, heirs))
     for member in members:
-        change.drop_entries.append(sort_keys.arrival_entry(member))
+        change.drop_entries += [sort_keys.arrival_entry(member), sort_keys.latecomer_entry(member)]
         _post_mail(change, member, 0)
         _expect(change, member)
         if member.revision:
@@ -73,6 +77,7 @@ def taken_from(change: Change, members: Sequence[Member], source: LoadedBatch, h
         in_window=before.in_window - len(members),
         exemplars=tuple(each.id for each in exemplars),
         excerpted=tuple(each for each in before.excerpted if each not in gone),
+        subjects=frequent(before.subjects, fewer=subjects_of(members)),
     )
 
 
@@ -94,7 +99,12 @@ def given_to(
     room = EXCERPTS_PER_BATCH if in_window > 1 else 0
     for mail_id in excerpted[room:]:
         EXCERPTS.drop(change, mail_id)
-    return replace(before, in_window=in_window, exemplars=ids, excerpted=excerpted[:room])
+    subjects = frequent(before.subjects, subjects_of([*unlisted, *members]))
+    return replace(before, in_window=in_window, exemplars=ids, excerpted=excerpted[:room], subjects=subjects)
+
+
+def subjects_of(members: Sequence[Member]) -> list[str]:
+    return [each.fingerprint.subject for each in members]
 
 
 def replace_batch(change: Change, loaded: LoadedBatch, after: Batch) -> None:

@@ -1,4 +1,4 @@
-"""Counting distinct senders or clients in bounded room: all so far, and those of the last minutes."""
+"""Counting in bounded room: distinct senders or clients, those of the last minutes, and common subjects."""
 
 import bisect
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from mailflock.window.member import digest
 DISTINCT_SAMPLE = 256
 # Counts within a time are exact, and stop at this.
 RECENT_KEPT = 100
+_FREQUENT_KEPT = 12
 
 Sample = tuple[int, ...]
 """The least hashes of the values seen: a k-minimum-values sketch."""
@@ -49,3 +50,16 @@ def noted(recent: Recent, sightings: Iterable[tuple[int, int]]) -> Recent:
 
 def seen_since(recent: Recent, time: float) -> int:
     return sum(minute >= time // 60 for minute in recent.values())
+
+
+def frequent(counts: dict[str, int], more: Iterable[str] = (), fewer: Iterable[str] = ()) -> dict[str, int]:
+    """Misra and Gries's summary. No count is too high, so a value is gone once all its mails are."""
+    counts = dict(counts)
+    for value in filter(None, more):
+        counts[value] = counts.get(value, 0) + 1
+        if len(counts) > _FREQUENT_KEPT:
+            counts = {each: count - 1 for each, count in counts.items() if count > 1}
+    for value in fewer:
+        if (count := counts.pop(value, 0)) > 1:
+            counts[value] = count - 1
+    return counts

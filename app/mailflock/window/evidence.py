@@ -19,6 +19,10 @@ class Evidence(NamedTuple):
         return Evidence(*(max(0, each) for each in map(sub, self, other)))
 
     @property
+    def against(self) -> int:
+        return self.flagged + self.traps + self.spam_reports
+
+    @property
     def reports(self) -> "Evidence":
         return self._replace(flagged=0, traps=0)
 

@@ -9,6 +9,7 @@ import msgspec
 from mailflock.fingerprint.fingerprint import Fingerprint, keys_in
 
 _CONCEALED = re.compile("#[0-9a-f]{16}")
+_BRACKETED = re.compile("<[^<>]*+>")
 
 Action = Literal["allow", "tag", "hold", "defer", "reject"]
 HOLDING_BACK: tuple[Action, ...] = ("hold", "defer", "reject")
@@ -66,6 +67,15 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     link_domains: tuple[str, ...] = ()
     files: tuple[bytes, ...] = ()
     """The SHA-256 of its first attachments."""
+    sender_name: str = ""
+    rest_of_subject: str = ""
+    """What the fingerprint has no room for."""
+    likest: bytes = b""
+    """The mail that it was most like when it joined."""
+
+    @property
+    def subject(self) -> str:
+        return self.fingerprint.subject + self.rest_of_subject
 
     @property
     def blocks(self) -> list[bytes]:
@@ -120,6 +130,8 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             client_address=concealed(self.client_address),
             user=concealed(self.user),
             link_domains=(),
+            sender_name="",
+            rest_of_subject="",
         )
 
 
@@ -133,6 +145,12 @@ def is_concealed(text: str) -> bool:
 
 def digest(text: str, size: int) -> bytes:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=size).digest()
+
+
+def message_id_in(header: str) -> str:
+    """Without any comment beside it."""
+    found = _BRACKETED.search(header)
+    return bare(found[0] if found else header.partition(">")[0])
 
 
 def mailbox_of(address: str) -> str:

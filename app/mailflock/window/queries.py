@@ -1,6 +1,6 @@
 """Reading a window as an operator does: mails by their ids, and pages of batches and members."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -28,8 +28,6 @@ class BatchFilter:
     since: float = 0.0
     subject: str = ""
     sender: str = ""
-    text: str = ""
-    """What `texts_with` looks for."""
 
     def passes(self, loaded: LoadedBatch) -> bool:
         subject, sender = self.subject.casefold(), self.sender.lower()
@@ -38,31 +36,7 @@ class BatchFilter:
             and loaded.batch.last_time >= self.since
             and any(subject in each.fingerprint.subject.casefold() for each in loaded.exemplars)
             and any(sender in each.sender or sender in each.mail_from for each in loaded.exemplars)
-            and (not self.text or any(texts_with(self.text, loaded)))
         )
-
-
-def texts_with(text: str, loaded: LoadedBatch) -> Iterator[str]:
-    """The link domains, and the subjects and origins of exemplars, that match."""
-    host, matching = text.lower(), _matching(text)
-    # Only registered domains are kept, and an operator may well know a host under one.
-    yield from (each for each in loaded.batch.link_domains if host in each or host.endswith("." + each))
-    yield from filter(None, map(matching, loaded.exemplars))
-
-
-def _matching(text: str) -> Callable[[Member], str]:
-    """Gives the subject, sender, account or client address that has the text. A digest must match whole."""
-    part, whole = text.casefold(), concealed(text.lower())
-
-    def matching(member: Member) -> str:
-        if part in member.fingerprint.subject.casefold():
-            return member.fingerprint.subject
-        for each in (member.sender, member.mail_from, member.user, member.client_address):
-            if each == whole or (part in each.casefold() and concealed(each) != each):
-                return each
-        return ""
-
-    return matching
 
 
 def list_batches(
@@ -102,20 +76,6 @@ def list_members(
     prefix = sort_keys.members_of(loaded.batch.id)
     page = entries_under(window, prefix, limit, cursor, descending=descending)
     return Page(window.mails(sort_keys.ids_of(page.items)), page.cursor)
-
-
-def search_mails(window: Window, prefix: bytes, text: str, limit: int, cursor: bytes | None) -> Page[Member]:
-    """Among the arrivals or a batch's members, as `prefix` says; the latest first. A page may be short."""
-    page = entries_under(window, prefix, MAX_RECORDS_SEARCHED, cursor, descending=True)
-    found: list[Member] = []
-    for at in range(0, len(page.items), _MAILS_STEP):
-        members = window.mails(sort_keys.ids_of(page.items[at : at + _MAILS_STEP]))
-        found += filter(_matching(text), members) if text else members
-        if len(found) > limit:
-            return Page(
-                found[:limit], sort_keys.arrival_entry(found[limit - 1]).removeprefix(sort_keys.ARRIVALS)
-            )
-    return Page(found, page.cursor)
 
 
 def find_mails(window: Window, message_id: str, queue_id: str) -> list[Member]:

@@ -16,6 +16,8 @@ VERDICT_ENDS = b"e"
 RECORDS = b"r"
 EXPIRIES = b"x"
 LAST_SEEN = b"c"
+# Mail that was stored this long after it arrived. The search index may have moved past it by then.
+LATECOMERS, LATE_SECONDS = b"u", 3
 BACKLOGS = backlogs.ENTRY
 RANKINGS: dict[Sort, bytes] = {"size": b"s", "growth": b"g", "time": b"t"}
 # Most batches are one lone mail. Leaving those out of all lists but the arrivals saves a fifth of the memory.
@@ -24,6 +26,15 @@ MIN_LISTED_SIZE = 2
 
 def arrival_entry(member: Member) -> bytes:
     return arrivals_from(member.arrival) + member.id
+
+
+def latecomer_entry(member: Member) -> bytes:
+    return LATECOMERS + position_of(member)
+
+
+def position_of(member: Member) -> bytes:
+    """Its place in any list of mails."""
+    return member.arrival.to_bytes(8) + member.id
 
 
 def arrivals_from(microseconds: int) -> bytes:
@@ -39,7 +50,7 @@ def members_of(batch_id: bytes) -> bytes:
 
 
 def member_entry(member: Member) -> bytes:
-    return members_of(member.batch_id) + member.arrival.to_bytes(8) + member.id
+    return members_of(member.batch_id) + position_of(member)
 
 
 def ranking_entries(batch: Batch) -> set[bytes]:

@@ -7,7 +7,7 @@ import typer
 from mailflock.cli.columns import minute, print_rows
 from mailflock.cli.options import Config
 from mailflock.cli.remote.client import AnyStream, Client, Expiry, Note, Url
-from mailflock.cli.remote.verdict import show_verdict
+from mailflock.cli.remote.verdict import show_verdict, wanted_verdict
 
 app = typer.Typer(name="account", help="Hold or reject all mail of one account.", no_args_is_help=True)
 
@@ -25,7 +25,7 @@ def give(
     config: Config = None,
 ) -> None:
     """Give an account a verdict. It applies to the account's next mail."""
-    body = {"action": action, "note": note, "expires_in": expires_in}
+    body = wanted_verdict(action, note, expires_in)
     show_verdict(
         user, Client(config, url).ask("PUT", "accounts", user, "verdict", body=body, stream=stream).json()
     )

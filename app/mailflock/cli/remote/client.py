@@ -22,7 +22,9 @@ Url = Annotated[
 BatchId = Annotated[str, typer.Argument(metavar="BATCH", help="A batch's id.")]
 StreamName = Annotated[str, typer.Option(metavar="NAME", help="The stream.")]
 AnyStream = Annotated[str | None, typer.Option(metavar="NAME", help="The stream.", show_default="all")]
-Expiry = Annotated[str | None, typer.Option(metavar="TIME", help="Such as 12h or 7d.", show_default="never")]
+Expiry = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Such as 12h, 7d or never.", show_default="never")
+]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="For the audit trail.", show_default=False)]
 Limit = Annotated[int, typer.Option(metavar="N", min=1, help="The most rows to show.")]
 

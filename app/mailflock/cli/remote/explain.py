@@ -27,12 +27,14 @@ def explain(
     found = client.ask("GET", "mails", facts["mail_id"], "explanation").json()
     print(f"Mail    {facts['mail_id']}  {inert(facts['subject'])}")
     print(f"Batch   {facts['batch_id']}\nAction  {facts['action']} ({facts['reason']})\n\n{found['summary']}")
+    print(found["why_action"])
     for heading, each in (("Its batch", found["batch"]), ("Runner-up", found["runner_up"])):
         if each:
             size = counted(each["batch_size"], "mail", "mails")
             print(f"\n{heading}: {each['batch_id']}, {size}")
-            print(f"Batch score {each['batch_score']:+.2f}, against its exemplars together; above 0 joins")
-            print(f"Nearest there: {each['mail_id']}  {inert(each['subject'])}")
+            print(f"Batch score today {each['batch_score']:+.2f}, against its typical mails; above 0 joins")
+            label = "It matched" if each["mail_id"] == found["matched_mail_id"] else "Nearest there"
+            print(f"{label}: {each['mail_id']}  {inert(each['subject'])}")
             print(f"Pair score {each['score']:+.2f}, against that mail alone, is the sum of these weights:")
             print_evidence([Evidence(**part) for part in each["evidence"]], each["score"])
 

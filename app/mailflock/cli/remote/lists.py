@@ -1,4 +1,4 @@
-"""`mailflock batches`, `alerts`, `audit`, `held` and `queue-ids`."""
+"""`mailflock batches`, `search`, `alerts`, `audit`, `held` and `queue-ids`."""
 
 from typing import Annotated, Any
 
@@ -6,8 +6,9 @@ import typer
 
 from mailflock.cli.columns import minute, print_rows
 from mailflock.cli.options import Config
-from mailflock.cli.remote.client import BatchId, Client, Limit, StreamName, Url
-from mailflock.cli.terminal import counted
+from mailflock.cli.remote.client import AnyStream, BatchId, Client, Limit, StreamName, Url
+from mailflock.cli.terminal import counted, say
+from mailflock.errors import InputError
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.sort_keys import Sort
 
@@ -44,9 +45,46 @@ def batches(
     )
 
 
+def search(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TEXT]...", help="Words of the subject or sender, an address, domain, hash or id."
+        ),
+    ] = None,
+    link_domain: Annotated[str | None, typer.Option(metavar="DOMAIN", help="It links there.")] = None,
+    recipient: Annotated[str | None, typer.Option(metavar="ADDRESS", help="It was sent there.")] = None,
+    batch: Annotated[str | None, typer.Option(metavar="BATCH", help="It is in this batch.")] = None,
+    stream: AnyStream = None,
+    limit: Limit = 20,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Find mails, the latest first."""
+    if not (words or link_domain or recipient):
+        raise InputError("say what to search for: some text, --link-domain or --recipient")
+    client = Client(config, url)
+    query = {
+        "q": " ".join(words or ()),
+        "link_domain": link_domain,
+        "recipient": recipient,
+        "batch_id": batch,
+    }
+    rows = [
+        (minute(m["received_at"]), m["mail_id"], m["batch_id"], m["action"], m["sender"], m["subject"])
+        for m in client.items("mails", limit=limit, stream=stream, **query)
+    ]
+    print_rows(
+        ("Time (UTC)", "Mail", "Batch", "Action", "From", "Subject"), rows, "No mail in the window matches."
+    )
+    if len(rows) == limit:
+        found = client.ask("GET", "mails", limit=1, stream=stream, **query).json()
+        say(f"The latest {limit:,} of {'' if found['total_is_exact'] else 'about '}{found['total']:,}.")
+
+
 def alerts(limit: Limit = 20, url: Url = None, config: Config = None) -> None:
     """List senders with too many recipients, and verdicts that rules gave."""
-    shown = ("user", "client_address", "recipients", "batch_id", "subject", "detail")
+    shown = ("user", "client_address", "recipients", "batch_id", "subject", "detail", "standing")
     rows = [
         (
             minute(a["raised_at"]),
@@ -55,7 +93,7 @@ def alerts(limit: Limit = 20, url: Url = None, config: Config = None) -> None:
         )
         for a in Client(config, url).items("alerts", limit=limit)
     ]
-    headings = ("Time (UTC)", "Kind", "Account", "Client", "Recipients", "Batch", "Subject", "Detail")
+    headings = ("Time (UTC)", "Kind", "Account", "Client", "Recipients", "Batch", "Subject", "Detail", "Now")
     print_rows(headings, rows, "No alerts.")
 
 

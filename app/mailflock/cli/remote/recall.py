@@ -18,7 +18,7 @@ from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError, MailflockError
 from mailflock.mail.identity import body_digest
 from mailflock.mail.parse import parse_mail
-from mailflock.window.member import bare, mailbox_of
+from mailflock.window.member import mailbox_of, message_id_in
 
 # How far the clock of Dovecot's host may be behind.
 _CLOCK_SECONDS = 300
@@ -124,10 +124,10 @@ class _Recall:
         """A copy has the mail's Message-ID, sender and body, and did not come before it."""
         by_id, since = defaultdict(list), {}
         for mail in mails:
-            by_id[_first_word(mail["message_id"])].append(mail)
+            by_id[mail["message_id"]].append(mail)
             since[mail["mail_id"]] = datetime.fromisoformat(mail["received_at"]).timestamp() - _CLOCK_SECONDS
         for stored in self._doveadm.received_since(user, min(since.values())):
-            named = by_id[_first_word(stored.message_id)] if stored.mailbox != junk else []
+            named = by_id[message_id_in(stored.message_id)] if stored.mailbox != junk else []
             if named := [each for each in named if int(stored.received) >= since[each["mail_id"]]]:
                 raw = self._doveadm.raw(stored)
                 with suppress(InputError):
@@ -156,7 +156,3 @@ class _Recall:
         if error.status != os.EX_NOUSER:
             say(f"mailflock: {error}")
             self.has_failed = True
-
-
-def _first_word(message_id: str) -> str:
-    return bare(next(iter(message_id.split()), "").partition(">")[0])

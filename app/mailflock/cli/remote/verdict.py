@@ -32,7 +32,7 @@ def give(
 ) -> None:
     """Give a verdict. It applies to the batch's next mail."""
     names = None if streams is None else streams.replace(",", " ").split()
-    body = {"action": action, "note": note, "expires_in": expires_in, "streams": names}
+    body = wanted_verdict(action, note, expires_in) | {"streams": names}
     show_verdict(batch, Client(config, url).ask("PUT", "batches", batch, "verdict", body=body).json())
 
 
@@ -93,6 +93,12 @@ def list_all(
         if (v := b["verdict"])
     ]
     print_rows(("Batch", "Verdict", "Given (UTC)", "Expires", "Subject", "Note"), rows, "No verdicts.")
+
+
+def wanted_verdict(action: str, note: str, expires_in: str | None) -> dict[str, object]:
+    """What is left out stays, if the same action stands already."""
+    expiry = {"expires_in": None if expires_in == "never" else expires_in} if expires_in else {}
+    return {"action": action, **({"note": note} if note else {}), **expiry}
 
 
 def show_verdict(name: str, verdict: Any) -> None:

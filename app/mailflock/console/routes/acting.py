@@ -1,59 +1,89 @@
-"""The forms that change something. Each leads to a page that says what was done."""
+"""The forms that change a batch. Each leads to a page that says what was done."""
+
+from contextlib import suppress
+from typing import Literal
 
 from fastapi import Response
-from fastapi.responses import RedirectResponse
+from msgspec.structs import replace
+from pydantic import Field
 
-from mailflock.console.context import SignedIn
+from mailflock.console.context import SignedIn, leading_to
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
+from mailflock.errors import NotFoundError
 from mailflock.operations import verdicts
 from mailflock.operations.corrections import confirm, merge, withdraw
+from mailflock.settings.values import Seconds
+from mailflock.web.json_body import Noted
+from mailflock.web.locating import stream_for
 from mailflock.web.schemas.corrections import Merge
-from mailflock.web.schemas.verdicts import WantedVerdict
+from mailflock.window.member import Action
+from mailflock.window.pin import Verdict
+from mailflock.window.records.aliases import batch_named
+from mailflock.window.records.audit import Author
 
 router = guarded_router()
+
+KEEP = "keep"
+
+
+class VerdictForm(Noted):
+    action: Action
+    expires_in: Literal["keep"] | Seconds | None = None
+    streams: list[str] = Field([])
+
+    def verdict(self, standing: Verdict | None, author: Author) -> Verdict:
+        if isinstance(self.expires_in, str):
+            return replace(
+                verdicts.new_verdict(self.action, author, None),
+                expires=standing.expires if standing else None,
+            )
+        return verdicts.new_verdict(self.action, author, self.expires_in)
 
 
 @router.post("/batches/{named}/verdict")
 async def give_verdict(context: SignedIn, named: str) -> Response:
-    batch_id, form = context.stored_id("batch", named), await form_of(context.request, WantedVerdict)
+    batch_id, form = context.stored_id("batch", named), await form_of(context.request, VerdictForm)
     author = context.author(form.note)
-    verdict = verdicts.new_verdict(form.action, author, form.expires_in)
-    await context.run(lambda: context.cover(batch_id).give(verdict, author))
-    return context.to_batch(batch_id, "set")
+    chosen = [stream_for(context.service, name, context.caller) for name in form.streams]
+    standing = await context.run(lambda: batch_named(context.stream, batch_id).verdict)
+    await context.run(lambda: context.cover(batch_id).give(form.verdict(standing, author), author, chosen))
+    return context.to_batch(batch_id, author)
 
 
 @router.post("/batches/{named}/lift")
 async def lift_verdict(context: SignedIn, named: str) -> Response:
-    batch_id = context.stored_id("batch", named)
-    await context.run(lambda: context.cover(batch_id).lift(context.author("")))
-    return context.to_batch(batch_id, "lifted")
+    batch_id, author = context.stored_id("batch", named), context.author("")
+    await context.run(lambda: context.cover(batch_id).lift(author))
+    return context.to_batch(batch_id, author)
 
 
 @router.post("/batches/{named}/undo")
 async def undo_verdict(context: SignedIn, named: str) -> Response:
-    batch_id = context.stored_id("batch", named)
-    await context.run(lambda: context.cover(batch_id).undo(context.author("")))
-    return context.to_batch(batch_id, "undone")
+    batch_id, author = context.stored_id("batch", named), context.author("")
+    await context.run(lambda: context.cover(batch_id).undo(author))
+    return context.to_batch(batch_id, author)
 
 
 @router.post("/batches/{named}/confirm")
 async def confirm_batch(context: SignedIn, named: str) -> Response:
-    batch_id = context.stored_id("batch", named)
-    await context.run(lambda: confirm(context.stream, batch_id, context.author("")))
-    return context.to_batch(batch_id, "confirmed")
+    batch_id, author = context.stored_id("batch", named), context.author("")
+    await context.run(lambda: confirm(context.stream, batch_id, author))
+    return context.to_batch(batch_id, author)
 
 
 @router.post("/batches/{named}/merge")
 async def merge_batch(context: SignedIn, named: str) -> Response:
     form = await form_of(context.request, Merge)
     source_id, target_id = context.stored_id("batch", named), context.stored_id("batch", form.into)
-    await context.run(lambda: merge(context.stream, source_id, target_id, context.author(form.note)))
-    return context.to_batch(target_id, "merged")
+    author = context.author(form.note)
+    await context.run(lambda: merge(context.stream, source_id, target_id, author))
+    return context.to_batch(target_id, author)
 
 
 @router.post("/corrections/{named}/withdraw")
 async def withdraw_correction(context: SignedIn, named: str) -> Response:
     key = context.stored_id("correction", named)
-    await context.run(lambda: withdraw(context.stream, key, context.author("")))
-    return RedirectResponse(f"/model?stream={context.stream.name}", 303)
+    with suppress(NotFoundError):  # It is gone, as was asked.
+        await context.run(lambda: withdraw(context.stream, key, context.author("")))
+    return leading_to(context.request, "/model", stream=context.stream.name)

@@ -7,7 +7,7 @@ from xxhash import xxh3_64_hexdigest
 
 from mailflock.console.guard import guarded_router
 
-router = guarded_router()
+router = guarded_router(needs_store=False)
 
 _TYPES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _CONTENT = {name: files("mailflock.console").joinpath("static", name).read_bytes() for name in _TYPES}

@@ -1,89 +1,112 @@
 """A batch's page, and the page on which it is merged into another."""
 
-from typing import Any
+import time
+from typing import Annotated, Any
 
-from fastapi import Response
+from fastapi import Query, Response
 
-from mailflock.console.context import Context, SignedIn
+from mailflock.console.context import Context, SignedIn, leading_to
 from mailflock.console.guard import guarded_router
 from mailflock.console.neighbours import neighbours_of
-from mailflock.console.routes.search import Typed
+from mailflock.console.routes.acting import KEEP
+from mailflock.console.routes.search import batches_in
 from mailflock.console.sample import sample_of_batch
-from mailflock.console.searching import wanted_in
 from mailflock.errors import InputError
 from mailflock.operations.explaining.template import template_of
 from mailflock.operations.preview import reach_of
+from mailflock.operations.searching import Search, search, wanted_in
 from mailflock.operations.verdicts import new_verdict
 from mailflock.web.json_body import Note
 from mailflock.web.schemas.facts import Cursor, from_cursor
-from mailflock.window import sort_keys
 from mailflock.window.batch import LoadedBatch
-from mailflock.window.ids import split_id
+from mailflock.window.ids import public_id
 from mailflock.window.member import Action
-from mailflock.window.queries import BatchFilter, list_batches, list_members, search_mails
+from mailflock.window.pin import Verdict
+from mailflock.window.queries import BatchFilter, list_batches
 from mailflock.window.records import audit
 from mailflock.window.records.aliases import batch_named, find_batch
+from mailflock.window.records.held import HELD, held_under
+from mailflock.window.records.records import Page
+from mailflock.window.records.reports import REPORTS
 
 router = guarded_router()
 
-_MEMBERS, _AUDIT_ENTRIES, _CHOICES = 20, 20, 15
+_MEMBERS, _AUDIT_ENTRIES, _CHOICES, _REPORTS = 20, 20, 15, 5
+_NOTICE_SECONDS = 300
 
 
 @router.get("/batches/{named}")
 async def batch(
     context: SignedIn,
     named: str,
-    q: Typed = "",
+    q: str = "",
     cursor: Cursor = None,
     done: str = "",
+    was: str = "",
     action: Action | None = None,
-    expires_in: str = "",
+    expires_in: str | None = None,
     note: Note = "",
+    streams: Annotated[list[str] | None, Query()] = None,
 ) -> Response:
     """With `action`, it previews that verdict. `q` and `cursor` are for the members."""
-    stream, model, stored_id = (
-        context.stream,
-        context.service.detector.model,
-        context.stored_id("batch", named),
-    )
+    stream, model = context.stream, context.service.detector.model
+    stored_id = context.stored_id("batch", named)
     loaded = await context.run(lambda: batch_named(stream, stored_id))
     if loaded.batch.id != stored_id:
-        return context.to_batch(loaded.batch.id, "alias")
+        path = f"/batches/{public_id(stream.name, loaded.batch.id)}"
+        return leading_to(context.request, path, was=stored_id, done=done)
 
     def facts() -> dict[str, Any]:
-        window, after, reach = stream.window, from_cursor(cursor), None
+        window, reach = stream.window, None
         if action:
             verdict = new_verdict(action, context.author(note), None)
             reach = reach_of(verdict, loaded, stream, model, context.service.settings.margin)
-        if text := wanted_in(q):
-            members = search_mails(window, sort_keys.members_of(stored_id), text, _MEMBERS, after)
-        else:
-            members = list_members(window, loaded, _MEMBERS, after, descending=True)
-        trail = audit.trail(window, stored_id, _AUDIT_ENTRIES, None)
-        is_split = done == "split" and trail.items and trail.items[0].event == "split"
-        source = find_batch(stream, trail.items[0].batch_id) if is_split else None
+        trail = audit.trail(window, held_under(loaded), _AUDIT_ENTRIES, None)
+        own = (each for each in trail.items[:1] if done and each.request.hex() == done)
+        happened = next((each for each in own if each.time > time.time() - _NOTICE_SECONDS), None)
+        covered = [each.name for each, _ in context.cover(stored_id).others()] if loaded.verdict else []
+        draft = {"action": action, "expires_in": expires_in, "note": note, "streams": streams or []}
         return {
             "loaded": loaded,
             "stopped_by": loaded.holds_back,
-            "split_from": source,
-            "freed_from": source and source.holds_back,
+            "happened": happened,
+            "was_merged": was in map(bytes.hex, held_under(loaded)[1:]),
+            "split_from": find_batch(stream, happened.batch_id)
+            if happened and happened.event == "split"
+            else None,
             "sample": sample_of_batch(window, loaded),
             "template": template_of(loaded, window),
             "neighbours": neighbours_of(loaded, stream, model),
             "trail": trail,
-            "members": members,
+            "members": search(
+                [stream], Search(q, batch=loaded), _MEMBERS, from_cursor(cursor), counts=bool(q)
+            ),
             "member_filter": q,
-            "done": done,
-            "draft": {"action": action, "expires_in": expires_in, "note": note},
+            "reports": [each for _, each in REPORTS.page(window, stored_id, _REPORTS, None).items],
+            "has_held": any(HELD.page(window, each, 1, None).items for each in held_under(loaded)),
+            "covered": covered,
+            "draft": draft if action else _as_it_stands(loaded.verdict, covered),
             "reach": reach,
         }
 
     return await context.page("batch", facts)
 
 
+def _as_it_stands(verdict: Verdict | None, covered: list[str]) -> dict[str, Any]:
+    """So that setting a verdict again loses nothing. A rule's note and expiry are not the person's own."""
+    own = verdict if verdict and not verdict.rule else None
+    expiry = KEEP if own and own.expires else ""
+    return {
+        "action": verdict and verdict.action,
+        "expires_in": expiry,
+        "note": own.note if own else "",
+        "streams": covered,
+    }
+
+
 @router.get("/batches/{named}/merge")
 async def choose_merge(
-    context: SignedIn, named: str, into: str = "", q: Typed = "", cursor: Cursor = None
+    context: SignedIn, named: str, into: str = "", q: str = "", cursor: Cursor = None
 ) -> Response:
     """First the choice of the other batch. Then both side by side, as a merge cannot be undone."""
     stream, model = context.stream, context.service.detector.model
@@ -92,17 +115,19 @@ async def choose_merge(
         return await context.page("merge", lambda: _both(context, loaded, into))
 
     def facts() -> dict[str, Any]:
-        text = wanted_in(q)
-        page = list_batches(stream, "size", BatchFilter(text=text), _CHOICES, from_cursor(cursor))
-        by_id = find_batch(stream, parts[1]) if (parts := split_id(text)) else None
+        if wanted_in(q):
+            choices = [
+                each for _, each, _ in batches_in(search([stream], Search(q), 1, None), context, _CHOICES)
+            ]
+            page = Page(choices, None)
+        else:
+            page = list_batches(stream, "size", BatchFilter(), _CHOICES, from_cursor(cursor))
         return {
             "loaded": loaded,
             "wanted": q,
-            "neighbours": [] if text else neighbours_of(loaded, stream, model),
-            "choices": [
-                each for each in ([by_id] if by_id else page.items) if each.batch.id != loaded.batch.id
-            ],
-            "cursor": None if by_id else page.cursor,
+            "neighbours": [] if q else neighbours_of(loaded, stream, model),
+            "choices": [each for each in page.items if each.batch.id != loaded.batch.id],
+            "cursor": page.cursor,
         }
 
     return await context.page("merge_choice", facts)

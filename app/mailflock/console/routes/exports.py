@@ -10,17 +10,18 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from mailflock.console import spreadsheet
 from mailflock.console.context import Context, SignedIn
 from mailflock.console.guard import guarded_router
-from mailflock.console.routes.search import Typed
-from mailflock.console.searching import wanted_in
 from mailflock.console.spreadsheet import BATCH_COLUMNS, MAIL_COLUMNS, batch_lines, mail_lines
 from mailflock.operations.queue_ids import queue_ids
+from mailflock.operations.searching import Search, search
 from mailflock.operations.verdicts import with_verdicts
 from mailflock.window import sort_keys
-from mailflock.window.queries import BatchFilter, list_batches, list_members, search_mails
+from mailflock.window.member import Member
+from mailflock.window.queries import BatchFilter, list_batches
 from mailflock.window.records import audit
 from mailflock.window.records.alerting.alerts import latest_alerts
 from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.records import Page
+from mailflock.window.stream import Stream
 
 router = guarded_router()
 
@@ -29,8 +30,8 @@ _STEP = 500
 
 
 @router.get("/batches.csv")
-async def batches(context: SignedIn, sort: sort_keys.Sort = "size", q: Typed = "") -> Response:
-    read = partial(list_batches, context.stream, sort, BatchFilter(text=wanted_in(q)), _STEP)
+async def batches(context: SignedIn, sort: sort_keys.Sort = "size") -> Response:
+    read = partial(list_batches, context.stream, sort, BatchFilter(), _STEP)
     return await _csv(context, f"{context.stream.name}-batches", BATCH_COLUMNS, batch_lines, read)
 
 
@@ -55,15 +56,18 @@ async def alerts(context: SignedIn) -> Response:
 
 
 @router.get("/mails.csv")
-async def mails(context: SignedIn, q: Typed = "") -> Response:
-    read = partial(search_mails, context.stream.window, sort_keys.ARRIVALS, wanted_in(q), _STEP)
-    return await _csv(context, f"{context.stream.name}-mails", MAIL_COLUMNS, mail_lines, read)
+async def mails(context: SignedIn, q: str = "") -> Response:
+    """A search covers all the user's streams."""
+    read = partial(_matches, context.streams if q else [context.stream], Search(q))
+    return await _csv(
+        context, "found-mails" if q else f"{context.stream.name}-mails", MAIL_COLUMNS, mail_lines, read
+    )
 
 
 @router.get("/batches/{named}/mails.csv")
-async def members(context: SignedIn, named: str) -> Response:
+async def members(context: SignedIn, named: str, q: str = "") -> Response:
     loaded = await context.run(lambda: batch_named(context.stream, context.stored_id("batch", named)))
-    read = partial(list_members, context.stream.window, loaded, _STEP)
+    read = partial(_matches, [context.stream], Search(q, batch=loaded))
     return await _csv(context, named, MAIL_COLUMNS, mail_lines, read)
 
 
@@ -73,6 +77,11 @@ async def queued(context: SignedIn, named: str, held: bool = False, server: str 
     ids = await context.run(lambda: queue_ids(context.stream, batch_id, server, only_held=held))
     name = f"{named}-{'held' if held else 'queue'}-ids.txt"
     return PlainTextResponse("".join(f"{each}\n" for each in ids), headers=_saved_as(name))
+
+
+def _matches(streams: list[Stream], wanted: Search, cursor: bytes | None) -> Page[tuple[str, Member]]:
+    found = search(streams, wanted, 2 * _STEP, cursor)
+    return Page(found.mails, found.cursor)
 
 
 async def _csv(

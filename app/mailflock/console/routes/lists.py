@@ -8,18 +8,21 @@ from fastapi import Response
 from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.traffic import traffic_in
+from mailflock.operations import accounts
+from mailflock.operations.incidents.alerts import standing_alerts
 from mailflock.operations.verdicts import with_verdicts
 from mailflock.web.schemas.facts import Cursor, from_cursor
+from mailflock.window.batch import LoadedBatch
 from mailflock.window.queries import BatchFilter, list_batches
 from mailflock.window.records import audit
-from mailflock.window.records.alerting.alerts import latest_alerts
+from mailflock.window.records.aliases import find_batch
 from mailflock.window.records.corrections import CORRECTIONS
 from mailflock.window.sort_keys import Sort
+from mailflock.window.stream import Stream
 
 router = guarded_router()
 
-_ROWS, _TOP, _TOP_ALERTS = 50, 7, 3
-_ALERT_SECONDS = 86400
+_ROWS, _TOP, _LATEST_BATCHES = 50, 7, 100
 # In mails a minute. Any less would show as 0.0.
 _LEAST_RATE = 0.05
 
@@ -29,17 +32,30 @@ async def overview(context: SignedIn) -> Response:
     def facts() -> dict[str, Any]:
         window, now = context.stream.window, time.time()
         fastest = list_batches(context.stream, "growth", BatchFilter(), _TOP, None).items
-        alerts = latest_alerts(context.streams, _TOP_ALERTS, None).items
+        alerts = [each for each in standing_alerts(context.streams, _ROWS, None).items if each.is_open]
         return {
             "traffic": traffic_in(window, now),
             "largest": list_batches(context.stream, "size", BatchFilter(), _TOP, None).items,
             "fastest": fastest,
             "growing": [each for each in fastest if each.batch.rate(now) >= _LEAST_RATE],
-            "alerts": [each for each in alerts if each[1].time > now - _ALERT_SECONDS],
+            "alerts": alerts[:_TOP],
+            "suspects": _suspects(context.streams, {each.alert.batch_id for each in alerts}),
             "address": str(context.request.base_url),
         }
 
     return await context.page("overview", facts)
+
+
+def _suspects(streams: list[Stream], alerted: set[bytes]) -> list[tuple[str, LoadedBatch]]:
+    """Of the latest batches, those with evidence against them that nobody has judged."""
+    found = [
+        (stream.name, each)
+        for stream in streams
+        for each in list_batches(stream, "time", BatchFilter(), _LATEST_BATCHES, None).items
+        if each.batch.evidence.against > 1
+        and not (each.verdict or each.batch.is_overruled or each.batch.id in alerted)
+    ]
+    return sorted(found, key=lambda each: -each[1].batch.evidence.against)[:_TOP]
 
 
 @router.get("/batches")
@@ -53,9 +69,11 @@ async def batches(context: SignedIn, sort: Sort = "size", cursor: Cursor = None)
 
 @router.get("/verdicts")
 async def verdicts(context: SignedIn, cursor: Cursor = None) -> Response:
-    return await context.page(
-        "verdicts", lambda: {"page": with_verdicts(context.stream, _ROWS, from_cursor(cursor))}
-    )
+    def facts() -> dict[str, Any]:
+        page = with_verdicts(context.stream, _ROWS, from_cursor(cursor))
+        return {"page": page, "accounts": [each for each, _ in accounts.with_verdicts([context.stream])]}
+
+    return await context.page("verdicts", facts)
 
 
 @router.get("/audit")
@@ -65,7 +83,7 @@ async def audit_trail(context: SignedIn, cursor: Cursor = None) -> Response:
         ids = {each for entry in page.items for each in (entry.batch_id, entry.other_batch_id) if each}
         return {
             "page": page,
-            "subjects": {each.batch.id: each.subject for each in context.stream.batches(list(ids))},
+            "subjects": {each: found.subject for each in ids if (found := find_batch(context.stream, each))},
         }
 
     return await context.page("audit", facts)
@@ -74,7 +92,7 @@ async def audit_trail(context: SignedIn, cursor: Cursor = None) -> Response:
 @router.get("/alerts")
 async def alerts(context: SignedIn, cursor: Cursor = None) -> Response:
     return await context.page(
-        "alerts", lambda: {"page": latest_alerts(context.streams, _ROWS, from_cursor(cursor))}
+        "alerts", lambda: {"page": standing_alerts(context.streams, _ROWS, from_cursor(cursor))}
     )
 
 
@@ -89,6 +107,7 @@ async def model(context: SignedIn, cursor: Cursor = None) -> Response:
             "model_name": detector.model_name,
             "in_use": detector.in_use,
             "page": page,
+            "sees_all": context.caller.streams is None,
         }
 
     return await context.page("model", facts)

@@ -44,7 +44,7 @@ async def mail(context: SignedIn, named: str) -> Response:
 
 @router.get("/drop")
 async def ask_for_mail(context: SignedIn) -> Response:
-    return await context.page("drop", lambda: {"reading": None, "refusal": None})
+    return await context.page("drop", lambda: {"reading": None, "refusal": None, "pasted": ""})
 
 
 @router.post("/drop")
@@ -64,13 +64,15 @@ async def try_mail(context: SignedIn, unread: UnreadBody) -> Response:
         raw = unquote_to_bytes(body.removeprefix(b"message=").replace(b"+", b" ")) if is_pasted else body
         several = InputError("this is an mbox of several mails; drop one, or use `mailflock scan --report`")
         item = several if has_several_mails(raw) else Submission(raw)
+        pasted = raw.decode(errors="replace") if is_pasted else ""
         reading, outcome = next(detector.pipeline.run([item], context.stream.name, dry_run=True))
         if reading is None:
-            return {"reading": None, "refusal": str(outcome)}
+            return {"reading": None, "refusal": str(outcome), "pasted": pasted}
         if isinstance(outcome, MailflockError):
             raise outcome
         sight = in_context(reading, member_of(reading, context.service.settings), context.stream)
         explanation = explain_unstored(sight, context.stream, detector.model)
-        return {"reading": reading, "refusal": None, "assignment": outcome, "explanation": explanation}
+        found = {"reading": reading, "assignment": outcome, "explanation": explanation}
+        return {"refusal": None, "pasted": pasted, **found}
 
     return await context.page("drop", facts)

@@ -1,48 +1,58 @@
 """The search page."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
-from fastapi import Query, Response
-from fastapi.responses import RedirectResponse
+from fastapi import Response
 
-from mailflock.console.context import SignedIn
+from mailflock.console.context import Context, SignedIn, leading_to
 from mailflock.console.guard import guarded_router
-from mailflock.console.searching import found_by, mails_with_id, page_of_id, wanted_in
+from mailflock.operations.searching import Found, Search, search, wanted_in
 from mailflock.web.schemas.facts import Cursor, from_cursor
-from mailflock.window import sort_keys
-from mailflock.window.queries import BatchFilter, list_batches, search_mails
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.ids import public_id, split_id
+from mailflock.window.records.aliases import find_batch
+from mailflock.window.stream import Stream
 
 router = guarded_router()
 
-_ROWS = 20
-
-Typed = Annotated[str, Query(max_length=1000)]
+_ROWS, _BATCHES = 20, 8
 
 
 @router.get("/search")
-async def search(
-    context: SignedIn, q: Typed = "", only: Literal["batches", "mails"] | None = None, cursor: Cursor = None
-) -> Response:
-    """`cursor` goes on with the list that `only` names."""
-    text, window, after = wanted_in(q), context.stream.window, from_cursor(cursor) if only else None
-    if path := await context.run(lambda: page_of_id(context.streams, text)):
-        return RedirectResponse(path, 303)
+async def search_page(context: SignedIn, q: str = "", cursor: Cursor = None) -> Response:
+    text = wanted_in(q)
+    if path := await context.run(lambda: _page_of_id(context.streams, text)):
+        return leading_to(context.request, path)
 
     def facts() -> dict[str, Any]:
-        by_id = mails_with_id(context.streams, text) if text and not only else {}
-        batches = mails = None
-        if text and not by_id and only != "mails":
-            batches = list_batches(context.stream, "size", BatchFilter(text=text), _ROWS, after)
-        if text and not by_id and only != "batches":
-            mails = search_mails(window, sort_keys.ARRIVALS, text, _ROWS, after)
+        found = search(context.streams, Search(q), _ROWS, from_cursor(cursor)) if text else None
+        batches = batches_in(found, context, _BATCHES) if found and not cursor else []
         return {
             "q": q,
             "text": text,
-            "by_id": by_id,
-            "batches": batches,
-            "found": {each.batch.id: found_by(each, text) for each in batches.items} if batches else {},
-            "mails": mails,
-            "reached": sort_keys.arrival_in(mails.cursor) / 1e6 if mails and mails.cursor else None,
+            "found": found,
+            "batches": [each for each in batches if each[1].batch.size > 1],
         }
 
     return await context.page("search", facts)
+
+
+def batches_in(found: Found, context: Context, limit: int | None) -> list[tuple[str, LoadedBatch, int]]:
+    """Those with the most matches, each with its stream's name and that number."""
+    return [
+        (name, loaded, count)
+        for (name, batch_id), count in found.batches.most_common(limit)
+        for loaded in context.service.detector.stream(name).batches([batch_id])
+    ]
+
+
+def _page_of_id(streams: Sequence[Stream], text: str) -> str | None:
+    """Where one of mailflock's own ids leads."""
+    name, stored = split_id(text) or ("", b"")
+    for stream in streams:
+        if stream.name == name and stream.window.mails([stored]):
+            return f"/mails/{public_id(name, stored)}"
+        if stream.name == name and (loaded := find_batch(stream, stored)):
+            return f"/batches/{public_id(name, loaded.batch.id)}"
+    return None

@@ -1,7 +1,6 @@
 """Signing in with an admin token, and out."""
 
 import re
-import time
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -9,11 +8,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel
 
 from mailflock.console import sessions
-from mailflock.console.context import caller_of, frame
+from mailflock.console.context import frame, root_of, session_in
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.console.rendering import render
-from mailflock.web.access import token_among
+from mailflock.web.access import token_given
 
 router = guarded_router()
 
@@ -28,23 +27,24 @@ class _SignIn(BaseModel):
 
 @router.get("/sign-in")
 async def ask_for_token(request: Request, then: Annotated[str, Query(alias="next")] = "/") -> Response:
-    return _onward(then) if caller_of(request) else _asking(request, then, "")
+    return _onward(request, then) if session_in(request) else _asking(request, then, "")
 
 
 @router.post("/sign-in")
 async def sign_in(request: Request) -> Response:
     form = await form_of(request, _SignIn)
-    token = token_among(request.app.state.tokens, form.token.strip())
+    token = await token_given(request, form.token.strip())
     if not token:
         return _asking(request, form.next, "That token is wrong.")
     if token.role != "admin":
-        return _asking(
-            request, form.next, "That token may only submit mail. The console needs an admin token."
-        )
-    response = _onward(form.next)
+        return _asking(request, form.next, f"That is a {token.role} token. The console needs an admin token.")
+    if earlier := session_in(request):
+        await sessions.end(request, earlier)
+    response = _onward(request, form.next)
     response.set_cookie(
         sessions.COOKIE,
-        sessions.new_session(token, time.time()),
+        await sessions.begin(request, token),
+        path=root_of(request) or "/",
         max_age=sessions.SESSION_SECONDS,
         httponly=True,
         samesite="lax",
@@ -55,10 +55,18 @@ async def sign_in(request: Request) -> Response:
 
 
 @router.post("/sign-out")
-async def sign_out() -> Response:
-    response = _onward("/sign-in")
-    response.delete_cookie(sessions.COOKIE)
+async def sign_out(request: Request) -> Response:
+    if session := session_in(request):
+        await sessions.end(request, session)
+    response = _onward(request, "/sign-in")
+    response.delete_cookie(sessions.COOKIE, root_of(request) or "/")
     return response
+
+
+@router.get("/session")
+async def check_session(request: Request) -> Response:
+    """Open tabs ask, with their mark. For any other session than theirs, the guard leads them away."""
+    return Response(status_code=204) if session_in(request) else _onward(request, "/sign-in")
 
 
 def _asking(request: Request, then: str, refusal: str) -> Response:
@@ -67,5 +75,5 @@ def _asking(request: Request, then: str, refusal: str) -> Response:
     return HTMLResponse(page, 403 if refusal else 200)
 
 
-def _onward(path: str) -> Response:
-    return RedirectResponse(path if _OWN_PATH.fullmatch(path) else "/", 303)
+def _onward(request: Request, path: str) -> Response:
+    return RedirectResponse(root_of(request) + (path if _OWN_PATH.fullmatch(path) else "/"), 303)

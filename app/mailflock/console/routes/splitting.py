@@ -11,6 +11,7 @@ from mailflock.errors import InputError
 from mailflock.operations.splits import Wanted, outlook_of, split
 from mailflock.web.json_body import Noted
 from mailflock.window.edits.splitting import MAX_SPLIT
+from mailflock.window.records.aliases import batch_named
 
 router = guarded_router()
 
@@ -26,9 +27,10 @@ async def preview_split(context: SignedIn, named: str) -> Response:
     wanted, service = _wanted(context, named, form), context.service
 
     def facts() -> dict[str, Any]:
+        state = batch_named(context.stream, wanted.batch_id).batch.state
         outlook = outlook_of(context.stream, wanted, service.detector.model, service.settings.margin)
         like = context.stream.window.mails([context.stored_id("mail", each) for each in outlook.like])
-        return {"batch_id": wanted.batch_id, "form": form, "outlook": outlook, "like": like}
+        return {"batch_id": wanted.batch_id, "form": form, "outlook": outlook, "like": like, "state": state}
 
     return await context.page("split", facts)
 
@@ -38,7 +40,7 @@ async def split_batch(context: SignedIn, named: str) -> Response:
     form = await form_of(context.request, _Ticked)
     wanted, author = _wanted(context, named, form), context.author(form.note)
     _, made_id = await context.run(lambda: split(context.stream, wanted, author))
-    return context.to_batch(made_id, "split")
+    return context.to_batch(made_id, author)
 
 
 def _wanted(context: Context, named: str, form: _Ticked) -> Wanted:

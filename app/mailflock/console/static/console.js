@@ -2,15 +2,45 @@
 const REFRESH_MS = 5000;
 const one = (selector, root = document) => root.querySelector(selector);
 
+const { root, mark } = document.body.dataset;
+
+// The page goes at once, and leaves no entry in the history.
+function leave() {
+  document.body.replaceChildren();
+  location.replace(`${root}/`);
+}
+
 async function load(url, options) {
-  const response = await fetch(url, options).catch(() => {
+  const marked = new URL(url, location.href);
+  if (mark) marked.searchParams.set("s", mark);
+  const response = await fetch(marked, options).catch(() => {
     throw new Error("The service does not answer.");
   });
-  if (response.redirected) location.reload(); // The session has ended.
+  if (response.redirected || response.status === 410) {
+    leave();
+    throw new Error("The session has ended.");
+  }
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!response.ok) throw new Error(one("#problem", page)?.textContent ?? response.statusText);
   return page;
 }
+
+// A tab of a session that has ended must not stay readable.
+if (mark) {
+  const tabs = new BroadcastChannel("mailflock");
+  const check = () => document.hidden || load(`${root}/session`).catch(() => {});
+  tabs.onmessage = (event) => event.data === mark && leave();
+  one("[data-sign-out]")?.addEventListener("submit", () => sessionStorage.setItem("ended", mark));
+  addEventListener("pageshow", (event) => event.persisted && check());
+  document.addEventListener("visibilitychange", check);
+  setInterval(check, 4 * REFRESH_MS);
+}
+if (sessionStorage.getItem("ended") && sessionStorage.getItem("ended") !== mark) {
+  new BroadcastChannel("mailflock").postMessage(sessionStorage.getItem("ended"));
+}
+sessionStorage.removeItem("ended");
+
+if (one("[data-print]")) Object.assign(one("[data-print]"), { hidden: false, onclick: () => print() });
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && !event.target.matches("input, textarea, select") && one("#search")) {
@@ -36,7 +66,7 @@ async function showMore(link) {
       link = one("[data-more]", section);
     }
   } catch {
-    location.assign(link.href);
+    if (document.body.firstChild) location.assign(link.href);
   }
   section.ariaBusy = null;
   return rows[0];
@@ -86,10 +116,10 @@ if (refresh) {
 const drop = one("[data-drop]");
 if (drop) {
   const chooser = one("[type=file]", drop);
-  const send = async (file) => {
-    if (!file) return;
+  const send = async (mail) => {
+    if (!mail) return;
     try {
-      const options = { method: "POST", body: file, headers: { "Content-Type": "message/rfc822" } };
+      const options = { method: "POST", body: mail, headers: { "Content-Type": "message/rfc822" } };
       one("#result").replaceWith(one("#result", await load(drop.action, options)));
     } catch (error) {
       const notice = { className: "notice wrong", role: "alert", textContent: error.message };
@@ -98,7 +128,13 @@ if (drop) {
     one("#result").focus();
   };
   chooser.closest("label").hidden = false;
-  chooser.addEventListener("change", () => send(chooser.files[0]));
+  // Emptied, or choosing the same file again would be no change.
+  chooser.addEventListener("change", () => send(chooser.files[0]).then(() => (chooser.value = "")));
+  // In place, so that the text stays for another try, and is in no history entry.
+  drop.addEventListener("submit", (event) => {
+    event.preventDefault();
+    send(one("textarea", drop).value);
+  });
   for (const kind of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(kind, (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;

@@ -1,15 +1,41 @@
-// Filters the report's batches by anything that their sections show.
-const search = document.querySelector("#search");
-const rows = [...document.querySelectorAll("#batches tbody tr")];
+// Filters the report's batches, mails and unread files by anything that it shows of them.
+const STEP = 50;
+const one = (selector) => document.querySelector(selector);
+const search = one("#search");
+const mails = JSON.parse(one("#all-mails").textContent).map((row) => ({ row, text: row.slice(0, 6).join("\n").toLowerCase() }));
+const rows = [...document.querySelectorAll("#batches tbody tr, #unread tbody tr")];
 const texts = rows.map((row) => {
-  const section = document.querySelector(row.querySelector("a").hash);
-  return [...section.querySelectorAll("bdi, .specimen")].map((each) => each.textContent).join("\n").toLowerCase();
+  const section = row.querySelector("a") ? one(row.querySelector("a").hash) : row;
+  return [row, ...section.querySelectorAll("bdi, .specimen")].map((each) => each.textContent).join("\n").toLowerCase();
 });
 
-search.hidden = !rows.length;
-search.addEventListener("input", () => {
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function rowOf([subject, sender, file, time, batch, , hasPage]) {
+  const line = (text, className) => element("p", { className }, element("bdi", {}, text));
+  return element("tr", {},
+    element("td", {}, line(subject || "No subject", ""), line(sender, "quiet"), line(file, "quiet")),
+    element("td", { className: "figure" }, hasPage ? element("a", { href: `#${batch}` }, batch) : batch),
+    element("td", { className: "figure wide quiet" }, time));
+}
+
+function show(most = STEP) {
   const wanted = search.value.trim().toLowerCase();
-  rows.forEach((row, at) => (row.hidden = !texts[at].includes(wanted)));
-  const isNone = rows.every((row) => row.hidden);
-  document.querySelector("#batches .more").textContent = isNone ? "Nothing that this report shows matches." : "";
-});
+  const has = (text) => wanted.split(/\s+/).every((word) => text.includes(word));
+  const inBatch = mails.filter((each) => each.row[4] === wanted);
+  const found = inBatch.length ? inBatch : mails.filter((each) => has(each.text));
+  const batches = new Set(found.map((each) => `#${each.row[4]}`));
+  rows.forEach((row, at) => (row.hidden = !(has(texts[at]) || batches.has(row.querySelector("a")?.hash))));
+  if (one("#batches tbody tr")) one("#batches .more").textContent = one("#batches tbody tr:not([hidden])") ? "" : "No batch matches.";
+  one("#mails tbody").replaceChildren(...found.slice(0, most).map((each) => rowOf(each.row)));
+  one("#mails [role=status]").textContent = `${found.length.toLocaleString("en")} of ${mails.length.toLocaleString("en")}`;
+  Object.assign(one("#mails button"), { hidden: found.length <= most, onclick: () => show(most * 4) });
+}
+
+search.hidden = one("#mails").hidden = false;
+search.addEventListener("input", () => show());
+show();

@@ -1,4 +1,4 @@
-"""Why a mail is in its batch, worked out from what the window holds now."""
+"""Why a mail is in its batch: what happened when it came, and how it compares now."""
 
 import time
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from mailflock.operations.explaining.splits import split_of
 from mailflock.pipeline.admission import matched
 from mailflock.pipeline.context import Sight
 from mailflock.pipeline.steps import place
+from mailflock.policy.reasons import in_words
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import public_id
 from mailflock.window.index import Reach
@@ -25,7 +26,7 @@ _REACH = Reach(batches=12, least_share=0)
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """A mail against the nearest exemplar of one batch."""
+    """A mail against one mail of a batch, as the model scores them now."""
 
     batch_id: str
     batch_size: int
@@ -37,6 +38,7 @@ class Comparison:
     score: float
     """Against this exemplar. The weights of the evidence add up to it."""
     evidence: list[Evidence]
+    batch_subject: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,11 @@ class Explanation:
     """None if its batch has no other mail to compare it with."""
     runner_up: Comparison | None
     """The nearest other batch, if any has an index key in common with the mail."""
+    arrival_score: float | None
+    """What it really got, against the nearest batch. None if none was near."""
+    matched_mail_id: str | None
+    """The mail that it was most like when it joined. `batch` shows that one, while it is known."""
+    why_action: str
 
 
 def explain_unstored(sight: Sight, stream: Stream, model: Model) -> Explanation:
@@ -59,14 +66,28 @@ def explain(member: Member, stream: Stream, model: Model) -> Explanation:
     others = [each for each in near if each.batch.id != member.batch_id]
     stored = stream.batches([member.batch_id])
     own = [_without(each, member) for each in stored]
-    batch, runner_up = (
-        _compared(member.fingerprint, best_match(member.fingerprint, each, model), stream.name, model)
-        for each in (own, others)
+    match, second = (best_match(member.fingerprint, each, model) for each in (own, others))
+    known = (
+        [*stream.window.mails([member.likest]), *(match.loaded.pinned if match else ())]
+        if member.likest
+        else []
     )
+    likest = next((each for each in known if each.id == member.likest), None)
+    batch = (
+        _compared(member.fingerprint, match, stream.name, model, likest, stored[0].subject) if match else None
+    )
+    runner_up = (
+        _compared(member.fingerprint, second, stream.name, model, None, second.loaded.subject)
+        if second
+        else None
+    )
+    summary = _summary(member, batch, runner_up)
     if split := split_of(member, stored[0], stream.window) if stored else None:
         source, when = public_id(stream.name, split.batch_id), time.strftime("%F %R", time.gmtime(split.time))
-        return Explanation(f"An operator split it out of batch {source} on {when} UTC.", batch, runner_up)
-    return Explanation(_summary(member, batch, runner_up), batch, runner_up)
+        summary = f"An operator split it out of batch {source} on {when} UTC."
+    matched_id = public_id(stream.name, member.likest) if member.likest else None
+    why = f"Its action was {member.action}, because {in_words(member.reason)}."
+    return Explanation(summary, batch, runner_up, member.score, matched_id, why)
 
 
 def _without(loaded: LoadedBatch, member: Member) -> LoadedBatch:
@@ -80,37 +101,43 @@ def _without(loaded: LoadedBatch, member: Member) -> LoadedBatch:
     return LoadedBatch(loaded.batch, exemplars, loaded.pin and loaded.pin.without(is_left_out))
 
 
-def _compared(mail: Fingerprint, match: Match | None, stream: str, model: Model) -> Comparison | None:
-    if not match:
-        return None
-    exemplars = match.loaded.exemplars + match.loaded.pinned
-    scores = model.scores(mail, [each.fingerprint for each in exemplars])
-    nearest = exemplars[scores.argmax()]
+def _compared(
+    mail: Fingerprint, match: Match, stream: str, model: Model, other: Member | None, batch_subject: str
+) -> Comparison:
+    """With `other`, or else with the nearest."""
+    other = other or next(
+        each for each in match.loaded.exemplars + match.loaded.pinned if each.id == match.likest
+    )
     return Comparison(
         batch_id=public_id(stream, match.loaded.batch.id),
         batch_size=match.loaded.batch.size,
         batch_score=round(match.score, 2),
-        mail_id=public_id(stream, nearest.id),
-        subject=nearest.fingerprint.subject,
-        sender=nearest.sender,
-        score=round(float(scores.max()), 2),
-        evidence=evidence_for(mail, nearest.fingerprint, model),
+        mail_id=public_id(stream, other.id),
+        subject=other.fingerprint.subject,
+        sender=other.sender,
+        score=round(float(model.scores(mail, [other.fingerprint])[0]), 2),
+        evidence=evidence_for(mail, other.fingerprint, model),
+        batch_subject=batch_subject,
     )
 
 
 def _summary(member: Member, batch: Comparison | None, runner_up: Comparison | None) -> str:
-    if not batch:
-        if not member.opened_batch:
-            return "No other mail of its batch is left to compare it with."
-        if not runner_up:
-            return "It is alone: the index found no batch near enough to compare it with."
-        if runner_up.batch_score > 0:
-            return "It is alone, as no batch matched when it came. One that matches has come since."
-        return f"It is alone: the nearest batch scores {runner_up.batch_score:+.2f}, which is not above 0."
-    parts = [each.part for each in batch.evidence[:-1] if each.weight > 0][:3]
+    parts = (
+        [each.part for each in batch.evidence[:-1] if each.weight > 0][:3]
+        if batch and batch.score > 0
+        else []
+    )
     named = ", ".join(part.lower() if part[1].islower() else part for part in parts)
-    if batch.batch_score <= 0:
-        return "It does not match its batch's exemplars. They have changed since, or an operator put it here."
-    if member.opened_batch:
+    if not member.opened_batch:
+        return f"It joined with a score of {member.score or 0:+.2f}." + (
+            named and f" The strongest evidence: {named}."
+        )
+    if batch and not named:
+        return "No batch matched it when it came. It is with the others now through later mail, or a merge."
+    if batch:
         return f"It was the first of its batch. What ties it most to the others: {named}."
-    return f"It matches, with a batch score of {batch.batch_score:+.2f}. The strongest evidence: {named}."
+    if runner_up and runner_up.batch_score > 0:
+        return "It is alone, as no batch matched when it came. One that matches has come since."
+    if member.score is None:
+        return "It is alone: no batch was near enough to compare it with when it came."
+    return f"It is alone: the nearest batch scored {member.score:+.2f} when it came, which is not above 0."

@@ -17,7 +17,7 @@ def split_of(member: Member, loaded: LoadedBatch, window: Window) -> audit.Entry
     # A merge may have brought other mails that are older than the split. The first group is the split's own.
     if pin.merged and not any(each.id == member.id for group in pin.groups[:1] for each in group):
         return None
-    for entry in audit.trail(window, batch_id, _MOST_ENTRIES, None).items:
+    for entry in audit.trail(window, [batch_id], _MOST_ENTRIES, None).items:
         if entry.event == "split" and entry.other_batch_id == batch_id and member.arrival / 1e6 < entry.time:
             return entry
     return None

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from mailflock.window.edits.taking_back import settling
-from mailflock.window.records.aliases import find_batch
+from mailflock.window.records.aliases import ids_of_batch
 from mailflock.window.records.audit import Author
-from mailflock.window.records.held import HELD, Held, Outcome, held_under
+from mailflock.window.records.held import HELD, Held, Outcome
 from mailflock.window.records.records import Page
 from mailflock.window.stream import Stream
 
@@ -14,9 +14,8 @@ def still_held(
     stream: Stream, batch_id: bytes | None, limit: int, cursor: bytes | None
 ) -> Page[tuple[bytes, Held]]:
     """By batch, and then in order of arrival. A page may be short and still not be the last."""
-    loaded, after = find_batch(stream, batch_id), cursor or b""
-    found: list[tuple[bytes, Held]] = []
-    for prefix in sorted(held_under(loaded)) if loaded else [batch_id or b""]:
+    found, after = list[tuple[bytes, Held]](), cursor or b""
+    for prefix in sorted(ids_of_batch(stream, batch_id)) if batch_id else [b""]:
         if len(found) < limit and after[: len(prefix)] <= prefix:
             rest = after[len(prefix) :] if after.startswith(prefix) else None
             found += HELD.page(stream.window, prefix, limit - len(found), rest).items

@@ -9,6 +9,7 @@ from mailflock.operations.incidents.recall import recalled_in
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.queries import member_pages
 from mailflock.window.records import audit
+from mailflock.window.records.held import held_under
 from mailflock.window.stream import Stream
 
 _AUDIT_ENTRIES = 200
@@ -33,7 +34,7 @@ class Incident:
 
 
 def incident_of(stream: Stream, loaded: LoadedBatch) -> Incident:
-    trail = audit.trail(stream.window, loaded.batch.id, _AUDIT_ENTRIES, None).items
+    trail = audit.trail(stream.window, held_under(loaded), _AUDIT_ENTRIES, None).items
     found = Incident(loaded, trail[::-1], len(recalled_in(stream, loaded.batch.id)))
     for members in member_pages(stream.window, loaded):
         for member, fate, recalled_from in fates_of(stream.window, loaded, members):
@@ -43,7 +44,7 @@ def incident_of(stream: Stream, loaded: LoadedBatch) -> Incident:
             _count(found.senders, (member.sender, member.mail_from))
             _count(found.accounts, [member.user])
             _count(found.client_addresses, [member.client_address])
-            _count(found.subjects, [member.fingerprint.subject])
+            _count(found.subjects, [member.subject])
             _count(found.link_domains, member.link_domains)
             _count(found.file_hashes, map(bytes.hex, member.files))
     # Of mail that has left the window, or that an earlier version stored without its domains.

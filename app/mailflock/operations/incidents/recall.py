@@ -11,9 +11,8 @@ from mailflock.window.batch import LoadedBatch
 from mailflock.window.edits.taking_back import recalling, restoring
 from mailflock.window.member import Member
 from mailflock.window.queries import find_mails
-from mailflock.window.records.aliases import find_batch
+from mailflock.window.records.aliases import ids_of_batch
 from mailflock.window.records.audit import Author
-from mailflock.window.records.held import held_under
 from mailflock.window.records.recalls import RECALLS, Recalled
 from mailflock.window.stream import Stream
 
@@ -46,12 +45,16 @@ def recallable(
 
 def recalled_in(stream: Stream, batch_id: bytes) -> dict[bytes, Recalled]:
     """Also of a batch that has left the window, so that a recall can still be undone."""
-    return {key: copy for each in _ids(stream, batch_id) for key, copy in RECALLS.scan(stream.window, each)}
+    return {
+        key: copy
+        for each in ids_of_batch(stream, batch_id)
+        for key, copy in RECALLS.scan(stream.window, each)
+    }
 
 
 def note_recalled(stream: Stream, batch_id: bytes, copies: Sequence[Recalled], author: Author) -> int:
     """Returns how many are new."""
-    ids = _ids(stream, batch_id)
+    ids = ids_of_batch(stream, batch_id)
     noted = {each.key(b"") for each in _noted(stream, ids, copies).values()}
     if new := {each.key(ids[0]): each for each in copies if each.key(b"") not in noted}:
         stream.commit(recalling(ids[0], new, author))
@@ -60,14 +63,10 @@ def note_recalled(stream: Stream, batch_id: bytes, copies: Sequence[Recalled], a
 
 def note_restored(stream: Stream, batch_id: bytes, copies: Sequence[Recalled], author: Author) -> int:
     """Returns how many had been recalled."""
-    ids = _ids(stream, batch_id)
+    ids = ids_of_batch(stream, batch_id)
     if noted := _noted(stream, ids, copies):
         stream.commit(restoring(ids[0], noted, author))
     return len(noted)
-
-
-def _ids(stream: Stream, batch_id: bytes) -> list[bytes]:
-    return held_under(loaded) if (loaded := find_batch(stream, batch_id)) else [batch_id]
 
 
 def _noted(stream: Stream, ids: list[bytes], copies: Sequence[Recalled]) -> dict[bytes, Recalled]:

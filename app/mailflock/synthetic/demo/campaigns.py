@@ -27,10 +27,15 @@ class Campaign(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     recipients: int = 1
     verdict: Action | None = None
     note: str = ""
+    flagged: float = 0
+    trapped: float = 0
+    reported: float = 0
+    file: str = ""
 
     def draft(self, chance: Random) -> Draft:
         sender, subject, text = (filled(chance, each) for each in (self.senders, self.subject, self.text))
-        return Draft(sender, subject, text.split("\n\n"))
+        files = [("application/octet-stream", self.file.encode())] if self.file else []
+        return Draft(sender, subject, text.split("\n\n"), files)
 
 
 class _File(msgspec.Struct):

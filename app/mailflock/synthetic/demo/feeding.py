@@ -10,12 +10,20 @@ from contextlib import contextmanager
 from itertools import chain
 
 from mailflock.detector import Detector
-from mailflock.operations import verdicts
+from mailflock.operations import common_blocks, verdicts
+from mailflock.operations.evidence.reported import by_id
+from mailflock.operations.evidence.reports import file_report
+from mailflock.operations.incidents.recall import note_recalled
 from mailflock.pipeline.assignment import Assignment
 from mailflock.settings import DEFAULT_STREAM, Settings
-from mailflock.synthetic.demo.traffic import OUTBOUND_STREAM, Arrival, arrivals
+from mailflock.settings.policy import Rule
+from mailflock.synthetic.demo.traffic import OUTBOUND_STREAM, TRAP, Arrival, arrivals
 from mailflock.window.ids import split_id
+from mailflock.window.queries import all_members
+from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.audit import Author
+from mailflock.window.records.recalls import Recalled
+from mailflock.window.stream import Stream
 
 log = logging.getLogger("mailflock")
 
@@ -29,10 +37,16 @@ _KEPT_SETTINGS = (
     "strictness",
     "admin_token",
     "submit_token",
+    "report_token",
+    "trusted_proxies",
+    "path_prefix",
 )
 _WINDOW_SIZE = 10_000
 # The made-up postmaster gives a campaign its verdict at this size.
 _NOTICED_SIZE = 30
+_RULE = Rule(
+    name="reported", action="hold", min_spam_reports=4, min_reported_share=0.03, verdict_for=3 * 86400
+)
 
 
 @contextmanager
@@ -48,6 +62,8 @@ def demo(configured: Settings) -> Iterator[Settings]:
             streams=(DEFAULT_STREAM, OUTBOUND_STREAM),
             outbound_stream=OUTBOUND_STREAM,
             window_size=_WINDOW_SIZE,
+            trap_addresses=(TRAP,),
+            rules=(_RULE,),
         )
         with Detector(settings) as detector, _fed(detector, settings):
             yield settings
@@ -56,7 +72,10 @@ def demo(configured: Settings) -> Iterator[Settings]:
 @contextmanager
 def _fed(detector: Detector, settings: Settings) -> Iterator[None]:
     start, stop = time.time(), threading.Event()
-    coming = arrivals(start)
+    coming, tag = arrivals(start), common_blocks.block_typed("subject_tag", "[EXTERNAL]")
+    common_blocks.add(
+        detector.stream(DEFAULT_STREAM), tag, Author("the demo", "", settings.record_age), keep_text=True
+    )
     while (first := next(coming)).time <= start:
         _deliver(first, detector, settings)
 
@@ -77,12 +96,28 @@ def _fed(detector: Detector, settings: Settings) -> Iterator[None]:
 
 def _deliver(arrival: Arrival, detector: Detector, settings: Settings) -> None:
     ((_, outcome),) = detector.pipeline.run([arrival.submission], arrival.stream)
-    campaign = arrival.campaign
+    campaign, stream = arrival.campaign, detector.stream(arrival.stream)
     if not isinstance(outcome, Assignment):
         log.warning("the demo lost a mail: %s", outcome)
-    elif campaign and campaign.verdict and outcome.batch_size == _NOTICED_SIZE:
-        stream, batch_id = split_id(outcome.batch_id) or ("", b"")
-        author = Author("the demo", campaign.note, settings.record_age)
-        verdicts.give(
-            detector.stream(stream), batch_id, verdicts.new_verdict(campaign.verdict, author, None), author
-        )
+        return
+    if arrival.is_reported and outcome.action == "tag":
+        reporter = arrival.submission.envelope.recipients[0]
+        file_report(stream, by_id(stream, _stored(outcome.mail_id)), "spam", reporter, settings)
+    if campaign and campaign.verdict and outcome.batch_size == _NOTICED_SIZE:
+        batch_id, author = _stored(outcome.batch_id), Author("the demo", campaign.note, settings.record_age)
+        verdicts.give(stream, batch_id, verdicts.new_verdict(campaign.verdict, author, None), author)
+        if campaign.verdict == "reject":
+            _recall(stream, batch_id, author)
+
+
+def _recall(stream: Stream, batch_id: bytes, author: Author) -> None:
+    now, members = time.time(), all_members(stream.window, batch_named(stream, batch_id))
+    copies = [
+        Recalled(each.id, each.recipients[0], each.queue_id, "INBOX", "Junk", now, now + author.record_age)
+        for each in members
+    ]
+    note_recalled(stream, batch_id, copies, author)
+
+
+def _stored(public_id: str) -> bytes:
+    return (split_id(public_id) or ("", b""))[1]

@@ -18,6 +18,7 @@ from mailflock.synthetic.people import mail_client
 OUTBOUND_STREAM = "outbound"
 HISTORY_MINUTES = 170
 _DOMAIN = "campus.example"
+TRAP = f"old-webmaster@{_DOMAIN}"
 # In mails a minute.
 _PERSONAL_RATES = {DEFAULT_STREAM: 2.4, OUTBOUND_STREAM: 0.5}
 _RAMP_MINUTES = 30
@@ -29,6 +30,7 @@ class Arrival:
     stream: str
     submission: Submission
     campaign: Campaign | None
+    is_reported: bool = False
 
 
 def arrivals(start: float) -> Iterator[Arrival]:
@@ -40,7 +42,9 @@ def arrivals(start: float) -> Iterator[Arrival]:
         for campaign, mailer in mailers.items():
             for time in _times(chance, start + 60 * minute, _rate(campaign, minute)):
                 submission = _submission(chance, time, mailer, campaign.draft(chance), campaign)
-                found.append(Arrival(time, campaign.stream, submission, campaign))
+                found.append(
+                    Arrival(time, campaign.stream, submission, campaign, chance.random() < campaign.reported)
+                )
         for stream, rate in _PERSONAL_RATES.items():
             for time in _times(chance, start + 60 * minute, rate):
                 draft = personal.note(chance, _DOMAIN if stream == OUTBOUND_STREAM else "{site}.example")
@@ -69,7 +73,9 @@ def _submission(
     sender = draft.sender.rpartition("<")[2].rstrip(">")
     is_outbound = sender.endswith(f"@{_DOMAIN}")
     recipient = "{desk}@{site}.example" if is_outbound else f"{{desk}}@{_DOMAIN}"
+    recipient = TRAP if campaign and chance.random() < campaign.trapped else recipient
     envelope = Envelope(
+        spam=bool(campaign and chance.random() < campaign.flagged),
         mail_from=sender,
         recipients=tuple(filled(chance, recipient) for _ in range(campaign.recipients if campaign else 1)),
         client_address=filled(chance, campaign.clients if campaign else "198.51.100.1{##}"),

@@ -66,6 +66,9 @@ class MailFacts(BaseModel):
     reason: str
     flagged: bool = Field(description="As spam, by the site's filter.")
     trapped: bool = Field(description="It was sent to a trap.")
+    sender_name: str | None
+    link_domains: list[str]
+    file_hashes: list[str] = Field(description="SHA-256.")
 
     @classmethod
     def of(cls, member: Member, stream: str) -> Self:
@@ -75,7 +78,7 @@ class MailFacts(BaseModel):
             stream=stream,
             received_at=moment(member.time),
             score=member.score,
-            subject=member.fingerprint.subject,
+            subject=member.subject,
             sender=member.sender or None,
             message_id=member.message_id or None,
             mail_from=member.mail_from or None,
@@ -88,7 +91,15 @@ class MailFacts(BaseModel):
             reason=member.reason,
             flagged=member.is_flagged,
             trapped=member.is_trapped,
+            sender_name=member.sender_name or None,
+            link_domains=list(member.link_domains),
+            file_hashes=list(map(bytes.hex, member.files)),
         )
+
+
+class FoundMails(Listing[MailFacts]):
+    total: int = Field(description="The matches on this page and after it.")
+    total_is_exact: bool = Field(description="False if there were too many to read them all.")
 
 
 class EvidenceFacts(BaseModel):
@@ -101,7 +112,7 @@ class EvidenceFacts(BaseModel):
 class BatchFacts(BaseModel):
     batch_id: str
     stream: str
-    subject: str = Field(description="The most common among the exemplars.")
+    subject: str = Field(description="The most common among its mails.")
     size: int = Field(description="All members so far.")
     in_window: int = Field(description="Members that the window still holds.")
     recipients: int = Field(description="Summed over all members so far.")
@@ -115,6 +126,7 @@ class BatchFacts(BaseModel):
     verdict: VerdictFacts | None
     corrected: bool = Field(description="An operator has merged, split or confirmed it.")
     evidence: EvidenceFacts
+    state: str = Field(description="For `seen`. It changes with each verdict and correction.")
 
     @classmethod
     def of(cls, loaded: LoadedBatch, stream: str, now: float) -> Self:
@@ -137,6 +149,7 @@ class BatchFacts(BaseModel):
             verdict=VerdictFacts.of(verdict) if verdict else None,
             corrected=bool(pin and pin.corrected),
             evidence=EvidenceFacts(**batch.evidence._asdict()),
+            state=batch.state,
         )
 
 

@@ -9,15 +9,15 @@ from mailflock.operations.preview import Reach
 from mailflock.settings.values import Seconds, StreamName
 from mailflock.web.json_body import Noted
 from mailflock.web.schemas.facts import VerdictFacts, moment
+from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import public_id
 from mailflock.window.member import Action
+from mailflock.window.pin import Verdict
 from mailflock.window.records import audit
 
 
 class _Expiring(Noted):
-    expires_in: Seconds | None = Field(
-        None, description='Seconds, or a time like "12h". Never, if not given.'
-    )
+    expires_in: Seconds | None = Field(None, description='Seconds, or a time like "12h". Null for never.')
 
 
 class WantedVerdict(_Expiring):
@@ -34,12 +34,28 @@ class WantedAccountVerdict(_Expiring):
 class AccountVerdictFacts(VerdictFacts):
     user: str
     streams: list[str]
+    state: str
 
 
 class GivenVerdict(VerdictFacts):
     batch_id: str
     streams: list[str] = Field(description="Those that it covers, of the token's.")
     reach: Reach | None = Field(None, description="Only in a dry run.")
+    state: str
+
+    @classmethod
+    def on(
+        cls, loaded: LoadedBatch, verdict: Verdict, streams: list[str], reach: Reach | None = None
+    ) -> Self:
+        """The batch's own stream comes first."""
+        batch_id, facts = public_id(streams[0], loaded.batch.id), VerdictFacts.of(verdict).model_dump()
+        return cls(
+            batch_id=batch_id,
+            streams=list(dict.fromkeys(streams)),
+            reach=reach,
+            state=loaded.batch.state,
+            **facts,
+        )
 
 
 class Undone(BaseModel):
@@ -55,7 +71,7 @@ class HeldBatch(BaseModel):
 
 class AuditEntry(BaseModel):
     time: datetime
-    batch_id: str = Field(description="Empty if the entry is about an account.")
+    batch_id: str = Field(description="Empty if the entry is about no one batch.")
     event: audit.Event
     by: str
     note: str
@@ -63,7 +79,7 @@ class AuditEntry(BaseModel):
     after: VerdictFacts | None
     other_batch_id: str | None = Field(description="The other side of a merge or split.")
     user: str | None = Field(description="The account that the verdict is on.")
-    mails: int | None = Field(description="How many were recalled, restored, released or deleted.")
+    mails: int | None = Field(description="How many were recalled, restored, released, deleted or erased.")
 
     @classmethod
     def of(cls, entry: audit.Entry, stream: str) -> Self:

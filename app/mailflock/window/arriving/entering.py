@@ -10,6 +10,7 @@ from mailflock.store.change import NO_REVISION, Change
 from mailflock.window import changes, common, index, sort_keys
 from mailflock.window.backlog import join_of
 from mailflock.window.batch import EARLY_EXEMPLARS, Batch, LoadedBatch, empty_batch, trimmed
+from mailflock.window.distinct import frequent
 from mailflock.window.edits.pins import pin_for
 from mailflock.window.member import Member, Ruling
 from mailflock.window.pin import Verdict
@@ -75,6 +76,9 @@ def placed(
     before = target.batch
     member = replace(member, batch_id=before.id, score=score, opened_batch=not joined)
     after = before.joined_by([join_of(member)])
+    if joined:
+        counted = [member] if before.size > 1 else [*target.exemplars, member]
+        after = replace(after, subjects=frequent(before.subjects, changes.subjects_of(counted)))
     if before.in_window < EARLY_EXEMPLARS or index.is_novel(member, before.id, near.postings):
         after = replace(after, exemplars=trimmed((*before.exemplars, member.id)))
     return Placement(member, after, target, near)
@@ -96,7 +100,7 @@ def entering(placement: Placement, decided: Consequences | None = None, attempt:
         domains = tuple(dict.fromkeys(excerpt.link_domains + batch.link_domains))[:MAX_LINK_DOMAINS]
         batch = replace(batch, excerpted=(*batch.excerpted, member.id), link_domains=domains)
     if verdict:
-        batch = replace(batch, pinned=True)
+        batch = replace(batch, pinned=True, edits=batch.edits + 1)
 
     if near.earlier_try:
         change = changes.retried(near.earlier_try, member)

@@ -19,7 +19,7 @@ def confirming(loaded: LoadedBatch, author: Author) -> tuple[Change, bytes]:
     change = Change()
     replace_batch(change, loaded, repinned(change, loaded.batch, loaded.pin, corrected_pin(loaded)))
     key = add_correction(change, "confirm", author, (loaded.batch.id, loaded.pinned + loaded.exemplars))
-    author.sign(change, loaded.batch.id, "confirmed")
+    author.sign(change, loaded.batch.id, "confirmed", correction=key)
     return change, key
 
 

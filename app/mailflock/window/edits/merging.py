@@ -75,9 +75,10 @@ def _announce(change: Change, source: LoadedBatch, target: LoadedBatch, author: 
     if (verdict := source.verdict) and (not (own := target.verdict) or (own.rule and not verdict.rule)):
         pin = replace(pin, verdict=verdict, lingers=None)
         author.sign(change, target.batch.id, "inherited", own, verdict, source.batch.id)
-    author.sign(change, source.batch.id, "merged", other_batch_id=target.batch.id)
     sides = [(each.batch.id, each.pinned + each.exemplars) for each in (source, target)]
-    return pin, add_correction(change, "merge", author, *sides)
+    key = add_correction(change, "merge", author, *sides)
+    author.sign(change, source.batch.id, "merged", other_batch_id=target.batch.id, correction=key)
+    return pin, key
 
 
 def _moved(

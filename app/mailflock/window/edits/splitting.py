@@ -66,7 +66,7 @@ def splitting(
         move_recalls(stream.window, change, member, source, made.id)
 
     key = add_correction(change, "split", author, (made.id, members), (left.id, pin.members))
-    author.sign(change, left.id, "split", other_batch_id=made.id)
+    author.sign(change, left.id, "split", other_batch_id=made.id, correction=key)
     return change, key, made.id
 
 
@@ -102,6 +102,7 @@ def _recounted(stream: Stream, source: LoadedBatch, left: Batch, gone: list[Memb
                 left.id, exemplars=left.exemplars, in_window=left.in_window, excerpted=left.excerpted
             )
             blank = replace(blank, evidence=left.evidence.reports, is_overruled=left.is_overruled)
+            blank = replace(blank, edits=left.edits, subjects=left.subjects)
             return replace(blank, tallies=left.tallies, merging=left.merging).counting(_history(staying))
     taken = _history(gone)
     minutes = {

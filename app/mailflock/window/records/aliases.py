@@ -3,6 +3,7 @@
 from mailflock.errors import NotFoundError
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import public_id
+from mailflock.window.records.held import held_under
 from mailflock.window.records.records import Records
 from mailflock.window.stream import Stream
 
@@ -25,3 +26,8 @@ def batch_named(stream: Stream, batch_id: bytes) -> LoadedBatch:
 
 def missing(kind: str, named: str) -> NotFoundError:
     return NotFoundError(f"there is no {kind} {named!r} in the window; it may have aged out or been erased")
+
+
+def ids_of_batch(stream: Stream, batch_id: bytes) -> list[bytes]:
+    """All that it has had, its own first. Records stay under these, also after the batch has gone."""
+    return held_under(loaded) if (loaded := find_batch(stream, batch_id)) else [batch_id]

@@ -1,12 +1,15 @@
 """The audit trail: who said what about which batch."""
 
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
 
 from mailflock.store.change import Change
+from mailflock.store.items import ID_BYTES
+from mailflock.window.member import concealed, digest
 from mailflock.window.pin import Verdict
 from mailflock.window.records.records import Page, Records, time_key
 from mailflock.window.stored import Window
@@ -26,6 +29,10 @@ Event = Literal[
     "restored",
     "released",
     "deleted",
+    "dismissed",
+    "block_added",
+    "block_struck",
+    "block_removed",
 ]
 
 
@@ -41,9 +48,13 @@ class Entry(msgspec.Struct, frozen=True):
     user: str = ""
     """The account, if the entry is about one. It then has no batch."""
     mails: int = 0
-    """How many were recalled, restored, released or deleted."""
+    """How many were recalled, restored, released, deleted or erased."""
+    request: bytes = b""
+    """A digest of the request that made it, by which a repeat is known."""
+    correction: bytes = b""
 
 
+_STEP = 50
 _BY_TIME = Records("audit", Entry)
 _BY_BATCH = Records("batch-audit", Entry)
 
@@ -55,6 +66,9 @@ class Author:
     name: str
     note: str
     record_age: float
+    seen: frozenset[str] = frozenset()
+    """The states that the change is meant for. With none, it is made on any."""
+    request: bytes = b""
 
     def sign(
         self,
@@ -67,16 +81,42 @@ class Author:
         *,
         user: str = "",
         mails: int = 0,
+        correction: bytes = b"",
     ) -> None:
         now = time.time()
-        entry = Entry(now, batch_id, event, self.name, self.note, before, after, other_batch_id, user, mails)
+        what = (before, after, other_batch_id, user, mails, self.request, correction)
+        entry = Entry(now, batch_id, event, self.name, self.note, *what)
         _BY_TIME.put(change, time_key(now) + batch_id + event.encode(), entry, now + self.record_age)
-        for each in filter(None, (batch_id, other_batch_id)):
+        for each in filter(None, (batch_id, other_batch_id, trail_id(user) if user else b"")):
             _BY_BATCH.put(change, each + time_key(now) + event.encode(), entry, now + self.record_age)
 
 
-def trail(window: Window, batch_id: bytes | None, limit: int, cursor: bytes | None) -> Page[Entry]:
-    """Latest first."""
-    records = _BY_BATCH if batch_id else _BY_TIME
-    page = records.page(window, batch_id or b"", limit, cursor, descending=True)
-    return Page([entry for _, entry in page.items], page.cursor)
+def trail_id(user: str) -> bytes:
+    """An account's entries are listed like a batch's."""
+    return digest(concealed(user), ID_BYTES)
+
+
+def trail(window: Window, ids: Sequence[bytes] | None, limit: int, cursor: bytes | None) -> Page[Entry]:
+    """Latest first. `ids` are all that a batch has had."""
+    if ids is None:
+        page = _BY_TIME.page(window, b"", limit, cursor, descending=True)
+        return Page([entry for _, entry in page.items], page.cursor)
+    pages = (_BY_BATCH.page(window, each, limit + 1, cursor, descending=True) for each in ids)
+    found = sorted(
+        {key[ID_BYTES:]: entry for page in pages for key, entry in page.items}.items(), reverse=True
+    )
+    return Page([entry for _, entry in found[:limit]], found[limit - 1][0] if len(found) > limit else None)
+
+
+def whole_trail(window: Window, ids: Sequence[bytes]) -> Iterator[Entry]:
+    page = trail(window, ids, _STEP, None)
+    yield from page.items
+    while page.cursor:
+        page = trail(window, ids, _STEP, page.cursor)
+        yield from page.items
+
+
+def noting(author: Author, event: Event, mails: int = 0) -> Change:
+    """An entry that is about no one batch."""
+    author.sign(change := Change(), b"", event, mails=mails)
+    return change

@@ -31,7 +31,7 @@ def repinned(change: Change, batch: Batch, before: Pin | None, after: Pin | None
         PINS.put(change, batch.id, after)
     elif before:
         PINS.drop(change, batch.id)
-    return replace(batch, pinned=after is not None)
+    return replace(batch, pinned=after is not None, edits=batch.edits + 1)
 
 
 def pinned_keys(pin: Pin | None) -> set[bytes]:

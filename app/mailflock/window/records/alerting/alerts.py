@@ -7,7 +7,9 @@ import msgspec
 
 from mailflock.store.change import Change
 from mailflock.window.records.alerting.outbox import OUTBOX
+from mailflock.window.records.audit import Author
 from mailflock.window.records.records import Page, Records, time_key
+from mailflock.window.stored import Window
 from mailflock.window.stream import Stream
 
 Kind = Literal["burst", "account", "rule"]
@@ -26,6 +28,7 @@ class Alert(msgspec.Struct, frozen=True):
     rule: str = ""
     detail: str = ""
     """A rule's verdict and evidence, or an account's usual volume."""
+    dismissed_by: str = ""
 
 
 class RaisedAlert(NamedTuple):
@@ -42,6 +45,15 @@ def add_alert(change: Change, raised: RaisedAlert, record_age: float) -> None:
     ALERTS.put(change, key, alert, alert.time + record_age)
     if for_webhook:
         OUTBOX.put(change, time_key(alert.time) + key, 0)
+
+
+def dismissing(window: Window, key: bytes, author: Author) -> Change | None:
+    """None if there is no such alert."""
+    change = Change()
+    if (alert := ALERTS.watch(window, key, change)) and not alert.dismissed_by:
+        ALERTS.put(change, key, msgspec.structs.replace(alert, dismissed_by=author.name))
+        author.sign(change, alert.batch_id, "dismissed")
+    return change if alert else None
 
 
 def latest_alerts(

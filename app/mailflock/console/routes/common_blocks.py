@@ -1,0 +1,65 @@
+"""The page of a stream's common blocks."""
+
+from contextlib import suppress
+from typing import Any
+
+from fastapi import Response
+
+from mailflock.console.context import Context, SignedIn, leading_to
+from mailflock.console.forms import form_of
+from mailflock.console.guard import guarded_router
+from mailflock.errors import NotFoundError
+from mailflock.fingerprint.sketch import KEY_BYTES
+from mailflock.operations import common_blocks
+from mailflock.web.schemas.common_blocks import BlockFacts, WantedBlock
+from mailflock.web.schemas.facts import Cursor, from_cursor
+from mailflock.window.records.common_blocks import COMMON_BLOCKS
+
+router = guarded_router()
+
+_ROWS = 50
+
+
+@router.get("/common-blocks")
+async def listed(context: SignedIn, cursor: Cursor = None) -> Response:
+    def facts() -> dict[str, Any]:
+        page = COMMON_BLOCKS.page(context.stream.window, b"", _ROWS, from_cursor(cursor))
+        return {
+            "rows": [BlockFacts.of(*each, context.stream.name) for each in page.items],
+            "cursor": page.cursor,
+        }
+
+    return await context.page("common_blocks", facts)
+
+
+@router.post("/common-blocks")
+async def add(context: SignedIn) -> Response:
+    form, keep_text = await form_of(context.request, WantedBlock), context.service.settings.keep_text
+    block = common_blocks.block_typed(form.kind, form.text)
+    await context.run(
+        lambda: common_blocks.add(context.stream, block, context.author(""), keep_text=keep_text)
+    )
+    return _to_list(context)
+
+
+@router.post("/common-blocks/{named}/strike")
+async def strike(context: SignedIn, named: str) -> Response:
+    await context.run(lambda: common_blocks.strike(context.stream, _key(context, named), context.author("")))
+    return _to_list(context)
+
+
+@router.post("/common-blocks/{named}/forget")
+async def forget(context: SignedIn, named: str) -> Response:
+    with suppress(NotFoundError):  # It is gone, as was asked.
+        await context.run(
+            lambda: common_blocks.forget(context.stream, _key(context, named), context.author(""))
+        )
+    return _to_list(context)
+
+
+def _key(context: Context, named: str) -> bytes:
+    return context.stored_id("common block", named)[-KEY_BYTES:]
+
+
+def _to_list(context: Context) -> Response:
+    return leading_to(context.request, "/common-blocks", stream=context.stream.name)

@@ -1,0 +1,72 @@
+"""Who got a batch, what is held, and the report. For Postfix and Dovecot, these pages give commands."""
+
+from typing import Any
+
+from fastapi import Response
+
+from mailflock.console.context import SignedIn
+from mailflock.console.guard import guarded_router
+from mailflock.operations.incidents.fates import fates_of
+from mailflock.operations.incidents.held_mail import still_held
+from mailflock.operations.incidents.incident import incident_of
+from mailflock.operations.incidents.recall import recallable, recalled_in
+from mailflock.web.schemas.facts import Cursor, from_cursor
+from mailflock.web.schemas.incidents import HeldMail, IncidentReport
+from mailflock.window.ids import public_id
+from mailflock.window.queries import list_members
+from mailflock.window.records.aliases import batch_named, find_batch
+
+router = guarded_router()
+
+_ROWS = 50
+
+
+@router.get("/batches/{named}/recipients")
+async def recipients(context: SignedIn, named: str, cursor: Cursor = None) -> Response:
+    def facts() -> dict[str, Any]:
+        stream, service = context.stream, context.service
+        loaded = batch_named(stream, context.stored_id("batch", named))
+        page = list_members(stream.window, loaded, _ROWS, from_cursor(cursor))
+        may_recall = loaded.holds_back and service.settings.keep_text
+        moving = (
+            recallable(page.items, loaded, stream, service.detector.model, service.settings.margin)
+            if may_recall
+            else []
+        )
+        return {
+            "loaded": loaded,
+            "rows": list(fates_of(stream.window, loaded, page.items)),
+            "moving": {each.id for each in moving},
+            "recalled": len(recalled_in(stream, loaded.batch.id)),
+            "cursor": page.cursor,
+        }
+
+    return await context.page("recipients", facts)
+
+
+@router.get("/batches/{named}/incident")
+async def incident(context: SignedIn, named: str) -> Response:
+    def facts() -> dict[str, Any]:
+        found = incident_of(context.stream, batch_named(context.stream, context.stored_id("batch", named)))
+        return {
+            "loaded": found.loaded,
+            "trail": found.trail,
+            "report": IncidentReport.of(found, context.stream.name),
+        }
+
+    return await context.page("incident", facts)
+
+
+@router.get("/held")
+async def held(context: SignedIn, batch: str = "", cursor: Cursor = None) -> Response:
+    def facts() -> dict[str, Any]:
+        stream, batch_id = context.stream, context.stored_id("batch", batch) if batch else None
+        page = still_held(stream, batch_id, _ROWS, from_cursor(cursor))
+        return {
+            "batch": public_id(stream.name, batch_id) if batch_id else "",
+            "loaded": find_batch(stream, batch_id),
+            "rows": [HeldMail.of(*each, stream.name) for each in page.items],
+            "cursor": page.cursor,
+        }
+
+    return await context.page("held", facts)

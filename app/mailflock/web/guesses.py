@@ -1,0 +1,46 @@
+"""Slowing down whoever guesses at tokens. Nobody is ever refused for it, so nobody can be locked out."""
+
+import asyncio
+import hmac
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from mailflock.settings.core import Token
+
+_FREE_TRIES, _LONGEST_SECONDS, _FORGOTTEN_SECONDS = 5, 3.0, 600
+_MOST_CLIENTS = 10_000
+
+
+@dataclass(slots=True)
+class _Client:
+    wrong: int = 0
+    last_wrong: float = 0.0
+    had: set[int] = field(default_factory=set)
+    """The right tokens that it has given, by their place."""
+
+
+class Guesses:
+    def __init__(self) -> None:
+        self._clients: dict[str, _Client] = {}
+
+    async def token_among(self, tokens: Iterable[Token], given: str, address: str) -> Token | None:
+        """A right guess waits too, or no guesser would wait for the answer. A token in use does not."""
+        client = self._clients[address] = self._clients.pop(address, _Client())
+        if len(self._clients) > _MOST_CLIENTS:
+            del self._clients[next(iter(self._clients))]
+        at, token = next(((at, each) for at, each in enumerate(tokens) if _is(each, given)), (-1, None))
+        if at in client.had or not given:
+            return token
+        earlier = client.wrong if time.monotonic() < client.last_wrong + _FORGOTTEN_SECONDS else 0
+        if token:
+            client.had.add(at)
+        else:
+            client.wrong, client.last_wrong = earlier + 1, time.monotonic()
+        if earlier >= _FREE_TRIES:
+            await asyncio.sleep(min(0.2 * (earlier + 1 - _FREE_TRIES), _LONGEST_SECONDS))
+        return token
+
+
+def _is(token: Token, given: str) -> bool:
+    return hmac.compare_digest(given.encode(), token.token.get_secret_value().encode())

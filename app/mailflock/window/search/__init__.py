@@ -1,0 +1,1 @@
+"""Finding mails by what people remember of them."""

@@ -1,0 +1,144 @@
+"""The search index. It is written by the sweep, so it costs a mail nothing on its way in.
+
+The window's mails are cut into segments, in order of arrival. A segment has a record that lists its mails,
+and buckets that list, in 32 bits, a term's hash and a mail's place. So a search reads one bucket of each
+segment for each term. The index only proposes: each mail is read and checked, so an erased one is not found.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh32_intdigest
+
+from mailflock.store.change import Change
+from mailflock.window import sort_keys
+from mailflock.window.records.records import Records
+from mailflock.window.search.terms import Term, searchable, terms_of
+from mailflock.window.stored import Window
+
+_PLACE_BITS, _BUCKETS = 11, 128
+_MOST_MAILS = 1 << _PLACE_BITS
+# Both keep a Redis command to a few milliseconds.
+_MOST_TERMS, _READ_STEP = 100_000, 100
+_LEAST_STEP, _STEP = 200, 500
+# Well past `LATE_SECONDS`, for a slow commit and for hosts whose clocks differ.
+_SETTLED_SECONDS = 10
+_POSITION_BYTES, _ITEM = 16, np.dtype("<u4")
+_MAILS = _BUCKETS
+_ONLY = b"."
+
+
+class Segment(NamedTuple):
+    number: int
+    last: bytes = b""
+    """The position of its latest mail."""
+    mails: int = 0
+    terms: int = 0
+
+    def key(self, part: int) -> bytes:
+        return b"search:%d:%d" % (self.number, part)
+
+
+_SEGMENTS = Records("search-segments", list[Segment])
+
+
+def segments_of(window: Window) -> list[Segment]:
+    return _SEGMENTS.get(window, _ONLY) or []
+
+
+def index_some(window: Window) -> bool:
+    """Drops a segment whose mails have all left, or adds new mails. True if there may be more to do."""
+    change = Change()
+    segments = _SEGMENTS.watch(window, _ONLY, change) or []
+    oldest = window.page(sort_keys.ARRIVALS, sort_keys.end_of(sort_keys.ARRIVALS), 1)
+    if segments and (not oldest or segments[0].last < oldest[0][1:]):
+        change.put_records |= dict.fromkeys(map(segments.pop(0).key, range(_MAILS + 1)), b"")
+    elif not _append(window, segments, change):
+        return False
+    _SEGMENTS.put(change, _ONLY, segments) if segments else _SEGMENTS.drop(change, _ONLY)
+    return window.commit(change) is not None
+
+
+def _append(window: Window, segments: list[Segment], change: Change) -> bool:
+    latest = segments[-1] if segments else Segment(0)
+    settled = sort_keys.arrivals_from(round((time.time() - _SETTLED_SECONDS) * 1e6))
+    entries = window.page(sort_keys.ARRIVALS + latest.last, settled, _STEP)
+    if len(entries) < _LEAST_STEP:
+        return False
+    is_full = latest.mails == _MOST_MAILS or latest.terms >= _MOST_TERMS
+    segment = Segment(latest.number + 1) if is_full or not segments else segments.pop()
+    entries = entries[: _MOST_MAILS - segment.mails]
+    hashes, places, positions = list[int](), list[int](), list[bytes]()
+    for member in searchable(window, sort_keys.ids_of(entries)):
+        hashes += map(_hashed, terms_of(member))
+        places += [segment.mails + len(positions)] * (len(hashes) - len(places))
+        positions.append(sort_keys.position_of(member))
+        if segment.terms + len(hashes) >= _MOST_TERMS:
+            break
+    hashed = np.array(hashes, _ITEM)
+    items, buckets = hashed >> _PLACE_BITS << _PLACE_BITS | np.array(places, _ITEM), hashed % _BUCKETS
+    added = [
+        *(items[buckets == each].astype(_ITEM).tobytes() for each in range(_BUCKETS)),
+        b"".join(positions),
+    ]
+    keys = list(map(segment.key, range(_MAILS + 1)))
+    change.put_records |= {
+        key: old + new for key, old, new in zip(keys, window.records(keys), added, strict=True)
+    }
+    last = positions[-1] if positions else entries[-1][1:]
+    segments.append(
+        Segment(segment.number, last, segment.mails + len(positions), segment.terms + len(hashes))
+    )
+    return True
+
+
+class Hits:
+    """The mails that the index proposes."""
+
+    def __init__(self, window: Window, segments: Sequence[Segment], terms: Sequence[Term]) -> None:
+        self._window, self._segments = window, segments
+        self._found = np.flatnonzero(reduce(np.logical_and, map(self._with, terms)))
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def before(self, position: bytes) -> Iterator[bytes]:
+        """Their positions, the latest first."""
+        segments, of_segment = self._segments, self._found >> _PLACE_BITS
+        wanted = [
+            at for at in np.unique(of_segment)[::-1].tolist() if not at or segments[at - 1].last < position
+        ]
+        for start in range(0, len(wanted), 10):
+            step = wanted[start : start + 10]
+            for at, mails in zip(
+                step, self._window.records([segments[at].key(_MAILS) for at in step]), strict=True
+            ):
+                first, end = np.searchsorted(of_segment, [at, at + 1])
+                starts = (self._found[first:end][::-1] % _MOST_MAILS * _POSITION_BYTES).tolist()
+                yield from (
+                    each for at in starts if b"" < (each := mails[at : at + _POSITION_BYTES]) < position
+                )
+
+    def _with(self, term: Term) -> NDArray[np.bool_]:
+        segments = self._segments
+        found = np.zeros((len(segments), _MOST_MAILS), np.bool_)
+        for hashed in map(_hashed, term):
+            for start in range(0, len(segments), _READ_STEP):
+                stored = self._window.records(
+                    [each.key(hashed % _BUCKETS) for each in segments[start : start + _READ_STEP]]
+                )
+                items = np.frombuffer(b"".join(stored), _ITEM)
+                ends = np.cumsum([len(each) // _ITEM.itemsize for each in stored])
+                at = np.flatnonzero(items >> _PLACE_BITS == hashed >> _PLACE_BITS)
+                found[start + np.searchsorted(ends, at, "right"), items[at] % _MOST_MAILS] = True
+        if segments:  # The last may have grown since it was listed.
+            found[-1, segments[-1].mails :] = False
+        return found.ravel()
+
+
+def _hashed(term: str) -> int:
+    return xxh32_intdigest(term.encode(errors="replace"))
