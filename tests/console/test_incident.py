@@ -1,4 +1,4 @@
-"""Working an incident in Chromium: by keyboard, at a phone's width, with two workers, under a path behind nginx."""
+"""An incident in Chromium: by keyboard, at a phone's width, with two workers, under a path behind nginx."""
 
 import json
 import re
@@ -51,7 +51,7 @@ def site(serve, store, browser, tmp_path):
     (tmp_path / "settings.toml").write_text(documented["toml"].replace("127.0.0.1", "127.0.0.2") + SETTINGS)
     service, port = serve("--store", store, "--workers", "2", "--config", "settings.toml"), free_port()
     service.headers["Authorization"] = "Bearer day-shift-token"
-    certificate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key -out cert"
+    certificate = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key -out cert"
     subprocess.run(certificate.split(), cwd=tmp_path, check=True, capture_output=True)
     location = documented["nginx"].replace("8425", str(service.port))
     (tmp_path / "nginx.conf").write_text(NGINX.format(folder=tmp_path, port=port, location=location))
@@ -155,7 +155,8 @@ def test_a_double_click_acts_once_and_a_stale_tab_does_nothing(site):
     page.get_by_label("Note").fill("scam")
     page.get_by_label("Expires").select_option("In a day")
     twice = """async form => {
-        const post = () => fetch(form.action, {method: "POST", body: new URLSearchParams(new FormData(form))});
+        const body = new URLSearchParams(new FormData(form));
+        const post = () => fetch(form.action, {method: "POST", body});
         await Promise.all([post(), post()]);
     }"""
     page.locator("form:has(.actions)").evaluate(twice)

@@ -88,7 +88,8 @@ def test_lifting_the_verdict_of_a_batch_that_has_left_can_be_undone_for_a_while(
     push_out(detector)
     verdicts.lift(stream, stored(first.batch_id), OPERATOR)
     detector.sweep()
-    assert verdicts.undo(stream, stored(first.batch_id), OPERATOR).action == "hold"
+    verdicts.undo(stream, stored(first.batch_id), OPERATOR)
+    assert batch_named(stream, stored(first.batch_id)).verdict.action == "hold"
     monkeypatch.setattr(verdicts, "_LINGERING_SECONDS", -1)
     verdicts.lift(stream, stored(first.batch_id), OPERATOR)
     detector.sweep()
@@ -116,7 +117,8 @@ def test_undo_puts_back_what_stood_before_and_all_is_in_the_audit_trail(open_det
         verdicts.lift(stream, batch_id, OPERATOR)
     give(detector, first, "hold")
     give(detector, first, "reject")
-    assert verdicts.undo(stream, batch_id, OPERATOR).action == "hold"
+    verdicts.undo(stream, batch_id, OPERATOR)
+    assert batch_named(stream, batch_id).verdict.action == "hold"
     verdicts.lift(stream, batch_id, OPERATOR)
     assert detector.submit(copy(1, 1)).action == "tag"
     verdicts.undo(stream, batch_id, OPERATOR)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from mailflock.api.parameters import NAMES_STATE
 from mailflock.errors import InputError
 from mailflock.operations.corrections import confirm, merge, withdraw
-from mailflock.operations.repeats import repeat_on
+from mailflock.operations.repeats import unless_repeat
 from mailflock.operations.splits import Outlook, Wanted, outlook_of, split
 from mailflock.service.service import Service
 from mailflock.settings import DEFAULT_STREAM
@@ -42,14 +42,10 @@ async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBa
     """Moves some mails into a new batch, and answers with that."""
     service, body = service_of(request), await json_body(request, Split)
     (stream, wanted), author = _wanted(service, caller, batch_id, body), author_of(request, caller, body.note)
-    is_repeat = await service.run(
-        lambda: repeat_on(stream.window, author, batch_named(stream, wanted.batch_id))
+    foreseen = await service.run(
+        lambda: unless_repeat(stream, wanted.batch_id, author, lambda _: _outlook(service, stream, wanted))
     )
-    outlook = (
-        Outlook(0, 0, 0, 0, None, 0, [], [_REPEATED])
-        if is_repeat
-        else await _outlook(service, stream, wanted)
-    )
+    outlook = foreseen if isinstance(foreseen, Outlook) else Outlook(0, 0, 0, 0, None, 0, [], [_REPEATED])
     key, made_id = await service.run(lambda: split(stream, wanted, author))
     made = await _corrected(service, stream, made_id, key)
     return SplitBatch(freed_from=outlook.verdict, outlook=outlook, **made.model_dump())
@@ -59,7 +55,7 @@ async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBa
 async def preview_split(request: Request, caller: Admin, batch_id: str) -> Outlook:
     """Changes nothing, and says what a split would do to later mail."""
     service, body = service_of(request), await json_body(request, Split)
-    return await _outlook(service, *_wanted(service, caller, batch_id, body))
+    return await service.run(lambda: _outlook(service, *_wanted(service, caller, batch_id, body)))
 
 
 @router.post("/batches/{batch_id}/confirm", openapi_extra=takes(Noted), dependencies=NAMES_STATE)
@@ -112,7 +108,5 @@ def _wanted(service: Service, caller: Caller, batch_id: str, body: Split) -> tup
     return stream, Wanted(source_id, mail_ids, body.with_like)
 
 
-async def _outlook(service: Service, stream: Stream, wanted: Wanted) -> Outlook:
-    return await service.run(
-        lambda: outlook_of(stream, wanted, service.detector.model, service.settings.margin)
-    )
+def _outlook(service: Service, stream: Stream, wanted: Wanted) -> Outlook:
+    return outlook_of(stream, wanted, service.detector.model, service.settings.margin)

@@ -4,17 +4,35 @@ The check is made after the batch is read, so the commit that follows fails if a
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from typing import TypeVar
 
-from mailflock.errors import StaleError
+from mailflock.errors import InputError, StaleError
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.records import audit
+from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.held import held_under
 from mailflock.window.stored import Window
+from mailflock.window.stream import Stream
 
+Result = TypeVar("Result")
 _LOOKED_BACK, _NAMED = 200, 3
 _EDITS = ("set", "lifted", "undone", "expired", "inherited", "merged", "split", "confirmed", "erased")
+
+
+def unless_repeat(
+    stream: Stream, batch_id: bytes, author: audit.Author, work: Callable[[LoadedBatch], Result]
+) -> Result | audit.Entry:
+    """The first request may also land while `work` reads, and make it find nothing left to do."""
+    if first := repeat_on(stream.window, author, loaded := batch_named(stream, batch_id)):
+        return first
+    try:
+        return work(loaded)
+    except InputError:
+        if first := repeat_on(stream.window, author, batch_named(stream, batch_id)):
+            return first
+        raise
 
 
 def repeat_on(window: Window, author: audit.Author, *batches: LoadedBatch) -> audit.Entry | None:

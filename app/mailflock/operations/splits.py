@@ -8,14 +8,14 @@ from mailflock.errors import InputError
 from mailflock.model.marks import most_varied, share_of_marks
 from mailflock.model.model import Model
 from mailflock.operations.preview import CHECKED, next_match, rivals_of, rulings_on
-from mailflock.operations.repeats import repeat_on
+from mailflock.operations.repeats import unless_repeat
 from mailflock.window.batch import MAX_EXEMPLARS, LoadedBatch, empty_batch
-from mailflock.window.edits.splitting import MAX_SPLIT, Sides, members_named, pins_after, splitting
+from mailflock.window.edits.splitting import MAX_SPLIT, Sides, SplitStep, members_named, pins_after, splitting
 from mailflock.window.ids import public_id
 from mailflock.window.member import Action, Member
 from mailflock.window.queries import list_members
 from mailflock.window.records.aliases import batch_named
-from mailflock.window.records.audit import Author
+from mailflock.window.records.audit import Author, Entry
 from mailflock.window.stream import Stream
 
 # A mail is like those that leave if it has this share of their marks, which a tenth of the others must lack.
@@ -49,14 +49,16 @@ class Outlook:
 
 def split(stream: Stream, wanted: Wanted, author: Author) -> tuple[bytes, bytes]:
     """Returns the correction's key and the new batch's id."""
+
+    def planned(source: LoadedBatch) -> SplitStep:
+        return splitting(stream, source, _frozen(*_sides(stream, source, wanted)), author)
+
     for _ in stream.attempts():
-        source = batch_named(stream, wanted.batch_id)
-        if first := repeat_on(stream.window, author, source):
-            return first.correction, first.other_batch_id
-        change, key, made_id = splitting(stream, source, _frozen(*_sides(stream, source, wanted)), author)
-        if stream.commit(change):
+        if isinstance(step := unless_repeat(stream, wanted.batch_id, author, planned), Entry):
+            return step.correction, step.other_batch_id
+        if stream.commit(step.change):
             break
-    return key, made_id
+    return step.key, step.made_id
 
 
 def outlook_of(stream: Stream, wanted: Wanted, model: Model, margin: float) -> Outlook:

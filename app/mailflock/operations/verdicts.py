@@ -6,14 +6,13 @@ from collections.abc import Callable, Collection
 from msgspec.structs import replace
 
 from mailflock.errors import InputError, NotFoundError
-from mailflock.operations.repeats import repeat_on
+from mailflock.operations.repeats import unless_repeat
 from mailflock.window import sort_keys
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.edits.pins import pin_for, replacing_pin
 from mailflock.window.member import Action
 from mailflock.window.pin import Pin, Verdict
 from mailflock.window.records import audit
-from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.audit import Author, Event
 from mailflock.window.records.records import Page, entries_under, time_key
 from mailflock.window.stream import Stream
@@ -48,8 +47,8 @@ def lift(stream: Stream, batch_id: bytes, author: Author) -> None:
     _change(stream, batch_id, "lifted", author, lifted)
 
 
-def undo(stream: Stream, batch_id: bytes, author: Author) -> Verdict | None:
-    """Puts back what stood before the last change, and returns it. A second undo undoes the first."""
+def undo(stream: Stream, batch_id: bytes, author: Author) -> None:
+    """Puts back what stood before the last change. A second undo undoes the first."""
 
     def undone(loaded: LoadedBatch) -> Pin:
         trail = audit.whole_trail(stream.window, [loaded.batch.id])
@@ -65,7 +64,7 @@ def undo(stream: Stream, batch_id: bytes, author: Author) -> Verdict | None:
         pin = pin.without(lambda each: each.id in froze)
         return _with(pin if pin.groups else pin.including(loaded.exemplars), earlier)
 
-    return _change(stream, batch_id, "undone", author, undone).verdict
+    _change(stream, batch_id, "undone", author, undone)
 
 
 def lift_expired(stream: Stream, record_age: float) -> bool:
@@ -93,12 +92,10 @@ def _with(pin: Pin, verdict: Verdict | None) -> Pin:
 
 def _change(
     stream: Stream, batch_id: bytes, event: Event, author: Author, to: Callable[[LoadedBatch], Pin]
-) -> Pin:
+) -> None:
     for _ in stream.attempts():
-        loaded = batch_named(stream, batch_id)
-        if repeat_on(stream.window, author, loaded):
-            return loaded.pin or Pin()
-        pin = to(loaded)
-        if stream.commit(replacing_pin(loaded, pin, event, author)):
-            break
-    return pin
+        change = unless_repeat(
+            stream, batch_id, author, lambda loaded: replacing_pin(loaded, to(loaded), event, author)
+        )
+        if isinstance(change, audit.Entry) or stream.commit(change):
+            return

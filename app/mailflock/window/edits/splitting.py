@@ -37,6 +37,13 @@ class Sides(NamedTuple):
     """Those to freeze, besides the exemplars."""
 
 
+class SplitStep(NamedTuple):
+    change: Change
+    key: bytes
+    """The correction's."""
+    made_id: bytes
+
+
 def pins_after(source: LoadedBatch, sides: Sides) -> tuple[Pin, Pin]:
     """Of the batch that stays, with the verdict if there is one, and of the new batch."""
     gone = {each.id for each in sides.leaving}
@@ -45,10 +52,7 @@ def pins_after(source: LoadedBatch, sides: Sides) -> tuple[Pin, Pin]:
     return replace(pin, corrected=True), Pin(corrected=True).including(sides.leaving[-MAX_EXEMPLARS:])
 
 
-def splitting(
-    stream: Stream, source: LoadedBatch, sides: Sides, author: Author
-) -> tuple[Change, bytes, bytes]:
-    """With the correction's key and the new batch's id."""
+def splitting(stream: Stream, source: LoadedBatch, sides: Sides, author: Author) -> SplitStep:
     target, change, members = empty_batch(), Change(), sides.leaving
     heirs, (pin, new_pin) = stream.heirs(source.batch, members), pins_after(source, sides)
 
@@ -67,7 +71,7 @@ def splitting(
 
     key = add_correction(change, "split", author, (made.id, members), (left.id, pin.members))
     author.sign(change, left.id, "split", other_batch_id=made.id, correction=key)
-    return change, key, made.id
+    return SplitStep(change, key, made.id)
 
 
 def members_named(stream: Stream, source: LoadedBatch, mail_ids: Sequence[bytes]) -> list[Member]:
