@@ -9,11 +9,13 @@ from mailflock.errors import MailflockError
 from mailflock.mail.envelope import Envelope
 from mailflock.model.file import load_model
 from mailflock.model.published import model_in_use
-from mailflock.operations.expiry import expire_some
+from mailflock.operations.upkeep.conforming import conforming
+from mailflock.operations.upkeep.expiry import expire_some
 from mailflock.pipeline.assignment import Assignment
 from mailflock.pipeline.pipeline import Pipeline
 from mailflock.pipeline.submission import Submission
 from mailflock.settings import DEFAULT_STREAM, Settings
+from mailflock.store.interface import Store
 from mailflock.store.urls import open_store
 from mailflock.window.records.models import models_window, read_catalogue
 from mailflock.window.stored import open_window
@@ -72,7 +74,9 @@ class Detector:
     def sweep(self) -> None:
         """Drops mails older than `window_age`, and expired records. The service does so by itself."""
         for stream in self.pipeline.streams.values():
-            while expire_some(stream, self._settings.record_age):
+            for _ in conforming(stream, self._settings):
+                pass
+            while expire_some(stream, self._settings):
                 pass
 
     def close(self) -> None:
@@ -89,8 +93,9 @@ class Detector:
     def stream(self, name: str) -> Stream:
         return self.pipeline.stream(name)
 
-    def scrub(self) -> None:
-        self._store.scrub()
+    @property
+    def store(self) -> Store:
+        return self._store
 
     def _load_model(self) -> None:
         self.in_use = in_use = model_in_use(self.models_window, self.configured_model)

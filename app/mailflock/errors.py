@@ -29,5 +29,9 @@ class StoreError(MailflockError):
     """The store is unreachable, full or busy. Trying again later may help."""
 
 
+class WrongStoreError(StoreError):
+    """The store cannot be used as it is named or set up, and waiting will not put that right."""
+
+
 class OverloadError(StoreError):
     """A worker has more in hand than it can answer in time."""

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 
 from mailflock.api.parameters import NAMES_STATE
 from mailflock.errors import InputError
-from mailflock.operations.corrections import confirm, merge, withdraw
+from mailflock.operations.corrections import confirm, merge, merge_warning, withdraw
 from mailflock.operations.repeats import unless_repeat
 from mailflock.operations.splits import Outlook, Wanted, outlook_of, split
 from mailflock.service.service import Service
@@ -15,7 +15,15 @@ from mailflock.web.access import Admin, Caller
 from mailflock.web.json_body import Noted, json_body
 from mailflock.web.locating import author_of, locate, service_of, stream_for
 from mailflock.web.openapi import takes
-from mailflock.web.schemas.corrections import CorrectedBatch, CorrectionFacts, Merge, Split, SplitBatch
+from mailflock.web.schemas.corrections import (
+    CorrectedBatch,
+    CorrectionFacts,
+    Merge,
+    MergedBatch,
+    MergeOutlook,
+    Split,
+    SplitBatch,
+)
 from mailflock.web.schemas.facts import BatchFacts, Cursor, Limit, Listing, from_cursor, to_cursor
 from mailflock.window.ids import public_id, split_id
 from mailflock.window.records.aliases import batch_named
@@ -28,13 +36,23 @@ _REPEATED = "This split was made before, and nothing more has changed."
 
 
 @router.post("/batches/{batch_id}/merge", openapi_extra=takes(Merge), dependencies=NAMES_STATE)
-async def merge_batch(request: Request, caller: Admin, batch_id: str) -> CorrectedBatch:
+async def merge_batch(request: Request, caller: Admin, batch_id: str) -> MergedBatch:
     """Moves this batch's mails into another, and answers with that. This batch's id then leads there."""
     service, wanted = service_of(request), await json_body(request, Merge)
     stream, source_id = locate(service, "batch", batch_id, caller)
     target_id, author = _in_same_stream(stream, wanted.into), author_of(request, caller, wanted.note)
-    key = await service.run(lambda: merge(stream, source_id, target_id, author))
-    return await _corrected(service, stream, target_id, key)
+    warning = await service.run(lambda: _warning(stream, source_id, wanted))
+    keeps_source = wanted.keep_verdict == "merged"
+    key = await service.run(lambda: merge(stream, source_id, target_id, author, keeps_source=keeps_source))
+    return MergedBatch(warning=warning, **(await _corrected(service, stream, target_id, key)).model_dump())
+
+
+@router.post("/batches/{batch_id}/merge/preview", openapi_extra=takes(Merge))
+async def preview_merge(request: Request, caller: Admin, batch_id: str) -> MergeOutlook:
+    """Changes nothing, and says whether the merge would end a verdict."""
+    service, wanted = service_of(request), await json_body(request, Merge)
+    stream, source_id = locate(service, "batch", batch_id, caller)
+    return MergeOutlook(warning=await service.run(lambda: _warning(stream, source_id, wanted)))
 
 
 @router.post("/batches/{batch_id}/split", openapi_extra=takes(Split), dependencies=NAMES_STATE)
@@ -83,10 +101,15 @@ async def list_corrections(
 
 @router.delete("/corrections/{correction_id}", status_code=204)
 async def withdraw_correction(request: Request, caller: Admin, correction_id: str) -> None:
-    """Keeps a mistaken correction out of retraining. The batches stay as they are."""
+    """Keeps a mistaken correction out of retraining. No mail moves."""
     service = service_of(request)
     stream, key = locate(service, "correction", correction_id, caller)
     await service.run(lambda: withdraw(stream, key, author_of(request, caller, "")))
+
+
+def _warning(stream: Stream, source_id: bytes, wanted: Merge) -> str | None:
+    source, target = (batch_named(stream, each) for each in (source_id, _in_same_stream(stream, wanted.into)))
+    return merge_warning(source, target, keeps_source=wanted.keep_verdict == "merged")
 
 
 def _in_same_stream(stream: Stream, named: str) -> bytes:

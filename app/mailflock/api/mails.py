@@ -1,13 +1,15 @@
 """Routes that find and erase mails."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import JSONResponse
 
 from mailflock.api.parameters import AnyStream
 from mailflock.errors import InputError
 from mailflock.operations import erasure
 from mailflock.operations.searching import Search, search
+from mailflock.service.service import Service
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.web.access import Admin
 from mailflock.web.locating import (
@@ -25,6 +27,9 @@ from mailflock.window.queries import find_mails
 from mailflock.window.records.aliases import missing
 
 router = APIRouter(prefix="/v1/mails", tags=["mails"])
+
+_SCRUB_SECONDS = 0.5
+_PENDING: dict[int | str, dict[str, Any]] = {202: {"description": "Erased, but not yet overwritten"}}
 
 
 @router.get("")
@@ -72,28 +77,36 @@ async def get_mail(request: Request, caller: Admin, mail_id: str) -> MailFacts:
     return MailFacts.of(member, stream.name)
 
 
-@router.delete("/{mail_id}", status_code=204)
-async def erase_mail(request: Request, caller: Admin, mail_id: str) -> None:
+@router.delete("/{mail_id}", status_code=204, responses=_PENDING)
+async def erase_mail(request: Request, caller: Admin, mail_id: str) -> Response:
     """Erases a mail and its fingerprint, also from verdicts and corrections. Its batch keeps only counts."""
     service = service_of(request)
     stream, stored_id = locate(service, "mail", mail_id, caller)
     if not await service.run(lambda: erasure.erase_mail(stream, stored_id, author_of(request, caller, ""))):
         raise missing("mail", mail_id)
-    await service.run(service.detector.scrub, may_shed=False)
+    return await _not_yet_overwritten(service, 1) or Response(status_code=204)
 
 
-@router.delete("")
+@router.delete("", response_model=Erased, responses=_PENDING)
 async def erase_address(
     request: Request,
     caller: Admin,
     address: Annotated[str, Query(pattern=r"^\S+@\S+$")],
     stream: AnyStream = None,
-) -> Erased:
+) -> Erased | Response:
     """Erases every mail from or to an address."""
     service = service_of(request)
     streams, author = streams_for(service, stream, caller), author_of(request, caller, "")
     erased = await service.run(
         lambda: sum(erasure.erase_address(each, bare(address).lower(), author) for each in streams)
     )
-    await service.run(service.detector.scrub, may_shed=False)
-    return Erased(erased=erased)
+    return await _not_yet_overwritten(service, erased) or Erased(erased=erased)
+
+
+async def _not_yet_overwritten(service: Service, erased: int) -> Response | None:
+    if await service.run(lambda: service.health.scrub(_SCRUB_SECONDS), may_shed=False):
+        return None
+    detail = (
+        "erased, but still in the SQLite file, which another program is reading; it is overwritten after that"
+    )
+    return JSONResponse({"erased": erased, "detail": detail}, 202)

@@ -53,6 +53,8 @@ def import_(
     with _opened(settings, may_create=True) as target:
         streams = backup.streams_of(target, settings)
         added = sum(backup.add(streams[each.stream], each) for each in records)
+        for name in settings.streams:
+            backup.conclude(streams[name])
     say(f"Imported {counted(added, 'record', 'records')}; the store had {len(records) - added:,} already.")
 
 

@@ -11,6 +11,7 @@ import typer
 
 from mailflock.cli import models
 from mailflock.cli.backup import export, import_
+from mailflock.cli.checking.check import check
 from mailflock.cli.compare import compare
 from mailflock.cli.learning.evaluate import evaluate
 from mailflock.cli.learning.retrain import retrain
@@ -40,7 +41,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _PANELS: dict[str, Sequence[Callable[..., None]]] = {
-    "Find batches": (serve, scan, compare),
+    "Find batches": (serve, check, scan, compare),
     "Look into a running service": (
         lists.batches,
         lists.search,

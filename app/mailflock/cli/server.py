@@ -6,8 +6,8 @@ import logging
 import logging.config
 import os
 import resource
+import signal
 import socket
-import sqlite3
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Iterator
@@ -15,22 +15,23 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-import redis
 import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from mailflock.api.app import create_app
+from mailflock.cli import signals
 from mailflock.console.app import add_console
 from mailflock.detector import Detector
-from mailflock.errors import InputError, StoreError
+from mailflock.errors import InputError, StoreError, WrongStoreError
 from mailflock.milter.accepting import accepting
 from mailflock.milter.unix_socket import listen_at
 from mailflock.service.metrics import SHARED_FOLDER_VARIABLE
+from mailflock.service.outgoing import client_options
 from mailflock.service.worker import Worker
 from mailflock.settings import Settings
 from mailflock.settings.milter import milter_address
-from mailflock.store.urls import is_in_memory, open_store
+from mailflock.store.urls import is_in_memory
 from mailflock.web.access import is_loopback
 from mailflock.web.connections import LimitedConnection
 
@@ -47,13 +48,19 @@ _LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": "line",
+            "filters": [signals.is_no_cancellation],
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"mailflock": {"level": "INFO"}},
 }
 
 
-def serve(settings: Settings, *, is_demo: bool = False) -> None:
+def refuse_unsafe(settings: Settings) -> None:
     if not is_loopback(settings.host) and not settings.all_tokens:
         raise InputError(
             f"other machines can reach {settings.host}, so the service needs a token there:"
@@ -61,8 +68,13 @@ def serve(settings: Settings, *, is_demo: bool = False) -> None:
         )
     if settings.workers > 1 and is_in_memory(settings.store):
         raise InputError("several workers cannot share a store in memory; use a file or Redis")
+
+
+def serve(settings: Settings, *, is_demo: bool = False) -> None:
+    refuse_unsafe(settings)
     logging.config.dictConfig(_LOGGING)
-    _check_model_and_store(settings)
+    signal.signal(signal.SIGHUP, lambda *_: signals.note_hangup())
+    _check_before_the_start(settings)
     settings = _within_open_files(settings)
     with (
         _listen(settings.host, settings.port) as listener,
@@ -98,6 +110,9 @@ class _Workers(Multiprocess):
         super().__init__(config, sockets=[listener])
         self._milter = milter
 
+    def handle_hup(self) -> None:
+        signals.note_hangup()
+
     def terminate_all(self) -> None:
         # While the workers finish, a mail server must be refused at once, not left to wait in the backlog.
         if self._milter:
@@ -112,6 +127,7 @@ def _worker_app(settings: Settings, milter: socket.socket | None, is_demo: bool)
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         serving_milter = accepting(milter, worker, _SHUTDOWN_SECONDS) if milter else contextlib.nullcontext()
+        signals.watch(worker.begin_to_stop)
         async with worker.running(), serving_milter:
             yield
 
@@ -121,15 +137,31 @@ def _worker_app(settings: Settings, milter: socket.socket | None, is_demo: bool)
     return app
 
 
-def _check_model_and_store(settings: Settings) -> None:
-    """A bad one is reported once and plainly here, not by each worker as it fails."""
+def _check_before_the_start(settings: Settings) -> None:
+    """A wrong setting is reported once and plainly here, not by each worker as it fails."""
+    if settings.webhook_url:
+        client_options(str(settings.webhook_url), settings.webhook_ca_file)
     try:
-        Detector(settings).close()
-        _warn_of_dropped_streams(settings)
+        with Detector(settings) as detector:
+            for risk in detector.store.risks().values():
+                log.warning("%s", risk)
+            _warn_of_dropped_streams(detector, settings)
+            _try_writing(detector)
     except StoreError as error:
-        if not settings.milter or _is_wrong_url(error.__cause__):
+        if not settings.milter or isinstance(error, WrongStoreError):
             raise
         log.warning("starting without the store, so that mail is not kept waiting: %s", error)
+
+
+def _try_writing(detector: Detector) -> None:
+    """A store that is full or stuck still gives verdicts, so only a lack of permission stops the start."""
+    try:
+        for stream in detector.pipeline.streams.values():
+            stream.window.check_writable()
+    except WrongStoreError:
+        raise
+    except StoreError as error:
+        log.warning("the store takes no mail: %s", error)
 
 
 def _within_open_files(settings: Settings) -> Settings:
@@ -155,23 +187,14 @@ def _within_open_files(settings: Settings) -> Settings:
     return settings.model_copy(update=fewer)
 
 
-def _is_wrong_url(cause: BaseException | None) -> bool:
-    """A password, database number or path that waiting will not put right."""
-    if isinstance(cause, sqlite3.Error):
-        return cause.sqlite_errorname in ("SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_READONLY")
-    wrong = (FileNotFoundError, NotADirectoryError, PermissionError, redis.AuthenticationError)
-    return isinstance(cause, wrong) or "DB index" in str(cause)
-
-
-def _warn_of_dropped_streams(settings: Settings) -> None:
+def _warn_of_dropped_streams(detector: Detector, settings: Settings) -> None:
     """Only warns: another service may share the store, with streams of its own."""
-    with contextlib.closing(open_store(settings.store, settings.store_timeout)) as store:
-        for name in sorted(store.streams_with_mail() - set(settings.streams)):
-            log.warning(
-                "the store has mail in the stream %r, which is not in `streams`:"
-                " this service will neither sweep nor erase it",
-                name,
-            )
+    for name in sorted(detector.store.streams_with_mail() - set(settings.streams)):
+        log.warning(
+            "the store has mail in the stream %r, which is not in `streams`:"
+            " this service will neither sweep nor erase it",
+            name,
+        )
 
 
 @contextlib.contextmanager

@@ -67,6 +67,7 @@ def frame(request: Request) -> dict[str, Any]:
         "user": caller.name if caller and request.app.state.tokens else None,
         "streams": streams,
         "stream": stream,
+        "risks": request.app.state.worker.risks if caller else [],
         "root": root,
         "mark": mark,
         "url": url,

@@ -13,6 +13,12 @@ from mailflock.mail.limits import MAX_ADDRESSES, MAX_HEADER_CHARS
 # The look-behind lets a match start only where a word does, which keeps the search linear.
 ADDRESS = re.compile(r"""(?<![^\s<>(),;:"\[\]])[^\s<>(),;:"\[\]@]{1,200}@[\w-][\w.-]{0,252}""")
 _IN_BRACKETS = re.compile(r"<([^<>]*)>[^<>]*$")
+# A quoted string, or a comment with comments of its own.
+_QUOTED_OR_COMMENT = re.compile(r"""("(?>[^"\\]|\\.)*+")|\((?>[^()\\]|\\.|\([^()]*+\))*+\)""")
+
+
+def without_comments(value: str) -> str:
+    return _QUOTED_OR_COMMENT.sub(lambda found: found[1] or " ", value) if "(" in value else value
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +70,7 @@ class Mail:
     @cached_property
     def sender(self) -> str:
         """The address in From, in lower case; empty if there is none."""
-        value = self.header("from")
+        value = without_comments(self.header("from"))
         # A display name may itself look like an address; the real one is in the last brackets.
         bracketed = _IN_BRACKETS.search(value)
         found = ADDRESS.search(bracketed[1] if bracketed else value)

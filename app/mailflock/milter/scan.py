@@ -9,6 +9,7 @@ from mailflock.mail.limits import too_large
 from mailflock.milter.codec.state import MailEnd
 from mailflock.milter.finding import finding_in
 from mailflock.milter.outcome import Cause, Outcome, Unscanned, reason_for
+from mailflock.milter.relays import before_relays
 from mailflock.pipeline.assignment import Assignment
 from mailflock.pipeline.retry_key import retry_key
 from mailflock.pipeline.submission import Submission
@@ -68,6 +69,8 @@ class Scan:
         if self._error:
             raise self._error
         service, settings = self._worker.service, self._settings
+        envelope = before_relays(mail.envelope, self._content, settings.milter_relays)
+        mail = dataclasses.replace(mail, envelope=envelope)
         stream = (mail.envelope.user and settings.outbound_stream) or settings.milter_stream
         read = partial(self._submission, mail, stream)
         outcome = await service.intakes[stream].decide(

@@ -1,5 +1,6 @@
 """The best batch for a mail: Algorithm 1, against a few exemplars of a few candidate batches."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from mailflock.model.marks import share_of_marks
 from mailflock.model.model import Model
 from mailflock.model.own_content import says_the_same
 from mailflock.window.batch import LoadedBatch
+from mailflock.window.pin import USUALLY_PINNED
 
 # A pinned batch counts as a large one, or the batch that it was split from would outbid it by size.
 _PINNED_MEMBERS = 32
@@ -18,19 +20,32 @@ _PINNED_MEMBERS = 32
 _RIVAL_SHARE = 0.5
 # The share of a batch's marks that a mail needs, to go there rather than to a rival that holds mail back.
 _MARKS_TO_GO_FREE = 0.5
+_LEAST_SCORE, _NEAREST_OF_MANY = 0.01, 8
 
 
 class Match(NamedTuple):
     loaded: LoadedBatch
     score: float
     pinned_score: float | None
-    """Against the frozen exemplars alone."""
+    """Against the frozen exemplars alone. Infinite for the very same mail as one of a verdict."""
     likest: bytes
     """The batch's mail that scores best."""
 
 
 def best_match(mail: Fingerprint, candidates: list[LoadedBatch], model: Model) -> Match | None:
     """The batch to join if its score is positive, and else the nearest miss."""
+    match = _best_scoring(mail, candidates, model)
+    if not match or (match.score > 0 and match.loaded.pin and not match.loaded.holds_back):
+        return match
+    # A mail with next to nothing in it does not score even against itself.
+    for loaded in (each for each in candidates if each.pin and each.holds_back):
+        for same in (each for each in loaded.pinned if each.fingerprint.views == mail.views):
+            score = match.score if match.loaded is loaded else 0
+            return Match(loaded, max(score, _LEAST_SCORE), math.inf, same.id)
+    return match
+
+
+def _best_scoring(mail: Fingerprint, candidates: list[LoadedBatch], model: Model) -> Match | None:
     groups = [(each, group) for each in candidates for group in _groups(each)]
     if not groups:
         return None
@@ -108,5 +123,11 @@ def side_by_side(batches: list[LoadedBatch]) -> tuple[list[Fingerprint], NDArray
 def has_own_content(mail: Fingerprint, match: Match, model: Model) -> bool:
     """Judged by the mails that the batch's verdict was given on, if it holds mail back."""
     loaded = match.loaded
-    others = loaded.pinned if loaded.holds_back else loaded.exemplars + loaded.pinned
+    pinned = loaded.pinned
+    if match.pinned_score == math.inf:
+        return True
+    if loaded.pin and len(pinned) > USUALLY_PINNED:  # The cost grows with the square of their number.
+        scores = model.scores(mail, [each.fingerprint for each in pinned])
+        pinned = [pinned[at] for at in scores.argsort()[-_NEAREST_OF_MANY:]]
+    others = pinned if loaded.holds_back else loaded.exemplars + pinned
     return bool(others) and says_the_same(mail, [each.fingerprint for each in others], model.feature_map.idf)

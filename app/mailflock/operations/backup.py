@@ -24,8 +24,10 @@ from mailflock.window.records.audit import Entry
 from mailflock.window.records.common_blocks import CommonBlock
 from mailflock.window.records.corrections import Correction
 from mailflock.window.records.held import Held
+from mailflock.window.records.identity import restoring
 from mailflock.window.records.models import MODELS_WINDOW, Catalogue, models_window
 from mailflock.window.records.pinned_batches import PINS
+from mailflock.window.records.privacy import Privacy, note_obeyed
 from mailflock.window.records.recalls import Recalled
 from mailflock.window.records.records import Records, entries_under
 from mailflock.window.records.reports import Report
@@ -119,6 +121,12 @@ def add(stream: Stream, record: Record) -> bool:
         if not change or stream.window.commit(change) is not None:
             break
     return change is not None
+
+
+def conclude(stream: Stream) -> None:
+    """What was imported may not obey the privacy settings, so the service looks again."""
+    note_obeyed(stream.window, Privacy())
+    stream.commit(restoring(stream.window))
 
 
 def _expiries(window: Window, prefix: bytes) -> dict[bytes, float]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from mailflock.operations.evidence.reports import erase_reports
 from mailflock.window.edits.common_blocks import edit_block
-from mailflock.window.edits.erasing import erasing_from_correction, erasing_from_held
+from mailflock.window.edits.erasing import erasing_from_correction
 from mailflock.window.edits.pins import replacing_pin
 from mailflock.window.ids import public_id
 from mailflock.window.member import Member, concealed, mailbox_of
@@ -16,7 +16,7 @@ from mailflock.window.records.alerting.alerts import ALERTS
 from mailflock.window.records.audit import Author, noting
 from mailflock.window.records.common_blocks import COMMON_BLOCKS, CommonBlock
 from mailflock.window.records.corrections import CORRECTIONS
-from mailflock.window.records.held import HELD, mail_in
+from mailflock.window.records.held import HELD, Held, mail_in
 from mailflock.window.records.pinned_batches import PINS
 from mailflock.window.records.recalls import RECALLS
 from mailflock.window.stream import Stream
@@ -62,7 +62,7 @@ def _erase_about(stream: Stream, mail_ids: set[bytes], address: str = "") -> int
         if held != held.erased() and (mail_in(key) in mail_ids or (address and held.involves(address))):
             erased += 1
             for _ in stream.attempts():
-                if stream.commit(erasing_from_held(window, key)):
+                if stream.commit(HELD.rewriting(window, key, Held.erased)):
                     break
     for key, copy in RECALLS.scan(window):
         if copy.mail_id in mail_ids or copy.user in names:

@@ -50,7 +50,11 @@ def repeat_in(
     if author.seen <= set(states):
         return None
     entries = [each for each in islice(audit.whole_trail(window, ids), _LOOKED_BACK) if each.event in _EDITS]
-    own = [each for each in entries if each.request == author.request and each.event != "inherited"]
+    own = [
+        each
+        for each in entries
+        if each.request == author.request and each.event not in ("inherited", "replaced")
+    ]
     if own:
         return own[0]
     latest = "; ".join(map(_in_words, entries[: min(max(1, changes), _NAMED)][::-1]))

@@ -54,11 +54,10 @@ def split(stream: Stream, wanted: Wanted, author: Author) -> tuple[bytes, bytes]
         return splitting(stream, source, _frozen(*_sides(stream, source, wanted)), author)
 
     for _ in stream.attempts():
-        if isinstance(step := unless_repeat(stream, wanted.batch_id, author, planned), Entry):
-            return step.correction, step.other_batch_id
-        if stream.commit(step.change):
+        step = unless_repeat(stream, wanted.batch_id, author, planned)
+        if isinstance(step, Entry) or stream.commit(step.change):
             break
-    return step.key, step.made_id
+    return (step.correction, step.other_batch_id) if isinstance(step, Entry) else (step.key, step.made_id)
 
 
 def outlook_of(stream: Stream, wanted: Wanted, model: Model, margin: float) -> Outlook:

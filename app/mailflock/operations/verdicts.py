@@ -35,7 +35,7 @@ def renewed(standing: Verdict | None, verdict: Verdict, given: Collection[str]) 
 
 
 def give(stream: Stream, batch_id: bytes, verdict: Verdict, author: Author) -> None:
-    _change(stream, batch_id, "set", author, lambda loaded: pin_for(loaded, verdict))
+    _change(stream, batch_id, "set", author, lambda loaded: pin_for(loaded, verdict).within_bounds())
 
 
 def lift(stream: Stream, batch_id: bytes, author: Author) -> None:

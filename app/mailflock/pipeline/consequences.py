@@ -24,7 +24,11 @@ def consequences_of(
     member, alerts = placement.member, list[Alert | None]()
     tally = account = verdict = excerpt = None
     # While an operator has a claim on the batch, a later mail gives the verdict.
-    if decision.giving and not (placement.is_retry or placement.target.claim):
+    if (
+        decision.giving
+        and stream.has_room_for_verdicts
+        and not (placement.is_retry or placement.target.claim)
+    ):
         verdict, alert = _by_rule(decision.giving, placement)
         alerts.append(alert)
     if not placement.is_retry and is_watched(reading.submission.envelope, stream.name, settings):

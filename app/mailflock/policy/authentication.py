@@ -10,12 +10,14 @@ import authres
 
 from mailflock.fingerprint.shapes import registered_domain
 from mailflock.mail.limits import MAX_HEAD_BYTES
+from mailflock.mail.mail import without_comments
 
-# For each method, the property that names the domain which passed.
-_DOMAIN_IN = {"dmarc": ("header", "from"), "dkim": ("header", "d"), "spf": ("smtp", "mailfrom")}
+# For each method, the properties that name the domain which passed. The first that is there counts.
+_DOMAIN_IN = {"dmarc": ["header.from"], "dkim": ["header.d", "header.i"], "spf": ["smtp.mailfrom"]}
 # Real ones have a few hundred characters, and the parser's time grows faster than that.
 _MAX_RESULTS_CHARS = 4000
 _MAX_RESULTS_HEADERS = 10
+_AS_ASCII = bytes(range(128)) + b"?" * 128
 # Up to the next semicolon that is in no quotes and no comment.
 _PIECE = re.compile(r"""(?>"(?>[^"\\]|\\.)*+"|\((?>[^()\\]|\\.|\([^()\\]*+\))*+\)|[^;"()])++(?:;|\Z)""")
 
@@ -27,7 +29,7 @@ def is_within(domain: str, parent: str) -> bool:
 def is_vouched_for(raw: bytes, domain: str, authserv_ids: Collection[str]) -> bool:
     """As DMARC has it: what passed must be of the same registered domain as From."""
     # Not from `Mail`, whose headers are decoded: an encoded word in an address could spell a result.
-    head = HeaderParser().parsestr(raw[:MAX_HEAD_BYTES].decode("ascii", "replace"))
+    head = HeaderParser().parsestr(raw[:MAX_HEAD_BYTES].translate(_AS_ASCII).decode())
     authors = getaddresses([value[:_MAX_RESULTS_CHARS] for value in head.get_all("from", [])[:2]])
     if [address.lower().rpartition("@")[2] for _, address in authors] != [domain]:
         return False
@@ -43,14 +45,15 @@ def _results(header: str, authserv_ids: Collection[str]) -> Iterator[tuple[str, 
     while len(header) <= _MAX_RESULTS_CHARS and (found := _PIECE.match(header, at)):
         pieces.append(found[0].removesuffix(";"))
         at = found.end()
-    for piece in pieces[1:]:
+    # A version may follow the name, and OpenDKIM can put a slash and the queue id after it.
+    name = next(iter(without_comments(pieces[0]).split()), "").strip('"').lower() if pieces else ""
+    for piece in pieces[1:] if name in authserv_ids or name.partition("/")[0] in authserv_ids else ():
         with suppress(authres.AuthResError):
-            parsed = authres.AuthenticationResultsHeader.parse_value(f"{pieces[0]};{piece}")
-            for result in parsed.results if parsed.authserv_id.lower() in authserv_ids else ():
-                for each in getattr(result, "properties", ()):
-                    if (each.type, each.name) == _DOMAIN_IN.get(result.method) and each.value:
-                        yield (
-                            result.method,
-                            result.result,
-                            registered_domain(each.value.lower().rpartition("@")[2]),
-                        )
+            for result in authres.AuthenticationResultsHeader.parse_value(f"trusted;{piece}").results:
+                values = {
+                    f"{each.type}.{each.name}": each.value for each in getattr(result, "properties", ())
+                }
+                for named in list(
+                    filter(None, map(values.get, _DOMAIN_IN.get(getattr(result, "method", ""), ())))
+                )[:1]:
+                    yield result.method, result.result, registered_domain(named.lower().rpartition("@")[2])

@@ -3,7 +3,9 @@
 import asyncio
 import dataclasses
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import cast
 
 from mailflock.errors import InputError, StoreError
@@ -20,6 +22,8 @@ from mailflock.window.member import Ruling
 
 # A group takes some tens of milliseconds at most. After this long, its commit is taken to be stuck.
 _STUCK_SECONDS = 0.25
+# Of a bulk post.
+_OUTAGE_SECONDS, _RETRY_SECONDS, _REFUSED_AT_ONCE = 5, 0.1, 500
 
 Groups = Iterator[list[Entrant | InputError]]
 
@@ -28,6 +32,7 @@ class Intake:
     def __init__(self, pipeline: Pipeline, stream: str, metrics: Metrics) -> None:
         self._pipeline, self._stream = pipeline, stream
         self._count = partial(metrics.count, stream)
+        self.is_stopping = False
         self._lanes = Lanes(pipeline, stream)
         self._bulk = MailQueue(_next_groups, most=1)
         self._recording = MailQueue[Entrant, Outcome](partial(pipeline.admit, stream=stream))
@@ -42,18 +47,24 @@ class Intake:
         return outcome if dry_run else self._count(outcome)
 
     async def post_all(self, items: Iterable[Submission | InputError]) -> AsyncIterator[list[Outcome]]:
-        """A group at a time, and behind single mails. Once the store has failed, the rest do not try it."""
-        groups, outage = self._in_groups(items), cast(StoreError | None, None)
+        """A group at a time, and behind single mails. After a long outage, the rest do not try the store."""
+        unread, outage = iter(items), cast(StoreError | None, None)
+        groups = self._in_groups(
+            iter(lambda: None if outage or self.is_stopping else next(unread, None), None)
+        )
         while group := await self._bulk.result_for(groups):
-            pending = [
-                each
-                if isinstance(each, InputError)
-                else outage or self._recording.submit(each, is_urgent=False)
-                for each in group
-            ]
-            outcomes = [self._count(await each if asyncio.isfuture(each) else each) for each in pending]
+            entrants = [each for each in group if isinstance(each, Entrant)]
+            recorded = iter([outage] * len(entrants) if outage else await self._recorded(entrants))
+            outcomes = [self._count(next(recorded) if isinstance(each, Entrant) else each) for each in group]
             outage = outage or outage_in(outcomes)
             yield outcomes
+        refusal = outage or StoreError("the service is stopping, so this mail was not stored")
+        while rest := await asyncio.to_thread(
+            lambda: [
+                each if isinstance(each, InputError) else refusal for each in islice(unread, _REFUSED_AT_ONCE)
+            ]
+        ):
+            yield list(map(self._count, rest))
 
     async def decide(self, read: Read, size: int, seconds: float, otherwise: Ruling) -> Outcome:
         """An assignment stands even if it is not committed yet. It is then recorded later.
@@ -86,6 +97,27 @@ class Intake:
     def close(self) -> None:
         for each in (self._lanes, self._bulk, self._recording, self._deciding):
             each.close()
+
+    async def _recorded(self, entrants: list[Entrant]) -> list[Outcome]:
+        """Waits out a restart or a failover. A commit whose answer was lost is not made again."""
+        outcomes = list(
+            await asyncio.gather(*(self._recording.submit(each, is_urgent=False) for each in entrants))
+        )
+        now, window = asyncio.get_running_loop().time, self._pipeline.stream(self._stream).window
+        deadline = now() + _OUTAGE_SECONDS
+        while outage_in(outcomes) and now() < deadline and not self.is_stopping:
+            await asyncio.sleep(_RETRY_SECONDS)
+            failed = {
+                entrants[at].member.id: at for at, each in enumerate(outcomes) if isinstance(each, StoreError)
+            }
+            with suppress(StoreError):
+                for member in await asyncio.to_thread(window.mails, list(failed)):
+                    at = failed.pop(member.id)
+                    outcomes[at] = entrants[at].answer.proposed or outcomes[at]
+                again = {at: self._recording.submit(entrants[at], is_urgent=False) for at in failed.values()}
+                for at, recording in again.items():
+                    outcomes[at] = await recording
+        return outcomes
 
     async def _wait_for_record(self, recording: asyncio.Future[Outcome], until: float) -> None:
         now = asyncio.get_running_loop().time

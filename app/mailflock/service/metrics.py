@@ -11,14 +11,18 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from mailflock.errors import StoreError
+from mailflock.operations.upkeep.bounds import BOUNDED
 from mailflock.pipeline.assignment import Assignment, Outcome
+from mailflock.service.health import Health
+from mailflock.store.interface import Risk
 from mailflock.window.member import Action
+from mailflock.window.records.alerting.outbox import OUTBOX
 from mailflock.window.stream import Stream
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _OUTCOMES = ("joined", "opened", "refused", "store_error")
 # Other metrics without a stream add up all of them, and would show one tenant the others' traffic.
-_OF_NO_STREAM = ("mailflock_store_up", "mailflock_store_writable", "mailflock_model")
+_OF_NO_STREAM = ("mailflock_store_up", "mailflock_store_writable", "mailflock_store_risk", "mailflock_model")
 _SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.5, 2)
 
 # For what a worker counts itself.
@@ -50,7 +54,8 @@ class Metrics:
     )
     shed = Counter("mailflock_shed_requests", "Requests refused because of overload", registry=REGISTRY)
 
-    def __init__(self, streams: Sequence[Stream]) -> None:
+    def __init__(self, streams: Sequence[Stream], health: Health) -> None:
+        self._health = health
         self._registry = CollectorRegistry()
         if SHARED_FOLDER_VARIABLE in os.environ:
             MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
@@ -58,6 +63,8 @@ class Metrics:
             self._registry.register(REGISTRY)
         self._registry.register(_WindowGauges(streams))
         self._mails = {(s.name, each): _MAILS.labels(s.name, each) for s in streams for each in _OUTCOMES}
+        for outcome in ("delivered", "failed", "given_up"):
+            WEBHOOK_POSTS.labels(outcome)
         for stream in streams:
             _ALERTS.labels(stream.name)  # Prometheus sees an increase only from a series that it knew.
             for action, state in product(get_args(Action), ("delayed", "recorded", "lost")):
@@ -80,7 +87,12 @@ class Metrics:
     def exposition(self, streams: Collection[str] | None, *, is_writable: bool) -> bytes:
         """Of these streams, or of all. Reads the store, so it may block."""
         writable = GaugeMetricFamily("mailflock_store_writable", "1 if the store takes new mail", is_writable)
-        return generate_latest(_SomeStreams([*self._registry.collect(), writable], streams))
+        risks = GaugeMetricFamily(
+            "mailflock_store_risk", "1 if the store loses data in this way", labels=["kind"]
+        )
+        for risk in get_args(Risk):
+            risks.add_metric([risk], risk in self._health.risks)
+        return generate_latest(_SomeStreams([*self._registry.collect(), writable, risks], streams))
 
 
 class _SomeStreams(Collector):
@@ -110,6 +122,12 @@ class _WindowGauges(Collector):
                 ("age_seconds", "Age of the oldest mail in the window"),
             )
         )
+        waiting = GaugeMetricFamily(
+            "mailflock_webhook_waiting", "Alerts that it has yet to take", labels=["stream"]
+        )
+        records = GaugeMetricFamily(
+            "mailflock_records", "What is kept beside the window", labels=["stream", "kind"]
+        )
         up = True
         try:
             for stream in self._streams:
@@ -117,11 +135,16 @@ class _WindowGauges(Collector):
                 mails.add_metric([stream.name], counts.mails)
                 batches.add_metric([stream.name], counts.batches)
                 age.add_metric([stream.name], stream.age())
+                waiting.add_metric([stream.name], OUTBOX.count(stream.window))
+                for kind in BOUNDED:
+                    records.add_metric([stream.name, kind.name], kind.count(stream.window))
         except StoreError:
             up = False
         yield from (
             mails,
             batches,
             age,
+            waiting,
+            records,
             GaugeMetricFamily("mailflock_store_up", "1 if the store answers", up),
         )

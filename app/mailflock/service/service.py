@@ -8,6 +8,7 @@ from typing import TypeVar
 from mailflock.detector import Detector
 from mailflock.errors import OverloadError, StoreError
 from mailflock.pipeline.assignment import Outcome
+from mailflock.service.health import Health
 from mailflock.service.intake import Intake
 from mailflock.service.lanes import SMALL_BYTES, Read
 from mailflock.service.metrics import Metrics
@@ -32,7 +33,8 @@ class Service:
         self.settings = settings
         self.detector = Detector(settings)
         self.streams = [self.detector.stream(name) for name in dict.fromkeys(settings.streams)]
-        self.metrics = Metrics(self.streams)
+        self.health = Health(self.detector, self.streams)
+        self.metrics = Metrics(self.streams, self.health)
         self.intakes = {name: Intake(self.detector.pipeline, name, self.metrics) for name in settings.streams}
         self._executor = ThreadPoolExecutor(_THREADS, "detector")
         self._waiting = 0
@@ -83,6 +85,10 @@ class Service:
 
     def release(self, body_bytes: int) -> None:
         self._free_bytes += body_bytes
+
+    def begin_to_stop(self) -> None:
+        for each in self.intakes.values():
+            each.is_stopping = True
 
     async def finish(self) -> None:
         await asyncio.gather(*(each.finish() for each in self.intakes.values()))

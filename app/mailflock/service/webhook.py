@@ -13,6 +13,7 @@ from mailflock.service.metrics import WEBHOOK_POSTS
 from mailflock.service.service import Service
 from mailflock.window.records.alerting.alerts import ALERTS
 from mailflock.window.records.alerting.outbox import claim_due, settle
+from mailflock.window.stream import Stream
 
 log = logging.getLogger("mailflock")
 
@@ -22,17 +23,15 @@ _CLAIM_SECONDS = 3 * _POST_SECONDS
 _FIRST_PAUSE, _LONGEST_PAUSE, _MOST_TRIES = 2, 3600, 35
 
 
-async def post_due_alerts(service: Service, client: httpx.AsyncClient) -> None:
-    for stream in service.streams:
-        while claim := await service.run(partial(claim_due, stream.window, _CLAIM_SECONDS), may_shed=False):
-            due = None
-            # It may have been erased meanwhile.
-            if alert := await service.run(
-                partial(ALERTS.get, stream.window, claim.alert_key), may_shed=False
-            ):
-                facts = AlertFacts.of(claim.alert_key, alert, stream.name)
-                due = _next_try(facts, claim.tries, await _post(facts, service, client))
-            await service.run(partial(settle, stream.window, claim, due), may_shed=False)
+async def post_due_alerts(service: Service, stream: Stream, client: httpx.AsyncClient) -> None:
+    window = stream.window
+    while claim := await service.run(partial(claim_due, window, _CLAIM_SECONDS), may_shed=False):
+        due = None
+        # It may have been erased meanwhile.
+        if alert := await service.run(partial(ALERTS.get, window, claim.alert_key), may_shed=False):
+            facts = AlertFacts.of(claim.alert_key, alert, stream.name)
+            due = _next_try(facts, claim.tries, await _post(facts, service, client))
+        await service.run(partial(settle, window, claim, due), may_shed=False)
 
 
 async def _post(facts: AlertFacts, service: Service, client: httpx.AsyncClient) -> str | None:
@@ -47,7 +46,7 @@ async def _post(facts: AlertFacts, service: Service, client: httpx.AsyncClient) 
             client.stream("POST", str(settings.webhook_url), content=body, headers=headers) as answer,
         ):
             return None if answer.is_success else f"it answered {answer.status_code}"
-    except (httpx.HTTPError, TimeoutError) as error:
+    except (httpx.HTTPError, OSError) as error:
         return str(error) or "it did not answer in time"
 
 

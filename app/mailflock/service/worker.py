@@ -5,8 +5,9 @@ import itertools
 import logging
 import os
 import random
+import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing
 from functools import partial
 
 import httpx
@@ -14,8 +15,10 @@ from prometheus_client import Gauge
 
 from mailflock.errors import MailflockError, StoreError
 from mailflock.model.published import configuration_of
-from mailflock.operations.expiry import expire_some
+from mailflock.operations.upkeep.conforming import conforming
+from mailflock.operations.upkeep.expiry import expire_some
 from mailflock.service.metrics import REGISTRY
+from mailflock.service.outgoing import client_options
 from mailflock.service.service import Service
 from mailflock.service.webhook import post_due_alerts
 from mailflock.settings import Settings
@@ -25,6 +28,8 @@ from mailflock.window.records.records import drop_expired
 log = logging.getLogger("mailflock")
 
 _SWEEP_SECONDS = 5
+_LOOK_SECONDS = 2
+_CONFORM_SECONDS = 60
 _OUTBOX_SECONDS = 1
 _MODEL_SECONDS = 1
 
@@ -49,16 +54,26 @@ class Worker:
             raise StoreError(self._service)
         return self._service
 
+    @property
+    def risks(self) -> list[str]:
+        """Those that cost verdicts now."""
+        found = {} if isinstance(self._service, str) else self._service.health.risks
+        return [text for risk, text in found.items() if risk != "no_persistence"]
+
+    def begin_to_stop(self) -> None:
+        if not isinstance(self._service, str):
+            self._service.begin_to_stop()
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         task = asyncio.create_task(self._run())
+        task.add_done_callback(_end_the_process)
         await asyncio.sleep(0)
         try:
             yield
         finally:
             task.cancel()
-            with suppress(asyncio.CancelledError):
-                await task
+            await asyncio.wait([task])
 
     async def _run(self) -> None:
         for attempt in itertools.count():
@@ -70,14 +85,20 @@ class Worker:
                 self._service = service
                 break
             except MailflockError as error:
-                self._service = f"this worker cannot start: {error}"
-                if not attempt:
-                    log.error("%s", self._service)
+                if self._service != (refusal := f"this worker cannot start: {error}"):
+                    log.error("%s", refusal)
+                self._service = refusal
             await asyncio.sleep(1)
         try:
             pause = min(_SWEEP_SECONDS, self.settings.window_age or _SWEEP_SECONDS)
             await asyncio.gather(
+                _repeat(
+                    "look at the store",
+                    lambda: service.run(service.health.look, may_shed=False),
+                    _LOOK_SECONDS,
+                ),
                 _repeat("sweep the window", lambda: _sweep(service), pause),
+                _repeat("apply the privacy settings", lambda: _conform(service), _CONFORM_SECONDS),
                 _keep_posting_alerts(service),
                 _keep_following_models(service),
             )
@@ -86,18 +107,43 @@ class Worker:
                 await service.finish()
 
 
+def _end_the_process(task: asyncio.Task[None]) -> None:
+    """A worker that lived on without its service would answer, and do nothing."""
+    if not task.cancelled():
+        log.critical("this worker has failed, and stops", exc_info=task.exception())
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
 async def _sweep(service: Service) -> None:
-    for stream in service.streams:
-        while await service.run(partial(expire_some, stream, service.settings.record_age), may_shed=False):
-            pass
+    """The streams take turns, so that one with much to do keeps no other waiting."""
+    busy = service.streams
+    while busy:
+        busy = [
+            each
+            for each in busy
+            if await service.run(partial(expire_some, each, service.settings), may_shed=False)
+        ]
     await service.run(partial(drop_expired, service.detector.models_window), may_shed=False)
 
 
+async def _conform(service: Service) -> None:
+    for stream in service.streams:
+        steps, has_worked = conforming(stream, service.settings), False
+        while await service.run(partial(next, steps, False), may_shed=False):
+            has_worked = True
+        if has_worked:
+            service.health.must_scrub = True
+            log.info("what the stream %s has stored now obeys the privacy settings", stream.name)
+
+
 async def _keep_posting_alerts(service: Service) -> None:
-    if service.settings.webhook_url:
-        async with httpx.AsyncClient(timeout=None) as client:
-            await _repeat(
-                "read the outbox of alerts", lambda: post_due_alerts(service, client), _OUTBOX_SECONDS
+    """For each stream on its own, so that none starves another."""
+    if url := service.settings.webhook_url:
+        options = client_options(str(url), service.settings.webhook_ca_file)
+        async with httpx.AsyncClient(timeout=None, **options) as client:
+            posts = (partial(post_due_alerts, service, each, client) for each in service.streams)
+            await asyncio.gather(
+                *(_repeat("read the outbox of alerts", each, _OUTBOX_SECONDS) for each in posts)
             )
 
 

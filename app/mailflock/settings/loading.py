@@ -32,6 +32,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         variables = EnvSettingsSource(_Variables, env_prefix=ENV_PREFIX, env_ignore_empty=True)()
     except SettingsError as error:
         raise InputError(f"bad {ENV_PREFIX}* variable: {error}: {error.__cause__}") from error
+    variables = {name: value for name, value in variables.items() if not _is_kubernetes(name, value)}
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings.model_validate((_read_toml(config) if config else {}) | variables | given)
@@ -54,7 +55,13 @@ def load_rules(path: Path) -> tuple[Rule, ...]:
 def unknown_variables() -> list[str]:
     """Variables that look like settings and are none. No error, as Kubernetes makes such names by itself."""
     known = {CONFIG_VARIABLE, *(ENV_PREFIX + name.upper() for name in Settings.model_fields)}
-    return sorted(name for name in os.environ if name.startswith(ENV_PREFIX) and name not in known)
+    ours = {name: value for name, value in os.environ.items() if name.startswith(ENV_PREFIX)}
+    return sorted(name for name, value in ours.items() if name not in known or _is_kubernetes(name, value))
+
+
+def _is_kubernetes(name: str, value: object) -> bool:
+    """For a service called mailflock, it sets MAILFLOCK_PORT to that service's URL."""
+    return name.lower().endswith("port") and str(value).startswith(("tcp://", "udp://"))
 
 
 def _bad_setting(error: ValidationError, source: object, *within: str) -> InputError:

@@ -48,6 +48,10 @@ class MilterSettings(CoreSettings):
         ("127.0.0.0/8", "::1/128"),  # type: ignore[arg-type]
         description="The mail servers that may connect to the milter over TCP.",
     )
+    milter_relays: Listed[Network] = Field(
+        (),
+        description="[Your own proxies and filters](postfix.md#behind-a-proxy), whose mail is not their own.",
+    )
     milter_socket_mode: Annotated[str, BeforeValidator(_mode)] = Field(
         "660", description="The permissions of the milter's Unix socket, in octal."
     )

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, model_validator
@@ -109,10 +110,27 @@ class PolicySettings(CoreSettings):
     alert_exempt_networks: Listed[Network] = Field((), description="Client networks that raise no alert.")
     webhook_url: HttpUrl | None = Field(None, repr=False, description="Where each alert is posted.")
     webhook_secret: Secret | None = Field(None, description="Signs those posts.")
+    webhook_ca_file: Path | None = Field(None, description="A further authority to trust for it, in PEM.")
     record_age: Seconds = Field(
         90 * 86400,
         description="How long alerts, reports, the audit trail, and held and recalled mail are listed.",
     )
+
+    max_records: int | None = Field(
+        None,
+        ge=100,
+        description="[The most of each](capacity.md#beside-the-window) that a stream keeps."
+        " If not set, `window_size`, and at least 1,000.",
+    )
+
+    @property
+    def report_age(self) -> float:
+        """While its batch may still count it, a report must be known again."""
+        return max(self.record_age, self.window_age or 0)
+
+    @property
+    def most_records(self) -> int:
+        return self.max_records or max(self.window_size, 1000)
 
     @model_validator(mode="after")
     def _check_policy(self) -> Self:

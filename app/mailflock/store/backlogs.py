@@ -1,6 +1,6 @@
 """A batch's backlog: a record that writers can add to without conflict. An entry lists each that is there.
 
-`lua/commit.lua` does the same inside Redis.
+`redis/lua/commit.lua` does the same inside Redis.
 """
 
 from collections.abc import Callable, Mapping

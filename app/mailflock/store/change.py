@@ -35,6 +35,8 @@ class Change:
     drop_entries: list[bytes] = field(default_factory=list)
     put_records: dict[bytes, bytes] = field(default_factory=dict)
     """An empty one is dropped."""
+    must_last: bool = False
+    """Then it counts as made only once a failover could not lose it."""
     settled: dict[bytes, int] = field(default_factory=dict)
     """By batch: how many bytes at the start of its backlog the new record takes in."""
     or_backlog: dict[bytes, bytes] = field(default_factory=dict)

@@ -9,13 +9,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol
+from typing import Generic, Literal, NamedTuple, Protocol
 
 from mailflock.errors import InputError
 from mailflock.store.change import Change
 from mailflock.store.items import B, Codec, M
 
 FORMAT_VERSION = 1
+
+Risk = Literal["emptied", "evicting", "no_persistence"]
 
 
 class Counts(NamedTuple):
@@ -71,8 +73,11 @@ class Store(Protocol):
     def streams_with_mail(self) -> set[str]:
         """Those that hold mail from any process, past or present. May be slow."""
 
-    def scrub(self) -> None:
-        """Removes what copies of dropped data the store can."""
+    def scrub(self) -> bool:
+        """Overwrites what copies of dropped data it can, and stalls no writer. False if some remain."""
+
+    def risks(self) -> dict[Risk, str]:
+        """How it is set up to lose data now, and what to change."""
 
     def close(self) -> None: ...
 

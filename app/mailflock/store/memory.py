@@ -9,7 +9,7 @@ from sortedcontainers import SortedSet
 
 from mailflock.store import backlogs
 from mailflock.store.change import Change
-from mailflock.store.interface import Committed, Counts
+from mailflock.store.interface import Committed, Counts, Risk
 from mailflock.store.items import B, Codec, M
 from mailflock.store.postings import posted
 
@@ -22,8 +22,11 @@ class MemoryStore:
         """None, as a window is known only to whoever opened it."""
         return set()
 
-    def scrub(self) -> None:
-        """Nothing was written anywhere."""
+    def scrub(self) -> bool:
+        return True
+
+    def risks(self) -> dict[Risk, str]:
+        return {"no_persistence": "the store is in memory, so a restart loses every verdict"}
 
     def close(self) -> None:
         """The windows go with their last user."""

@@ -4,15 +4,17 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from mailflock.errors import InputError, StoreError
-from mailflock.store.interface import FORMAT_VERSION, check_format
+from mailflock.errors import InputError, StoreError, WrongStoreError
+from mailflock.store.interface import FORMAT_VERSION, Risk, check_format
 from mailflock.store.items import B, Codec, M
 from mailflock.store.sqlite_window import WRITE, SqliteWindow
 
 _APPLICATION_ID = int.from_bytes(b"mflk")
+_SCRUB_SECONDS = 0.02
+_WRONG = ("SQLITE_CANTOPEN", "SQLITE_NOTADB", "SQLITE_READONLY", "SQLITE_CORRUPT", "SQLITE_ERROR")
 # A posting's key is its stream's number followed by the index key, as one integer: the fastest kind.
 _SCHEMA = (
     "CREATE TABLE streams (stream INTEGER PRIMARY KEY, name TEXT UNIQUE, mails INTEGER, batches INTEGER)",
@@ -30,7 +32,7 @@ _SCHEMA = (
 class SqliteStore:
     def __init__(self, path: Path, timeout: float) -> None:
         self._name = f"the SQLite file {path}"
-        self._timeout = timeout
+        self._path, self._timeout = path.absolute(), timeout
         self._lock, self._spare_lock = threading.Lock(), threading.Lock()
         try:
             if not path.exists():
@@ -42,7 +44,7 @@ class SqliteStore:
                 for _ in range(2)
             )
         except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"cannot open {self._name}: {getattr(error, 'strerror', error)}") from error
+            raise WrongStoreError(f"cannot open {self._name}: {getattr(error, 'strerror', error)}") from error
         try:
             self._prepare()
         except BaseException:
@@ -59,9 +61,17 @@ class SqliteStore:
         with self.connection() as db:
             return {name for (name,) in db.execute("SELECT name FROM streams WHERE mails > 0")}
 
-    def scrub(self) -> None:
-        with self.connection() as db:
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def scrub(self) -> bool:
+        """It waits for readers with the write lock held, so it has a connection that hardly waits."""
+        try:
+            with closing(sqlite3.connect(self._path, _SCRUB_SECONDS)) as db:
+                _, written, copied = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+                return written == copied and not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        except sqlite3.Error as error:
+            raise StoreError(f"cannot use {self._name}: {error}") from error
+
+    def risks(self) -> dict[Risk, str]:
+        return {}
 
     def close(self) -> None:
         with self._lock, self._spare_lock:
@@ -86,7 +96,10 @@ class SqliteStore:
                     db.execute(begin)
                 yield db
         except sqlite3.Error as error:
-            raise StoreError(f"cannot use {self._name}: {error}") from error
+            kind = (
+                WrongStoreError if getattr(error, "sqlite_errorname", "").startswith(_WRONG) else StoreError
+            )
+            raise kind(f"cannot use {self._name}: {error}") from error
         finally:
             lock.release()
 

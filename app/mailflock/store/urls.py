@@ -21,7 +21,7 @@ def open_store(url: str, timeout: float) -> Store:
         return SqliteStore(Path(path).expanduser(), timeout)
     if url.startswith(("redis://", "rediss://", "redis+", "rediss+")):
         # Imported here, because a scan should not pay for loading the client.
-        from mailflock.store.redis_store import RedisStore
+        from mailflock.store.redis.store import RedisStore
 
         return RedisStore(url, timeout)
     # The URL may hold a password, so it is not repeated.

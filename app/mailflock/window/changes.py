@@ -40,13 +40,12 @@ def entering(member: Member, target: LoadedBatch, after: Batch, postings: Mappin
     return change
 
 
-def retried(earlier: Member, member: Member) -> Change:
-    """`member` takes the place of its `earlier` try, and nothing is counted."""
-    change = Change(drop_mails=[earlier.id])
+def add_replacing(change: Change, earlier: Member, member: Member) -> None:
+    """`member` takes the place of its `earlier` try or form, and nothing is counted."""
+    change.drop_mails.append(earlier.id)
     change.put_mails.append(_revised(change, member))
     _post_mail(change, earlier, 0)
     _post_mail(change, member, index.MAILS_PER_KEY)
-    return change
 
 
 def add_leaving(change: Change, members: Sequence[Member], source: LoadedBatch, heirs: list[Member]) -> None:

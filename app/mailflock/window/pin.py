@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterable
 import msgspec
 from msgspec.structs import replace
 
+from mailflock.errors import InputError
 from mailflock.window.member import Action, Member
 
-# Each mail that comes near a pinned batch is scored against all of them.
-_MAX_PINNED = 64
+# Each mail that comes near a pinned batch is scored against all its mails, so past this the groups shrink.
+USUALLY_PINNED = 64
+# But never to fewer, or a campaign would go free.
+_LEAST_IN_GROUP = 8
+MOST_PINNED = 1000
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -50,9 +54,17 @@ class Pin(msgspec.Struct, frozen=True):
         """With one more group, of those that are not pinned yet. The largest groups make room."""
         known = {member.id for member in self.members}
         groups = [*map(list, self.groups), [each.frozen() for each in members if each.id not in known]]
-        for _ in range(sum(map(len, groups)) - _MAX_PINNED):
-            max(groups, key=len).pop(0)
+        for _ in range(sum(map(len, groups)) - USUALLY_PINNED):
+            if len(largest := max(groups, key=len)) > _LEAST_IN_GROUP:
+                largest.pop(0)
         return replace(self, groups=tuple(tuple(group) for group in groups if group))
+
+    def within_bounds(self) -> "Pin":
+        if len(self.members) > MOST_PINNED:
+            raise InputError(
+                f"a batch is known by at most {MOST_PINNED:,} saved mails, and this would pass that"
+            )
+        return self
 
     def without(self, is_gone: Callable[[Member], bool]) -> "Pin":
         groups = (tuple(each for each in group if not is_gone(each)) for group in self.groups)

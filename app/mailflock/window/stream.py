@@ -69,6 +69,10 @@ class Stream:
     """The blocks that were common when this process last saw them. A wrong guess costs only time."""
     known_mails: int | None = None
     """How many the window held when this process last heard."""
+    has_room_for_verdicts: bool = True
+    """For those that rules give, as of the last sweep."""
+    dropped_up_to: dict[str, bytes] = field(default_factory=dict)
+    """By kind of record, how far among the expiries this process has dropped them for room."""
 
     def attempts(self) -> Iterator[int]:
         """Numbers the tries of one write, waiting a little longer before each, until patience runs out."""

@@ -28,6 +28,7 @@ from mailflock.web.problems import invalid
 
 # Room for the most recipients at their longest. Checking JSON can take a hundred times its size in memory.
 _MAX_ENVELOPE_BYTES = 400 * 1024
+_MAX_NAME_CHARS = 320
 # A mail has a few lines that only look like an mbox's separator. Ruling one out can take 40 µs.
 _MAX_FROM_LINES = 1000
 _FROM_LINE = re.compile(rb"\nFrom ")
@@ -47,15 +48,21 @@ def _one_address_each(entries: list[str]) -> list[str]:
     if len(addresses) > MAX_ADDRESSES:
         raise ValueError(f"there are more than {MAX_ADDRESSES:,}")
     for address in addresses:
+        if len(address) > _MAX_NAME_CHARS:
+            raise ValueError(f"an address has at most {_MAX_NAME_CHARS} characters")
         unquoted = _QUOTED.sub("q", address)
         if unquoted.count("@") > 1 or "<" in unquoted[1:]:
             raise ValueError(f"{address!r} is not one bare address")
     return addresses
 
 
-Name = Annotated[str, Field(max_length=320)]
+Name = Annotated[str, Field(max_length=_MAX_NAME_CHARS)]
 IpAddress = Annotated[Annotated[str, Field(max_length=64)] | None, AfterValidator(_ip_address)]
-Recipients = Annotated[list[Name], Field(max_length=MAX_ADDRESSES), AfterValidator(_one_address_each)]
+Recipients = Annotated[
+    list[Annotated[str, Field(max_length=_MAX_ENVELOPE_BYTES)]],
+    Field(max_length=MAX_ADDRESSES),
+    AfterValidator(_one_address_each),
+]
 
 
 class EnvelopeFields(BaseModel):

@@ -28,7 +28,7 @@ def delete(queue_ids: Sequence[str]) -> None:
 
 
 def release(arrivals: Mapping[str, float]) -> None:
-    lifetime = min(map(_lifetime, ("maximal_queue_lifetime", "bounce_queue_lifetime")))
+    lifetime = min(seconds_in(setting(f"{each}_queue_lifetime"), "d") for each in ("maximal", "bounce"))
     old = [each for each, arrived in arrivals.items() if time.time() - arrived >= _LONG_HELD * lifetime]
     recent = [each for each in arrivals if each not in old]
     output_of(["postsuper", "-r", "-", "hold"], old)
@@ -38,6 +38,6 @@ def release(arrivals: Mapping[str, float]) -> None:
             output_of(["postqueue", "-i", each])
 
 
-def _lifetime(name: str) -> int:
-    value = setting(name)
-    return int(value.rstrip("smhdw")) * _SECONDS.get(value[-1], _SECONDS["d"])
+def seconds_in(value: str, unit: str) -> int:
+    """`unit` is for a bare number."""
+    return int(value.rstrip("smhdw")) * _SECONDS.get(value[-1], _SECONDS[unit])

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import typer
 
 from mailflock.errors import InputError, MailflockError, StoreError
+from mailflock.service.outgoing import client_options
 from mailflock.settings import load_settings
 from mailflock.settings.core import Role
 
@@ -70,7 +71,7 @@ class Client:
                 json=None if isinstance(body, bytes) else body,
                 headers=self._headers,
                 timeout=_SECONDS,
-                trust_env=self._url.startswith("https"),
+                **client_options(self._url) if self._url.startswith("https") else {"trust_env": False},
             )
         except httpx.HTTPError as error:
             raise MailflockError(f"cannot reach the service at {self._url}: {error}; see --url") from error

@@ -1,7 +1,8 @@
 """`mailflock merge`, `split` and `confirm`."""
 
+import sys
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -17,11 +18,19 @@ def merge(
     note: Note = "",
     url: Url = None,
     config: Config = None,
+    keep_verdict: Annotated[
+        Literal["into", "merged"] | None,
+        typer.Option(help="Whose verdict stays, if both have one.", show_default="into"),
+    ] = None,
 ) -> None:
     """Move a batch's mails into another batch."""
-    _show(
-        Client(config, url).ask("POST", "batches", batch, "merge", body={"into": into, "note": note}).json()
-    )
+    client, body = Client(config, url), {"into": into, "note": note, "keep_verdict": keep_verdict or "into"}
+    if warning := client.ask("POST", "batches", batch, "merge", "preview", body=body).json()["warning"]:
+        say(f"Warning: {warning} See --keep-verdict.")
+        # A script cannot be asked, and must go on working.
+        if not keep_verdict and sys.stdin.isatty():
+            typer.confirm("Merge anyway?", abort=True, err=True)
+    _show(client.ask("POST", "batches", batch, "merge", body=body).json())
 
 
 def split(

@@ -77,7 +77,8 @@ async def merge_batch(context: SignedIn, named: str) -> Response:
     form = await form_of(context.request, Merge)
     source_id, target_id = context.stored_id("batch", named), context.stored_id("batch", form.into)
     author = context.author(form.note)
-    await context.run(lambda: merge(context.stream, source_id, target_id, author))
+    keeps_source = form.keep_verdict == "merged"
+    await context.run(lambda: merge(context.stream, source_id, target_id, author, keeps_source=keeps_source))
     return context.to_batch(target_id, author)
 
 

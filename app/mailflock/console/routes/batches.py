@@ -1,6 +1,7 @@
 """A batch's page, and the page on which it is merged into another."""
 
 import time
+from itertools import takewhile
 from typing import Annotated, Any
 
 from fastapi import Query, Response
@@ -12,6 +13,7 @@ from mailflock.console.routes.acting import KEEP
 from mailflock.console.routes.search import batches_in
 from mailflock.console.sample import sample_of_batch
 from mailflock.errors import InputError
+from mailflock.operations.corrections import merge_warning
 from mailflock.operations.explaining.template import template_of
 from mailflock.operations.preview import reach_of
 from mailflock.operations.searching import Search, search, wanted_in
@@ -19,6 +21,7 @@ from mailflock.operations.verdicts import new_verdict
 from mailflock.web.json_body import Note
 from mailflock.web.schemas.facts import Cursor, from_cursor
 from mailflock.window.batch import LoadedBatch
+from mailflock.window.edits.merging import verdict_after
 from mailflock.window.ids import public_id
 from mailflock.window.member import Action
 from mailflock.window.pin import Verdict
@@ -62,7 +65,7 @@ async def batch(
             verdict = new_verdict(action, context.author(note), None)
             reach = reach_of(verdict, loaded, stream, model, context.service.settings.margin)
         trail = audit.trail(window, held_under(loaded), _AUDIT_ENTRIES, None)
-        own = (each for each in trail.items[:1] if done and each.request.hex() == done)
+        own = (each for each in takewhile(lambda each: each.request.hex() == done, trail.items) if done)
         happened = next((each for each in own if each.time > time.time() - _NOTICE_SECONDS), None)
         covered = [each.name for each, _ in context.cover(stored_id).others()] if loaded.verdict else []
         draft = {"action": action, "expires_in": expires_in, "note": note, "streams": streams or []}
@@ -138,4 +141,5 @@ def _both(context: Context, source: LoadedBatch, into: str) -> dict[str, Any]:
     if target.batch.id == source.batch.id:
         raise InputError("these are the same batch already")
     templates = [template_of(each, context.stream.window) for each in (source, target)]
-    return {"source": source, "target": target, "templates": templates}
+    verdicts = {"after": verdict_after(source, target), "warning": merge_warning(source, target)}
+    return {"source": source, "target": target, "templates": templates, **verdicts}

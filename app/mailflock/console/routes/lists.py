@@ -23,6 +23,8 @@ from mailflock.window.stream import Stream
 router = guarded_router()
 
 _ROWS, _TOP, _LATEST_BATCHES = 50, 7, 100
+# Any newsletter gets a few careless reports.
+_SUSPECT_SHARE = 0.02
 # In mails a minute. Any less would show as 0.0.
 _LEAST_RATE = 0.05
 
@@ -52,7 +54,7 @@ def _suspects(streams: list[Stream], alerted: set[bytes]) -> list[tuple[str, Loa
         (stream.name, each)
         for stream in streams
         for each in list_batches(stream, "time", BatchFilter(), _LATEST_BATCHES, None).items
-        if each.batch.evidence.against > 1
+        if each.batch.evidence.against > max(1, _SUSPECT_SHARE * each.batch.size)
         and not (each.verdict or each.batch.is_overruled or each.batch.id in alerted)
     ]
     return sorted(found, key=lambda each: -each[1].batch.evidence.against)[:_TOP]

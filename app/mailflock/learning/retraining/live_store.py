@@ -84,8 +84,8 @@ def _check_file(path: Path) -> None:
 
 
 def _check_redis(url: str, timeout: float) -> None:
-    from mailflock.store.redis_clients import Address
-    from mailflock.store.redis_window import reporting
+    from mailflock.store.redis.address import Address
+    from mailflock.store.redis.trouble import reporting
 
     address = Address(url)
     with reporting(str(address)), closing(address.connect(timeout)) as client:

@@ -23,7 +23,7 @@ class Filed(NamedTuple):
 
 def file_report(stream: Stream, about: Reported, kind: Kind, reporter: str, settings: Settings) -> Filed:
     """A reporter who changes their mind takes their earlier report back."""
-    now, lasts = time.time(), max(settings.record_age, settings.window_age or 0)
+    now, lasts = time.time(), settings.report_age
     report = Report(
         kind, reporter if settings.keep_text else concealed(reporter), now, about.mail_id, now + lasts
     )

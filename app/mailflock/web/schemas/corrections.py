@@ -1,7 +1,7 @@
 """Merges, splits and confirmations, as they are asked for and shown."""
 
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -16,6 +16,11 @@ from mailflock.window.records.corrections import Correction, Kind
 
 class Merge(Noted):
     into: str = Field(description="The batch that stays.")
+    keep_verdict: Literal["into", "merged"] = Field("into", description="Whose stays, if both have one.")
+
+
+class MergeOutlook(BaseModel):
+    warning: str | None = Field(description="If it ends or weakens a verdict.")
 
 
 class Split(Noted):
@@ -25,6 +30,10 @@ class Split(Noted):
 
 class CorrectedBatch(BatchFacts):
     correction_id: str
+
+
+class MergedBatch(CorrectedBatch, MergeOutlook):
+    pass
 
 
 class SplitBatch(CorrectedBatch):

@@ -103,7 +103,7 @@ def entering(placement: Placement, decided: Consequences | None = None, attempt:
         batch = replace(batch, pinned=True, edits=batch.edits + 1)
 
     if near.earlier_try:
-        change = changes.retried(near.earlier_try, member)
+        changes.add_replacing(change := Change(), near.earlier_try, member)
     else:
         change = changes.entering(member, target, batch, near.postings)
         change.postings += common.sightings(member, member.id in batch.exemplars, near.blocks)

@@ -1,5 +1,7 @@
 """Confirming that a batch is right as it is."""
 
+import time
+
 from msgspec.structs import replace
 
 from mailflock.errors import InputError
@@ -7,6 +9,7 @@ from mailflock.store.change import Change
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.changes import replace_batch
 from mailflock.window.pin import Pin
+from mailflock.window.records.aliases import ALIASES
 from mailflock.window.records.audit import Author
 from mailflock.window.records.corrections import add_correction
 from mailflock.window.records.pinned_batches import repinned
@@ -24,4 +27,13 @@ def confirming(loaded: LoadedBatch, author: Author) -> tuple[Change, bytes]:
 
 
 def corrected_pin(loaded: LoadedBatch) -> Pin:
-    return replace((loaded.pin or Pin()).including(loaded.exemplars), corrected=True)
+    return replace((loaded.pin or Pin()).including(loaded.exemplars), corrected=True).within_bounds()
+
+
+def uncorrecting(loaded: LoadedBatch, record_age: float) -> Change:
+    """The ids of batches that were merged into it then lead there only for as long as records name them."""
+    change, pin = Change(), replace(loaded.pin or Pin(), corrected=False)
+    replace_batch(change, loaded, repinned(change, loaded.batch, loaded.pin, pin))
+    for each in () if pin.verdict else pin.merged:
+        ALIASES.put(change, each, loaded.batch.id, time.time() + record_age)
+    return change

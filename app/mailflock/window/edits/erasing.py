@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from mailflock.store.change import Change
 from mailflock.window.member import Member
 from mailflock.window.records.corrections import CORRECTIONS
-from mailflock.window.records.held import HELD
 from mailflock.window.stored import Window
 
 
@@ -23,11 +22,4 @@ def erasing_from_correction(window: Window, key: bytes, is_erased: Callable[[Mem
             CORRECTIONS.put(change, key, replace(correction, mails=mails, others=others))
         else:
             CORRECTIONS.drop(change, key)
-    return change
-
-
-def erasing_from_held(window: Window, key: bytes) -> Change:
-    change = Change()
-    if held := HELD.watch(window, key, change):
-        HELD.put(change, key, held.erased())
     return change

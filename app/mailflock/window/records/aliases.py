@@ -30,4 +30,5 @@ def missing(kind: str, named: str) -> NotFoundError:
 
 def ids_of_batch(stream: Stream, batch_id: bytes) -> list[bytes]:
     """All that it has had, its own first. Records stay under these, also after the batch has gone."""
-    return held_under(loaded) if (loaded := find_batch(stream, batch_id)) else [batch_id]
+    loaded = find_batch(stream, batch_id)
+    return list(dict.fromkeys([*(held_under(loaded) if loaded else ()), batch_id]))

@@ -30,6 +30,7 @@ Event = Literal[
     "released",
     "deleted",
     "dismissed",
+    "replaced",
     "block_added",
     "block_struck",
     "block_removed",
@@ -57,6 +58,7 @@ class Entry(msgspec.Struct, frozen=True):
 _STEP = 50
 _BY_TIME = Records("audit", Entry)
 _BY_BATCH = Records("batch-audit", Entry)
+TRAILS = (_BY_TIME, _BY_BATCH)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +86,7 @@ class Author:
         correction: bytes = b"",
     ) -> None:
         now = time.time()
+        change.must_last |= event != "expired"
         what = (before, after, other_batch_id, user, mails, self.request, correction)
         entry = Entry(now, batch_id, event, self.name, self.note, *what)
         _BY_TIME.put(change, time_key(now) + batch_id + event.encode(), entry, now + self.record_age)

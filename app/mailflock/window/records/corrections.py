@@ -37,6 +37,15 @@ CORRECTIONS = Records("correction", Correction)
 """Oldest first."""
 
 
+class _Sides(msgspec.Struct):
+    batch_id: bytes
+    other_batch_id: bytes
+
+
+SIDES = Records("correction", _Sides)
+"""The same records, without the cost of their mails."""
+
+
 def add_correction(
     change: Change, kind: Kind, author: Author, *sides: tuple[bytes, Iterable[Member]]
 ) -> bytes:

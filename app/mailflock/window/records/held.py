@@ -15,6 +15,7 @@ from mailflock.window.records.records import Page, Records, time_key
 from mailflock.window.stored import Window
 
 Outcome = Literal["released", "deleted", "gone"]
+_MOST_RECIPIENTS = 50
 
 
 class Held(msgspec.Struct, frozen=True):
@@ -47,7 +48,13 @@ HELD = Records("held", Held)
 
 def add_held(change: Change, member: Member, record_age: float) -> None:
     now = member.arrival / 1e6
-    about = (member.sender, member.recipients, member.fingerprint.subject, member.mail_from, member.user)
+    about = (
+        member.sender,
+        member.recipients[:_MOST_RECIPIENTS],
+        member.fingerprint.subject,
+        member.mail_from,
+        member.user,
+    )
     held = Held(member.queue_id, member.server, member.reason, now, now + record_age, *about)
     HELD.put(change, _key(member.batch_id, member), held, held.expires)
 
@@ -61,6 +68,7 @@ def held_records(window: Window, loaded: LoadedBatch, members: Sequence[Member])
 def move_held(window: Window, change: Change, member: Member, source: LoadedBatch, batch_id: bytes) -> None:
     for each in held_under(source):
         for key, held in HELD.scan(window, each + _of_mail(member)):
+            HELD.cancel_expiry(change, key, held.expires)
             HELD.drop(change, key)
             HELD.put(change, batch_id + key[ID_BYTES:], held, held.expires)
 

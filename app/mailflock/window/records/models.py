@@ -74,7 +74,7 @@ def replace_catalogue(
     window: Window, before: Catalogue, after: Catalogue, files: Mapping[int, bytes | None]
 ) -> None:
     """`files` are by number. None drops one."""
-    change = Change()
+    change = Change(must_last=True)
     for number, content in files.items():
         if content is None:
             FILES.drop(change, number.to_bytes(4))

@@ -5,8 +5,9 @@ A record changes in the same commit as the mails that it is about.
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Generic, TypeVar
 
 import msgspec
@@ -17,6 +18,7 @@ from mailflock.window.stored import Window
 
 Item = TypeVar("Item")
 _STEP = 100
+_EXPIRY_BYTES = len(sort_keys.EXPIRIES) + 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,11 +76,38 @@ class Records(Generic[Item]):
         return Page(list(found.items()), page.cursor)
 
     def scan(self, window: Window, under: bytes = b"") -> Iterator[tuple[bytes, Item]]:
+        return chain.from_iterable(self.pages(window, under))
+
+    def pages(self, window: Window, under: bytes = b"") -> Iterator[list[tuple[bytes, Item]]]:
         page = self.page(window, under, _STEP, None)
-        yield from page.items
+        yield page.items
         while page.cursor:
             page = self.page(window, under, _STEP, page.cursor)
-            yield from page.items
+            yield page.items
+
+    def count(self, window: Window) -> int:
+        start = sort_keys.RECORDS + self._prefix
+        return window.count_between([start, sort_keys.end_of(start)])[0]
+
+    def drop_earliest(self, window: Window, most: int, after: bytes) -> bytes:
+        """Some of those that expire first, from `after` on. Returns where to go on; empty at the end."""
+        entries = window.page(after or sort_keys.EXPIRIES, sort_keys.end_of(sort_keys.EXPIRIES), 10 * _STEP)
+        own = [each for each in entries if each.startswith(self._prefix, _EXPIRY_BYTES)][
+            : min(most, 3 * _STEP)
+        ]
+        _drop_by_expiry(window, own)
+        return (own or entries or [b""])[-1]
+
+    def rewriting(self, window: Window, key: bytes, edit: Callable[[Item], Item]) -> Change:
+        if (found := self.watch(window, key, change := Change())) is not None:
+            self.put(change, key, edit(found))
+        return change
+
+    def expiring(self, ends: Mapping[bytes, float]) -> Change:
+        """Earlier than they would have."""
+        return Change(
+            put_entries=[sort_keys.EXPIRIES + time_key(at) + self._prefix + key for key, at in ends.items()]
+        )
 
     def put(self, change: Change, key: bytes, value: Item, expires: float | None = None) -> None:
         """A key that was once given an expiry goes at that time, unless that is cancelled."""
@@ -111,12 +140,16 @@ def new_key(seconds: float) -> bytes:
 def drop_expired(window: Window) -> bool:
     """Some of them. True if there may be more."""
     due = window.page(sort_keys.EXPIRIES, sort_keys.EXPIRIES + time_key(time.time()), _STEP)
-    change = Change(drop_entries=list(due))
-    for entry in due:
-        _drop(change, entry[len(sort_keys.EXPIRIES) + 8 :])
-    if due:
-        window.commit(change)
+    _drop_by_expiry(window, due)
     return len(due) == _STEP
+
+
+def _drop_by_expiry(window: Window, entries: list[bytes]) -> None:
+    change = Change(drop_entries=list(entries))
+    for entry in entries:
+        _drop(change, entry[_EXPIRY_BYTES:])
+    if entries:
+        window.commit(change)
 
 
 def _drop(change: Change, key: bytes) -> None:

@@ -52,13 +52,22 @@ def segments_of(window: Window) -> list[Segment]:
 
 def index_some(window: Window) -> bool:
     """Drops a segment whose mails have all left, or adds new mails. True if there may be more to do."""
-    change = Change()
-    segments = _SEGMENTS.watch(window, _ONLY, change) or []
+    segments = _SEGMENTS.watch(window, _ONLY, change := Change()) or []
     oldest = window.page(sort_keys.ARRIVALS, sort_keys.end_of(sort_keys.ARRIVALS), 1)
     if segments and (not oldest or segments[0].last < oldest[0][1:]):
-        change.put_records |= dict.fromkeys(map(segments.pop(0).key, range(_MAILS + 1)), b"")
-    elif not _append(window, segments, change):
-        return False
+        return _commit(window, change, segments[1:], segments[0])
+    return _append(window, segments, change) and _commit(window, change, segments)
+
+
+def drop_last_segment(window: Window) -> bool:
+    """False once there is none."""
+    if segments := _SEGMENTS.watch(window, _ONLY, change := Change()):
+        _commit(window, change, segments[:-1], segments[-1])
+    return bool(segments)
+
+
+def _commit(window: Window, change: Change, segments: list[Segment], dropped: Segment | None = None) -> bool:
+    change.put_records |= dict.fromkeys(map(dropped.key, range(_MAILS + 1)), b"") if dropped else {}
     _SEGMENTS.put(change, _ONLY, segments) if segments else _SEGMENTS.drop(change, _ONLY)
     return window.commit(change) is not None
 

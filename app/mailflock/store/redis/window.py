@@ -12,8 +12,10 @@ All its keys start with `mailflock:{name}:`, so they share a cluster slot:
               After a resize to B buckets, they are named iB:N.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
 from hashlib import sha1
 from importlib.resources import files
 from itertools import chain, pairwise
@@ -21,12 +23,12 @@ from typing import Any, Generic
 
 import redis
 
-from mailflock.errors import StoreError
 from mailflock.store.change import Change
 from mailflock.store.interface import FORMAT_VERSION, Committed, Counts, check_format
 from mailflock.store.items import B, Codec, M, StoredBatch
 from mailflock.store.postings import KEY_BYTES
-from mailflock.store.redis_clients import TROUBLE
+from mailflock.store.redis.replicas import Replicas
+from mailflock.store.redis.trouble import reporting
 
 # A lone mail has about 15 keys, so a full window fills a bucket to half of the 512 that Redis packs.
 _MAILS_PER_BUCKET = 16
@@ -38,7 +40,7 @@ class _Script:
     """Leaner than the client's own, and needs only the stream's shard of a cluster."""
 
     def __init__(self, *parts: str, flags: str = "") -> None:
-        texts = [files("mailflock.store").joinpath("lua", f"{each}.lua").read_text() for each in parts]
+        texts = [files(__package__).joinpath("lua", f"{each}.lua").read_text() for each in parts]
         self._text = "".join([f"#!lua flags={flags}\n" if flags else "#!lua\n", *texts]).encode()
         self._digest = sha1(self._text, usedforsecurity=False).hexdigest()
 
@@ -54,18 +56,12 @@ _COMMIT, _COMMIT_WHEN_FULL = _Script("index", "commit"), _Script("index", "commi
 _RESIZE = _Script("index", "resize", flags="allow-oom")
 
 
-@contextmanager
-def reporting(name: str) -> Iterator[None]:
-    try:
-        yield
-    except TROUBLE as error:
-        raise StoreError(f"cannot use {name}: {error}") from error
-
-
 class RedisWindow(Generic[M, B]):
-    def __init__(self, client: Any, store_name: str, stream: str, size: int, codec: Codec[M, B]) -> None:
+    def __init__(
+        self, replicas: Replicas, store_name: str, stream: str, size: int, codec: Codec[M, B]
+    ) -> None:
         self._codec = codec
-        self._client, self._name = client, store_name
+        self._replicas, self._client, self._name = replicas, replicas.client, store_name
         self._mails, self._batches, self._entries, self._stream, self._records = (
             f"mailflock:{{{stream}}}:{name}".encode()
             for name in ("mails", "batches", "entries", "stream", "records")
@@ -123,7 +119,10 @@ class RedisWindow(Generic[M, B]):
     def commit(self, change: Change) -> Committed[B] | None:
         # A full Redis must still let mail go, and take a verdict on the campaign that filled it.
         grows = len(change.put_mails) > len(change.drop_mails)
-        if not (answer := self._run(_COMMIT if grows else _COMMIT_WHEN_FULL, *self._arguments(change))):
+        mark = b"unconfirmed:" + os.urandom(8) if change.must_last else b""
+        change = replace(change, put_records=change.put_records | {mark: b"1"}) if mark else change
+        answer = self._run(_COMMIT if grows else _COMMIT_WHEN_FULL, *self._arguments(change))
+        if not answer or (mark and not self._replicas.have(self._records, mark)):
             return None
         return Committed(answer[0], [(self._codec.unpack_batch(batch), rest) for batch, rest in answer[1:]])
 
@@ -137,8 +136,16 @@ class RedisWindow(Generic[M, B]):
         return has_more
 
     def _run(self, script: _Script, *arguments: bytes | int) -> Any:
+        run = partial(script.run, self._client, [self._stream], [self._buckets, *arguments])
         with reporting(self._name):
-            return script.run(self._client, [self._stream], [self._buckets, *arguments])
+            try:
+                return run()
+            except redis.ReadOnlyError:
+                # Nothing was written. The address may lead to a new master by now, unlike our connections.
+                if not (pool := getattr(self._client, "connection_pool", None)):
+                    raise
+                pool.disconnect(inuse_connections=False)
+            return run()
 
     def _arguments(self, change: Change) -> list[bytes | int]:
         pack = self._codec.pack

@@ -3,6 +3,7 @@
 No client retries: a commit whose answer was lost may have been applied.
 """
 
+import os
 import re
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,10 +15,9 @@ from redis.cluster import ClusterNode, RedisCluster
 from redis.connection import parse_url
 from redis.retry import Retry
 
-from mailflock.errors import InputError
+from mailflock.errors import InputError, WrongStoreError
+from mailflock.store.redis.sentinels import Sentinels
 
-# The cluster client has errors of its own.
-TROUBLE = (redis.RedisError, redis.exceptions.RedisClusterException)
 _URL = re.compile(r"(rediss?)(?:\+(sentinel|cluster))?://([^/?]*@)?([^/?]*)/?([^?]*?)/?(\?.*)?")
 _PORTS = {"": 6379, "cluster": 6379, "sentinel": 26379}
 
@@ -42,6 +42,10 @@ class Address:
             cause = "its port is not a number" if "Port" in str(error) else error
             raise InputError(f"the store's URL is wrong: {cause}") from error
         del self._options["host"]
+        self.sentinels: Sentinels | None = None
+        for name in ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"):
+            if name in self._options and not os.access(self._options[name], os.R_OK):
+                raise WrongStoreError(f"cannot read {self._options[name]}, the {name} in the store's URL")
         if self.kind == "sentinel" and not self._master:
             raise InputError("the store's URL lacks the master's name: redis+sentinel://host:port/NAME")
         if not self.kind and len(self._nodes) > 1:
@@ -73,8 +77,8 @@ class Address:
             # A stream needs only its own shard.
             return RedisCluster(startup_nodes=nodes, require_full_coverage=False, **options)
         if self.kind == "sentinel":
-            sentinels = redis.Sentinel(self._nodes, sentinel_kwargs=options | watching | {"db": 0})
-            client = sentinels.master_for(self._master, **options)
+            self.sentinels = Sentinels(self._nodes, self._master, options | watching | {"db": 0})
+            client = self.sentinels.client(options)
         client.connection_pool.connection_kwargs["command_packer"] = _Packer
         return client
 

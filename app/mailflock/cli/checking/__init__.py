@@ -1,0 +1,1 @@
+"""`mailflock check`."""

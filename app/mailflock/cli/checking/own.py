@@ -1,0 +1,66 @@
+"""Checking mailflock's own side."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import httpx
+
+from mailflock.cli.checking.finding import Finding
+from mailflock.cli.server import refuse_unsafe
+from mailflock.detector import Detector
+from mailflock.model.file import load_model
+from mailflock.service.outgoing import client_options
+from mailflock.settings import Settings
+from mailflock.store.urls import is_in_memory
+
+_WEBHOOK_SECONDS = 10
+
+
+def of_settings(settings: Settings) -> Iterator[Finding]:
+    refuse_unsafe(settings)
+    yield Finding("ok", "they are valid")
+    if not settings.all_tokens:
+        yield Finding(
+            "warn", "there is no token, so every user of this machine may do everything; set admin_token"
+        )
+    if observing := [rule.name for rule in settings.rules if rule.observe]:
+        yield Finding("warn", f"these rules only observe, and stop no mail: {', '.join(observing)}")
+
+
+def of_model(settings: Settings) -> Iterator[Finding]:
+    load_model(settings.model)
+    yield Finding("ok", f"{settings.model or 'the default model'} loads")
+
+
+def of_store(settings: Settings) -> Iterator[Finding]:
+    if settings.store.startswith("sqlite:///") and not is_in_memory(settings.store):
+        file = Path(settings.store.removeprefix("sqlite:///")).expanduser().absolute()
+        # Made now, it might belong to another user than the service's.
+        if not file.exists():
+            can_be = os.access(file.parent, os.W_OK)
+            remark = "the service will make it" if can_be else "its folder is missing or not writable"
+            yield Finding("warn" if can_be else "FAIL", f"{file} does not exist yet, and {remark}")
+            return
+    with Detector(settings.model_copy(update={"model": None})) as detector:
+        for stream in detector.pipeline.streams.values():
+            stream.window.check_writable()
+        yield Finding("ok", "it answers, and takes mail")
+        yield from (Finding("warn", each) for each in detector.store.risks().values())
+        yield from (Finding("FAIL", each) for each in detector.in_use.refusals.values())
+
+
+def of_webhook(settings: Settings) -> Iterator[Finding]:
+    if not settings.webhook_url:
+        yield Finding("skip", "there is none, so alerts show only in the console, the API and the metrics")
+        return
+    url = str(settings.webhook_url)
+    try:
+        status = httpx.head(
+            url, timeout=_WEBHOOK_SECONDS, **client_options(url, settings.webhook_ca_file)
+        ).status_code
+    except httpx.HTTPError as error:
+        advice = "; name its authority in webhook_ca_file" if "CERTIFICATE_VERIFY" in str(error) else ""
+        yield Finding("FAIL", f"cannot reach it: {str(error) or 'it does not answer'}{advice}")
+        return
+    yield Finding("warn" if status == 404 else "ok", f"it answers HEAD with {status}; no alert was posted")

@@ -1,0 +1,71 @@
+"""Checking Postfix's main.cf against docs/postfix.md. What master.cf overrides is not read."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from mailflock.cli.checking.finding import Finding
+from mailflock.cli.neighbours.postfix import seconds_in, setting
+from mailflock.cli.neighbours.running import CommandError
+from mailflock.settings import Settings
+from mailflock.settings.milter import milter_address
+
+_ENTRY = re.compile(r"\{[^{}]*\}|[^\s,{}]+")
+_MACROS = {
+    "milter_connect_macros": "j",
+    "milter_mail_macros": "{auth_authen}",
+    "milter_end_of_data_macros": "i",
+}
+
+
+def of_postfix(settings: Settings) -> Iterator[Finding]:
+    try:
+        milters = [
+            re.split(r"[\s,]+", re.sub(r"\s*=\s*", "=", each.strip("{} ")))
+            for each in _ENTRY.findall(setting("smtpd_milters"))
+        ]
+    except CommandError:
+        yield Finding("skip", "its settings cannot be read on this host")
+        return
+    findings = list(_of_queue())
+    if settings.milter:
+        findings += _of_milter(settings, milters, milter_address(settings.milter))
+    yield from findings or [Finding("ok", "main.cf is as it should be")]
+
+
+def _of_queue() -> Iterator[Finding]:
+    if setting("enable_long_queue_ids") != "yes":
+        yield Finding("FAIL", "it uses queue ids again for other mail; set enable_long_queue_ids = yes")
+
+
+def _of_milter(
+    settings: Settings, milters: list[list[str]], address: Path | tuple[str, int]
+) -> Iterator[Finding]:
+    ending = address.name if isinstance(address, Path) else f":{address[1]}"
+    if not (ours := next((each for each in milters if each[0].endswith(ending)), None)):
+        yield Finding(
+            "FAIL", f"smtpd_milters does not name mailflock's milter, {settings.milter}; add it last"
+        )
+        return
+    options = dict(each.partition("=")[::2] for each in ours[1:])
+    if ours is not milters[-1]:
+        yield Finding(
+            "FAIL", f"{milters[-1][0]} would never see mail that mailflock holds; put mailflock last"
+        )
+    if (options.get("default_action") or setting("milter_default_action")) != "accept":
+        yield Finding("FAIL", "no mail flows while mailflock is down; set milter_default_action = accept")
+    if (
+        seconds_in(options.get("content_timeout") or setting("milter_content_timeout"), "s")
+        <= settings.milter_deadline
+    ):
+        yield Finding("FAIL", "it gives up before milter_deadline; raise milter_content_timeout")
+    for name, macro in _MACROS.items():
+        if macro not in setting(name).replace(",", " ").split():
+            yield Finding("FAIL", f"add {macro} to {name}")
+    if settings.milter_spam_header and not setting("header_checks"):
+        yield Finding("FAIL", "a sender can forge milter_spam_header; remove that header with header_checks")
+    if setting("smtpd_proxy_filter"):
+        yield Finding(
+            "warn",
+            "milters see no mail before smtpd_proxy_filter; put mailflock after it, and set milter_relays",
+        )

@@ -1,0 +1,1 @@
+"""What the sweep does to keep a store within its settings."""

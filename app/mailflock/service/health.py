@@ -1,0 +1,47 @@
+"""What is wrong with the store although it answers. Each worker looks every few seconds."""
+
+import logging
+import time
+
+from mailflock.detector import Detector
+from mailflock.store.interface import Risk
+from mailflock.window.records.identity import Identity, identity_of
+from mailflock.window.stream import Stream
+
+log = logging.getLogger("mailflock")
+
+_EMPTIED_SECONDS = 86400
+
+
+class Health:
+    def __init__(self, detector: Detector, streams: list[Stream]) -> None:
+        self._detector, self._streams = detector, streams
+        self._known: dict[str, Identity] = {}
+        self.risks: dict[Risk, str] = {}
+        self.must_scrub = True
+        """Erased data may still be in the store's files. An earlier process may have left some."""
+
+    def look(self) -> None:
+        risks = self._detector.store.risks()
+        for stream in self._streams:
+            self._known[stream.name] = identity_of(stream.window, self._known.get(stream.name))
+        if (emptied := max(each.emptied for each in self._known.values())) > time.time() - _EMPTIED_SECONDS:
+            when = time.strftime("%F %R", time.gmtime(emptied))
+            risks["emptied"] = (
+                f"the store came back empty at {when} UTC, without its verdicts; import your last export"
+            )
+        for risk in risks.keys() - self.risks.keys() - {"no_persistence"}:
+            log.error("%s", risks[risk])
+        self.risks = risks
+        if self.must_scrub:
+            self.scrub()
+
+    def scrub(self, seconds: float = 0) -> bool:
+        """False if a reader is in the way. It is then tried again at each look."""
+        deadline, self.must_scrub = time.monotonic() + seconds, False
+        while not self._detector.store.scrub():
+            if time.monotonic() > deadline:
+                self.must_scrub = True
+                return False
+            time.sleep(0.02)
+        return True

@@ -1,0 +1,1 @@
+"""Redis 7.0 or later, or Valkey, as a store."""
