@@ -39,7 +39,8 @@ def run(*arguments, cwd=None, stdin="", **variables):
 
 
 class RedisServer:
-    def __init__(self, folder):
+    def __init__(self, folder, *options, program="redis-server"):
+        self._command = [program, *options]
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.client = redis.Redis("127.0.0.1", self.port, retry=None)
@@ -48,7 +49,7 @@ class RedisServer:
     def start(self):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--appendonly", "yes"]
         self.process = subprocess.Popen(
-            ["redis-server", *options], cwd=self._folder, stdout=subprocess.DEVNULL
+            [self._command[0], *options, *self._command[1:]], cwd=self._folder, stdout=subprocess.DEVNULL
         )
         wait_for(self._answers)
 

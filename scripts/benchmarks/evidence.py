@@ -18,7 +18,7 @@ from mailflock.mail.html import read_html
 from mailflock.mail.parse import parse_mail
 from mailflock.operations.evidence.reported import Finder, by_id
 from mailflock.operations.evidence.reports import file_report
-from mailflock.window.ids import split_id
+from mailflock.window.ids import stored_id
 
 _LEAST_STOPPED = {"dev-trec": 0.47, "dev-list-2022": 0.77}
 _RECOMMENDED = tomllib.loads((Path(__file__).parents[2] / "deploy/rules.toml").read_text())["rules"]
@@ -72,7 +72,7 @@ def _stopped(
             is_stopped = flagged[at] or answer.action == "hold"
             stopped[is_spam[at]] += is_stopped
             if chance.random() < _REPORTED[is_spam[at]] and not is_stopped:
-                due[at + _DELAY].append(_stored(answer.mail_id))
+                due[at + _DELAY].append(stored_id(answer.mail_id))
     return stopped[True] / sum(is_spam), stopped[False] / (len(mails) - sum(is_spam))
 
 
@@ -85,7 +85,7 @@ def _found(mails: Sequence[bytes]) -> dict[str, Counter[bool | None]]:
             answer = detector.submit(raw)
             for style, body in _ways(raw).items() if at % 5 == 0 and not answer.new_batch else ():
                 about = finder.by_mail(body)
-                found[style][about and about.batch_id == _stored(answer.batch_id)] += 1
+                found[style][about and about.batch_id == stored_id(answer.batch_id)] += 1
     return found
 
 
@@ -104,7 +104,3 @@ def _ways(raw: bytes) -> dict[str, bytes]:
             inline.add_attachment(each.content, "application", "octet-stream")
         ways["An inline forward"] = head + inline.as_bytes()
     return ways
-
-
-def _stored(public_id: str) -> bytes:
-    return (split_id(public_id) or ("", b""))[1]

@@ -1,5 +1,6 @@
 """Windows in Redis that are large or lopsided, against one of 10,000 varied mails."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -22,7 +23,12 @@ from mailflock import Detector, Settings
 
 _ROUNDS = 9
 _MAILS_A_ROUND = 1000
+_SEARCHES = (
+    *("q=nowhere", "q=nowhere+at+all", "q=viagra", "q=re", "q=example.org", "q=example.org+re+nowhere"),
+    *("link_domain=uwaterloo.ca", "recipient=nobody@example.org"),
+)
 _READS = (
+    *(f"/v1/mails?{each}" for each in _SEARCHES),
     *(f"/v1/batches?limit=1000&sort={sort}" for sort in ("size", "growth", "time")),
     *("/v1/batches?subject=nowhere", "/v1/batches/{largest}/mails?limit=1000", "/metrics"),
     *("/", "/batches", "/batches/{largest}", "/batches/{largest}?q=nowhere", "/search?q=nowhere.example"),
@@ -61,6 +67,7 @@ def run(fillings: list[Filling], corpus: Corpus, targets: Targets) -> None:
     with ExitStack() as stack:
         windows = [_filled(stack, each, real) for each in fillings]
         waits = list(map(_longest_command, windows))
+        searches = list(map(_searches, windows))
         costs = _costs(windows)
     columns = "CPU a mail", "Over the first", "Redis a mail", "dev-trec's B³ F1", "Longest command"
     heading("Window", "Alone", "Largest batch", *columns)
@@ -78,6 +85,10 @@ def run(fillings: list[Filling], corpus: Corpus, targets: Targets) -> None:
             (f"B³ F1 lost with {name}", alone - b3_f1, 0.01),
             (f"the longest command in ms with {name}", wait, 10),
         ]
+    heading("Search", *(f"{each.size:,} {each.name}" for each in fillings))
+    for query in _SEARCHES:
+        row(query, *(f"{each[query][0]:.0f} ms, {each[query][1]:,} found" for each in searches))
+    checks.append(("the slowest search in ms", max(ms for each in searches for ms, _ in each.values()), 200))
     for check in checks:
         targets.at_most(*check)
 
@@ -92,6 +103,9 @@ def _filled(stack: ExitStack, filling: Filling, real: list[bytes]) -> Filled:
             for at, supply in enumerate(filling.supplies)
         ]
         sizes = sum((job.result()[0] for job in jobs), Counter[str]())
+    time.sleep(11)  # Until then, the latest mail is not indexed for search.
+    with Detector(settings) as detector:
+        detector.sweep()
     used = (store.used_bytes() - empty) / filling.size
     server = stack.enter_context(servers.service(store.url, window_size=filling.size))
     return Filled(store, server, sizes, jobs[0].result()[1], used)
@@ -120,6 +134,19 @@ def _costs(windows: list[Filled]) -> list[list[float]]:
             route = Route(window.server.port, "/v1/mails/bulk")
             rounds.append(posting(route, window.server, window.store, mails).cpu_ms)
     return costs
+
+
+def _searches(window: Filled) -> dict[str, tuple[float, int]]:
+    """For each, the median milliseconds of five, and how many it finds."""
+    found = {}
+    with httpx.Client(base_url=window.server.url, trust_env=False, timeout=60) as client:
+        for query in _SEARCHES:
+            answers = [client.get(f"/v1/mails?{query}").raise_for_status() for _ in range(5)]
+            found[query] = (
+                1000 * median(each.elapsed.total_seconds() for each in answers),
+                answers[0].json()["total"],
+            )
+    return found
 
 
 def _longest_command(window: Filled) -> float:

@@ -1,22 +1,32 @@
-"""Whether a store stays level while its window turns over."""
+"""Whether a store stays level while its window turns over, with all else that mail and operators leave in it."""
 
 import sqlite3
 import tempfile
-from collections import deque
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 from benchmarks import invented, servers
 from benchmarks.corpus import Corpus
 from benchmarks.targets import Targets, heading, row
 from mailflock import Detector, Settings
+from mailflock.operations import verdicts
+from mailflock.operations.corrections import confirm, withdraw
+from mailflock.operations.evidence.reported import by_id
+from mailflock.operations.evidence.reports import file_report
+from mailflock.window.ids import stored_id
+from mailflock.window.records.audit import Author
 
 _WINDOW = 10_000
-_TURNS = 4
+_TURNS = 6
+# Of each turn's mail, half is a flood that is held. The rest is varied, and reported.
+_CORRECTIONS = 50
+_OPERATOR = Author("benchmark", "", 90 * 86400)
 
 
 class Level(NamedTuple):
@@ -34,15 +44,32 @@ def run(_: Corpus, targets: Targets) -> None:
             "Redis": _levels("Redis", redis.url, partial(_of_redis, redis)),
         }
     for name, levels in found.items():
-        for figure, first, last in zip(Level._fields, levels[1], levels[-1], strict=True):
-            targets.at_most(f"{figure} in {name}, last turn over first,", last / first, 1.05)
+        for figure, first, last in zip(Level._fields, levels[-3], levels[-1], strict=True):
+            targets.at_most(f"{figure} in {name}, over two turns,", last / first, 1.05)
 
 
 def _levels(name: str, store: str, measure: Callable[[], Level]) -> list[Level]:
-    supply, levels = invented.varied(1), []
-    with Detector(Settings(store=store, window_size=_WINDOW)) as detector:
+    varied, flood, levels, chance = invented.varied(1), invented.of_one_campaign(), [], Random(0)
+    settings = Settings(store=store, window_size=_WINDOW, alert_recipients=1)
+    with Detector(settings) as detector:
+        stream, corrections = detector.stream("default"), list[bytes]()
+        held = stored_id([detector.submit(each) for each in islice(flood, 20)][-1].batch_id)
+        verdicts.give(stream, held, verdicts.new_verdict("hold", _OPERATOR, None), _OPERATOR)
         for _ in range(1 + _TURNS):
-            deque(invented.submitted(detector, islice(supply, _WINDOW)), maxlen=0)
+            # Each is from an account of its own, and raises an alert.
+            for raw in islice(flood, _WINDOW // 2):
+                envelope = replace(invented.envelope(chance), user=f"user{chance.getrandbits(40)}")
+                if detector.submit(raw, envelope).action != "hold":
+                    raise AssertionError("the verdict has stopped holding")
+            answers = list(invented.submitted(detector, islice(varied, _WINDOW // 2)))
+            for answer in answers:
+                about = by_id(stream, stored_id(answer.mail_id))
+                file_report(stream, about, "spam", f"user{chance.getrandbits(40)}", settings)
+            for key in corrections:
+                withdraw(stream, key, _OPERATOR)
+            batches = list({each.batch_id for each in answers if not each.new_batch})[:_CORRECTIONS]
+            corrections = [confirm(stream, stored_id(each), _OPERATOR) for each in batches]
+            detector.sweep()
             levels.append(measure())
     row(name, *(f"{each.megabytes:.1f} MB, {each.items:,}" for each in levels))
     return levels

@@ -126,3 +126,10 @@ def test_a_bulk_body_of_another_kind_or_past_the_limit_is_refused(serve):
     ):
         found = refusal(service.post("/v1/mails/bulk", content=body))
         assert (found[0], cause in found[1]) == (status, True), found
+
+
+def test_recipients_with_commas_are_limited_one_by_one(serve):
+    service, recipients = serve("--store", "memory"), [f"user{number}@example.org" for number in range(200)]
+    mail_id = service.submit(copy(1, 1), recipients=",".join(recipients))["mail_id"]
+    assert service.read(f"/v1/mails/{mail_id}")["recipients"] == recipients
+    assert service.post("/v1/mails", content=copy(1, 1), params={"recipients": "x" * 321}).status_code == 422

@@ -1,5 +1,6 @@
 """A whole mail site in a network of its own, set up as the docs say."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ import pytest
 
 from benchmarks.milter import postfix as postfixes
 from mail_site import parts
-from mail_site.ports import BOTH_MILTERS, PLUG_IN, TOKENS
+from mail_site.ports import BOTH_MILTERS, PLUG_IN, PROXIED, TOKENS
 from servers import RedisServer, Service, run
 
 PAGE = Path(__file__).parents[2] / "docs/postfix.md"
@@ -23,21 +24,27 @@ def _site(_redis_installed):
         pytest.skip(f"needs {missing}")
     blocks = re.findall(r"```ini\n(.*?)```", PAGE.read_text(), re.DOTALL)
     # There is no DKIM milter here, and Postfix passes over one that is down.
-    documented = [
-        blocks[0],
-        *(each for each in blocks if "11332" in each or each.startswith("header_checks")),
-    ]
+    documented = [blocks[0], next(each for each in blocks if "11332" in each)]
     main = "".join(documented).replace("smtpd_milters = inet:127.0.0.1:8424\n", "") + (
-        "relay_domains = example.org\n"
+        "smtpd_authorized_xforward_hosts = 127.0.0.0/8\nrelay_domains = example.org\n"
         f"transport_maps = inline:{{example.org=lmtp:inet:127.0.0.1:{parts.LMTP}}}\n"
         "local_header_rewrite_clients =\n"
+        "header_checks = regexp:{ {/name=.*exe/ REJECT the site's own check} }\n"
     )
-    servers = {BOTH_MILTERS: "", PLUG_IN: f"-o smtpd_milters=inet:127.0.0.1:{parts.RSPAMD_WITH_PLUG_IN}"}
+    servers = {
+        BOTH_MILTERS: "",
+        PROXIED: f"-o smtpd_milters= -o smtpd_proxy_filter=127.0.0.1:{BOTH_MILTERS} -o smtpd_sasl_authenticated_header=yes",
+        PLUG_IN: f"-o smtpd_milters=inet:127.0.0.1:{parts.RSPAMD_WITH_PLUG_IN}",
+    }
     with ExitStack() as running:
         folder = Path(running.enter_context(tempfile.TemporaryDirectory()))
         folder.chmod(0o755)
         postfix = running.enter_context(postfixes.private_postfix(main, servers, "lmtp unix - - n - - lmtp"))
         with postfix.network.entered():
+            postfix.run(
+                "sh", "-e", stdin=re.search(r"```sh\n(for name in .*?)```", PAGE.read_text(), re.DOTALL)[1]
+            )
+            os.utime(postfix.folder / "config/main.cf", (0, 0))
             redis = RedisServer(folder)
             redis.start()
             running.callback(redis.kill)
@@ -53,7 +60,7 @@ def site(_site, tmp_path, monkeypatch):
     """With empty mailboxes, and mailflock running with the recommended rules, which act."""
     rules = (parts.DEPLOY / "rules.toml").read_text().replace("observe = true", "")
     (tmp_path / "settings.toml").write_text(
-        f'milter_spam_header = "X-Spam: Yes"\nmilter_deadline = "8s"\n{rules}'
+        f'milter_spam_header = "X-Spam: Yes"\nmilter_deadline = "8s"\nmilter_relays = ["127.0.0.1"]\n{rules}'
     )
     monkeypatch.setenv("MAIL_CONFIG", str(_site.postfix.folder / "config"))
     with _site.postfix.network.entered():

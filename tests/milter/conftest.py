@@ -28,7 +28,7 @@ def _postfix():
         pytest.skip(f"needs {missing}")
     blocks = re.findall(r"```ini\n(.*?)```", PAGE.read_text(), re.DOTALL)
     documented = [blocks[0], next(each for each in blocks if each.startswith("non_smtpd_milters"))]
-    checks = next(each for each in blocks if each.startswith("header_checks")).splitlines()
+    checks = [f"header_checks = {re.search(r'regexp:{.*}', PAGE.read_text())[0]}", "nested_header_checks ="]
     own = f"-o smtpd_milters=inet:{smtp.OWN_MILTER}"
     servers = {
         smtp.USUAL: "-o local_header_rewrite_clients=",

@@ -127,6 +127,17 @@ def test_mail_that_comes_back_from_a_filter_keeps_its_exemption():
         ("a@bank.example", "mx.example.net; dkim=pass header.d=evil.example", False),
         ("a@bank.example", "mx.example.net; dkim=fail (dkim=pass header.d=bank.example)", False),
         ("a@bank.example", "mx.example.net; none", False),
+        ("a@bank.example", "mx.example.net; dkim=pass header.i=@mail.bank.example", True),
+        ("a@bank.example", "mx.example.net; dkim=pass header.d=evil.example header.i=@bank.example", False),
+        ("a@bank.example", "mx.example.net/4Xy1Zq; dkim=pass header.d=bank.example", True),
+        ("a@bank.example", "mx.example.net.evil.example/4Xy1Zq; dkim=pass header.d=bank.example", False),
+        ("a@bank.example", '"mx.example.net" 1; dkim=pass (geprüft) header.d=bank.example', True),
+        (
+            "(x@evil.example) a@bank.example (<y@evil.example>)",
+            "mx.example.net; dkim=pass header.d=bank.example",
+            True,
+        ),
+        ("(<a@bank.example>) x@evil.example", "mx.example.net; dkim=pass header.d=bank.example", False),
         (
             "a@bank.example",
             "mx.example.net; arc=none smtp.remote-ip=2001:db8::1; dkim=pass header.d=bank.example;",

@@ -1,16 +1,22 @@
 """Real Sentinels, a real cluster and real TLS, all on loopback."""
 
+import re
+import shutil
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import redis
 
+from benchmarks.failover import one_failover
+from benchmarks.servers import running
 from made_up import copy, fingerprint, note
 from mailflock import Detector, InputError, Settings, StoreError
 from mailflock.operations import verdicts
-from servers import free_port, wait_for
+from servers import RedisServer, free_port, run, wait_for
 from windows import OPERATOR, check_invariants, stored
 
 PASSWORD = "p@ss/word"
@@ -109,6 +115,104 @@ def test_sentinel_fails_over_under_load_and_no_retry_counts_twice(start):
     assert "db2" in replica.client.info("keyspace")
     with pytest.raises(InputError, match="is a Sentinel"):
         Detector(Settings(store=f"redis://:other-password@127.0.0.1:{sentinel.port}"))
+
+
+def test_a_planned_failover_under_load_loses_no_acknowledged_verdict(_redis_installed):
+    found = one_failover()
+    assert (found.verdicts > 5, found.lost_verdicts, found.lost_mails < found.mails / 2) == (True, 0, True)
+
+
+def test_a_verdict_that_no_replica_confirms_is_said_not_to_be_safe(start, serve):
+    master = start()
+    replica = start(f"replicaof 127.0.0.1 {master.port}")
+    wait_for(lambda: master.client.info().get("slave0", {}).get("state") == "online")
+    service = serve("--store", f"redis://127.0.0.1:{master.port}")
+    path = f"/v1/batches/{service.submit(copy(1, 0))['batch_id']}/verdict"
+    assert service.put(path, json={"action": "hold"}).status_code == 200
+    assert replica.client.hexists("mailflock:{default}:records", b"pin:" + stored(path.split("/")[3]))
+    replica.process.send_signal(signal.SIGSTOP)
+    answer = service.put(path, json={"action": "reject"})
+    assert (answer.status_code, "not yet safe" in answer.text) == (503, True)
+    assert service.submit(copy(1, 1))["action"] == "reject"
+
+
+def test_an_address_that_moves_to_a_new_master_is_followed(start, serve, tmp_path):
+    if not shutil.which("nginx"):
+        pytest.skip("needs nginx on the PATH")
+    old, port = start(), free_port()
+    new = start(f"replicaof 127.0.0.1 {old.port}")
+    wait_for(lambda: new.client.info()["master_link_status"] == "up")
+
+    def lead_to(node):
+        (tmp_path / "nginx.conf").write_text(
+            f"load_module /usr/lib/nginx/modules/ngx_stream_module.so; daemon off; pid {tmp_path}/pid; events {{}}"
+            f" error_log {tmp_path}/log; stream {{ server {{ listen 127.0.0.1:{port}; proxy_pass 127.0.0.1:{node.port}; }} }}"
+        )
+
+    lead_to(old)
+    with running(["nginx", "-e", "stderr", "-c", str(tmp_path / "nginx.conf")], port) as proxy:
+        service = serve("--store", f"redis://127.0.0.1:{port}")
+        service.submit(copy(1, 0))
+        wait_for(lambda: new.client.hlen("mailflock:{default}:mails"))
+        new.client.replicaof("NO", "ONE")
+        lead_to(new)
+        proxy.send_signal(signal.SIGHUP)  # Open connections stay with the old one.
+        wait_for(lambda: redis.Redis("127.0.0.1", port).info()["tcp_port"] == new.port)
+        old.client.replicaof("127.0.0.1", new.port)
+        wait_for(lambda: service.post("/v1/mails", content=copy(1, 1)).is_success)
+        assert service.submit(copy(1, 2))["batch_size"] == 3
+        service.stop()
+
+
+def test_valkey_works_as_redis_does(tmp_path):
+    if not shutil.which("valkey-server"):
+        pytest.skip("needs valkey-server on the PATH")
+    server = RedisServer(tmp_path, program="valkey-server")
+    server.start()
+    try:
+        with Detector(Settings(store=server.url, window_size=3)) as detector:
+            batch = check_that_all_works(detector).batch_id
+            for number in range(4):
+                detector.submit(note(number))
+            detector.sweep()
+            assert (detector.submit(copy(1, 2)).batch_id, detector.store.risks()) == (batch, {})
+    finally:
+        server.kill()
+
+
+def test_the_documented_permissions_are_enough(start, serve):
+    page = (Path(__file__).parents[2] / "docs/redis.md").read_text()
+    node = start(
+        re.search(r"^user mailflock .*", page, re.MULTILINE)[0], "requirepass other", password="other"
+    )
+    service = serve(
+        "--store", f"redis://mailflock:PASSWORD@127.0.0.1:{node.port}/1", window_size=2, window_age="1s"
+    )
+    batch = [service.submit(copy(1, number)) for number in range(4)][-1]["batch_id"]
+    service.put(f"/v1/batches/{batch}/verdict", json={"action": "hold"}).raise_for_status()
+    wait_for(lambda: service.metric('mailflock_window_mails{stream="default"}') == 0)
+    assert (service.get("/").status_code, service.submit(copy(1, 5))["action"]) == (200, "hold")
+    assert "ERROR" not in service.log
+
+
+def test_a_wrong_setting_stops_the_milter_from_starting_and_an_outage_does_not(start, serve):
+    plain = start("user limited on >secret ~* +@all -info", "user reader on >secret ~* +@all -@scripting")
+    cluster = start(
+        "cluster-enabled yes", f"cluster-port {free_port()}", "requirepass right", password="right"
+    )
+    sentinel = start(f"sentinel monitor mail 127.0.0.1 {plain.port} 1", sentinel=True)
+    for url, cause in (
+        (f"redis+cluster://:wrong@127.0.0.1:{cluster.port}", "password"),
+        (f"redis+cluster://127.0.0.1:{plain.port}", "[Cc]luster mode"),
+        (f"redis+sentinel://127.0.0.1:{sentinel.port}/wrong", "No such master"),
+        (f"rediss://127.0.0.1:{plain.port}?ssl_ca_certs=/nowhere.pem", "nowhere.pem"),
+        (f"redis://limited:secret@127.0.0.1:{plain.port}", "info"),
+        (f"redis://reader:secret@127.0.0.1:{plain.port}", "evalsha"),
+    ):
+        done = run("serve", "--port", 0, "--milter", "127.0.0.1:0", "--store", url)
+        assert (done.returncode, bool(re.search(cause, done.stderr))) == (1, True), done.stderr
+    for url in (f"redis+cluster://127.0.0.1:{free_port()}", f"redis+sentinel://127.0.0.1:{free_port()}/mail"):
+        assert "starting without the store" in serve("--milter", "127.0.0.1:0", "--store", url).log
 
 
 def test_a_cluster_spreads_streams_over_shards_and_fails_over(start):

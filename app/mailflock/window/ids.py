@@ -14,3 +14,8 @@ def public_id(stream: str, stored: bytes) -> str:
 def split_id(text: str) -> tuple[str, bytes] | None:
     found = _PUBLIC_ID.fullmatch(text)
     return (found[1], bytes.fromhex(found[2])) if found else None
+
+
+def stored_id(public: str) -> bytes:
+    """Of an id that mailflock itself gave."""
+    return bytes.fromhex(public.rpartition("-")[2])

@@ -18,7 +18,7 @@ from mailflock.pipeline.assignment import Assignment
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.settings.policy import Rule
 from mailflock.synthetic.demo.traffic import OUTBOUND_STREAM, TRAP, Arrival, arrivals
-from mailflock.window.ids import split_id
+from mailflock.window.ids import stored_id
 from mailflock.window.queries import all_members
 from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.audit import Author
@@ -102,9 +102,9 @@ def _deliver(arrival: Arrival, detector: Detector, settings: Settings) -> None:
         return
     if arrival.is_reported and outcome.action == "tag":
         reporter = arrival.submission.envelope.recipients[0]
-        file_report(stream, by_id(stream, _stored(outcome.mail_id)), "spam", reporter, settings)
+        file_report(stream, by_id(stream, stored_id(outcome.mail_id)), "spam", reporter, settings)
     if campaign and campaign.verdict and outcome.batch_size == _NOTICED_SIZE:
-        batch_id, author = _stored(outcome.batch_id), Author("the demo", campaign.note, settings.record_age)
+        batch_id, author = stored_id(outcome.batch_id), Author("the demo", campaign.note, settings.record_age)
         verdicts.give(stream, batch_id, verdicts.new_verdict(campaign.verdict, author, None), author)
         if campaign.verdict == "reject":
             _recall(stream, batch_id, author)
@@ -117,7 +117,3 @@ def _recall(stream: Stream, batch_id: bytes, author: Author) -> None:
         for each in members
     ]
     note_recalled(stream, batch_id, copies, author)
-
-
-def _stored(public_id: str) -> bytes:
-    return (split_id(public_id) or ("", b""))[1]
