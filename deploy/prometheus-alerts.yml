@@ -36,6 +36,21 @@ groups:
           summary: "The store of {{ $labels.instance }} takes no mail"
           description: Verdicts still hold, but no new campaign is seen. /readyz gives the cause.
 
+      - alert: MailflockStoreLosesVerdicts
+        expr: mailflock_store_risk{kind!="no_persistence"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The store of {{ $labels.instance }} is {{ $labels.kind }}"
+          description: Verdicts are gone, or can go at any time. The log and the console say what to do.
+
+      - alert: MailflockStoreNotPersistent
+        expr: mailflock_store_risk{kind="no_persistence"} == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A restart of the store of {{ $labels.instance }} would lose verdicts"
+          description: Set appendonly yes in Redis.
+
       - alert: MailflockHoldsNotRecorded
         expr: increase(mailflock_late_records_total{action="hold",state="lost"}[1h]) > 0
         labels: {severity: critical}
@@ -81,11 +96,19 @@ groups:
           description: A slower campaign is not seen. Raise window_size.
 
       - alert: MailflockWebhookFails
-        expr: increase(mailflock_webhook_posts_total{outcome!="delivered"}[2h]) > 5
+        expr: mailflock_webhook_waiting > 0
+        for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The webhook does not take the alerts of {{ $labels.instance }}"
+          summary: "The webhook has not taken {{ $value }} alerts of {{ $labels.stream }}"
           description: Each is tried for about a day. `mailflock alerts` lists them.
+
+      - alert: MailflockWebhookGaveUp
+        expr: increase(mailflock_webhook_posts_total{outcome="given_up"}[1d]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "An alert of {{ $labels.instance }} never reached the webhook"
+          description: "`mailflock alerts` lists it."
 
       - alert: MailflockOutboundBurst
         expr: increase(mailflock_alerts_total[15m]) > 0

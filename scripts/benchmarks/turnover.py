@@ -1,4 +1,4 @@
-"""Whether a store stays level while its window turns over, with all else that mail and operators leave in it."""
+"""Whether a store stays level while its window turns over, with holds, reports, corrections and alerts."""
 
 import sqlite3
 import tempfile

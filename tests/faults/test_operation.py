@@ -84,6 +84,7 @@ def test_sighup_is_ignored_and_workers_end_with_a_killed_parent(serve, workers):
     assert clients.broken_connections == []
     children = psutil.Process(service.process.pid).children()
     service.process.kill()
+    service.process.wait()
     wait_for(lambda: all(not each.is_running() or each.status() == "zombie" for each in children))
     socket.create_server(("127.0.0.1", service.port)).close()
 

@@ -28,12 +28,12 @@ def _site(_redis_installed):
     main = "".join(documented).replace("smtpd_milters = inet:127.0.0.1:8424\n", "") + (
         "smtpd_authorized_xforward_hosts = 127.0.0.0/8\nrelay_domains = example.org\n"
         f"transport_maps = inline:{{example.org=lmtp:inet:127.0.0.1:{parts.LMTP}}}\n"
-        "local_header_rewrite_clients =\n"
+        "local_header_rewrite_clients =\nsmtpd_sasl_authenticated_header = yes\n"
         "header_checks = regexp:{ {/name=.*exe/ REJECT the site's own check} }\n"
     )
     servers = {
         BOTH_MILTERS: "",
-        PROXIED: f"-o smtpd_milters= -o smtpd_proxy_filter=127.0.0.1:{BOTH_MILTERS} -o smtpd_sasl_authenticated_header=yes",
+        PROXIED: f"-o smtpd_milters= -o smtpd_proxy_filter=127.0.0.1:{BOTH_MILTERS}",
         PLUG_IN: f"-o smtpd_milters=inet:127.0.0.1:{parts.RSPAMD_WITH_PLUG_IN}",
     }
     with ExitStack() as running:

@@ -117,7 +117,8 @@ def test_sentinel_fails_over_under_load_and_no_retry_counts_twice(start):
         Detector(Settings(store=f"redis://:other-password@127.0.0.1:{sentinel.port}"))
 
 
-def test_a_planned_failover_under_load_loses_no_acknowledged_verdict(_redis_installed):
+@pytest.mark.usefixtures("_redis_installed")
+def test_a_planned_failover_under_load_loses_no_acknowledged_verdict():
     found = one_failover()
     assert (found.verdicts > 5, found.lost_verdicts, found.lost_mails < found.mails / 2) == (True, 0, True)
 
@@ -145,8 +146,9 @@ def test_an_address_that_moves_to_a_new_master_is_followed(start, serve, tmp_pat
 
     def lead_to(node):
         (tmp_path / "nginx.conf").write_text(
-            f"load_module /usr/lib/nginx/modules/ngx_stream_module.so; daemon off; pid {tmp_path}/pid; events {{}}"
-            f" error_log {tmp_path}/log; stream {{ server {{ listen 127.0.0.1:{port}; proxy_pass 127.0.0.1:{node.port}; }} }}"
+            "load_module /usr/lib/nginx/modules/ngx_stream_module.so;"
+            f"daemon off; pid {tmp_path}/pid; error_log {tmp_path}/log; events {{}}"
+            f"stream {{ server {{ listen 127.0.0.1:{port}; proxy_pass 127.0.0.1:{node.port}; }} }}"
         )
 
     lead_to(old)
