@@ -149,7 +149,7 @@ def _metrics():
         service.metrics.count("default", service.detector.submit(copy(1, 1)))
         metrics.WEBHOOK_POSTS.labels("delivered")
         report.start_counters()
-        exposition = service.metrics.exposition(lambda _: True, is_writable=True).decode()
+        exposition = service.metrics.exposition(None, is_writable=True).decode()
     for family in text_string_to_metric_families(exposition):
         for sample in family.samples:
             if not sample.name.endswith("_created"):

@@ -4,11 +4,11 @@ from fastapi import APIRouter, Request
 
 from mailflock.api.parameters import AnyStream
 from mailflock.operations.incidents.alerts import dismiss, standing_alerts
+from mailflock.service.alert_facts import AlertFacts
 from mailflock.web.access import Admin
 from mailflock.web.json_body import Note
 from mailflock.web.locating import author_of, locate, service_of, streams_for
 from mailflock.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
-from mailflock.web.schemas.incidents import StandingAlert
 
 router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 
@@ -20,12 +20,12 @@ async def list_alerts(
     stream: AnyStream = None,
     limit: Limit = 50,
     cursor: Cursor = None,
-) -> Listing[StandingAlert]:
+) -> Listing[AlertFacts]:
     """Senders with too many recipients, and verdicts that rules gave; the latest first."""
     service = service_of(request)
     streams = streams_for(service, stream, caller)
     page = await service.run(lambda: standing_alerts(streams, limit, from_cursor(cursor)))
-    return Listing(items=list(map(StandingAlert.now, page.items)), next_cursor=to_cursor(page.cursor))
+    return Listing(items=list(map(AlertFacts.of, page.items)), next_cursor=to_cursor(page.cursor))
 
 
 @router.post("/{alert_id}/dismiss", status_code=204)

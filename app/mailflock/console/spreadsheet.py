@@ -10,13 +10,13 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from mailflock.mail.display import inert_cell
+from mailflock.operations.incidents.alerts import Standing
 from mailflock.service.alert_facts import AlertFacts
 from mailflock.web.schemas.facts import BatchFacts, EvidenceFacts, MailFacts, VerdictFacts
 from mailflock.web.schemas.verdicts import AuditEntry
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.member import Member
 from mailflock.window.records import audit
-from mailflock.window.records.alerting.alerts import Alert
 
 BATCH_COLUMNS, MAIL_COLUMNS = list(BatchFacts.model_fields), list(MailFacts.model_fields)
 AUDIT_COLUMNS, ALERT_COLUMNS = list(AuditEntry.model_fields), list(AlertFacts.model_fields)
@@ -42,9 +42,9 @@ def audit_lines(entries: Iterable[audit.Entry], stream: str) -> str:
     return _lines(AuditEntry.of(each, stream) for each in entries)
 
 
-def alert_lines(alerts: Iterable[tuple[bytes, Alert, str]], _: str) -> str:
+def alert_lines(alerts: Iterable[Standing], _: str) -> str:
     """Each alert names its own stream."""
-    return _lines(AlertFacts.of(*each) for each in alerts)
+    return _lines(map(AlertFacts.of, alerts))
 
 
 def _lines(rows: Iterable[BaseModel]) -> str:

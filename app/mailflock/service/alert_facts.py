@@ -5,8 +5,9 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
+from mailflock.operations.incidents.alerts import Standing
 from mailflock.window.ids import public_id
-from mailflock.window.records.alerting.alerts import Alert, Kind
+from mailflock.window.records.alerting.alerts import Kind
 
 
 class AlertFacts(BaseModel):
@@ -23,9 +24,13 @@ class AlertFacts(BaseModel):
     kind: Kind = Field(description="`burst` of one batch, an `account`'s own total, or a `rule`'s verdict.")
     rule: str | None
     detail: str = Field(description="The rule's action and evidence, or the account's usual volume.")
+    open: bool = Field(description="Nobody has dealt with it or dismissed it.")
+    account_can_send: bool | None = Field(description="Null if the alert is about no account.")
+    standing: str = Field(description="Both, and the batch's verdict, in words.")
 
     @classmethod
-    def of(cls, key: bytes, alert: Alert, stream: str) -> Self:
+    def of(cls, found: Standing) -> Self:
+        key, alert, stream, *_ = found
         return cls(
             alert_id=public_id(stream, key),
             stream=stream,
@@ -40,4 +45,7 @@ class AlertFacts(BaseModel):
             kind=alert.kind,
             rule=alert.rule or None,
             detail=alert.detail,
+            open=found.is_open,
+            account_can_send=not found.account_verdict if found.is_about_account else None,
+            standing=found.in_words,
         )

@@ -8,6 +8,7 @@ from functools import partial
 
 import httpx
 
+from mailflock.operations.incidents.alerts import standing_of
 from mailflock.service.alert_facts import AlertFacts
 from mailflock.service.metrics import WEBHOOK_POSTS
 from mailflock.service.service import Service
@@ -29,7 +30,9 @@ async def post_due_alerts(service: Service, stream: Stream, client: httpx.AsyncC
         due = None
         # It may have been erased meanwhile.
         if alert := await service.run(partial(ALERTS.get, window, claim.alert_key), may_shed=False):
-            facts = AlertFacts.of(claim.alert_key, alert, stream.name)
+            facts = AlertFacts.of(
+                await service.run(partial(standing_of, stream, claim.alert_key, alert), may_shed=False)
+            )
             due = _next_try(facts, claim.tries, await _post(facts, service, client))
         await service.run(partial(settle, window, claim, due), may_shed=False)
 

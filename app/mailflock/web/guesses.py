@@ -16,6 +16,8 @@ _MOST_CLIENTS = 10_000
 class _Client:
     wrong: int = 0
     last_wrong: float = 0.0
+    last_guess: int = 0
+    """A client that repeats one wrong token is set up wrongly, and is no guesser."""
     had: set[int] = field(default_factory=set)
     """The right tokens that it has given, by their place."""
 
@@ -30,15 +32,18 @@ class Guesses:
         if len(self._clients) > _MOST_CLIENTS:
             del self._clients[next(iter(self._clients))]
         at, token = next(((at, each) for at, each in enumerate(tokens) if _is(each, given)), (-1, None))
-        if at in client.had or not given:
+        if at in client.had or not given or hash(given) == client.last_guess:
             return token
         earlier = client.wrong if time.monotonic() < client.last_wrong + _FORGOTTEN_SECONDS else 0
-        if token:
-            client.had.add(at)
-        else:
+        if not token:
             client.wrong, client.last_wrong = earlier + 1, time.monotonic()
         if earlier >= _FREE_TRIES:
             await asyncio.sleep(min(0.2 * (earlier + 1 - _FREE_TRIES), _LONGEST_SECONDS))
+        # Only now, or asking twice would skip the wait.
+        if token:
+            client.had.add(at)
+        else:
+            client.last_guess = hash(given)
         return token
 
 

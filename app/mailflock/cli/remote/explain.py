@@ -32,7 +32,7 @@ def explain(
         if each:
             size = counted(each["batch_size"], "mail", "mails")
             print(f"\n{heading}: {each['batch_id']}, {size}")
-            print(f"Batch score today {each['batch_score']:+.2f}, against its typical mails; above 0 joins")
+            print(f"Batch score {each['batch_score']:+.2f} today, against its typical mails; above 0 joins")
             label = "It matched" if each["mail_id"] == found["matched_mail_id"] else "Nearest there"
             print(f"{label}: {each['mail_id']}  {inert(each['subject'])}")
             print(f"Pair score {each['score']:+.2f}, against that mail alone, is the sum of these weights:")

@@ -11,6 +11,7 @@ from mailflock.console import spreadsheet
 from mailflock.console.context import Context, SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.spreadsheet import BATCH_COLUMNS, MAIL_COLUMNS, batch_lines, mail_lines
+from mailflock.operations.incidents.alerts import standing_alerts
 from mailflock.operations.queue_ids import queue_ids
 from mailflock.operations.searching import Search, search
 from mailflock.operations.verdicts import with_verdicts
@@ -18,7 +19,6 @@ from mailflock.window import sort_keys
 from mailflock.window.member import Member
 from mailflock.window.queries import BatchFilter, list_batches
 from mailflock.window.records import audit
-from mailflock.window.records.alerting.alerts import latest_alerts
 from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.records import Page
 from mailflock.window.stream import Stream
@@ -51,7 +51,7 @@ async def audit_trail(context: SignedIn) -> Response:
 
 @router.get("/alerts.csv")
 async def alerts(context: SignedIn) -> Response:
-    read = partial(latest_alerts, context.streams, _STEP)
+    read = partial(standing_alerts, context.streams, _STEP)
     return await _csv(context, "alerts", spreadsheet.ALERT_COLUMNS, spreadsheet.alert_lines, read)
 
 

@@ -54,15 +54,12 @@ class Standing(NamedTuple):
 
 def standing_alerts(streams: Sequence[Stream], limit: int, cursor: bytes | None) -> Page[Standing]:
     page, named = latest_alerts(streams, limit, cursor), {each.name: each for each in streams}
-    found = [
-        Standing(
-            *(key, alert, name),
-            find_batch(named[name], alert.batch_id),
-            verdict_on(named[name].window, alert.user) if alert.user else None,
-        )
-        for key, alert, name in page.items
-    ]
-    return Page(found, page.cursor)
+    return Page([standing_of(named[name], key, alert) for key, alert, name in page.items], page.cursor)
+
+
+def standing_of(stream: Stream, key: bytes, alert: Alert) -> Standing:
+    account_verdict = verdict_on(stream.window, alert.user) if alert.user else None
+    return Standing(key, alert, stream.name, find_batch(stream, alert.batch_id), account_verdict)
 
 
 def dismiss(stream: Stream, key: bytes, author: Author) -> None:

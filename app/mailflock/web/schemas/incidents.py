@@ -7,10 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field
 
-from mailflock.operations.incidents.alerts import Standing
 from mailflock.operations.incidents.fates import Fate
 from mailflock.operations.incidents.incident import Incident
-from mailflock.service.alert_facts import AlertFacts
 from mailflock.store.items import ID_BYTES
 from mailflock.web.json_body import Noted
 from mailflock.web.schemas.facts import BatchFacts, moment
@@ -159,15 +157,3 @@ class IncidentReport(BaseModel):
             audit=[AuditEntry.of(each, stream) for each in found.trail],
             **{name: Tally.of(getattr(found, name)) for name in lists},
         )
-
-
-class StandingAlert(AlertFacts):
-    open: bool = Field(description="Nobody has dealt with it or dismissed it.")
-    account_can_send: bool | None = Field(description="Null if the alert is about no account.")
-    standing: str = Field(description="Both, and the batch's verdict, in words.")
-
-    @classmethod
-    def now(cls, found: Standing) -> Self:
-        can_send = not found.account_verdict if found.is_about_account else None
-        facts = AlertFacts.of(found.key, found.alert, found.stream).model_dump()
-        return cls(open=found.is_open, account_can_send=can_send, standing=found.in_words, **facts)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from mailflock.store.change import Change
 from mailflock.window.batch import Batch, empty_batch
@@ -49,7 +50,8 @@ def adding_pin(stream: Stream, pinned: PinnedBatch) -> Change | None:
         stream.window, batch_id, change
     ):
         return None
-    replace_batch(change, loaded, repinned(change, batch, own, pinned.pin))
+    after = repinned(change, batch, own, pinned.pin)
+    replace_batch(change, loaded, after if loaded.batch.revision else replace(after, edits=batch.edits))
     return change
 
 
