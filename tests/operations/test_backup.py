@@ -143,6 +143,7 @@ def test_every_kind_of_record_is_exported_or_goes_with_the_window():
         "excerpt",
         "tally",
         "configuration",
+        *("search-segments", "identity", "privacy", "session"),
     }
 
 
