@@ -11,6 +11,7 @@ from mailflock.model.file import load_model
 from mailflock.operations import queue_ids, verdicts
 from mailflock.operations.corrections import confirm, merge
 from mailflock.operations.explaining.template import template_of
+from mailflock.operations.incidents.alerts import standing_of
 from mailflock.operations.splits import Wanted, split
 from mailflock.service.alert_facts import AlertFacts
 from mailflock.store.urls import open_store
@@ -97,7 +98,7 @@ def lasting_facts(stream):
         aliases={key.hex(): batch_named(stream, key).batch.id.hex() for key, _ in ALIASES.scan(window)},
         corrections=[CorrectionFacts.of(*each, name) for each in CORRECTIONS.scan(window)],
         held={each.hex(): queue_ids.queue_ids(stream, each, None, only_held=True) for each in held},
-        alerts=[AlertFacts.of(*each, name) for each in ALERTS.scan(window)],
+        alerts=[AlertFacts.of(standing_of(stream, *each)) for each in ALERTS.scan(window)],
         outbox=[key.hex() for key, _ in OUTBOX.scan(window)],
         audit=[AuditEntry.of(each, name) for each in audit.trail(window, None, _ALL, None).items],
         events=[[e.event for e in audit.trail(window, [each.batch.id], _ALL, None).items] for each in pinned],

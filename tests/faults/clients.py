@@ -100,6 +100,7 @@ class Clients:
 def checked_window(store):
     """Its mails, and the size of each batch."""
     with Detector(Settings(store=store)) as detector:
+        detector.stream("default").settle()  # Or a worker's sweep might, between two of these reads.
         window = detector.stream("default").window
         entries = window.page(sort_keys.ARRIVALS, sort_keys.end_of(sort_keys.ARRIVALS), 100_000)
         members = window.mails(sort_keys.ids_of(entries))

@@ -25,9 +25,12 @@ def test_behind_a_proxy_the_real_client_counts_and_no_header_of_the_senders(site
 def test_the_check_passes_the_documented_set_up_and_says_what_to_change_in_another(
     site, tmp_path, monkeypatch
 ):
-    flags = ["--store", site.redis.url, "--milter", "127.0.0.1:8424"]
+    flags = ["--store", site.redis.url, "--milter", "127.0.0.1:8424", "--config", tmp_path / "settings.toml"]
     assert "FAIL" not in site.command("check", *flags)
-    (tmp_path / "main.cf").write_text("smtpd_milters = inet:127.0.0.1:8424 inet:127.0.0.1:11332\n")
+    (tmp_path / "main.cf").write_text(
+        "smtpd_milters = inet:127.0.0.9:8424 inet:127.0.0.1:11332\n"
+        "header_checks = regexp:{ {/^Subject: x/ REJECT} }\n"
+    )
     os.utime(tmp_path / "main.cf", (0, 0))
     monkeypatch.setenv("MAIL_CONFIG", str(tmp_path))
     said = site.command("check", *flags, "--model", tmp_path / "none.json", status=1)
@@ -37,4 +40,4 @@ def test_the_check_passes_the_documented_set_up_and_says_what_to_change_in_anoth
         "put mailflock last",
         "milter_default_action = accept",
     )
-    assert [each for each in wanted if each not in said] == []
+    assert [each for each in (*wanted, "127.0.0.9", "can forge") if each not in said] == []

@@ -75,7 +75,7 @@ def test_a_verdict_on_an_account_holds_all_its_mail_until_it_is_lifted(service):
     command(service, "account", "set", "a/B@example.org", "hold", "--note", "hijacked")
     assert actions() == ["hold", "hold", "tag"]
     assert "hijacked" in command(service, "account", "list")
-    assert "Q1" in command(service, "held-mail", "--account", "a/b@example.org")
+    assert command(service, "held-mail", "--account", "a/b@example.org").count("Q1") == 2
     assert service.get("/v1/accounts", headers=LIMITED).json()["items"][0]["streams"] == ["outbound"]
     command(service, "account", "lift", "a/b@example.org")
     assert actions() == ["tag"] * 3
@@ -95,7 +95,7 @@ def test_one_verdict_covers_chosen_streams_until_it_is_lifted(service, sent_befo
     for number in range(sent_before):
         service.submit(copy(1, 100 + number, X_Mailer="Webmail", Reply_To="x@example.com"), stream="outbound")
     assert "default, outbound" in command(service, "verdict", "set", batch, "hold", "--streams", "outbound")
-    assert service.read("/v1/verdicts", stream="outbound")["items"][0]["size"] == 0
+    assert service.read("/v1/verdicts", stream="outbound")["items"][0]["size"] == sent_before
     hijacked = copy(1, 99, X_Mailer="Webmail", Reply_To="x@example.com")
     assert (actions(3), service.submit(hijacked, stream="outbound")["action"]) == (
         ["hold", "hold", "tag"],
@@ -120,3 +120,17 @@ def test_a_limited_token_neither_sets_nor_sees_a_verdict_beyond_its_streams(serv
     wider = service.put(f"{own}/verdict", json={"action": "reject", "streams": ["other"]}, headers=LIMITED)
     assert (wider.status_code, service.delete(f"{own}/verdict", headers=LIMITED).status_code) == (403, 204)
     assert service.read(f"/v1/batches/{batch}/verdict")["streams"] == ["default"]
+
+
+def test_a_verdict_from_elsewhere_leaves_one_that_a_person_gave_in_that_stream(service):
+    theirs = [service.submit(copy(1, number), stream="outbound") for number in range(3)][-1]["batch_id"]
+    service.put(f"/v1/batches/{theirs}/verdict", json={"action": "allow"}, headers=LIMITED)
+    ours = [service.submit(copy(1, number)) for number in range(3, 6)][-1]["batch_id"]
+    given = service.put(
+        f"/v1/batches/{ours}/verdict", json={"action": "reject", "streams": ["outbound", "other"]}
+    )
+    assert (given.json()["streams"], service.submit(copy(1, 9), stream="outbound")["action"]) == (
+        ["default", "other"],
+        "allow",
+    )
+    assert [each["stream"] for each in service.read(f"/v1/batches/{ours}/incident")["related"]] == ["other"]

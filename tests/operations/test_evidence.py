@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from made_up import copy, mail, note
+from attached import with_file
+from made_up import copy, mail, note, words
 from mailflock import Envelope
 from mailflock.operations import verdicts
 from mailflock.operations.corrections import merge
@@ -138,6 +139,45 @@ def test_the_recommended_rules_hold_no_newsletter_for_a_foe_two_slips_and_imitat
         assert detector.submit(copy(1, -number), TRAP).batch_id == real[0].batch_id
         real += [detector.submit(copy(1, number))] if number % 10 == 0 else []
     assert {each.action for each in real} == {"tag"}
+
+
+def test_nor_for_imitations_that_are_flagged_in_one_mailbox_or_under_a_traps_tags(open_detector):
+    detector = open_detector(rules=ACTING, trap_addresses="old@trap.example")
+    for template, name in ((1, "foe+{}@example.org"), (2, "old+{}@trap.example")):
+        for number in range(10):
+            last = detector.submit(
+                copy(template, number), Envelope(recipients=(name.format(number),), spam=True)
+            )
+        assert detector.submit(copy(template, 10)).action == "tag"
+    assert evidence(detector, last.batch_id).traps == 10
+
+
+def test_a_rules_verdict_goes_with_its_evidence(open_detector):
+    detector = open_detector(rules=[TWO_REPORTS])
+    stream, settings = detector.stream("default"), detector.pipeline.settings
+    for template in (1, 2):
+        sent = [detector.submit(copy(template, number)) for number in range(4)]
+        for number in range(2):
+            report(detector, sent[number], f"user{number}")
+        assert detector.submit(copy(template, 4)).action == "hold"
+        batch = stored(sent[0].batch_id)
+        if template == 1:
+            report(detector, sent[0], "user0", "ham")
+        else:
+            split(stream, Wanted(batch, [stored(each.mail_id) for each in sent[:2]]), OPERATOR, settings)
+        assert batch_named(stream, batch).verdict is None
+
+
+def test_a_report_on_spam_that_carries_a_real_notice_counts_against_the_spam(serve):
+    service = serve("--store", "memory")
+    real = [service.submit(copy(1, number)) for number in range(3)][-1]["batch_id"]
+    spam = with_file(
+        copy(1, 0), "a.eml", text=words("pitch", 80), Message_ID="<s@example.com>", From="x@example.com"
+    )
+    unknown = service.post("/v1/reports?kind=spam&reporter=login&forward=false", content=spam).json()
+    batch = service.submit(spam, recipients="alias@example.org")["batch_id"]
+    known = service.post("/v1/reports?kind=spam&reporter=login", content=spam).json()
+    assert (unknown["batch_id"], known["batch_id"], batch != real) == (None, batch, True)
 
 
 def forwarded(raw, style):

@@ -64,7 +64,7 @@ async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBa
         lambda: unless_repeat(stream, wanted.batch_id, author, lambda _: _outlook(service, stream, wanted))
     )
     outlook = foreseen if isinstance(foreseen, Outlook) else Outlook(0, 0, 0, 0, None, 0, [], [_REPEATED])
-    key, made_id = await service.run(lambda: split(stream, wanted, author))
+    key, made_id = await service.run(lambda: split(stream, wanted, author, service.settings))
     made = await _corrected(service, stream, made_id, key)
     return SplitBatch(freed_from=outlook.verdict, outlook=outlook, **made.model_dump())
 

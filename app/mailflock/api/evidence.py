@@ -51,6 +51,7 @@ async def report_mail(
     kind: Kind,
     reporter: Annotated[ReporterName, Query()],
     stream: AnyStream = None,
+    forward: Annotated[bool, Query(description="False if the body is surely the mail itself.")] = True,
 ) -> FiledReport:
     """The body is the mail, or a forward of it. It does not become a member."""
     service = service_of(request)
@@ -61,7 +62,11 @@ async def report_mail(
 
     def file() -> tuple[Filed, str]:
         found = [
-            (each, Finder(each, service.detector.model, settings, reporter).by_mail(raw)) for each in streams
+            (
+                each,
+                Finder(each, service.detector.model, settings, reporter).by_mail(raw, may_be_forward=forward),
+            )
+            for each in streams
         ]
         known = [(each, about) for each, about in found if about]
         for each, about in sorted(known, key=lambda pair: (not pair[1].mail_id, pair[1].is_weak)):

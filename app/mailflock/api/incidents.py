@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
+from mailflock.api.parameters import AnyStream
 from mailflock.errors import InputError
 from mailflock.operations import accounts
 from mailflock.operations.incidents import held_mail, recall
@@ -14,7 +15,15 @@ from mailflock.operations.incidents.incident import incident_of
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.web.access import Admin, Caller
 from mailflock.web.json_body import json_body
-from mailflock.web.locating import author_of, load_batch, locate, service_of, stream_for
+from mailflock.web.locating import (
+    author_of,
+    cover_of,
+    load_batch,
+    locate,
+    service_of,
+    stream_for,
+    streams_for,
+)
 from mailflock.web.openapi import takes
 from mailflock.web.schemas.facts import Cursor, Limit, Listing, from_cursor, moment, to_cursor
 from mailflock.web.schemas.incidents import (
@@ -40,8 +49,8 @@ router = APIRouter(prefix="/v1", tags=["incidents"])
 async def get_incident(request: Request, caller: Admin, batch_id: str) -> IncidentReport:
     """What happened, to whom, and what was done about it."""
     service = service_of(request)
-    stream, loaded = await load_batch(service, batch_id, caller)
-    return await service.run(lambda: IncidentReport.of(incident_of(stream, loaded), stream.name))
+    cover = cover_of(service, batch_id, caller)
+    return await service.run(lambda: IncidentReport.of(incident_of(cover), cover.stream.name))
 
 
 @router.get("/batches/{batch_id}/recipients")
@@ -75,7 +84,7 @@ async def list_recipients(
 async def list_held_mail(
     request: Request,
     caller: Admin,
-    stream: str = DEFAULT_STREAM,
+    stream: AnyStream = None,
     batch_id: Annotated[str | None, Query(description="Only this batch, in its own stream.")] = None,
     user: Annotated[str, Query(description="Only what this account sent.")] = "",
     limit: Limit = 50,
@@ -83,14 +92,13 @@ async def list_held_mail(
 ) -> Listing[HeldMail]:
     """The mail that was held, and not released or deleted since. A page may be short and not be the last."""
     service = service_of(request)
-    found, stored_id = (
-        locate(service, "batch", batch_id, caller)
-        if batch_id
-        else (stream_for(service, stream, caller), None)
-    )
-    page = await service.run(lambda: held_mail.still_held(found, stored_id, limit, from_cursor(cursor)))
+    streams, stored_id = streams_for(service, stream, caller), None
+    if batch_id:
+        own, stored_id = locate(service, "batch", batch_id, caller)
+        streams = [own]
+    page = await service.run(lambda: held_mail.still_held_in(streams, stored_id, limit, from_cursor(cursor)))
     name = accounts.named(user, service.settings) if user else None
-    items = [HeldMail.of(key, held, found.name) for key, held in page.items if name in (None, held.user)]
+    items = [HeldMail.of(*each) for each in page.items if name in (None, each[1].user)]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
 

@@ -98,7 +98,7 @@ class Context:
         return parts[1]
 
     def cover(self, batch_id: bytes) -> Cover:
-        return Cover(self.stream, batch_id, self.streams)
+        return Cover(self.stream, batch_id, self.streams, self.service.detector.model)
 
     def author(self, note: str) -> Author:
         return author_of(self.request, self.caller, note.strip())

@@ -77,6 +77,12 @@ def _best_scoring(mail: Fingerprint, candidates: list[LoadedBatch], model: Model
         reached = (each for each in covered if has_own_content(mail, each, model))
         return next(reached, nearest)
     match = match_with(best)
+    if best.pin and best.pin.is_borrowed:  # What a person said of this stream's own mail comes first.
+        own = (each for each in candidates if each.pin and not each.pin.is_borrowed and each.verdict)
+        judged = (match_with(each) for each in own if each.pinned and each.verdict and not each.verdict.rule)
+        return next(
+            (each for each in judged if (each.pinned_score or 0) > _RIVAL_SHARE * match.score > 0), match
+        )
     if not _is_corrected(best):
         return match
     for rival in (match_with(each) for each in candidates if each is not best and _is_corrected(each)):

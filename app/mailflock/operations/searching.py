@@ -27,6 +27,7 @@ _TERMS_LOOKED_UP = 4
 _END = b"\xff" * 16
 # What comes along when an id or address is copied from a header or a log line.
 _LABEL = re.compile(r"(?:x-mailflock-batch|message-id|subject|from|to|batch|mail)(?::\s*|=)", re.IGNORECASE)
+_PREFIXES = re.compile(r"\A(?>(?:re|fwd?|aw|wg|tr) ?: ?)++", re.IGNORECASE)
 _BRACKETED = re.compile(r"<([^<>\s]+@[^<>\s]+)>")
 _HOST = re.compile(r"h(?:tt|xx)ps?://([^/?#:\s]+)", re.IGNORECASE)
 
@@ -70,7 +71,7 @@ def search(
     fields = [terms.link_to(wanted_in(wanted.link_domain))] if wanted.link_domain.strip() else []
     fields += [terms.recipient(bare(wanted.recipient))] if bare(wanted.recipient) else []
     fields += [terms.sent_by(wanted.user)] if wanted.user else []
-    words = terms.asked_for(text)
+    words = terms.asked_for(_PREFIXES.sub("", text) or text)
     if named := split_id(text):
         streams = [each for each in streams if each.name == named[0]]
         if loaded := next(filter(None, (find_batch(each, named[1]) for each in streams)), None):

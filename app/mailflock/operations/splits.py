@@ -9,6 +9,8 @@ from mailflock.model.marks import most_varied, share_of_marks
 from mailflock.model.model import Model
 from mailflock.operations.preview import CHECKED, next_match, rivals_of, rulings_on
 from mailflock.operations.repeats import unless_repeat
+from mailflock.operations.verdicts import end_if_unfounded
+from mailflock.settings import Settings
 from mailflock.window.batch import MAX_EXEMPLARS, LoadedBatch, empty_batch
 from mailflock.window.edits.splitting import MAX_SPLIT, Sides, SplitStep, members_named, pins_after, splitting
 from mailflock.window.ids import public_id
@@ -47,8 +49,10 @@ class Outlook:
     warnings: list[str]
 
 
-def split(stream: Stream, wanted: Wanted, author: Author) -> tuple[bytes, bytes]:
-    """Returns the correction's key and the new batch's id."""
+def split(
+    stream: Stream, wanted: Wanted, author: Author, settings: Settings | None = None
+) -> tuple[bytes, bytes]:
+    """Returns the correction's key and the new batch's id. `settings` has the rules."""
 
     def planned(source: LoadedBatch) -> SplitStep:
         return splitting(stream, source, _frozen(*_sides(stream, source, wanted)), author)
@@ -57,6 +61,8 @@ def split(stream: Stream, wanted: Wanted, author: Author) -> tuple[bytes, bytes]
         step = unless_repeat(stream, wanted.batch_id, author, planned)
         if isinstance(step, Entry) or stream.commit(step.change):
             break
+    if settings:
+        end_if_unfounded(stream, wanted.batch_id, settings)
     return (step.correction, step.other_batch_id) if isinstance(step, Entry) else (step.key, step.made_id)
 
 

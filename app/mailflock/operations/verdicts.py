@@ -7,12 +7,15 @@ from msgspec.structs import replace
 
 from mailflock.errors import InputError, NotFoundError
 from mailflock.operations.repeats import unless_repeat
+from mailflock.policy.rules import is_still_founded
+from mailflock.settings import Settings
 from mailflock.window import sort_keys
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.edits.pins import pin_for, replacing_pin
 from mailflock.window.member import Action
 from mailflock.window.pin import Pin, Verdict
 from mailflock.window.records import audit
+from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.audit import Author, Event
 from mailflock.window.records.records import Page, entries_under, time_key
 from mailflock.window.stream import Stream
@@ -76,6 +79,18 @@ def lift_expired(stream: Stream, record_age: float) -> bool:
             author = Author("mailflock", "", record_age)
             stream.commit(replacing_pin(loaded, replace(pin, verdict=None, lingers=None), "expired", author))
     return len(due) == _STEP
+
+
+def end_if_unfounded(stream: Stream, batch_id: bytes, settings: Settings) -> None:
+    """A rule's verdict goes with its evidence, as when that is split out or users take their reports back."""
+    for _ in stream.attempts():
+        loaded = batch_named(stream, batch_id)
+        rules = (each for each in settings.rules if loaded.verdict and each.name == loaded.verdict.rule)
+        if not loaded.pin or all(is_still_founded(each, loaded.batch) for each in rules):
+            return
+        author = Author("mailflock", loaded.batch.evidence.in_words(loaded.batch.size), settings.record_age)
+        if stream.commit(replacing_pin(loaded, replace(loaded.pin, verdict=None), "expired", author)):
+            return
 
 
 def with_verdicts(stream: Stream, limit: int, cursor: bytes | None) -> Page[LoadedBatch]:

@@ -24,6 +24,7 @@ def has_totals_for(rule: Rule, batch: Batch) -> bool:
     evidence = batch.evidence
     return (
         evidence.flagged >= (rule.min_flagged or 0)
+        and len(batch.flagged_mailboxes) >= (rule.min_flagged_mailboxes or 0)
         and evidence.traps >= (rule.min_traps or 0)
         and evidence.spam_reports >= (rule.min_spam_reports or 0)
         and batch.size >= max(rule.min_size or 0, 2)
@@ -31,14 +32,19 @@ def has_totals_for(rule: Rule, batch: Batch) -> bool:
     )
 
 
+def is_still_founded(rule: Rule, batch: Batch) -> bool:
+    """For its verdict. Shares are left out, since they fall by themselves while mail is held."""
+    is_contradicted = rule.max_ham_reports is not None and batch.evidence.ham_reports > rule.max_ham_reports
+    return has_totals_for(rule, batch) and not is_contradicted
+
+
 def _applies(rule: Rule, facts: Facts) -> bool:
     batch, evidence, since = facts.batch, facts.batch.evidence, facts.now - rule.within
     return (
-        has_totals_for(rule, batch)
+        is_still_founded(rule, batch)
         and (rule.streams is None or facts.stream in rule.streams)
         and evidence.flagged / batch.size >= (rule.min_flagged_share or 0)
         and evidence.spam_reports / batch.size >= (rule.min_reported_share or 0)
-        and (rule.max_ham_reports is None or evidence.ham_reports <= rule.max_ham_reports)
         and (rule.max_trap_share is None or evidence.traps / batch.size <= rule.max_trap_share)
         and batch.gained_since(since) >= (rule.min_mails or 0)
         and seen_since(batch.recent_senders, since) >= (rule.min_senders or 0)

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, model_vali
 
 from mailflock.settings.core import CoreSettings
 from mailflock.settings.values import Listed, Network, Seconds, Secret, Section, StreamName
-from mailflock.window.batch import COUNTED_MINUTES
+from mailflock.window.batch import COUNTED_MAILBOXES, COUNTED_MINUTES
 from mailflock.window.distinct import RECENT_KEPT
 
 _Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -47,6 +47,7 @@ class Rule(Section):
     min_recipients: _Count | None = None
     min_flagged: _Count | None = None
     min_flagged_share: _Share | None = None
+    min_flagged_mailboxes: _Count | None = Field(None, le=COUNTED_MAILBOXES)
     min_traps: _Count | None = None
     min_spam_reports: _Count | None = None
     min_reported_share: _Share | None = None
@@ -56,7 +57,7 @@ class Rule(Section):
 
     @cached_property
     def asks_for_evidence(self) -> bool:
-        counts = (self.min_flagged, self.min_traps, self.min_spam_reports)
+        counts = (self.min_flagged, self.min_flagged_mailboxes, self.min_traps, self.min_spam_reports)
         return any((*counts, self.min_flagged_share, self.min_reported_share))
 
     @model_validator(mode="after")

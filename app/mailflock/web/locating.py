@@ -4,6 +4,7 @@ import os
 
 from fastapi import HTTPException, Request
 
+from mailflock.errors import InputError
 from mailflock.operations.covering import Cover
 from mailflock.service.service import Service
 from mailflock.web.access import Caller
@@ -55,6 +56,8 @@ async def load_mail(service: Service, mail_id: str, caller: Caller) -> tuple[Str
 def author_of(request: Request, caller: Caller, note: str) -> Author:
     name = f"{caller.name} from {request.client.host}" if request.client else caller.name
     seen = frozenset(request.query_params.get("seen", "").replace(",", " ").split())
+    if "seen" in request.query_params and not seen:
+        raise InputError("`seen` is empty; give the state that you saw, or leave it out")
     asked = (
         caller.name,
         request.method,
@@ -67,4 +70,8 @@ def author_of(request: Request, caller: Caller, note: str) -> Author:
 
 
 def cover_of(service: Service, batch_id: str, caller: Caller) -> Cover:
-    return Cover(*locate(service, "batch", batch_id, caller), streams_for(service, None, caller))
+    return Cover(
+        *locate(service, "batch", batch_id, caller),
+        streams_for(service, None, caller),
+        service.detector.model,
+    )

@@ -13,9 +13,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from mailflock.window import distinct
-from mailflock.window.member import Member
+from mailflock.window.member import Member, mailbox_of
 
-_ITEM = struct.Struct(">BdIIH??")
+_ITEM = struct.Struct(">BdIIH??I")
 
 
 class Rank(IntEnum):
@@ -38,6 +38,8 @@ class Join(NamedTuple):
     recipients: int
     is_flagged: bool
     is_trapped: bool
+    flagged_mailbox: int
+    """Of its first recipient, if it counts as flagged and went to no trap."""
 
     def packed(self) -> bytes:
         return _ITEM.pack(Rank.MAIL, *self)
@@ -48,8 +50,11 @@ def join_of(member: Member) -> Join:
         distinct.hashed(member.sender or member.mail_from),
         distinct.hashed(member.client_address),
     )
-    findings = (each and not member.is_weak for each in (member.is_flagged, member.is_trapped))
-    return Join(member.time, sender, client, len(member.recipients), *findings)
+    is_flagged, is_trapped = (each and not member.is_weak for each in (member.is_flagged, member.is_trapped))
+    mailbox = mailbox_of(member.recipients[0]) if is_flagged and not is_trapped and member.recipients else ""
+    return Join(
+        member.time, sender, client, len(member.recipients), is_flagged, is_trapped, distinct.hashed(mailbox)
+    )
 
 
 def joins_in(backlog: bytes) -> list[Join]:
@@ -57,7 +62,7 @@ def joins_in(backlog: bytes) -> list[Join]:
 
 
 def new_claim(rank: Rank) -> bytes:
-    return _ITEM.pack(rank, time.time(), 0, 0, 0, False, False)
+    return _ITEM.pack(rank, time.time(), 0, 0, 0, False, False, 0)
 
 
 def claims_in(backlog: bytes) -> bytes:

@@ -22,6 +22,7 @@ EARLY_EXEMPLARS = 2
 # With ten, a batch of reworded spam forgets its rarer wordings, which then open a second batch.
 MAX_EXEMPLARS = 20
 COUNTED_MINUTES = 60
+COUNTED_MAILBOXES = 20
 _RATE_MINUTES = 10
 _FADE = math.exp(-1 / _RATE_MINUTES)
 
@@ -68,10 +69,11 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
     """How often it was given another pin: by a verdict, a correction, or their end."""
     subjects: dict[str, int] = {}
     """The commonest among its mails in the window, as `distinct.frequent` counts them."""
+    flagged_mailboxes: distinct.Sample = ()
 
     def joined_by(self, joins: Sequence[Join]) -> "Batch":
         """With one or more mails counted."""
-        times, senders, clients, recipients, flagged, trapped = zip(*joins, strict=True)
+        times, senders, clients, recipients, flagged, trapped, mailboxes = zip(*joins, strict=True)
         last_time, minutes, counts = (
             max(self.last_time, *times),
             [int(at // 60) for at in times],
@@ -92,6 +94,7 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
             recent_senders=distinct.noted(self.recent_senders, zip(senders, minutes, strict=True)),
             recent_clients=distinct.noted(self.recent_clients, zip(clients, minutes, strict=True)),
             evidence=self.evidence.plus(Evidence(sum(flagged), sum(trapped))),
+            flagged_mailboxes=distinct.sampled(self.flagged_mailboxes, mailboxes)[:COUNTED_MAILBOXES],
         )
 
     def counting(self, other: "Batch") -> "Batch":
@@ -109,6 +112,9 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
             recent_senders=distinct.noted(self.recent_senders, other.recent_senders.items()),
             recent_clients=distinct.noted(self.recent_clients, other.recent_clients.items()),
             evidence=self.evidence.plus(other.evidence),
+            flagged_mailboxes=distinct.sampled(self.flagged_mailboxes, other.flagged_mailboxes)[
+                :COUNTED_MAILBOXES
+            ],
             is_overruled=self.is_overruled or other.is_overruled,
         )
 

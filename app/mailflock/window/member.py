@@ -156,7 +156,7 @@ def message_id_in(header: str) -> str:
 def mailbox_of(address: str) -> str:
     """Without the tag after a plus sign, which anyone can vary."""
     name, at, domain = bare(address).lower().partition("@")
-    return (name.partition("+")[0] or name) + at + domain
+    return (name.strip('"').partition("+")[0] or name) + at + domain.rstrip(".")
 
 
 def bare(text: str | None) -> str:

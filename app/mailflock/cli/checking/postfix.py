@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from mailflock.cli.checking.finding import Finding
 from mailflock.cli.neighbours.postfix import seconds_in, setting
-from mailflock.cli.neighbours.running import CommandError
+from mailflock.cli.neighbours.running import CommandError, output_of
 from mailflock.settings import Settings
 from mailflock.settings.milter import milter_address
 
 _ENTRY = re.compile(r"\{[^{}]*\}|[^\s,{}]+")
+_TABLE = re.compile(r"[\w:]+\{(?>[^{}]|\{[^{}]*\})*\}|[^\s,]+")
 _MACROS = {
     "milter_connect_macros": "j",
     "milter_mail_macros": "{auth_authen}",
@@ -47,6 +49,10 @@ def _of_milter(
             "FAIL", f"smtpd_milters does not name mailflock's milter, {settings.milter}; add it last"
         )
         return
+    if not isinstance(address, Path) and address[0] not in ("0.0.0.0", "::"):
+        named = ours[0].rpartition(":")[0].removeprefix("inet:").strip("[]").replace("localhost", "127.0.0.1")
+        if named != address[0].replace("localhost", "127.0.0.1"):
+            yield Finding("FAIL", f"smtpd_milters has {ours[0]}, but the milter listens on {settings.milter}")
     options = dict(each.partition("=")[::2] for each in ours[1:])
     if ours is not milters[-1]:
         yield Finding(
@@ -62,10 +68,22 @@ def _of_milter(
     for name, macro in _MACROS.items():
         if macro not in setting(name).replace(",", " ").split():
             yield Finding("FAIL", f"add {macro} to {name}")
-    if settings.milter_spam_header and not setting("header_checks"):
+    if settings.milter_spam_header and not _is_removed(settings.milter_spam_header):
         yield Finding("FAIL", "a sender can forge milter_spam_header; remove that header with header_checks")
     if setting("smtpd_proxy_filter"):
         yield Finding(
             "warn",
             "milters see no mail before smtpd_proxy_filter; put mailflock after it, and set milter_relays",
         )
+
+
+def _is_removed(header: str) -> bool:
+    """The first table that knows it decides."""
+    for table in _TABLE.findall(setting("header_checks")):
+        with suppress(CommandError):
+            return (
+                output_of(["postmap", "-q", header, table])
+                .upper()
+                .startswith((b"IGNORE", b"STRIP", b"REJECT"))
+            )
+    return False

@@ -9,11 +9,10 @@ import typer
 from mailflock.cli.columns import minute, print_rows
 from mailflock.cli.neighbours import postfix
 from mailflock.cli.options import Config
-from mailflock.cli.remote.client import MOST_AT_ONCE, Client, Limit, Note, StreamName, Url
+from mailflock.cli.remote.client import MOST_AT_ONCE, AnyStream, Client, Limit, Note, Url
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError, NotFoundError
 from mailflock.operations.queue_ids import SAFE_QUEUE_ID
-from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.ids import split_id
 
 # Postfix notes a mail's arrival when it begins, and mailflock when it ends. Short queue ids are used again.
@@ -25,7 +24,7 @@ Account = Annotated[str | None, typer.Option(metavar="USER", help="Only what thi
 def held_mail(
     batch: Annotated[str | None, typer.Argument(metavar="[BATCH]", help="Only this batch.")] = None,
     account: Account = None,
-    stream: StreamName = DEFAULT_STREAM,
+    stream: AnyStream = None,
     limit: Limit = 1000,
     url: Url = None,
     config: Config = None,
@@ -44,12 +43,12 @@ def release(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[BATCH | QUEUE_ID]...", help="What to release.")
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="All held mail of the stream.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="All mail that mailflock held.")] = False,
     account: Account = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete the mail instead, for good.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list it.")] = False,
     note: Note = "",
-    stream: StreamName = DEFAULT_STREAM,
+    stream: AnyStream = None,
     url: Url = None,
     config: Config = None,
 ) -> None:
@@ -78,14 +77,14 @@ def release(
         say(f"Not in this host's hold queue: {len(missing) - len(gone):,}. Run this on the others too.")
 
 
-def _named(client: Client, names: list[str], stream: str, account: str | None) -> Iterator[Any]:
+def _named(client: Client, names: list[str], stream: str | None, account: str | None) -> Iterator[Any]:
     queue_ids = {name.strip().rstrip("!") for name in names if not split_id(name.strip())}
     for batch in filter(split_id, map(str.strip, names)):
         yield from client.items("held", "mails", batch_id=batch, user=account)
     if queue_ids or not names:
         found = list(client.items("held", "mails", stream=stream, user=account))
         if unknown := queue_ids - {each["queue_id"] for each in found}:
-            raise NotFoundError(f"the stream {stream!r} has no held mail with the queue id {min(unknown)!r}")
+            raise NotFoundError(f"no held mail has the queue id {min(unknown)!r}")
         yield from (each for each in found if not names or each["queue_id"] in queue_ids)
 
 

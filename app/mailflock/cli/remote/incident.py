@@ -49,6 +49,10 @@ def incident(
         f"Of the {facts['in_window']:,} in the window:",
         ", ".join(f"{found[name]:,} {name}" for name in _COUNTS),
     )
+    for other in found["related"]:
+        print(
+            f"The same campaign has a report of its own in the stream {other['stream']}: {other['batch_id']}"
+        )
     for name in (name for name in _LISTS if found[name]["distinct"]):
         print(f"\n{name.replace('_', ' ').capitalize()} ({found[name]['distinct']:,})")
         for text, count in list(found[name]["mails"].items())[:_LISTED]:

@@ -7,7 +7,7 @@ import typer
 from mailflock.cli.columns import minute, print_rows
 from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, Expiry, Limit, Note, StreamName, Url
-from mailflock.cli.terminal import counted, inert
+from mailflock.cli.terminal import counted, inert, say
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.member import Action
 
@@ -33,7 +33,10 @@ def give(
     """Give a verdict. It applies to the batch's next mail."""
     names = None if streams is None else streams.replace(",", " ").split()
     body = wanted_verdict(action, note, expires_in) | {"streams": names}
-    show_verdict(batch, Client(config, url).ask("PUT", "batches", batch, "verdict", body=body).json())
+    given = Client(config, url).ask("PUT", "batches", batch, "verdict", body=body).json()
+    show_verdict(batch, given)
+    for name in sorted({*(names or ())} - {*given["streams"]}):
+        say(f"Warning: in the stream {name}, this mail has a verdict of its own, which stays.")
 
 
 @app.command()

@@ -1,7 +1,6 @@
 """A batch's page, and the page on which it is merged into another."""
 
 import time
-from itertools import takewhile
 from typing import Annotated, Any
 
 from fastapi import Query, Response
@@ -65,8 +64,12 @@ async def batch(
             verdict = new_verdict(action, context.author(note), None)
             reach = reach_of(verdict, loaded, stream, model, context.service.settings.margin)
         trail = audit.trail(window, held_under(loaded), _AUDIT_ENTRIES, None)
-        own = (each for each in takewhile(lambda each: each.request.hex() == done, trail.items) if done)
-        happened = next((each for each in own if each.time > time.time() - _NOTICE_SECONDS), None)
+        # A notice is true only while its change is the last that a person made.
+        requested = next((each for each in trail.items if each.request), None)
+        is_news = (
+            requested and requested.request.hex() == done and requested.time > time.time() - _NOTICE_SECONDS
+        )
+        happened = requested if is_news else None
         covered = [each.name for each, _ in context.cover(stored_id).others()] if loaded.verdict else []
         draft = {"action": action, "expires_in": expires_in, "note": note, "streams": streams or []}
         return {
@@ -88,6 +91,7 @@ async def batch(
             "reports": [each for _, each in REPORTS.page(window, stored_id, _REPORTS, None).items],
             "has_held": any(HELD.page(window, each, 1, None).items for each in held_under(loaded)),
             "covered": covered,
+            "related": [(each.name, other) for each, other in context.cover(stored_id).related()],
             "draft": draft if action else _as_it_stands(loaded.verdict, covered),
             "reach": reach,
         }

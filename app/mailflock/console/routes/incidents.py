@@ -47,7 +47,7 @@ async def recipients(context: SignedIn, named: str, cursor: Cursor = None) -> Re
 @router.get("/batches/{named}/incident")
 async def incident(context: SignedIn, named: str) -> Response:
     def facts() -> dict[str, Any]:
-        found = incident_of(context.stream, batch_named(context.stream, context.stored_id("batch", named)))
+        found = incident_of(context.cover(context.stored_id("batch", named)))
         return {
             "loaded": found.loaded,
             "trail": found.trail,

@@ -39,7 +39,7 @@ async def preview_split(context: SignedIn, named: str) -> Response:
 async def split_batch(context: SignedIn, named: str) -> Response:
     form = await form_of(context.request, _Ticked)
     wanted, author = _wanted(context, named, form), context.author(form.note)
-    _, made_id = await context.run(lambda: split(context.stream, wanted, author))
+    _, made_id = await context.run(lambda: split(context.stream, wanted, author, context.service.settings))
     return context.to_batch(made_id, author)
 
 

@@ -17,7 +17,7 @@ from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
 from mailflock.settings import Settings
 from mailflock.window.ids import public_id
-from mailflock.window.member import Member
+from mailflock.window.member import Member, concealed
 from mailflock.window.queries import find_mails
 from mailflock.window.records.aliases import missing
 from mailflock.window.records.pinned_batches import PINS
@@ -47,12 +47,19 @@ class Finder(NamedTuple):
     settings: Settings
     reporter: str
 
-    def by_mail(self, raw: bytes) -> Reported | None:
-        """A forward is often a member itself, as it passed the milter on its way here. That is not meant."""
+    def by_mail(self, raw: bytes, *, may_be_forward: bool = True) -> Reported | None:
+        """Spam may carry a real notice, so a member is itself meant, unless the reporter wrote it."""
         parsed = self._parsed(raw)
-        own, (attached, inline) = self._sight(parsed), forwarded_in(parsed.mail)
-        twin, is_theirs = self._twin(own), parsed.mail.sender == self.reporter
-        if twin and twin.was_to(self.reporter) and not (is_theirs and (attached or inline)):
+        own, (attached, inline) = (
+            self._sight(parsed),
+            forwarded_in(parsed.mail) if may_be_forward else ([], None),
+        )
+        twin = self._twin(own)
+        writers = {name.partition("@")[0] for name in (parsed.mail.sender, twin.user if twin else "")}
+        is_theirs = self.reporter.partition("@")[0] in writers or bool(
+            twin and twin.user == concealed(self.reporter)
+        )
+        if twin and not (is_theirs and (attached or inline)):
             return _as_reported(twin)
         for each in attached:
             with suppress(InputError):
@@ -60,7 +67,7 @@ class Finder(NamedTuple):
                     return found
         if inline and (found := self._by_content(self._sight(self._parsed(inline)))):
             return found
-        return None if attached or inline or (is_theirs and not twin) else self._whole(own)
+        return None if is_theirs and may_be_forward else self._whole(own)
 
     def _parsed(self, raw: bytes) -> Parsed:
         (parsed,) = parse_group([Submission(raw)], max(MAX_MAIL_BYTES, self.settings.max_mail_bytes))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from mailflock.operations.evidence.reported import Reported
+from mailflock.operations.verdicts import end_if_unfounded
 from mailflock.settings import Settings
 from mailflock.store.items import ID_BYTES
 from mailflock.window.edits.reporting import reporting
@@ -34,6 +35,8 @@ def file_report(stream: Stream, about: Reported, kind: Kind, reporter: str, sett
             return Filed("weak" if about.is_weak else "repeated", loaded.batch.id)
         if stream.commit(reporting(loaded, key, earlier, report)):
             break
+    if kind == "ham":
+        end_if_unfounded(stream, loaded.batch.id, settings)
     return Filed("counted", loaded.batch.id)
 
 

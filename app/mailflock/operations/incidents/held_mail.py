@@ -24,6 +24,20 @@ def still_held(
     )
 
 
+def still_held_in(
+    streams: Sequence[Stream], batch_id: bytes | None, limit: int, cursor: bytes | None
+) -> Page[tuple[bytes, Held, str]]:
+    """One stream after another. A cursor starts with the number of its stream."""
+    first, after = (int.from_bytes(cursor[:2]), cursor[2:]) if cursor else (0, None)
+    found: list[tuple[bytes, Held, str]] = []
+    for number, stream in list(enumerate(streams))[first:]:
+        page = still_held(stream, batch_id, limit - len(found), after if number == first else None)
+        found += [(*each, stream.name) for each in page.items]
+        if page.cursor:
+            return Page(found, number.to_bytes(2) + page.cursor)
+    return Page(found, None)
+
+
 def settle(stream: Stream, keys: Sequence[bytes], outcome: Outcome, author: Author) -> int:
     """Returns how many of them were held until now."""
     for _ in stream.attempts():

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from mailflock.operations.covering import Cover
 from mailflock.operations.incidents.fates import GOT_IT, Fate, fates_of
 from mailflock.operations.incidents.recall import recalled_in
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.queries import member_pages
 from mailflock.window.records import audit
+from mailflock.window.records.aliases import batch_named
 from mailflock.window.records.held import held_under
 from mailflock.window.stream import Stream
 
-_AUDIT_ENTRIES = 200
+_AUDIT_ENTRIES, _ACCOUNTS = 200, 20
 
 
 @dataclass(slots=True)
@@ -22,6 +24,8 @@ class Incident:
     loaded: LoadedBatch
     trail: list[audit.Entry]
     recalled_copies: int
+    related: list[tuple[Stream, LoadedBatch]]
+    """The same campaign in other streams."""
     fates: Counter[Fate] = field(default_factory=Counter)
     recipients: Counter[str] = field(default_factory=Counter)
     """Those who got it."""
@@ -33,9 +37,9 @@ class Incident:
     file_hashes: Counter[str] = field(default_factory=Counter)
 
 
-def incident_of(stream: Stream, loaded: LoadedBatch) -> Incident:
-    trail = audit.trail(stream.window, held_under(loaded), _AUDIT_ENTRIES, None).items
-    found = Incident(loaded, trail[::-1], len(recalled_in(stream, loaded.batch.id)))
+def incident_of(cover: Cover) -> Incident:
+    stream, loaded = cover.stream, batch_named(cover.stream, cover.batch_id)
+    found = Incident(loaded, [], len(recalled_in(stream, loaded.batch.id)), cover.related())
     for members in member_pages(stream.window, loaded):
         for member, fate, recalled_from in fates_of(stream.window, loaded, members):
             found.fates[fate] += 1
@@ -47,6 +51,8 @@ def incident_of(stream: Stream, loaded: LoadedBatch) -> Incident:
             _count(found.subjects, [member.subject])
             _count(found.link_domains, member.link_domains)
             _count(found.file_hashes, map(bytes.hex, member.files))
+    ids = [*held_under(loaded), *(audit.trail_id(user) for user, _ in found.accounts.most_common(_ACCOUNTS))]
+    found.trail = audit.trail(stream.window, ids, _AUDIT_ENTRIES, None).items[::-1]
     # Of mail that has left the window, or that an earlier version stored without its domains.
     found.link_domains.update(each for each in loaded.batch.link_domains if each not in found.link_domains)
     return found

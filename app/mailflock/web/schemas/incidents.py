@@ -137,6 +137,9 @@ class IncidentReport(BaseModel):
     subjects: Tally
     link_domains: Tally
     file_hashes: Tally = Field(description="SHA-256.")
+    related: list[BatchFacts] = Field(
+        description="The same campaign in other streams. Each has its own report."
+    )
     audit: list[AuditEntry] = Field(description="The earliest first.")
 
     @classmethod
@@ -154,6 +157,7 @@ class IncidentReport(BaseModel):
             refused=fates["deferred"] + fates["rejected"],
             recalled=fates["recalled"],
             recalled_copies=found.recalled_copies,
+            related=[BatchFacts.of(each, other.name, time.time()) for other, each in found.related],
             audit=[AuditEntry.of(each, stream) for each in found.trail],
             **{name: Tally.of(getattr(found, name)) for name in lists},
         )

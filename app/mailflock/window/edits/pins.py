@@ -8,7 +8,9 @@ from mailflock.store.change import Change
 from mailflock.window.batch import Batch, LoadedBatch
 from mailflock.window.changes import replace_batch
 from mailflock.window.pin import Pin, Verdict
+from mailflock.window.records.aliases import ALIASES
 from mailflock.window.records.audit import Author, Event
+from mailflock.window.records.held import held_under
 from mailflock.window.records.pinned_batches import repinned
 
 
@@ -31,6 +33,19 @@ def replacing_pin(loaded: LoadedBatch, pin: Pin | None, event: Event, author: Au
     replace_batch(change, loaded, repinned(change, batch, loaded.pin, pin))
     if before != after:
         author.sign(change, loaded.batch.id, event, before, after)
+    return change
+
+
+def borrowing(loaded: LoadedBatch, source: LoadedBatch, author: Author) -> Change:
+    """From a batch of another stream. Its id leads here from now on."""
+    pin, lent = loaded.pin or Pin(is_borrowed=True), source.batch.id
+    for group in source.pin.groups if source.pin else ():
+        pin = pin.including(each.without_text() for each in group)
+    is_new = lent not in held_under(loaded)
+    pin = replace(pin, verdict=source.verdict, lingers=None, merged=pin.merged + (lent,) * is_new)
+    change = replacing_pin(loaded, pin, "set", author)
+    if is_new:
+        ALIASES.put(change, lent, loaded.batch.id)
     return change
 
 
