@@ -2,6 +2,7 @@
 
 import sqlite3
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -23,7 +24,8 @@ from mailflock.window.ids import stored_id
 from mailflock.window.records.audit import Author
 
 _WINDOW = 10_000
-_TURNS = 6
+# The stream's common blocks are the last to reach their limit, after about seven turns.
+_TURNS = 10
 # Of each turn's mail, half is a flood that is held. The rest is varied, and reported.
 _CORRECTIONS = 50
 _OPERATOR = Author("benchmark", "", 90 * 86400)
@@ -36,7 +38,7 @@ class Level(NamedTuple):
 
 
 def run(_: Corpus, targets: Targets) -> None:
-    heading("Store", "Full", *(f"Turn {turn}" for turn in range(1, _TURNS + 1)))
+    heading("Store", "Full", *(f"Turn {turn}" for turn in range(2, _TURNS + 1, 2)))
     with tempfile.TemporaryDirectory() as folder, servers.redis_server() as redis:
         file = Path(folder, "window.db")
         found = {
@@ -67,11 +69,11 @@ def _levels(name: str, store: str, measure: Callable[[], Level]) -> list[Level]:
                 file_report(stream, about, "spam", f"user{chance.getrandbits(40)}", settings)
             for key in corrections:
                 withdraw(stream, key, _OPERATOR)
-            batches = list({each.batch_id for each in answers if not each.new_batch})[:_CORRECTIONS]
-            corrections = [confirm(stream, stored_id(each), _OPERATOR) for each in batches]
+            largest = Counter(each.batch_id for each in answers).most_common(_CORRECTIONS)
+            corrections = [confirm(stream, stored_id(each), _OPERATOR) for each, size in largest if size > 1]
             detector.sweep()
             levels.append(measure())
-    row(name, *(f"{each.megabytes:.1f} MB, {each.items:,}" for each in levels))
+    row(name, *(f"{each.megabytes:.1f} MB, {each.items:,}" for each in levels[::2]))
     return levels
 
 

@@ -37,6 +37,8 @@ def keep_within_bounds(stream: Stream, settings: Settings) -> bool:
                     most,
                     kind.name,
                 )
-            reached = kind.drop_earliest(window, excess, stream.dropped_up_to.get(kind.name, b""))
-            stream.dropped_up_to[kind.name], has_more = reached, has_more or bool(reached)
+            start = stream.dropped_up_to.get(kind.name, b"")
+            stream.dropped_up_to[kind.name] = reached = kind.drop_earliest(window, excess, start)
+            # A pass that began midway and reached the end has yet to see the beginning.
+            has_more = has_more or bool(start or reached)
     return has_more

@@ -80,7 +80,8 @@ class Records(Generic[Item]):
 
     def pages(self, window: Window, under: bytes = b"") -> Iterator[list[tuple[bytes, Item]]]:
         page = self.page(window, under, _STEP, None)
-        yield page.items
+        if page.items:
+            yield page.items
         while page.cursor:
             page = self.page(window, under, _STEP, page.cursor)
             yield page.items
