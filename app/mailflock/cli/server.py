@@ -134,6 +134,7 @@ def _worker_app(settings: Settings, milter: socket.socket | None, is_demo: bool)
     app = create_app(worker, lifespan)
     add_console(app, is_demo=is_demo)
     gc.freeze()  # Or each full collection would stall the mails in hand while it walks all that is loaded.
+    gc.set_threshold(5000)  # A group of mails makes more objects than the usual 700, and frees them itself.
     return app
 
 

@@ -5,11 +5,13 @@ import string
 
 from xxhash import xxh3_64_intdigest
 
-_END_OF_HEAD = re.compile(rb"(?:\A|\n)\r?\n")
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
 _WHITE_SPACE = string.whitespace.encode()
 
 
 def body_start(raw: bytes) -> int:
+    if raw.startswith((b"\n", b"\r\n")):
+        return raw.index(b"\n") + 1
     found = _END_OF_HEAD.search(raw)
     return found.end() if found else len(raw)
 

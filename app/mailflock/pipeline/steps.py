@@ -68,7 +68,7 @@ def member_of(reading: Reading, settings: Settings) -> Member:
 
 
 def _domains_of(links: list[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(domain_of, links))))[:MAX_LINK_DOMAINS]
+    return tuple(dict.fromkeys(filter(None, map(domain_of, dict.fromkeys(links)))))[:MAX_LINK_DOMAINS]
 
 
 def place(member: Member, near: Neighbourhood, match: Match | None, margin: float = 0) -> Placement:

@@ -1,6 +1,5 @@
 """What clients post, and how it becomes submissions."""
 
-import binascii
 import ipaddress
 import re
 import string
@@ -8,6 +7,7 @@ from itertools import islice
 from typing import Annotated, Literal, Self
 
 import msgspec
+import pybase64
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -116,7 +116,7 @@ class PostedMail(EnvelopeFields):
             return self.message.encode()
         try:
             digits = (self.message_base64 or "").encode().translate(None, _WHITE_SPACE)
-            return binascii.a2b_base64(digits, strict_mode=True)
+            return pybase64.b64decode(digits, validate=True)
         except ValueError as error:
             raise InputError(f"message_base64 is not base64: {error}") from error
 
