@@ -233,3 +233,13 @@ def test_a_scan_names_a_batch_alike_in_the_terminal_and_in_the_report(tmp_path):
     (tmp_path / "box").write_bytes(mbox(mails))
     assert "Spring sale" in run("scan", "box", "--report", "box.html", cwd=tmp_path).stdout
     assert re.findall("<h1><bdi>(.*?)</bdi>", (tmp_path / "box.html").read_text()) == ["Spring sale"]
+
+
+def test_a_mistyped_address_gets_a_page_in_a_browser_and_a_problem_elsewhere(console):
+    service, as_browser = console(), {"Accept": "text/html"}
+    page = service.get("/nope", headers=as_browser)
+    assert (page.status_code, "no page at this address" in page.text) == (404, True)
+    assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+    assert (
+        service.get("/nope").json()["status"] == service.get("/v1/nope", headers=as_browser).json()["status"]
+    )

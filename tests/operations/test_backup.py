@@ -21,6 +21,7 @@ from mailflock.operations.corrections import merge
 from mailflock.operations.export_file import Line, written
 from mailflock.store.urls import open_store
 from mailflock.window.records.aliases import ALIASES
+from mailflock.window.records.audit import trail
 from mailflock.window.records.models import FILES, models_window
 from mailflock.window.stored import load_batches
 from windows import OPERATOR, check_invariants, stored
@@ -95,6 +96,8 @@ def test_a_verdict_is_restored_to_a_batch_that_is_still_in_the_window(source, ex
     import_(exported)
     joined = source.submit(copy(sample.HELD_TEMPLATE, 9))
     assert (joined.action, joined.batch_size) == ("hold", 5)
+    latest = trail(stream.window, None, 1, None).items[0]
+    assert (latest.event, latest.after.action, latest.note) == ("set", "hold", "restored by an import")
     check_invariants(stream.window, [])
 
 

@@ -17,6 +17,7 @@ from mailflock.operations.export_file import version_in, written
 from mailflock.settings import Settings, load_settings
 from mailflock.store.interface import Store
 from mailflock.store.urls import is_in_memory, open_store
+from mailflock.window.records.audit import Author, local_user
 
 _STANDARD = Path("-")
 StoreUrl = Annotated[str | None, typer.Option(metavar="URL", help="Instead of the store in the settings.")]
@@ -52,7 +53,8 @@ def import_(
         raise InputError(f"nothing was imported from {file}: {getattr(error, 'strerror', error)}") from error
     with _opened(settings, may_create=True) as target:
         streams = backup.streams_of(target, settings)
-        added = sum(backup.add(streams[each.stream], each) for each in records)
+        author = Author(local_user(), "restored by an import", settings.record_age)
+        added = sum(backup.add(streams[each.stream], each, author) for each in records)
         for name in settings.streams:
             backup.conclude(streams[name])
     say(f"Imported {counted(added, 'record', 'records')}; the store had {len(records) - added:,} already.")

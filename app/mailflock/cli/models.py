@@ -12,7 +12,6 @@ from mailflock.cli.columns import print_rows
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import inert, say
 from mailflock.errors import InputError
-from mailflock.model import published
 from mailflock.model.file import load_model, save_model
 from mailflock.settings import Settings, load_settings
 from mailflock.window.records.models import CONFIGURED
@@ -90,7 +89,7 @@ def rollback(
 ) -> None:
     """Switch every worker back to an earlier model."""
     with _opened(load_settings(config, store=store)) as live:
-        chosen = published.roll_back(live.models, number)
+        chosen = live.roll_back(number)
     print(
         f"Workers switch to {f'model {chosen}' if chosen else 'the model in their settings'} within seconds."
     )

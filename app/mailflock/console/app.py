@@ -2,6 +2,7 @@
 
 from fastapi import FastAPI
 
+from mailflock.console.guard import no_such_page
 from mailflock.console.routes import (
     accounts,
     acting,
@@ -37,3 +38,4 @@ def add_console(app: FastAPI, *, is_demo: bool = False) -> None:
     app.state.is_demo = is_demo
     for module in ROUTES:
         app.include_router(module.router)
+    app.add_exception_handler(404, no_such_page)

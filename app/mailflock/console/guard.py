@@ -4,17 +4,18 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from mailflock.console.context import frame, leading_to, root_of
 from mailflock.console.rendering import render
 from mailflock.console.sessions import session_of
 from mailflock.errors import MailflockError
-from mailflock.web.problems import Problem, invalid, problem, problem_of
+from mailflock.web.problems import Problem, invalid, problem, problem_of, respond
 from mailflock.window.ids import split_id
 
 log = logging.getLogger("mailflock")
@@ -62,6 +63,16 @@ class _SessionRoute(_GuardedRoute):
         request.state.session = session = await session_of(request)
         if session and request.query_params.get("s", session.mark) != session.mark:
             raise HTTPException(410, "that page is from an earlier session, so nothing was shown or changed")
+
+
+async def no_such_page(request: Request, error: Exception) -> Response:
+    """A browser that mistypes an address gets a way on, and any other client the API's answer."""
+    found = _problem_for(error)
+    if "text/html" not in request.headers.get("accept", "") or "/v1/" in request.url.path:
+        return respond(found)
+    page = _error_page(request, problem(404, "there is no page at this address"))
+    page.headers.update(_HEADERS)
+    return page
 
 
 def _refuse_other_sites(request: Request) -> None:

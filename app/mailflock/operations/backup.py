@@ -20,7 +20,7 @@ from mailflock.window.edits.importing import PinnedBatch, adding_pin, adding_rec
 from mailflock.window.records.alerting.accounts import AccountVerdict
 from mailflock.window.records.alerting.alerts import Alert
 from mailflock.window.records.alerting.volume import Account
-from mailflock.window.records.audit import Entry
+from mailflock.window.records.audit import Author, Entry
 from mailflock.window.records.common_blocks import CommonBlock
 from mailflock.window.records.corrections import Correction
 from mailflock.window.records.held import Held
@@ -111,11 +111,11 @@ def records_in(file: Iterable[bytes], streams: Iterable[str]) -> list[Record]:
     return records
 
 
-def add(stream: Stream, record: Record) -> bool:
+def add(stream: Stream, record: Record, author: Author) -> bool:
     """False if the store has its own."""
     for _ in stream.attempts():
         if record.kind == "pin":
-            change = adding_pin(stream, record.value)
+            change = adding_pin(stream, record.value, author)
         else:
             change = adding_record(stream, _RECORDS[record.kind], record.key, record.value, record.expires)
         if not change or stream.window.commit(change) is not None:

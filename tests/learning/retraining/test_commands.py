@@ -11,6 +11,7 @@ from mailflock.learning.retraining.live_store import live_store
 from mailflock.model import published
 from mailflock.model.file import DEFAULT_MODEL, load_model, save_model
 from mailflock.operations.corrections import confirm
+from mailflock.window.records.audit import trail
 from mailflock.window.records.models import note_configuration
 from servers import MAILFLOCK, run
 from windows import OPERATOR, stored
@@ -46,8 +47,15 @@ def test_retraining_publishes_from_all_streams_and_can_be_rolled_back(store, ope
     newest = run("models", "list", store=store).stdout.splitlines()[1]
     assert newest.split()[:3] == ["1", "in", "use"]
     assert newest.endswith("retrained on 3 corrections")
-    assert run("models", "rollback", store=store).returncode == 0
+    assert run("models", "rollback", store=store, streams="a,b").returncode == 0
     assert name_now(detector) == "default"
+    for name in "ab":
+        assert [
+            (each.event, each.note) for each in trail(detector.stream(name).window, None, 2, None).items
+        ] == [
+            ("model_changed", "the model in the settings"),
+            ("model_changed", "model 1"),
+        ]
 
 
 def test_too_few_corrections_say_what_is_needed(detector, tmp_path):

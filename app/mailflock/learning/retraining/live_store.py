@@ -1,6 +1,5 @@
 """The service's store, as a command opens it beside the service: only if it exists, and doing it no harm."""
 
-import getpass
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,6 +13,7 @@ from mailflock.model.model import Model
 from mailflock.settings import Settings
 from mailflock.store.interface import Store
 from mailflock.store.urls import is_in_memory, open_store
+from mailflock.window.records.audit import Author, local_user, noting
 from mailflock.window.records.corrections import CORRECTIONS, Correction
 from mailflock.window.records.models import CONFIGURATION, CONFIGURED, ONLY, Configuration, models_window
 from mailflock.window.stored import Window, open_window
@@ -52,11 +52,24 @@ class LiveStore:
         return CONFIGURATION.get(self.models, ONLY)
 
     def corrections(self) -> list[Correction]:
-        names, size = dict.fromkeys(self.settings.streams), self.settings.window_size
-        return [each for name in names for _, each in CORRECTIONS.scan(open_window(self.store, name, size))]
+        return [each for window in self._windows() for _, each in CORRECTIONS.scan(window)]
 
     def publish(self, model: Model, instead_of: published.InUse, note: str) -> int:
-        return published.publish(self.models, model.to_json(), instead_of, _user(), note)
+        return self._audited(published.publish(self.models, model.to_json(), instead_of, local_user(), note))
+
+    def roll_back(self, number: int | None) -> int:
+        return self._audited(published.roll_back(self.models, number))
+
+    def _audited(self, number: int) -> int:
+        """In every stream, and so without the publication's note, which may speak of another."""
+        chosen = f"model {number}" if number else "the model in the settings"
+        for window in self._windows():
+            window.commit(noting(Author(local_user(), chosen, self.settings.record_age), "model_changed"))
+        return number
+
+    def _windows(self) -> list[Window]:
+        names, size = dict.fromkeys(self.settings.streams), self.settings.window_size
+        return [open_window(self.store, name, size) for name in names]
 
 
 @contextmanager
@@ -91,10 +104,3 @@ def _check_redis(url: str, timeout: float) -> None:
     with reporting(str(address)), closing(address.connect(timeout)) as client:
         if not any(client.scan_iter("mailflock:*", count=1000)):
             raise InputError(f"mailflock has never used this database of {address}: {_HINT}")
-
-
-def _user() -> str:
-    try:
-        return os.environ.get("SUDO_USER") or getpass.getuser()
-    except (KeyError, OSError):  # In a container, a user may have no name.
-        return f"user {os.geteuid()}"

@@ -10,6 +10,7 @@ from mailflock.window.batch import Batch, empty_batch
 from mailflock.window.changes import replace_batch
 from mailflock.window.pin import Pin
 from mailflock.window.records.aliases import ALIASES
+from mailflock.window.records.audit import Author, trail
 from mailflock.window.records.common_blocks import CommonBlock, replace_block
 from mailflock.window.records.models import CATALOGUE, ONLY
 from mailflock.window.records.pinned_batches import repinned
@@ -41,7 +42,7 @@ def adding_record(
     return change
 
 
-def adding_pin(stream: Stream, pinned: PinnedBatch) -> Change | None:
+def adding_pin(stream: Stream, pinned: PinnedBatch, author: Author) -> Change | None:
     batch_id, change = pinned.batch.id, Change()
     loaded = next(iter(stream.batches([batch_id])), empty_batch(batch_id))
     batch, own = loaded.batch if loaded.batch.revision else pinned.batch, loaded.pin
@@ -52,6 +53,9 @@ def adding_pin(stream: Stream, pinned: PinnedBatch) -> Change | None:
         return None
     after = repinned(change, batch, own, pinned.pin)
     replace_batch(change, loaded, after if loaded.batch.revision else replace(after, edits=batch.edits))
+    # An empty store gets the export's own entries. One that knows the batch must show why it changed.
+    if pinned.pin.verdict and (loaded.batch.revision or trail(stream.window, [batch_id], 1, None).items):
+        author.sign(change, batch_id, "set", None, pinned.pin.verdict)
     return change
 
 

@@ -1,5 +1,7 @@
 """The audit trail: who said what about which batch."""
 
+import getpass
+import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -34,6 +36,7 @@ Event = Literal[
     "block_added",
     "block_struck",
     "block_removed",
+    "model_changed",
 ]
 
 
@@ -92,6 +95,14 @@ class Author:
         _BY_TIME.put(change, time_key(now) + batch_id + event.encode(), entry, now + self.record_age)
         for each in filter(None, (batch_id, other_batch_id, trail_id(user) if user else b"")):
             _BY_BATCH.put(change, each + time_key(now) + event.encode(), entry, now + self.record_age)
+
+
+def local_user() -> str:
+    """Who runs a command that opens the store itself, and so shows no token."""
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # In a container, a user may have no name.
+        return f"user {os.geteuid()}"
 
 
 def trail_id(user: str) -> bytes:
