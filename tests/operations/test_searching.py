@@ -121,6 +121,9 @@ def test_pages_and_counts_are_right_while_the_window_turns_over(open_detector, m
     batch = batch_named(stream, stored(sent[-1].batch_id))
     monkeypatch.setattr(searching, "_MOST_READ", 8)
     assert found(detector, Search(text.split()[0], batch=batch), limit=3) == wanted
+    monkeypatch.setattr(searching, "_MOST_READ_FOR_START", 4)
+    assert len(search([stream], Search(text[:-1]), 50, None).mails) < len(wanted)
+    assert found(detector, Search(text[:-1])) == wanted
     assert sum(each.mails for each in segments.segments_of(stream.window)) < 100
 
 

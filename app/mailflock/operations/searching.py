@@ -23,6 +23,8 @@ from mailflock.window.stream import Stream
 MAX_CHARS = 1000
 # Of one request. Mail that the index does not have yet is read whole, and so is a small batch.
 _MOST_READ, _MOST_COUNTED, _STEP = 5000, 1000, 250
+# The index cannot tell which words start with a piece, and a second try must not double a miss's time.
+_MOST_READ_FOR_START = 1000
 _TERMS_LOOKED_UP = 4
 _END = b"\xff" * 16
 # What comes along when an id or address is copied from a header or a log line.
@@ -84,8 +86,9 @@ def search(
         sources = [
             _Source(each, query, text, Query(tuple(fields)), batch, has_words=bool(words)) for each in streams
         ]
-        found = _found(sources, limit, cursor or _END, _MOST_COUNTED if counts else 0)
-        if found.total or found.cursor:
+        most_read = _MOST_READ_FOR_START if query.start else _MOST_READ
+        found = _found(sources, limit, cursor or _END, _MOST_COUNTED if counts else 0, most_read)
+        if found.total:
             break
     return found
 
@@ -156,7 +159,7 @@ class _Source:
             below = page.cursor if positions and positions[-1] > above else None
 
 
-def _found(sources: list[_Source], limit: int, before: bytes, counted: int) -> Found:
+def _found(sources: list[_Source], limit: int, before: bytes, counted: int, most_read: int) -> Found:
     by_name, matches, read, from_index = (
         {each.name: each for each in sources},
         list[tuple[str, Member]](),
@@ -164,7 +167,7 @@ def _found(sources: list[_Source], limit: int, before: bytes, counted: int) -> F
         0,
     )
     candidates, last = heapq.merge(*(each.before(before) for each in sources), reverse=True), None
-    while read < _MOST_READ and len(matches) <= max(limit, counted):
+    while read < most_read and len(matches) <= max(limit, counted):
         step = list(islice(candidates, _STEP))
         for name, source in by_name.items():
             members = searchable(

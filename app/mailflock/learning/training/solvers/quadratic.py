@@ -1,4 +1,4 @@
-"""The quadratic programme that the SVMs on sets have in common."""
+"""The quadratic programme that the structural SVMs have in common."""
 
 from typing import Any
 

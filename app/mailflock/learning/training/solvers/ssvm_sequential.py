@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from mailflock.clustering.linkage import Linkage
 from mailflock.clustering.loss import normalised_loss
-from mailflock.errors import InputError
 from mailflock.learning.training.decisions import Decision
+from mailflock.learning.training.solvers.quadratic import minimise
 from mailflock.model.features import Floats
 
 _TOLERANCE = 1e-3
@@ -81,14 +81,5 @@ def solve(constraints: Constraints, c: float, advance: Callable[[], object]) -> 
 def _solve_exactly(constraints: Constraints, c: float) -> NDArray[np.float64]:
     mails, slack_of = np.unique(constraints.mail, return_inverse=True)
     weights, slack = cvxpy.Variable(constraints.differences.shape[1]), cvxpy.Variable(len(mails), nonneg=True)
-    problem = cvxpy.Problem(
-        cvxpy.Minimize(cvxpy.sum_squares(weights) / 2 + c * cvxpy.sum(slack)),
-        [constraints.differences @ weights + slack[slack_of] >= constraints.losses],
-    )
-    try:
-        problem.solve(solver=cvxpy.CLARABEL)
-    except cvxpy.SolverError as error:
-        raise InputError(f"the solver failed on these labels: {error}") from error
-    if weights.value is None:
-        raise InputError(f"the solver failed on these labels: it ended as {problem.status}")
-    return np.asarray(weights.value)
+    margins = constraints.differences @ weights + slack[slack_of] >= constraints.losses
+    return minimise(weights, cvxpy.sum(slack), c, [margins])
