@@ -16,7 +16,7 @@ from mailflock.window.queries import find_mails
 from mailflock.window.records.aliases import find_batch
 from mailflock.window.records.records import entries_under
 from mailflock.window.search import terms
-from mailflock.window.search.segments import Hits, segments_of
+from mailflock.window.search.segments import Hits, Index
 from mailflock.window.search.terms import Query, searchable
 from mailflock.window.stream import Stream
 
@@ -82,9 +82,11 @@ def search(
     queries = [Query((*fields, *words))]
     if len(words) > 1 and (last := text.split()[-1].casefold()) in words[-1]:
         queries.append(Query((*fields, *words[:-1]), last))
+    indexes = {each.name: Index(each.window) for each in streams}
     for query in queries:
         sources = [
-            _Source(each, query, text, Query(tuple(fields)), batch, has_words=bool(words)) for each in streams
+            _Source(name, index, query, text, Query(tuple(fields)), batch, has_words=bool(words))
+            for name, index in indexes.items()
         ]
         most_read = _MOST_READ_FOR_START if query.start else _MOST_READ
         found = _found(sources, limit, cursor or _END, _MOST_COUNTED if counts else 0, most_read)
@@ -98,7 +100,8 @@ class _Source:
 
     def __init__(
         self,
-        stream: Stream,
+        name: str,
+        index: Index,
         query: Query,
         text: str,
         fields: Query,
@@ -106,19 +109,14 @@ class _Source:
         *,
         has_words: bool,
     ) -> None:
-        self.name, self.window, self._query, self._fields, self._batch = (
-            stream.name,
-            stream.window,
-            query,
-            fields,
-            batch,
-        )
+        self.name, self.window = name, index.window
+        self._query, self._fields, self._batch = query, fields, batch
         self._by_id = {sort_keys.position_of(each) for each in self._with_id(text)}
         self._is_only_by_id = bool(text) and not has_words
         is_small = batch and batch.batch.in_window <= _MOST_READ
-        self._segments = segments_of(self.window) if query.terms and not is_small else []
+        self._segments = index.segments if query.terms and not is_small else []
         rarest = sorted(query.terms, key=lambda each: -len(min(each, key=len)))[:_TERMS_LOOKED_UP]
-        self.hits = Hits(self.window, self._segments, rarest) if self._segments else None
+        self.hits = Hits(index, rarest) if self._segments else None
 
     def before(self, position: bytes) -> Iterator[tuple[bytes, str]]:
         parts = [iter(sorted((each for each in self._by_id if each < position), reverse=True))]

@@ -8,6 +8,7 @@ segment for each term. The index only proposes: each mail is read and checked, s
 import time
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -105,48 +106,60 @@ def _append(window: Window, segments: list[Segment], change: Change) -> bool:
     return True
 
 
+class Index:
+    """A stream's index as one search sees it. Each term is read once, however many tries the search makes."""
+
+    def __init__(self, window: Window) -> None:
+        self.window, self.segments = window, segments_of(window)
+        self._read: dict[Term, NDArray[np.bool_]] = {}
+
+    def places_with(self, term: Term) -> NDArray[np.bool_]:
+        """A flag for each place of each segment."""
+        if term not in self._read:
+            found = np.zeros(len(self.segments) * _MOST_MAILS, np.bool_)
+            for each, first in product(term, range(0, len(self.segments), _READ_STEP)):
+                found[self._places(_hashed(each), first)] = True
+            if self.segments:  # The last may have grown since it was listed.
+                found[len(found) - _MOST_MAILS + self.segments[-1].mails :] = False
+            self._read[term] = found
+        return self._read[term]
+
+    def _places(self, hashed: int, first: int) -> NDArray[np.intp]:
+        step = self.segments[first : first + _READ_STEP]
+        stored = self.window.records([each.key(hashed % _BUCKETS) for each in step])
+        items = np.frombuffer(b"".join(stored), _ITEM)
+        at = np.flatnonzero(items >> _PLACE_BITS == hashed >> _PLACE_BITS)
+        ends = np.cumsum([0, *map(len, stored)]) // _ITEM.itemsize
+        starts = np.arange(first, first + len(step), dtype=np.intp) * _MOST_MAILS
+        return np.repeat(starts, np.diff(np.searchsorted(at, ends))) + (items[at] & (_MOST_MAILS - 1))
+
+
 class Hits:
     """The mails that the index proposes."""
 
-    def __init__(self, window: Window, segments: Sequence[Segment], terms: Sequence[Term]) -> None:
-        self._window, self._segments = window, segments
-        self._found = np.flatnonzero(reduce(np.logical_and, map(self._with, terms)))
+    def __init__(self, index: Index, terms: Sequence[Term]) -> None:
+        self._window, self._segments = index.window, index.segments
+        self._found = np.flatnonzero(reduce(np.logical_and, map(index.places_with, terms)))
 
     def __len__(self) -> int:
         return len(self._found)
 
     def before(self, position: bytes) -> Iterator[bytes]:
         """Their positions, the latest first."""
-        segments, of_segment = self._segments, self._found >> _PLACE_BITS
-        wanted = [
-            at for at in np.unique(of_segment)[::-1].tolist() if not at or segments[at - 1].last < position
-        ]
+        segments = self._segments
+        bounds = np.searchsorted(self._found, np.arange(len(segments) + 1) * _MOST_MAILS)
+        filled = np.flatnonzero(np.diff(bounds))[::-1].tolist()
+        wanted = [at for at in filled if not at or segments[at - 1].last < position]
         for start in range(0, len(wanted), 10):
             step = wanted[start : start + 10]
             for at, mails in zip(
                 step, self._window.records([segments[at].key(_MAILS) for at in step]), strict=True
             ):
-                first, end = np.searchsorted(of_segment, [at, at + 1])
-                starts = (self._found[first:end][::-1] % _MOST_MAILS * _POSITION_BYTES).tolist()
+                places = self._found[bounds[at] : bounds[at + 1]] % _MOST_MAILS
+                starts = (places[::-1] * _POSITION_BYTES).tolist()
                 yield from (
                     each for at in starts if b"" < (each := mails[at : at + _POSITION_BYTES]) < position
                 )
-
-    def _with(self, term: Term) -> NDArray[np.bool_]:
-        segments = self._segments
-        found = np.zeros((len(segments), _MOST_MAILS), np.bool_)
-        for hashed in map(_hashed, term):
-            for start in range(0, len(segments), _READ_STEP):
-                stored = self._window.records(
-                    [each.key(hashed % _BUCKETS) for each in segments[start : start + _READ_STEP]]
-                )
-                items = np.frombuffer(b"".join(stored), _ITEM)
-                ends = np.cumsum([len(each) // _ITEM.itemsize for each in stored])
-                at = np.flatnonzero(items >> _PLACE_BITS == hashed >> _PLACE_BITS)
-                found[start + np.searchsorted(ends, at, "right"), items[at] % _MOST_MAILS] = True
-        if segments:  # The last may have grown since it was listed.
-            found[-1, segments[-1].mails :] = False
-        return found.ravel()
 
 
 def _hashed(term: str) -> int:
