@@ -53,6 +53,9 @@ def _fill(stores: Sequence[str], mails: Sequence[bytes]) -> None:
             for detector in detectors:
                 if outage := outage_in(list(detector.pipeline.admit(entrants, DEFAULT_STREAM))):
                     raise outage
+        # A running service indexes mail for search as it comes, so it has no such backlog.
+        for detector in detectors:
+            detector.sweep()
 
 
 def _submissions(mails: Sequence[bytes]) -> Iterator[Submission]:
