@@ -201,7 +201,6 @@ def test_mail_that_was_held_long_is_queued_anew_and_other_mail_is_left_alone(sit
         main.write_text(before)
         os.utime(main, (0, 0))
     assert ("1 mail released" in said, "1 mail has left the hold queue" in said) == (True, True)
-    site.postfix.run("postkick", "public", "pickup", "W")
     wait_for(lambda: site.dovecot.mails(USERS[3]))
     assert f"orig_id={old}" in site.postfix.log
     assert (smtp.on_hold(site.postfix), site.dovecot.mails(USERS[4])) == (set(), [])

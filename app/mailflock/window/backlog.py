@@ -26,7 +26,8 @@ class Rank(IntEnum):
     OPERATOR = 2
 
 
-_CLAIM_SECONDS = {Rank.SWEEP: 0.2, Rank.OPERATOR: 2.0}
+# A claim ends with its writer's commit, and must outlast the try. Under a flood, a split's takes seconds.
+_CLAIM_SECONDS = {Rank.SWEEP: 0.2, Rank.OPERATOR: 10.0}
 
 
 class Join(NamedTuple):

@@ -39,7 +39,7 @@ smtp_dns_support_level = disabled
 in_flow_delay = 0
 """
 _SERVICES = """\
-pickup unix n - n 60 1 pickup
+pickup unix n - n 1 1 pickup
 cleanup unix n - n - 0 cleanup
 qmgr unix n - n 300 1 qmgr
 rewrite unix - - n - - trivial-rewrite
