@@ -1,7 +1,11 @@
 """The command line. Each command imports what only it needs when it runs, so that all start quickly."""
 
+import gc
 import os
 
 # Before numpy loads. Its products here are so small that more threads only spin, and on a busy machine
 # they make training many times slower.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Loading modules and reading mail make many objects and few cycles. At the usual 700, looking for those
+# takes a fifth of the time to start.
+gc.set_threshold(50_000)

@@ -1,6 +1,5 @@
 """`mailflock scan`."""
 
-import gc
 import os
 import sys
 from collections import Counter
@@ -58,8 +57,6 @@ def scan(
     if report:
         _check_report_file(report)
     scanning = Scan(settings, for_report=report is not None)
-    # The window is a great many objects and no garbage, so looking for cycles often would be waste.
-    gc.set_threshold(50_000)
     tally: Counter[str | None] = Counter()
     # Rows that scroll by on the terminal show the progress themselves.
     with (
