@@ -17,7 +17,7 @@ _NOBODY = 65534
 _RSPAMD = """
 options {{
   filters = "";
-  url_tld = "/usr/share/rspamd/effective_tld_names.dat";
+  url_tld = "{folder}/domains";
   control_socket = "{folder}/control mode=0600";
   pidfile = "{folder}/pid";
   hs_cache_dir = "{folder}";
@@ -100,6 +100,8 @@ def rspamd(folder, port, redis_port, plug_in=None):
         local = (DEPLOY / "rspamd/rspamd.conf.local").read_text()
         settings += local.replace('# token = "your submit token"', f'token = "{plug_in}"')
     (folder / "rspamd.conf").write_text(settings)
+    # rspamd takes twenty seconds to compile the whole list of top-level domains.
+    (folder / "domains").write_text("com\norg\nexample\n")
     (folder / "score.lua").write_text(_SCORE)
     variables = [f"--var={name}={folder}" for name in ("RUNDIR", "DBDIR", "LOGDIR", "LOCAL_CONFDIR")]
     with running(["rspamd", "--no-fork", "--insecure", f"--config={folder}/rspamd.conf", *variables], port):
