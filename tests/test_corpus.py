@@ -51,9 +51,8 @@ def test_the_index_loses_next_to_nothing_against_comparing_all_pairs(labelled, b
 
 def test_the_service_finds_the_same_batches_as_a_scan(labelled, batches, serve, store):
     service = serve("--store", store)
-    paths = labelled.paths("dev-trec")[:1000]
-    posted = [service.submit(Path(path).read_bytes())["batch_id"] for path in paths]
-    assert partition(posted) == partition(batches[: len(paths)])
+    posted = [service.submit(Path(path).read_bytes())["batch_id"] for path in labelled.paths("dev-trec")]
+    assert partition(posted) == partition(batches)
 
 
 def test_peoples_replies_stay_apart_also_behind_a_gateway(labelled, tmp_path):
