@@ -7,7 +7,7 @@ segment for each term. The index only proposes: each mail is read and checked, s
 
 import time
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -110,8 +110,12 @@ class Index:
     """A stream's index as one search sees it. Each term is read once, however many tries the search makes."""
 
     def __init__(self, window: Window) -> None:
-        self.window, self.segments = window, segments_of(window)
+        self.window = window
         self._read: dict[Term, NDArray[np.bool_]] = {}
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return segments_of(self.window)
 
     def places_with(self, term: Term) -> NDArray[np.bool_]:
         """A flag for each place of each segment."""
