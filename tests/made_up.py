@@ -6,11 +6,11 @@ from email.message import EmailMessage
 
 from PIL import Image
 
-from mailflock.fingerprint.fingerprint import fingerprint_of
-from mailflock.fingerprint.sifting import LeftOut
-from mailflock.mail.content import own_content
-from mailflock.mail.parse import parse_mail
-from mailflock.pipeline.contents import all_in
+from mailflock.reading.content import own_content
+from mailflock.reading.contents import all_in
+from mailflock.reading.fingerprint import fingerprint_of
+from mailflock.reading.mime.parse import parse_mail
+from mailflock.reading.sifting import LeftOut
 
 
 def words(seed, count):

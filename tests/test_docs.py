@@ -6,8 +6,8 @@ import pytest
 
 import settings_reference
 from mailflock import Settings
-from mailflock.api.app import create_app
-from mailflock.service.worker import Worker
+from mailflock.server.api.app import create_app
+from mailflock.server.worker import Worker
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]

@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from mailflock.errors import InputError as InputError
     from mailflock.errors import MailflockError as MailflockError
     from mailflock.errors import StoreError as StoreError
-    from mailflock.mail.envelope import Envelope as Envelope
     from mailflock.pipeline.assignment import Assignment as Assignment
+    from mailflock.reading.envelope import Envelope as Envelope
     from mailflock.scanning.scan import ScannedMail as ScannedMail
     from mailflock.scanning.scan import scan as scan
     from mailflock.settings import Settings as Settings
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "Assignment": "pipeline.assignment",
     "Detector": "detector",
-    "Envelope": "mail.envelope",
+    "Envelope": "reading.envelope",
     "InputError": "errors",
     "MailflockError": "errors",
     "ScannedMail": "scanning.scan",

@@ -6,14 +6,14 @@ from datetime import datetime
 from typing import Self
 
 from mailflock.errors import MailflockError
-from mailflock.mail.envelope import Envelope
-from mailflock.model.file import load_model
-from mailflock.model.published import model_in_use
+from mailflock.features.models.files import load_model
+from mailflock.features.models.published import model_in_use
 from mailflock.operations.upkeep.conforming import conforming
 from mailflock.operations.upkeep.expiry import expire_some
 from mailflock.pipeline.assignment import Assignment
 from mailflock.pipeline.pipeline import Pipeline
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.envelope import Envelope
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.store.interface import Store
 from mailflock.store.urls import open_store

@@ -3,7 +3,7 @@
 from benchmarks import hashes, rspamd
 from benchmarks.corpus import DEV_STREAMS, Corpus, decoded_by_reference, scanned
 from benchmarks.targets import Targets, heading, row
-from mailflock.clustering.accuracy import Accuracy
+from mailflock.engine.clustering.accuracy import Accuracy
 
 _IN_TREC_LONG = "dev-trec, as the end of trec-long"
 # B³ F1, the share caught, and the number of personal mails joined.

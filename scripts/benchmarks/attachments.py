@@ -11,7 +11,7 @@ from benchmarks.clients import Route
 from benchmarks.corpus import Corpus
 from benchmarks.hostile_mails import HOSTILE_FILES
 from benchmarks.targets import Targets, heading, row
-from mailflock.mail.limits import MAX_MAIL_BYTES, MAX_SANDBOX_BYTES
+from mailflock.reading.limits import MAX_MAIL_BYTES, MAX_SANDBOX_BYTES
 
 _POSTS = 100
 _TEXT = "Please pay the sum below within thirty days of the date of this invoice. " * 25

@@ -17,8 +17,8 @@ from benchmarks.targets import Targets, heading, row
 from mailflock import Detector, InputError, Settings
 from mailflock.pipeline.admission import Entrant
 from mailflock.pipeline.pipeline import outage_in
-from mailflock.pipeline.reading import read_in_groups
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.reading import read_in_groups
 from mailflock.settings import DEFAULT_STREAM
 
 _REQUESTS = 9

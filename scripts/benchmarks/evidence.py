@@ -14,10 +14,10 @@ from benchmarks.corpus import Corpus
 from benchmarks.gateways import GATEWAYS, passed
 from benchmarks.targets import Targets, heading, row
 from mailflock import Detector, Envelope, Settings
-from mailflock.mail.html import read_html
-from mailflock.mail.parse import parse_mail
 from mailflock.operations.evidence.reported import Finder, by_id
 from mailflock.operations.evidence.reports import file_report
+from mailflock.reading.html import read_html
+from mailflock.reading.mime.parse import parse_mail
 from mailflock.window.ids import stored_id
 
 _LEAST_STOPPED = {"dev-trec": 0.47, "dev-list-2022": 0.77}

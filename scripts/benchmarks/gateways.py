@@ -8,9 +8,9 @@ from email.errors import MessageError
 from benchmarks.corpus import DEV_STREAMS, Corpus
 from benchmarks.targets import Targets, heading, row
 from mailflock import Assignment, Detector, Settings
+from mailflock.learning.synthetic.gateway import Gateway
 from mailflock.operations.verdicts import give, new_verdict
 from mailflock.pipeline.submission import Submission
-from mailflock.synthetic.gateway import Gateway
 from mailflock.window.ids import split_id
 from mailflock.window.records.audit import Author
 

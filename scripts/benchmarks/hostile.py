@@ -11,7 +11,7 @@ from benchmarks import servers
 from benchmarks.corpus import Corpus
 from benchmarks.hostile_mails import HOSTILE, HOSTILE_JSON
 from benchmarks.targets import Targets, heading, row
-from mailflock.mail.limits import MAX_MAIL_BYTES, MAX_TEXT_BYTES
+from mailflock.reading.limits import MAX_MAIL_BYTES, MAX_TEXT_BYTES
 
 MEMORY_CAP = 2**30
 _MOST_SECONDS = 1

@@ -5,12 +5,12 @@ from itertools import islice
 from random import Random
 
 from mailflock import Detector, Envelope
+from mailflock.learning.synthetic import people, templates
+from mailflock.learning.synthetic.demo.campaigns import CAMPAIGNS
+from mailflock.learning.synthetic.language import SCRIPTS, Language, filled
+from mailflock.learning.synthetic.mailer import Draft, Mailer
 from mailflock.pipeline.assignment import Assignment
 from mailflock.pipeline.submission import Submission
-from mailflock.synthetic import people, templates
-from mailflock.synthetic.demo.campaigns import CAMPAIGNS
-from mailflock.synthetic.language import SCRIPTS, Language, filled
-from mailflock.synthetic.mailer import Draft, Mailer
 
 _FOOTER_WORDS = 60
 

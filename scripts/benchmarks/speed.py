@@ -21,7 +21,7 @@ from benchmarks.clients import CLIENTS, Route, in_bulk
 from benchmarks.corpus import Corpus
 from benchmarks.servers import Redis, Server
 from benchmarks.targets import Targets, heading, row
-from mailflock.synthetic.mailer import Draft, Mailer
+from mailflock.learning.synthetic.mailer import Draft, Mailer
 
 _STREAMS = ("dev-trec", "dev-list-2022")
 _ROUNDS = 5

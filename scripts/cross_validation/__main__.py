@@ -12,13 +12,13 @@ import typer
 
 from cross_validation.folds import FOLDS, FoldedStream, held_out_accuracy
 from cross_validation.views import GROUPS, without
+from mailflock.engine.model import Model
 from mailflock.errors import InputError
 from mailflock.learning.labelled.labels import Label, MailFolder, read_labels
 from mailflock.learning.labelled.streams import LabelledStream, read_stream
+from mailflock.learning.synthetic.traffic import write_stream
 from mailflock.learning.training.options import Method, Options
 from mailflock.learning.training.trainer import examples_in, model_from
-from mailflock.model.model import Model
-from mailflock.synthetic.traffic import write_stream
 
 
 def main(

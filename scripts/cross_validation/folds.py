@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from xxhash import xxh3_64_intdigest
 
-from mailflock.clustering.accuracy import Accuracy, Truth, accuracy
+from mailflock.engine.clustering.accuracy import Accuracy, Truth, accuracy
+from mailflock.engine.model import Model
 from mailflock.learning.evaluation.decoders import decode_indexed
 from mailflock.learning.labelled.streams import LabelledStream
-from mailflock.model.model import Model
 
 FOLDS = 3
 

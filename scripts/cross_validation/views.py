@@ -5,8 +5,8 @@ Training again without them would take several times as long, and would show a s
 
 from dataclasses import replace
 
-from mailflock.fingerprint.layout import SPANS
 from mailflock.learning.labelled.streams import LabelledMail, LabelledStream
+from mailflock.reading.layout import SPANS
 
 # Views that say much the same stand in for one another, so they are hidden together.
 GROUPS = {

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mailflock.clustering.agglomerative import build_tree
-from mailflock.clustering.purity import dendrogram_purity
+from mailflock.engine.clustering.agglomerative import build_tree
+from mailflock.engine.clustering.purity import dendrogram_purity
 from mailflock.errors import InputError
 from mailflock.learning.training.options import ExpLinkLoss
 from mailflock.learning.training.solvers import explink

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mailflock.clustering.agglomerative import build_tree, cut_tree
-from mailflock.clustering.greedy import decode_greedily
-from mailflock.clustering.linkage import Linkage
-from mailflock.clustering.lp import decode_by_lp
-from mailflock.clustering.sequential import decode_sequentially
+from mailflock.engine.clustering.agglomerative import build_tree, cut_tree
+from mailflock.engine.clustering.greedy import decode_greedily
+from mailflock.engine.clustering.linkage import Linkage
+from mailflock.engine.clustering.lp import decode_by_lp
+from mailflock.engine.clustering.sequential import decode_sequentially
 from mailflock.learning.training.methods import Fit
 from mailflock.learning.training.options import ExpLinkLoss
 from mailflock.learning.training.progress import unseen

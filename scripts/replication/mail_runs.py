@@ -5,7 +5,7 @@ from time import process_time
 
 import numpy as np
 
-from mailflock.clustering.loss import normalised_set_loss
+from mailflock.engine.clustering.loss import normalised_set_loss
 from mailflock.learning.training.methods import Fit
 from mailflock.learning.training.options import Options
 from mailflock.learning.training.sampling import labelled_set

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from mailflock.engine.features import FEATURES
+from mailflock.engine.model import FeatureMap
 from mailflock.errors import InputError
 from mailflock.learning.labelled.labels import MailFolder, read_labels
 from mailflock.learning.labelled.streams import LabelledStream, inverse_document_frequencies, read_stream
 from mailflock.learning.training.progress import unseen
 from mailflock.learning.training.sampling import labelled_set
 from mailflock.learning.training.solvers.sets import LabelledSet
-from mailflock.model.features import FEATURES
-from mailflock.model.model import FeatureMap
 
 SET_SIZE = 100
 _TRAINING_SETS = 9

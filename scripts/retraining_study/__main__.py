@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from mailflock.errors import InputError
+from mailflock.features.models.files import load_model
 from mailflock.learning.retraining.comparison import Comparison
 from mailflock.learning.retraining.regression_set import SHIPPED, RegressionSet
-from mailflock.model.file import load_model
 from replication.page import filled, table
 from retraining_study.close_calls import regression_set
 from retraining_study.streams import LISTS, ROOT, TREC, Streams

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from xxhash import xxh3_64_intdigest
 
+from mailflock.engine.model import Model
 from mailflock.learning.labelled.streams import LabelledStream
 from mailflock.learning.retraining.examples import Example
 from mailflock.learning.retraining.lessons import examples_in
 from mailflock.learning.retraining.regression_set import RegressionSet
 from mailflock.learning.training.decisions import decisions_in
-from mailflock.model.model import Model
 
 # Of each stream, for each half and each of the two answers.
 _CLOSEST = 120

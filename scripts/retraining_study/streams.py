@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mailflock.engine.model import Model
 from mailflock.learning.labelled.labels import MailFolder, read_labels
 from mailflock.learning.labelled.streams import LabelledStream, read_stream
 from mailflock.learning.retraining.regression_set import RegressionSet
+from mailflock.learning.synthetic.traffic import write_stream
 from mailflock.learning.training.options import Options
 from mailflock.learning.training.progress import unseen
 from mailflock.learning.training.trainer import train
-from mailflock.model.model import Model
-from mailflock.synthetic.traffic import write_stream
 from retraining_study.close_calls import regression_set
 
 ROOT = Path(__file__).parents[2]

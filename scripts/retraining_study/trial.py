@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from mailflock.clustering.accuracy import Truth, accuracy
+from mailflock.engine.clustering.accuracy import Truth, accuracy
+from mailflock.engine.model import Model
 from mailflock.learning.evaluation.replay import replay
 from mailflock.learning.labelled.streams import LabelledStream
 from mailflock.learning.retraining.candidate import Candidate, retrained
 from mailflock.learning.retraining.fitting import Pull, fitted
 from mailflock.learning.retraining.lessons import from_corrections
 from mailflock.learning.retraining.regression_set import RegressionSet
-from mailflock.model.model import Model
 from mailflock.store.items import ID_BYTES
 from mailflock.store.memory import MemoryWindow
 from mailflock.window.member import Member

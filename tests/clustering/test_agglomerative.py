@@ -5,8 +5,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from made_up import partition
-from mailflock.clustering.agglomerative import build_tree, cut_tree
-from mailflock.clustering.purity import dendrogram_purity
+from mailflock.engine.clustering.agglomerative import build_tree, cut_tree
+from mailflock.engine.clustering.purity import dendrogram_purity
 from planted import noisy_similarity
 
 TRUTH = np.arange(40) % 6

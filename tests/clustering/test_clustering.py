@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailflock.clustering.accuracy import Truth, accuracy
-from mailflock.clustering.linkage import Linkage
-from mailflock.clustering.loss import normalised_loss
-from mailflock.clustering.sequential import decode_sequentially
+from mailflock.engine.clustering.accuracy import Truth, accuracy
+from mailflock.engine.clustering.linkage import Linkage
+from mailflock.engine.clustering.loss import normalised_loss
+from mailflock.engine.clustering.sequential import decode_sequentially
 
 
 @given(st.integers(0, 10**6), st.integers(1, 25))

@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import linprog
 
 from made_up import partition
-from mailflock.clustering.agglomerative import build_tree, cut_tree
-from mailflock.clustering.greedy import decode_greedily
-from mailflock.clustering.lp import decode_by_lp, relaxed_optimum
+from mailflock.engine.clustering.agglomerative import build_tree, cut_tree
+from mailflock.engine.clustering.greedy import decode_greedily
+from mailflock.engine.clustering.lp import decode_by_lp, relaxed_optimum
 from planted import noisy_similarity, partitions
 
 DECODERS = [decode_greedily, decode_by_lp, lambda similarity: cut_tree(build_tree(similarity, 0))]

@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from mailflock.clustering.loss import normalised_pair_costs, normalised_set_loss, rand_loss
+from mailflock.engine.clustering.loss import normalised_pair_costs, normalised_set_loss, rand_loss
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -9,8 +9,8 @@ import json
 from pathlib import Path
 
 from made_up import fingerprints
-from mailflock.fingerprint.layout import SPANS
-from mailflock.model.file import load_model
+from mailflock.features.models.files import load_model
+from mailflock.reading.layout import SPANS
 
 VALUES = Path(__file__).with_name("golden.json")
 _CASES = Path(__file__).parents[1] / "cases"

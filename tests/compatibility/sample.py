@@ -6,18 +6,18 @@ import msgspec
 
 from made_up import copy, note
 from mailflock import Envelope, Settings
-from mailflock.model import published
-from mailflock.model.file import load_model
+from mailflock.features.models import published
+from mailflock.features.models.files import load_model
 from mailflock.operations import queue_ids, verdicts
 from mailflock.operations.corrections import confirm, merge
 from mailflock.operations.explaining.template import template_of
 from mailflock.operations.incidents.alerts import standing_of
 from mailflock.operations.splits import Wanted, split
-from mailflock.service.alert_facts import AlertFacts
+from mailflock.server.alert_facts import AlertFacts
+from mailflock.server.web.schemas.corrections import CorrectionFacts
+from mailflock.server.web.schemas.facts import BatchFacts, MailFacts
+from mailflock.server.web.schemas.verdicts import AuditEntry
 from mailflock.store.urls import open_store
-from mailflock.web.schemas.corrections import CorrectionFacts
-from mailflock.web.schemas.facts import BatchFacts, MailFacts
-from mailflock.web.schemas.verdicts import AuditEntry
 from mailflock.window import queries, sort_keys
 from mailflock.window.records import audit
 from mailflock.window.records.alerting.alerts import ALERTS

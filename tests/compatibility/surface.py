@@ -20,14 +20,14 @@ from prometheus_client.parser import text_string_to_metric_families
 import mailflock
 from made_up import copy
 from mailflock import Assignment, Detector, Envelope, Settings
-from mailflock.api.app import create_app
 from mailflock.cli.main import app as command_line
-from mailflock.milter import outcome, report
-from mailflock.milter.codec.own_headers import BATCH_HEADER
 from mailflock.operations import verdicts
-from mailflock.service import metrics
-from mailflock.service.service import Service
-from mailflock.service.worker import Worker
+from mailflock.server import metrics
+from mailflock.server.api.app import create_app
+from mailflock.server.milter import outcome, report
+from mailflock.server.milter.codec.own_headers import BATCH_HEADER
+from mailflock.server.service import Service
+from mailflock.server.worker import Worker
 from windows import OPERATOR, stored
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")

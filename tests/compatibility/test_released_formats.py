@@ -11,7 +11,7 @@ from compatibility import sample
 from made_up import copy, fingerprint
 from mailflock import Detector
 from mailflock.cli.backup import import_
-from mailflock.model import published
+from mailflock.features.models import published
 from mailflock.store.interface import FORMAT_VERSION
 from mailflock.store.urls import open_store
 from mailflock.window.records.models import models_window

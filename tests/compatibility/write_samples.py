@@ -15,8 +15,8 @@ from compatibility import sample
 from made_up import copy, fingerprint
 from mailflock import Detector
 from mailflock.cli.backup import export
-from mailflock.model import published
-from mailflock.model.file import DEFAULT_MODEL
+from mailflock.features.models import published
+from mailflock.features.models.files import DEFAULT_MODEL
 from mailflock.store.interface import FORMAT_VERSION
 from mailflock.store.urls import open_store
 from mailflock.window.records.models import models_window

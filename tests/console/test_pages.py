@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from made_up import copy, mbox, note
-from mailflock.model.file import DEFAULT_MODEL
+from mailflock.features.models.files import DEFAULT_MODEL
 from servers import run, wait_for
 
 SUBJECTS = {1: "Spring sale", 2: "Your invoice"}

@@ -5,7 +5,7 @@ import re
 from made_up import copy
 from mailflock import Settings
 from mailflock.console import app as console_app
-from mailflock.web.guesses import Guesses
+from mailflock.server.web.guesses import Guesses
 
 
 def console_routes():

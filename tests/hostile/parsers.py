@@ -13,25 +13,25 @@ from attached import KINDS
 from benchmarks.hostile_mails import HOSTILE
 from made_up import copy, fingerprint, mail, mbox, note, picture
 from mailflock import Settings
-from mailflock.api.submitting.posted_files import from_bulk, timed_by_headers
 from mailflock.errors import InputError
-from mailflock.fingerprint.layout import FINGERPRINT_BYTES
 from mailflock.learning.labelled.label_table import table_rows
-from mailflock.mail.attachments.kinds import kind_of
-from mailflock.mail.attachments.opened import Opened, together
-from mailflock.mail.attachments.readers import reader_for
-from mailflock.mail.limits import MAX_NESTING, MAX_PARTS
-from mailflock.mail.mail import Attachment
-from mailflock.mail.mailboxes.mbox import has_several_mails, split_mbox
-from mailflock.mail.mime.headers import split_head
-from mailflock.mail.parse import parse_mail
-from mailflock.milter.codec.packets import ProtocolError
-from mailflock.milter.codec.state import Content, Conversation
 from mailflock.operations.explaining.template import pieces_of
-from mailflock.pipeline.reading import Reading
 from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
-from mailflock.policy.authentication import is_vouched_for
+from mailflock.reading.attachments.kinds import kind_of
+from mailflock.reading.attachments.opened import Opened, together
+from mailflock.reading.attachments.readers import reader_for
+from mailflock.reading.authentication import is_vouched_for
+from mailflock.reading.layout import FINGERPRINT_BYTES
+from mailflock.reading.limits import MAX_NESTING, MAX_PARTS
+from mailflock.reading.mail import Attachment
+from mailflock.reading.mailboxes.mbox import has_several_mails, split_mbox
+from mailflock.reading.mime.headers import split_head
+from mailflock.reading.mime.parse import parse_mail
+from mailflock.reading.reading import Reading
+from mailflock.server.api.submitting.posted_files import from_bulk, timed_by_headers
+from mailflock.server.milter.codec.packets import ProtocolError
+from mailflock.server.milter.codec.state import Content, Conversation
 from mailflock.window.stored import CODEC
 from milter import mta
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from benchmarks.hostile import MEMORY_CAP
 from benchmarks.hostile_mails import HOSTILE
 from made_up import copy, fingerprint, fingerprints
-from mailflock.fingerprint.fingerprint import MAX_SUBJECT_CHARS
-from mailflock.fingerprint.layout import BANDS, FINGERPRINT_BYTES
-from mailflock.model.file import load_model
+from mailflock.features.models.files import load_model
+from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS
+from mailflock.reading.layout import BANDS, FINGERPRINT_BYTES
 from mailflock.window.member import Member
 from mailflock.window.stored import CODEC
 

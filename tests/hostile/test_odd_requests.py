@@ -6,8 +6,8 @@ from http.client import HTTPResponse
 import pytest
 
 from benchmarks.hostile_mails import HOSTILE_JSON
-from mailflock.api.submitting.posted_mail import from_json
-from mailflock.mail.limits import MAX_ADDRESSES
+from mailflock.reading.limits import MAX_ADDRESSES
+from mailflock.server.api.submitting.posted_mail import from_json
 
 
 def test_a_request_that_reaches_no_route_gets_a_problem_document(serve):

@@ -12,9 +12,9 @@ import uvicorn
 
 from made_up import note
 from mailflock import Settings
-from mailflock.api.app import create_app
-from mailflock.service.worker import Worker
-from mailflock.web.connections import LimitedConnection
+from mailflock.server.api.app import create_app
+from mailflock.server.web.connections import LimitedConnection
+from mailflock.server.worker import Worker
 from servers import wait_for
 
 POST = b"POST /v1/mails HTTP/1.1\r\nHost: localhost\r\n"

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import copy
-from mailflock.mail.envelope import Envelope
-from mailflock.milter.codec.packets import MAX_PACKET_BYTES, ProtocolError
-from mailflock.milter.codec.state import Answer, Content, Conversation, MailAbort, MailEnd
+from mailflock.reading.envelope import Envelope
+from mailflock.server.milter.codec.packets import MAX_PACKET_BYTES, ProtocolError
+from mailflock.server.milter.codec.state import Answer, Content, Conversation, MailAbort, MailEnd
 from milter.mta import ABORT, END, connect, content, envelope, header, macros, offer, packet
 
 

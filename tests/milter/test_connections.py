@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from made_up import copy, note, words
-from mailflock.milter.codec.own_headers import MAX_REMOVALS
+from mailflock.server.milter.codec.own_headers import MAX_REMOVALS
 from milter.mta import ABORT, END, content, header, header_fields, offer, packet
 from servers import Service, wait_for
 

@@ -9,8 +9,8 @@ import dkim
 import pytest
 
 from made_up import copy, fingerprint, mail, note, partition
-from mailflock.milter.codec.state import Content, Conversation
-from mailflock.synthetic.traffic import traffic
+from mailflock.learning.synthetic.traffic import traffic
+from mailflock.server.milter.codec.state import Content, Conversation
 from milter import mta, smtp
 from milter.smtp import Client, batch_header, deliver, delivered, offer, our_headers, queued
 from servers import wait_for

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from made_up import copy, fingerprint, mail, note, picture, words
-from mailflock.fingerprint.layout import SPANS
-from mailflock.model.features import FEATURES, WORD_CELLS, pair_features
+from mailflock.engine.features import FEATURES, WORD_CELLS, pair_features
+from mailflock.reading.layout import SPANS
 
 IDF = np.ones(WORD_CELLS, np.float32)
 VARIED = [

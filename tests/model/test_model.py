@@ -4,7 +4,7 @@ import pytest
 
 from made_up import copy, fingerprint, mail, note, picture
 from mailflock.errors import InputError
-from mailflock.model.file import DEFAULT_MODEL, load_model, save_model
+from mailflock.features.models.files import DEFAULT_MODEL, load_model, save_model
 
 MAIL, TWIN, STRANGER = map(fingerprint, (copy(1, 1), copy(1, 2), note(1)))
 

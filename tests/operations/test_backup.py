@@ -14,8 +14,8 @@ from made_up import copy
 from mailflock import Detector, InputError
 from mailflock.cli.backup import export, import_
 from mailflock.cli.main import app
-from mailflock.model import published
-from mailflock.model.file import load_model
+from mailflock.features.models import published
+from mailflock.features.models.files import load_model
 from mailflock.operations import backup, verdicts
 from mailflock.operations.corrections import merge
 from mailflock.operations.export_file import Line, written

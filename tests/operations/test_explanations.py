@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from made_up import copy, fingerprint, mail, note, picture
-from mailflock.model.file import load_model
+from mailflock.features.models.files import load_model
 from mailflock.operations.corrections import merge
 from mailflock.operations.explaining.evidence import evidence_for
 from mailflock.operations.explaining.membership import explain

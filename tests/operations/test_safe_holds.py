@@ -8,19 +8,19 @@ from msgspec.structs import replace
 
 from made_up import copy, mail, note, words
 from mailflock import Detector, Settings
-from mailflock.fingerprint.layout import SPANS
-from mailflock.fingerprint.sifting import LeftOut
 from mailflock.learning.evaluation.replay import replay
+from mailflock.learning.synthetic.demo.campaigns import CAMPAIGNS
+from mailflock.learning.synthetic.gateway import Gateway
+from mailflock.learning.synthetic.mailer import Draft, Mailer
 from mailflock.operations import common_blocks
 from mailflock.operations.preview import reach_of
 from mailflock.operations.splits import Wanted, outlook_of, split
 from mailflock.operations.verdicts import give, new_verdict
-from mailflock.pipeline.reading import parse_group, read_group
 from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
-from mailflock.synthetic.demo.campaigns import CAMPAIGNS
-from mailflock.synthetic.gateway import Gateway
-from mailflock.synthetic.mailer import Draft, Mailer
+from mailflock.reading.layout import SPANS
+from mailflock.reading.reading import parse_group, read_group
+from mailflock.reading.sifting import LeftOut
 from mailflock.window.edits.splitting import Sides, splitting
 from windows import OPERATOR, stored
 

@@ -13,8 +13,8 @@ from mailflock.operations import searching
 from mailflock.operations.erasure import erase_address
 from mailflock.operations.searching import Search, search
 from mailflock.pipeline.admission import Entrant
-from mailflock.pipeline.reading import read_in_groups
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.reading import read_in_groups
 from mailflock.window import sort_keys
 from mailflock.window.records.aliases import batch_named
 from mailflock.window.search import segments

@@ -6,15 +6,15 @@ from random import Random
 import pytest
 
 from made_up import copy, mail, note, picture, words
-from mailflock.fingerprint.blocks import kind_of
+from mailflock.learning.synthetic import people
+from mailflock.learning.synthetic.gateway import Gateway
+from mailflock.learning.synthetic.language import Language
+from mailflock.learning.synthetic.mailer import Draft, Mailer
 from mailflock.operations import common_blocks
 from mailflock.operations.erasure import erase_address, erase_mail
 from mailflock.operations.verdicts import give, new_verdict
+from mailflock.reading.blocks import kind_of
 from mailflock.store.change import Change
-from mailflock.synthetic import people
-from mailflock.synthetic.gateway import Gateway
-from mailflock.synthetic.language import Language
-from mailflock.synthetic.mailer import Draft, Mailer
 from mailflock.window.records import common_blocks as records
 from windows import OPERATOR, stored
 

@@ -1,6 +1,6 @@
 import asyncio
 
-from mailflock.service.mail_queue import MailQueue
+from mailflock.server.mail_queue import MailQueue
 
 
 def groups_and_results(submit, most=32):

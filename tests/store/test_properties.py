@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mailflock.fingerprint.fingerprint import Fingerprint
-from mailflock.fingerprint.sketch import KEY_BYTES
 from mailflock.operations.export_file import readable, restored
+from mailflock.reading.fingerprint import Fingerprint
+from mailflock.reading.sketch import KEY_BYTES
 from mailflock.store.change import NO_REVISION, Change, Posting
 from mailflock.store.items import ID_BYTES
 from mailflock.store.urls import open_store

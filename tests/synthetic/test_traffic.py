@@ -1,7 +1,7 @@
 from collections import Counter
 
-from mailflock.mail.parse import parse_mail
-from mailflock.synthetic.traffic import traffic
+from mailflock.learning.synthetic.traffic import traffic
+from mailflock.reading.mime.parse import parse_mail
 
 
 def test_made_up_traffic_is_repeatable_readable_and_has_batches_and_lone_mails():

@@ -6,12 +6,12 @@ import typer
 
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.errors import InputError
-from mailflock.fingerprint.fingerprint import Fingerprint
-from mailflock.mail.mailboxes.files import first_mails
-from mailflock.model.file import load_model
+from mailflock.features.models.files import load_model
 from mailflock.operations.explaining.evidence import Evidence, evidence_for
-from mailflock.pipeline.reading import read_in_groups
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.fingerprint import Fingerprint
+from mailflock.reading.mailboxes.files import first_mails
+from mailflock.reading.reading import read_in_groups
 from mailflock.settings import Settings, load_settings
 
 

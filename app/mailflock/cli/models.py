@@ -12,7 +12,7 @@ from mailflock.cli.columns import print_rows
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import inert, say
 from mailflock.errors import InputError
-from mailflock.model.file import load_model, save_model
+from mailflock.features.models.files import load_model, save_model
 from mailflock.settings import Settings, load_settings
 from mailflock.window.records.models import CONFIGURED
 

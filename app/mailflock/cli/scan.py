@@ -15,7 +15,7 @@ from mailflock.cli import scan_output
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError
-from mailflock.mail.mailboxes.files import mail_files
+from mailflock.reading.mailboxes.files import mail_files
 from mailflock.scanning.read_ahead import on_other_cores
 from mailflock.scanning.scan import Scan, ScannedMail
 from mailflock.settings import load_settings

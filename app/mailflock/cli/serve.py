@@ -53,7 +53,7 @@ def serve(
         raise InputError(
             "--demo has a throwaway store and takes no real mail; leave out --store and --milter"
         )
-    from mailflock.synthetic.demo.feeding import demo
+    from mailflock.learning.synthetic.demo.feeding import demo
 
     say("Making up the last few hours of mail. The console is then at the address below.")
     with demo(settings) as its_own:

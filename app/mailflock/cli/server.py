@@ -19,21 +19,21 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
-from mailflock.api.app import create_app
 from mailflock.cli import signals
 from mailflock.console.app import add_console
 from mailflock.detector import Detector
 from mailflock.errors import InputError, StoreError, WrongStoreError
-from mailflock.milter.accepting import accepting
-from mailflock.milter.unix_socket import listen_at
-from mailflock.service.metrics import SHARED_FOLDER_VARIABLE
-from mailflock.service.outgoing import client_options
-from mailflock.service.worker import Worker
+from mailflock.server.api.app import create_app
+from mailflock.server.metrics import SHARED_FOLDER_VARIABLE
+from mailflock.server.milter.accepting import accepting
+from mailflock.server.milter.unix_socket import listen_at
+from mailflock.server.outgoing import client_options
+from mailflock.server.web.access import is_loopback
+from mailflock.server.web.connections import LimitedConnection
+from mailflock.server.worker import Worker
 from mailflock.settings import Settings
 from mailflock.settings.milter import milter_address
 from mailflock.store.urls import is_in_memory
-from mailflock.web.access import is_loopback
-from mailflock.web.connections import LimitedConnection
 
 log = logging.getLogger("mailflock")
 

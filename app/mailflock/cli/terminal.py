@@ -2,7 +2,7 @@
 
 import sys
 
-from mailflock.mail.display import counted, inert, inert_cell
+from mailflock.display import counted, inert, inert_cell
 
 __all__ = ["counted", "inert", "inert_cell", "say"]
 

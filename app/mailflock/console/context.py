@@ -12,10 +12,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from mailflock.console.rendering import render
 from mailflock.console.sessions import Session
 from mailflock.operations.covering import Cover
-from mailflock.service.service import Service
+from mailflock.server.service import Service
+from mailflock.server.web.access import Caller
+from mailflock.server.web.locating import author_of, service_of, stream_for
 from mailflock.settings import Settings
-from mailflock.web.access import Caller
-from mailflock.web.locating import author_of, service_of, stream_for
 from mailflock.window.ids import public_id, split_id
 from mailflock.window.records.aliases import missing
 from mailflock.window.records.audit import Author

@@ -6,8 +6,8 @@ from urllib.parse import parse_qs
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
-from mailflock.web.json_body import small_body
-from mailflock.web.problems import invalid
+from mailflock.server.web.json_body import small_body
+from mailflock.server.web.problems import invalid
 
 _MAX_BYTES = 256 * 1024
 

@@ -15,7 +15,7 @@ from mailflock.console.context import frame, leading_to, root_of
 from mailflock.console.rendering import render
 from mailflock.console.sessions import session_of
 from mailflock.errors import MailflockError
-from mailflock.web.problems import Problem, invalid, problem, problem_of, respond
+from mailflock.server.web.problems import Problem, invalid, problem, problem_of, respond
 from mailflock.window.ids import split_id
 
 log = logging.getLogger("mailflock")

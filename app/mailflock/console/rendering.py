@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from mailflock.console import wording
-from mailflock.mail.display import counted, inert
+from mailflock.display import counted, inert
 from mailflock.policy.reasons import in_words
 
 

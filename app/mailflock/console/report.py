@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from mailflock.console.rendering import render
 from mailflock.console.sample import Sample
 from mailflock.console.timeline import timeline_of
+from mailflock.display import inert
 from mailflock.errors import InputError
-from mailflock.mail.display import inert
 from mailflock.operations.explaining.membership import Explanation, explain
 from mailflock.operations.explaining.subjects import Subjects
 from mailflock.operations.explaining.template import Template, template_of

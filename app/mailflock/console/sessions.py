@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from fastapi import Request
 
+from mailflock.server.web.access import Caller
+from mailflock.server.web.locating import service_of
 from mailflock.settings.core import Token
-from mailflock.web.access import Caller
-from mailflock.web.locating import service_of
 from mailflock.window.records.sessions import SESSIONS, begin_session
 
 COOKIE = "mailflock_session"

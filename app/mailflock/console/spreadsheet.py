@@ -9,11 +9,11 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from mailflock.mail.display import inert_cell
+from mailflock.display import inert_cell
 from mailflock.operations.incidents.alerts import Standing
-from mailflock.service.alert_facts import AlertFacts
-from mailflock.web.schemas.facts import BatchFacts, EvidenceFacts, MailFacts, VerdictFacts
-from mailflock.web.schemas.verdicts import AuditEntry
+from mailflock.server.alert_facts import AlertFacts
+from mailflock.server.web.schemas.facts import BatchFacts, EvidenceFacts, MailFacts, VerdictFacts
+from mailflock.server.web.schemas.verdicts import AuditEntry
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.member import Member
 from mailflock.window.records import audit

@@ -3,7 +3,7 @@
 import time
 from datetime import UTC, datetime
 
-from mailflock.mail.display import counted
+from mailflock.display import counted
 from mailflock.window.distinct import DISTINCT_SAMPLE
 
 ACTIONS = {

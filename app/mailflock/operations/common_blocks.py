@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from mailflock.errors import InputError, NotFoundError
-from mailflock.fingerprint.blocks import Block, domain_block, paragraph_block, tag_block
-from mailflock.fingerprint.shapes import domain_of
+from mailflock.reading.blocks import Block, domain_block, paragraph_block, tag_block
+from mailflock.reading.shapes import domain_of
 from mailflock.window.edits.common_blocks import edit_block
 from mailflock.window.records.audit import Author
 from mailflock.window.records.common_blocks import (

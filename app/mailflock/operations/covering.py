@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from mailflock.engine.matching import best_match, has_own_content
+from mailflock.engine.model import Model
 from mailflock.errors import InputError
-from mailflock.model.matching import best_match, has_own_content
-from mailflock.model.model import Model
 from mailflock.operations import verdicts
 from mailflock.operations.repeats import repeat_on
 from mailflock.window.batch import LoadedBatch

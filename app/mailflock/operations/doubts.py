@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mailflock.fingerprint.layout import SPANS
+from mailflock.reading.layout import SPANS
 from mailflock.window.member import Member
 
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 import msgspec
 
 from mailflock.errors import InputError
-from mailflock.mail.mailboxes.mbox import BYTE_ORDER_MARK
+from mailflock.reading.mailboxes.mbox import BYTE_ORDER_MARK
 
 FORMAT = "mailflock-export"
 VERSION = 1

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from mailflock.model.matching import Match, best_match, has_own_content
-from mailflock.model.model import Model
+from mailflock.engine.matching import Match, best_match, has_own_content
+from mailflock.engine.model import Model
 from mailflock.operations.doubts import doubts_about
 from mailflock.policy.facts import Facts
 from mailflock.policy.ruling import WEAK_VERDICT, by_verdict

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mailflock.engine.marks import most_varied, share_of_marks
+from mailflock.engine.model import Model
 from mailflock.errors import InputError
-from mailflock.model.marks import most_varied, share_of_marks
-from mailflock.model.model import Model
 from mailflock.operations.preview import CHECKED, next_match, rivals_of, rulings_on
 from mailflock.operations.repeats import unless_repeat
 from mailflock.operations.verdicts import end_if_unfounded

@@ -9,17 +9,17 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from mailflock.engine.matching import Match, best_match
+from mailflock.engine.model import Model
 from mailflock.errors import InputError, StoreError
-from mailflock.model.matching import Match, best_match
-from mailflock.model.model import Model
 from mailflock.pipeline.answer import Answer
 from mailflock.pipeline.assignment import Assignment, NotRecordedError, Outcome
 from mailflock.pipeline.consequences import consequences_of
 from mailflock.pipeline.context import Sight, as_a_verdict_saw_it, in_context, learn_from
 from mailflock.pipeline.late import alias_for, is_outdated, placed_as_told
-from mailflock.pipeline.reading import Reading
 from mailflock.pipeline.steps import assignment_of, facts_of, member_of, place
 from mailflock.policy.ruling import decide
+from mailflock.reading.reading import Reading
 from mailflock.settings import Settings
 from mailflock.store.interface import Committed
 from mailflock.window.arriving.draft import Draft

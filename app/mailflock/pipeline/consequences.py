@@ -1,8 +1,8 @@
 """What follows from a mail besides its action: tallies, a rule's verdict, alerts and an excerpt."""
 
-from mailflock.pipeline.reading import Reading
 from mailflock.policy.alerts import Burst, accounted, is_watched, tallied
 from mailflock.policy.ruling import Decision
+from mailflock.reading.reading import Reading
 from mailflock.settings import Settings
 from mailflock.settings.policy import Rule
 from mailflock.window.arriving.entering import Consequences, Placement

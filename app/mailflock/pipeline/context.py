@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mailflock.fingerprint.blocks import kind_of
-from mailflock.fingerprint.fingerprint import Fingerprint
-from mailflock.fingerprint.layout import SPANS
-from mailflock.fingerprint.sifting import LeftOut
-from mailflock.model.matching import Match, best_match, has_own_content
-from mailflock.model.model import Model
-from mailflock.model.own_content import says_some
-from mailflock.pipeline.reading import Reading, block_texts, read_again
+from mailflock.engine.matching import Match, best_match, has_own_content
+from mailflock.engine.model import Model
+from mailflock.engine.own_content import says_some
+from mailflock.reading.blocks import kind_of
+from mailflock.reading.fingerprint import Fingerprint
+from mailflock.reading.layout import SPANS
+from mailflock.reading.reading import Reading, block_texts, read_again
+from mailflock.reading.sifting import LeftOut
 from mailflock.store.postings import ids_in
 from mailflock.window import common, index
 from mailflock.window.arriving.entering import Placement

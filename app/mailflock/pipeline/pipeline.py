@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from mailflock.engine.model import Model
 from mailflock.errors import InputError, NotFoundError, StoreError
-from mailflock.model.model import Model
 from mailflock.pipeline.admission import Entrant, admit
 from mailflock.pipeline.assignment import Outcome
-from mailflock.pipeline.reading import Read, Reading, read_in_groups
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.reading import Read, Reading, read_in_groups
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.window.stream import Stream
 

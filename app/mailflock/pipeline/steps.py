@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from mailflock.fingerprint.fingerprint import MAX_SUBJECT_CHARS
-from mailflock.fingerprint.shapes import domain_of
-from mailflock.mail.identity import body_digest
-from mailflock.mail.limits import MAX_ADDRESSES
-from mailflock.model.matching import Match, has_own_content
-from mailflock.model.model import Model
+from mailflock.engine.matching import Match, has_own_content
+from mailflock.engine.model import Model
 from mailflock.pipeline.assignment import Assignment
-from mailflock.pipeline.reading import Reading
 from mailflock.policy.exemptions import exemption_of
 from mailflock.policy.facts import Facts
 from mailflock.policy.traps import has_trap
+from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS
+from mailflock.reading.identity import body_digest
+from mailflock.reading.limits import MAX_ADDRESSES
+from mailflock.reading.reading import Reading
+from mailflock.reading.shapes import domain_of
 from mailflock.settings import Settings
 from mailflock.store.items import ID_BYTES
 from mailflock.window.arriving.entering import Placement, placed

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from mailflock.mail.envelope import Envelope
+from mailflock.reading.envelope import Envelope
 from mailflock.window.member import Action
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mailflock.mail.envelope import Envelope
 from mailflock.policy.exemptions import is_in
+from mailflock.reading.envelope import Envelope
 from mailflock.settings.policy import PolicySettings
 from mailflock.window.batch import Spans
 from mailflock.window.member import Member, bare

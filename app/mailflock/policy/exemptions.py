@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from ipaddress import IPv6Address, ip_address
 
-from mailflock.mail.envelope import Envelope
-from mailflock.policy.authentication import is_vouched_for, is_within
+from mailflock.reading.authentication import is_vouched_for, is_within
+from mailflock.reading.envelope import Envelope
 from mailflock.settings.policy import PolicySettings
 from mailflock.settings.values import Network
 from mailflock.window.member import bare

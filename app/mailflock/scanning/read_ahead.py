@@ -14,8 +14,8 @@ from functools import partial
 
 from mailflock.errors import InputError, MailflockError
 from mailflock.pipeline.groups import in_groups
-from mailflock.pipeline.reading import Read, Reading, read_in_groups
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.reading import Read, Reading, read_in_groups
 
 Item = Submission | InputError
 

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 
 from mailflock.detector import Detector
 from mailflock.errors import InputError, LeftOutError
-from mailflock.mail.mailboxes.files import mail_files, read_mails
 from mailflock.pipeline.assignment import Assignment
-from mailflock.pipeline.reading import Read, read_in_groups
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.mailboxes.files import mail_files, read_mails
+from mailflock.reading.reading import Read, read_in_groups
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.store.urls import IN_MEMORY
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, HttpUrl, model_validator
 
-from mailflock.mail.limits import MAX_MAIL_BYTES
+from mailflock.reading.limits import MAX_MAIL_BYTES
 from mailflock.settings.values import ByteSize, Listed, Network, Seconds, Secret, Section, StreamName
 
 DEFAULT_STREAM = "default"

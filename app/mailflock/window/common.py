@@ -13,9 +13,9 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from mailflock.fingerprint.blocks import kind_of
-from mailflock.fingerprint.fingerprint import Fingerprint
-from mailflock.fingerprint.layout import SPANS
+from mailflock.reading.blocks import kind_of
+from mailflock.reading.fingerprint import Fingerprint
+from mailflock.reading.layout import SPANS
 from mailflock.store.change import Change, Posting
 from mailflock.store.items import ID_BYTES
 from mailflock.store.postings import ids_in

@@ -3,7 +3,7 @@
 from operator import add, sub
 from typing import NamedTuple
 
-from mailflock.mail.display import counted
+from mailflock.display import counted
 
 
 class Evidence(NamedTuple):

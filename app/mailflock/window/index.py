@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_digest
 
-from mailflock.fingerprint.fingerprint import Fingerprint
-from mailflock.fingerprint.layout import SPANS
-from mailflock.fingerprint.sketch import KEY_BYTES
+from mailflock.reading.fingerprint import Fingerprint
+from mailflock.reading.layout import SPANS
+from mailflock.reading.sketch import KEY_BYTES
 from mailflock.store.items import ID_BYTES
 from mailflock.store.postings import ids_in
 from mailflock.window.member import Member, digest

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
-from mailflock.fingerprint.fingerprint import Fingerprint, keys_in
+from mailflock.reading.fingerprint import Fingerprint, keys_in
 
 _CONCEALED = re.compile("#[0-9a-f]{16}")
 _BRACKETED = re.compile("<[^<>]*+>")

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from made_up import copy, note
+from mailflock.features.models.files import DEFAULT_MODEL
 from mailflock.learning.labelled.labels import MailFolder, read_labels
-from mailflock.model.file import DEFAULT_MODEL
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailflock.clustering.accuracy import Truth, accuracy
+from mailflock.engine.clustering.accuracy import Truth, accuracy
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.booleans(), st.integers(0, 4)), min_size=1, max_size=16))

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from made_up import copy, mail, note
 from mailflock.cli.learning.report.chart import chart_of
 from mailflock.cli.main import app
-from mailflock.clustering.accuracy import Accuracy
+from mailflock.engine.clustering.accuracy import Accuracy
 from mailflock.errors import InputError
 from servers import run
 

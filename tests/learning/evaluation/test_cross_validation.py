@@ -3,9 +3,9 @@ import pytest
 from cross_validation.folds import FOLDS, FoldedStream, held_out_accuracy
 from cross_validation.views import GROUPS, without
 from made_up import copy, fingerprint
-from mailflock.fingerprint.layout import SPANS, VIEWS
+from mailflock.features.models.files import load_model
 from mailflock.learning.labelled.streams import LabelledMail
-from mailflock.model.file import load_model
+from mailflock.reading.layout import SPANS, VIEWS
 
 MAILS = [LabelledMail(fingerprint(copy(n % 12, n)), f"b{n % 12}", f"f{n % 12 // 2}") for n in range(36)]
 STREAM = FoldedStream(MAILS, [False] * len(MAILS))

@@ -1,7 +1,7 @@
 import pytest
 
-from mailflock.model import published
-from mailflock.model.file import load_model
+from mailflock.features.models import published
+from mailflock.features.models.files import load_model
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import pytest
 
 from made_up import copy, note
 from mailflock import Detector, InputError, Settings
+from mailflock.features.models import published
+from mailflock.features.models.files import DEFAULT_MODEL, load_model, save_model
 from mailflock.learning.retraining.live_store import live_store
-from mailflock.model import published
-from mailflock.model.file import DEFAULT_MODEL, load_model, save_model
 from mailflock.operations.corrections import confirm
 from mailflock.window.records.audit import trail
 from mailflock.window.records.models import note_configuration

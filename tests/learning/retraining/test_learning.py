@@ -6,15 +6,15 @@ import pytest
 
 from made_up import copy, fingerprint, note
 from mailflock import InputError
+from mailflock.engine.features import FEATURES
+from mailflock.features.models.files import load_model
 from mailflock.learning.labelled.streams import LabelledMail
 from mailflock.learning.retraining.candidate import origin_of, retrained
 from mailflock.learning.retraining.comparison import Comparison, Mistakes, objections_to
 from mailflock.learning.retraining.examples import scores_of
 from mailflock.learning.retraining.lessons import from_corrections
 from mailflock.learning.retraining.regression_set import SHIPPED, RegressionSet
-from mailflock.model.features import FEATURES
-from mailflock.model.file import load_model
-from mailflock.synthetic.traffic import traffic
+from mailflock.learning.synthetic.traffic import traffic
 from mailflock.window.member import Member
 from mailflock.window.records.corrections import Correction
 from retraining_study.close_calls import regression_set

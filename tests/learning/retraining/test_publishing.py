@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from made_up import copy
 from mailflock import InputError, Settings, StoreError
-from mailflock.model import published
-from mailflock.model.file import DEFAULT_MODEL
+from mailflock.features.models import published
+from mailflock.features.models.files import DEFAULT_MODEL
 from mailflock.store.change import Change
 from mailflock.window.records.models import CONFIGURATION, FILES, MODELS_WINDOW, ONLY, Configuration
 from servers import wait_for

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from mailflock.clustering.linkage import Linkage
+from mailflock.engine.clustering.linkage import Linkage
 from mailflock.learning.training.decisions import Decision
 from mailflock.learning.training.options import ExpLinkLoss
 from mailflock.learning.training.solvers import explink

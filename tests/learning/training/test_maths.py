@@ -2,7 +2,7 @@ import cvxpy
 import numpy as np
 import pytest
 
-from mailflock.clustering.linkage import Linkage
+from mailflock.engine.clustering.linkage import Linkage
 from mailflock.learning.training.decisions import Decision
 from mailflock.learning.training.hidden_layer import logistic_gradients
 from mailflock.learning.training.solvers.ssvm_sequential import constraints_of, solve

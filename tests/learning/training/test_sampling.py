@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from made_up import copy, fingerprint, note
+from mailflock.engine.features import FEATURES
+from mailflock.engine.model import FeatureMap
 from mailflock.learning.labelled.streams import LabelledMail, inverse_document_frequencies
 from mailflock.learning.training.options import Method, Options
 from mailflock.learning.training.sampling import hard_sets
-from mailflock.model.features import FEATURES
-from mailflock.model.model import FeatureMap
 
 
 def test_sets_hold_the_look_alikes_that_random_sets_would_miss():

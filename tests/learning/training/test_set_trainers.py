@@ -4,8 +4,8 @@ import cvxpy
 import numpy as np
 import pytest
 
-from mailflock.clustering.linkage import Linkage
-from mailflock.clustering.lp import relaxed_optimum
+from mailflock.engine.clustering.linkage import Linkage
+from mailflock.engine.clustering.lp import relaxed_optimum
 from mailflock.learning.training.options import ExpLinkLoss
 from mailflock.learning.training.solvers import (
     explink,

@@ -9,8 +9,8 @@ import httpx
 from mailflock.cli.checking.finding import Finding
 from mailflock.cli.server import refuse_unsafe
 from mailflock.detector import Detector
-from mailflock.model.file import load_model
-from mailflock.service.outgoing import client_options
+from mailflock.features.models.files import load_model
+from mailflock.server.outgoing import client_options
 from mailflock.settings import Settings
 from mailflock.store.urls import is_in_memory
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mailflock.cli.checking.finding import Finding
-from mailflock.cli.neighbours.postfix import seconds_in, setting
-from mailflock.cli.neighbours.running import CommandError, output_of
+from mailflock.cli.programs.postfix import seconds_in, setting
+from mailflock.cli.programs.running import CommandError, output_of
 from mailflock.settings import Settings
 from mailflock.settings.milter import milter_address
 

@@ -13,10 +13,10 @@ from mailflock.cli.learning import evaluate_output
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import say
 from mailflock.errors import InputError
+from mailflock.features.models.files import load_model
 from mailflock.learning.evaluation import run
 from mailflock.learning.evaluation.decoders import Decoder, Decoding, TreeLinkage
 from mailflock.learning.labelled.labels import MailFolder, read_labels
-from mailflock.model.file import load_model
 from mailflock.settings import load_settings
 
 # Every trainer asks for a margin of 1 or 2, so the doubtful scores lie in this range.

@@ -11,7 +11,7 @@ from mailflock.cli.models import Force, Note, StoreUrl, check_not_worse, name_of
 from mailflock.cli.options import Config, ModelFile, Strictness
 from mailflock.cli.terminal import counted, inert
 from mailflock.errors import InputError
-from mailflock.model.file import check_writable, load_model, save_model
+from mailflock.features.models.files import check_writable, load_model, save_model
 from mailflock.settings import load_settings
 
 

@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from mailflock.cli.terminal import counted, say
+from mailflock.engine.model import Model
 from mailflock.errors import InputError
+from mailflock.features.models.files import check_writable, save_model
 from mailflock.learning.labelled.labels import Label, MailFolder, read_labels
 from mailflock.learning.training.options import (
     C_TIMES_MAILS,
@@ -20,8 +22,6 @@ from mailflock.learning.training.options import (
     Options,
 )
 from mailflock.learning.training.progress import Advance
-from mailflock.model.file import check_writable, save_model
-from mailflock.model.model import Model
 
 LABELS = typer.Option(
     metavar="PATH",

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import typer
 
 from mailflock.errors import InputError, MailflockError, StoreError
-from mailflock.service.outgoing import client_options
+from mailflock.server.outgoing import client_options
 from mailflock.settings import load_settings
 from mailflock.settings.core import Role
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from mailflock.cli.columns import minute, print_rows
-from mailflock.cli.neighbours import postfix
 from mailflock.cli.options import Config
+from mailflock.cli.programs import postfix
 from mailflock.cli.remote.client import MOST_AT_ONCE, AnyStream, Client, Limit, Note, Url
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError, NotFoundError

@@ -10,14 +10,14 @@ from typing import Annotated, Any
 import typer
 
 from mailflock.cli.columns import print_rows
-from mailflock.cli.neighbours.dovecot import Doveadm, Stored, is_login
-from mailflock.cli.neighbours.running import CommandError
 from mailflock.cli.options import Config
+from mailflock.cli.programs.dovecot import Doveadm, Stored, is_login
+from mailflock.cli.programs.running import CommandError
 from mailflock.cli.remote.client import BatchId, Client, Note, Url
 from mailflock.cli.terminal import counted, say
 from mailflock.errors import InputError, MailflockError
-from mailflock.mail.identity import body_digest
-from mailflock.mail.parse import parse_mail
+from mailflock.reading.identity import body_digest
+from mailflock.reading.mime.parse import parse_mail
 from mailflock.window.member import mailbox_of, message_id_in
 
 # How far the clock of Dovecot's host may be behind.

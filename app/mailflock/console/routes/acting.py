@@ -13,10 +13,10 @@ from mailflock.console.guard import guarded_router
 from mailflock.errors import NotFoundError
 from mailflock.operations import verdicts
 from mailflock.operations.corrections import confirm, merge, withdraw
+from mailflock.server.web.json_body import Noted
+from mailflock.server.web.locating import stream_for
+from mailflock.server.web.schemas.corrections import Merge
 from mailflock.settings.values import Seconds
-from mailflock.web.json_body import Noted
-from mailflock.web.locating import stream_for
-from mailflock.web.schemas.corrections import Merge
 from mailflock.window.member import Action
 from mailflock.window.pin import Verdict
 from mailflock.window.records.aliases import batch_named

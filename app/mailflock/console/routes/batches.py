@@ -7,7 +7,7 @@ from fastapi import Query, Response
 
 from mailflock.console.context import Context, SignedIn, leading_to
 from mailflock.console.guard import guarded_router
-from mailflock.console.neighbours import neighbours_of
+from mailflock.console.nearest import neighbours_of
 from mailflock.console.routes.acting import KEEP
 from mailflock.console.routes.search import batches_in
 from mailflock.console.sample import sample_of_batch
@@ -17,8 +17,8 @@ from mailflock.operations.explaining.template import template_of
 from mailflock.operations.preview import reach_of
 from mailflock.operations.searching import Search, search, wanted_in
 from mailflock.operations.verdicts import new_verdict
-from mailflock.web.json_body import Note
-from mailflock.web.schemas.facts import Cursor, from_cursor
+from mailflock.server.web.json_body import Note
+from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.edits.merging import verdict_after
 from mailflock.window.ids import public_id

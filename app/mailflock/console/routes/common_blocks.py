@@ -9,10 +9,10 @@ from mailflock.console.context import Context, SignedIn, leading_to
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.errors import NotFoundError
-from mailflock.fingerprint.sketch import KEY_BYTES
 from mailflock.operations import common_blocks
-from mailflock.web.schemas.common_blocks import BlockFacts, WantedBlock
-from mailflock.web.schemas.facts import Cursor, from_cursor
+from mailflock.reading.sketch import KEY_BYTES
+from mailflock.server.web.schemas.common_blocks import BlockFacts, WantedBlock
+from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.window.records.common_blocks import COMMON_BLOCKS
 
 router = guarded_router()

@@ -10,8 +10,8 @@ from mailflock.operations.incidents.fates import fates_of
 from mailflock.operations.incidents.held_mail import still_held
 from mailflock.operations.incidents.incident import incident_of
 from mailflock.operations.incidents.recall import recallable, recalled_in
-from mailflock.web.schemas.facts import Cursor, from_cursor
-from mailflock.web.schemas.incidents import HeldMail, IncidentReport
+from mailflock.server.web.schemas.facts import Cursor, from_cursor
+from mailflock.server.web.schemas.incidents import HeldMail, IncidentReport
 from mailflock.window.ids import public_id
 from mailflock.window.queries import list_members
 from mailflock.window.records.aliases import batch_named, find_batch

@@ -11,7 +11,7 @@ from mailflock.console.traffic import traffic_in
 from mailflock.operations import accounts
 from mailflock.operations.incidents.alerts import standing_alerts
 from mailflock.operations.verdicts import with_verdicts
-from mailflock.web.schemas.facts import Cursor, from_cursor
+from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.queries import BatchFilter, list_batches
 from mailflock.window.records import audit

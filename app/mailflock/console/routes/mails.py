@@ -7,15 +7,15 @@ from fastapi import Response
 
 from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
-from mailflock.console.neighbours import is_near
+from mailflock.console.nearest import is_near
 from mailflock.errors import InputError, MailflockError, TooLargeError
-from mailflock.mail.limits import too_large
-from mailflock.mail.mailboxes.mbox import has_several_mails
 from mailflock.operations.explaining.membership import explain, explain_unstored
 from mailflock.pipeline.context import in_context
 from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
-from mailflock.web.body import UnreadBody
+from mailflock.reading.limits import too_large
+from mailflock.reading.mailboxes.mbox import has_several_mails
+from mailflock.server.web.body import UnreadBody
 from mailflock.window.records.aliases import batch_named, missing
 
 router = guarded_router()

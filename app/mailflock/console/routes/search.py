@@ -8,7 +8,7 @@ from fastapi import Response
 from mailflock.console.context import Context, SignedIn, leading_to
 from mailflock.console.guard import guarded_router
 from mailflock.operations.searching import Found, Search, search, wanted_in
-from mailflock.web.schemas.facts import Cursor, from_cursor
+from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import public_id, split_id
 from mailflock.window.records.aliases import find_batch

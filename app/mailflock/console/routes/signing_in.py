@@ -12,7 +12,7 @@ from mailflock.console.context import frame, root_of, session_in
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.console.rendering import render
-from mailflock.web.access import token_given
+from mailflock.server.web.access import token_given
 
 router = guarded_router()
 

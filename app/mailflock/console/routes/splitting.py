@@ -9,7 +9,7 @@ from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.errors import InputError
 from mailflock.operations.splits import Wanted, outlook_of, split
-from mailflock.web.json_body import Noted
+from mailflock.server.web.json_body import Noted
 from mailflock.window.edits.splitting import MAX_SPLIT
 from mailflock.window.records.aliases import batch_named
 

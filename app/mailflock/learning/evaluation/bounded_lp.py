@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
-from mailflock.clustering.lp import decode_by_lp
-from mailflock.clustering.merging import Similarity, batches_after, best_merges
+from mailflock.engine.clustering.lp import decode_by_lp
+from mailflock.engine.clustering.merging import Similarity, batches_after, best_merges
 
 # The size of the paper's sets. An LP has cubically many constraints, and a hard one needs many of them.
 MAX_LP_ITEMS = 100

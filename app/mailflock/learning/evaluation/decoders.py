@@ -8,14 +8,14 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from mailflock.clustering.agglomerative import Tree, build_tree, cut_tree
-from mailflock.clustering.greedy import decode_greedily
-from mailflock.clustering.merging import Similarity
-from mailflock.clustering.sequential import decode_sequentially
+from mailflock.engine.clustering.agglomerative import Tree, build_tree, cut_tree
+from mailflock.engine.clustering.greedy import decode_greedily
+from mailflock.engine.clustering.merging import Similarity
+from mailflock.engine.clustering.sequential import decode_sequentially
+from mailflock.engine.model import Model
 from mailflock.errors import InputError
-from mailflock.fingerprint.fingerprint import Fingerprint
 from mailflock.learning.evaluation.replay import replay
-from mailflock.model.model import Model
+from mailflock.reading.fingerprint import Fingerprint
 from mailflock.store.items import ID_BYTES
 from mailflock.store.memory import MemoryWindow
 from mailflock.window.member import Member

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from mailflock.clustering.accuracy import are_personal
+from mailflock.engine.clustering.accuracy import are_personal
+from mailflock.engine.model import Model
 from mailflock.learning.evaluation.run import Outcome
-from mailflock.model.model import Model
 
 # Bound the work in a giant batch: how many of its wrong joins are scored, and against how many mails.
 _MAX_TRIED = 20

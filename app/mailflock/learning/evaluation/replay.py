@@ -1,7 +1,7 @@
 """Mails that are fingerprinted already, put in batches by the service's own steps."""
 
-from mailflock.model.matching import best_match
-from mailflock.model.model import Model
+from mailflock.engine.matching import best_match
+from mailflock.engine.model import Model
 from mailflock.pipeline.steps import place
 from mailflock.window.arriving.entering import entering
 from mailflock.window.member import Member

@@ -8,16 +8,16 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from mailflock.clustering.accuracy import Accuracy, Truth, accuracy
-from mailflock.clustering.agglomerative import Tree
-from mailflock.clustering.loss import normalised_set_loss, rand_loss
-from mailflock.clustering.purity import dendrogram_purity
-from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.engine.clustering.accuracy import Accuracy, Truth, accuracy
+from mailflock.engine.clustering.agglomerative import Tree
+from mailflock.engine.clustering.loss import normalised_set_loss, rand_loss
+from mailflock.engine.clustering.purity import dendrogram_purity
+from mailflock.engine.model import Model
 from mailflock.learning.evaluation import decoders
 from mailflock.learning.evaluation.decoders import Decoder, Decoding, ScoredSet
 from mailflock.learning.labelled.labels import Label
 from mailflock.learning.labelled.streams import read_stream
-from mailflock.model.model import Model
+from mailflock.reading.fingerprint import Fingerprint
 
 Progress = Callable[[str, int], Callable[[int], object]]
 """Takes a stage's name and number of steps, and returns what to tell how many more are done."""

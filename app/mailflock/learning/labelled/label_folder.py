@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mailflock.errors import InputError
-from mailflock.mail.limits import MAX_MAIL_BYTES
-from mailflock.mail.mailboxes.files import first_mails, mail_files
-from mailflock.mail.mailboxes.saved import as_mail
-from mailflock.mail.parse import parse_mail
+from mailflock.reading.limits import MAX_MAIL_BYTES
+from mailflock.reading.mailboxes.files import first_mails, mail_files
+from mailflock.reading.mailboxes.saved import as_mail
+from mailflock.reading.mime.parse import parse_mail
 
 _LEFT_BY_WINDOWS = ("thumbs.db", "desktop.ini")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from mailflock.errors import InputError
 from mailflock.learning.labelled.label_folder import sorted_mails
 from mailflock.learning.labelled.label_table import table_rows
-from mailflock.mail.mailboxes.files import mail_files
+from mailflock.reading.mailboxes.files import mail_files
 
 _KINDS = {"": "", "ham": "ham", "legitimate": "ham", "spam": "spam"}
 _MAX_ROWS_NAMED = 8

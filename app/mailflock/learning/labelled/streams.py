@@ -6,18 +6,18 @@ from itertools import chain
 
 import numpy as np
 
+from mailflock.engine.features import WORD_CELLS, Floats, Stack
+from mailflock.engine.model import Model
 from mailflock.errors import InputError
-from mailflock.fingerprint.fingerprint import Fingerprint
 from mailflock.learning.labelled.label_folder import single_mail
 from mailflock.learning.labelled.labels import Label
-from mailflock.mail.limits import MAX_MAIL_BYTES
-from mailflock.model.features import WORD_CELLS, Floats, Stack
-from mailflock.model.model import Model
 from mailflock.pipeline.admission import matched
 from mailflock.pipeline.context import in_context, learn_from
-from mailflock.pipeline.reading import read_in_groups
 from mailflock.pipeline.steps import member_of, place
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.fingerprint import Fingerprint
+from mailflock.reading.limits import MAX_MAIL_BYTES
+from mailflock.reading.reading import read_in_groups
 from mailflock.settings import Settings
 from mailflock.store.memory import MemoryWindow
 from mailflock.window.arriving.entering import entering, placed

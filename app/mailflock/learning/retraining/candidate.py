@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from mailflock.engine.model import Model
 from mailflock.errors import InputError
+from mailflock.features.models.files import load_model
 from mailflock.learning.retraining.comparison import Comparison, objections_to
 from mailflock.learning.retraining.examples import Example, scores_of
 from mailflock.learning.retraining.fitting import fitted
 from mailflock.learning.retraining.lessons import Lesson
 from mailflock.learning.retraining.regression_set import RegressionSet
-from mailflock.model.file import load_model
-from mailflock.model.model import Model
 
 # Fewer leave nothing to train on once one is held out.
 LEAST_CORRECTIONS = 3

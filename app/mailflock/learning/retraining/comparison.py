@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from mailflock.engine.model import Model
 from mailflock.learning.retraining.examples import Example, scores_of
-from mailflock.model.model import Model
 
 # The regression set is made of close calls, of which any change to a model tips a few. These shares of
 # its pairs may go wrong besides, over all retrainings together; less for wrong joins, the costly error.

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mailflock.model.features import FEATURES, Floats
-from mailflock.model.model import Model
+from mailflock.engine.features import FEATURES, Floats
+from mailflock.engine.model import Model
 
 
 @dataclass(frozen=True, slots=True)

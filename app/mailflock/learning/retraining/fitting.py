@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from mailflock.engine.model import Model
 from mailflock.learning.retraining.examples import Example, Table
-from mailflock.model.model import Model
 
 Vector = NDArray[np.float64]
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.engine.features import pair_features
+from mailflock.engine.model import Model
 from mailflock.learning.labelled.streams import LabelledStream
 from mailflock.learning.retraining.examples import Example, scores_of
 from mailflock.learning.training.decisions import Decision, decisions_in
-from mailflock.model.features import pair_features
-from mailflock.model.model import Model
+from mailflock.reading.fingerprint import Fingerprint
 from mailflock.window.records.corrections import Correction
 
 # By its fingerprint, so that an exact copy is the same mail in any stream and at any time.

@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from mailflock.engine.model import Model
 from mailflock.errors import InputError
-from mailflock.model import published
-from mailflock.model.file import load_model
-from mailflock.model.model import Model
+from mailflock.features.models import published
+from mailflock.features.models.files import load_model
 from mailflock.settings import Settings
 from mailflock.store.interface import Store
 from mailflock.store.urls import is_in_memory, open_store

@@ -12,9 +12,9 @@ from typing import Self
 
 import numpy as np
 
+from mailflock.engine.features import FEATURES
 from mailflock.errors import InputError
 from mailflock.learning.retraining.examples import Example
-from mailflock.model.features import FEATURES
 
 SHIPPED = Path(__file__).with_name("regression-set.npz")
 # A feature takes one byte. A sketch's own error is several times this step.

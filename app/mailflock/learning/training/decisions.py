@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mailflock.fingerprint.fingerprint import Fingerprint
+from mailflock.engine.features import Floats, pair_features
+from mailflock.engine.matching import side_by_side
 from mailflock.learning.labelled.streams import LabelledStream
-from mailflock.model.features import Floats, pair_features
-from mailflock.model.matching import side_by_side
+from mailflock.reading.fingerprint import Fingerprint
 from mailflock.store.items import ID_BYTES
 from mailflock.store.memory import MemoryWindow
 from mailflock.window.arriving.entering import entering, placed

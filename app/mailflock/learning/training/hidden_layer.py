@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mailflock.engine.features import FEATURES, Floats
 from mailflock.learning.training.decisions import Decision
 from mailflock.learning.training.progress import Advance, Progress, quietly
 from mailflock.learning.training.solvers.adam import Adam
-from mailflock.model.features import FEATURES, Floats
 
 # Networks from different seeds err in different places, so the layer is made of several.
 _NETWORKS = 3

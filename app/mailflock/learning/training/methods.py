@@ -7,7 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from mailflock.clustering.linkage import Linkage
+from mailflock.engine.clustering.linkage import Linkage
+from mailflock.engine.model import FeatureMap
 from mailflock.learning.labelled.streams import LabelledStream
 from mailflock.learning.training.decisions import Decision
 from mailflock.learning.training.options import ExpLinkLoss, Method, Options
@@ -22,7 +23,6 @@ from mailflock.learning.training.solvers import (
 )
 from mailflock.learning.training.solvers.sets import LabelledSet, Vector
 from mailflock.learning.training.threshold import best_threshold
-from mailflock.model.model import FeatureMap
 
 # The linkage of the SVMs, which train for a sum. Chosen by cross-validation.
 SUM_LINKAGE = Linkage(cap=32)

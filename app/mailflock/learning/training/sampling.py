@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from mailflock.engine.features import Stack, pair_features
+from mailflock.engine.model import FeatureMap
 from mailflock.learning.labelled.streams import LabelledStream
 from mailflock.learning.training.decisions import Decision
 from mailflock.learning.training.solvers.sets import LabelledSet, Vector
-from mailflock.model.features import Stack, pair_features
-from mailflock.model.model import FeatureMap
 
 # Enough to show how a batch varies, and few enough to leave room for others.
 _MOST_MATES = 9

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mailflock.clustering.linkage import Linkage
-from mailflock.clustering.loss import normalised_loss
+from mailflock.engine.clustering.linkage import Linkage
+from mailflock.engine.clustering.loss import normalised_loss
+from mailflock.engine.features import Floats
 from mailflock.learning.training.decisions import Decision
-from mailflock.model.features import Floats
 
 
 def best_threshold(

@@ -5,6 +5,8 @@ from itertools import chain
 
 import numpy as np
 
+from mailflock.engine.features import FEATURES
+from mailflock.engine.model import FeatureMap, Model
 from mailflock.errors import InputError
 from mailflock.learning.labelled.streams import LabelledStream, inverse_document_frequencies
 from mailflock.learning.training.decisions import Decision, copies_in, decisions_in
@@ -12,8 +14,6 @@ from mailflock.learning.training.hidden_layer import train_hidden_layer
 from mailflock.learning.training.methods import Examples, fit
 from mailflock.learning.training.options import Options
 from mailflock.learning.training.progress import Progress, quietly
-from mailflock.model.features import FEATURES
-from mailflock.model.model import FeatureMap, Model
 
 
 def train(streams: Sequence[LabelledStream], options: Options, progress: Progress = quietly) -> Model:

@@ -3,18 +3,18 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+from mailflock.engine.matching import best_match, has_own_content
+from mailflock.engine.model import Model
+from mailflock.engine.own_content import says_the_same
 from mailflock.errors import InputError
-from mailflock.fingerprint.sifting import LeftOut
-from mailflock.mail.forwards import forwarded_in
-from mailflock.mail.limits import MAX_MAIL_BYTES
-from mailflock.model.matching import best_match, has_own_content
-from mailflock.model.model import Model
-from mailflock.model.own_content import says_the_same
 from mailflock.pipeline.admission import matched
 from mailflock.pipeline.context import Sight, in_context
-from mailflock.pipeline.reading import Parsed, parse_group, read_group
 from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.forwards import forwarded_in
+from mailflock.reading.limits import MAX_MAIL_BYTES
+from mailflock.reading.reading import Parsed, parse_group, read_group
+from mailflock.reading.sifting import LeftOut
 from mailflock.settings import Settings
 from mailflock.window.ids import public_id
 from mailflock.window.member import Member, concealed

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mailflock.model.model import Model
-from mailflock.model.own_content import says_the_same
+from mailflock.engine.model import Model
+from mailflock.engine.own_content import says_the_same
 from mailflock.policy.facts import Facts
 from mailflock.policy.rules import harshest_rule, has_totals_for
 from mailflock.policy.ruling import by_rule

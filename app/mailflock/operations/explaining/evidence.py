@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mailflock.fingerprint.fingerprint import Fingerprint
-from mailflock.model.features import FEATURES, Floats, pair_features
-from mailflock.model.model import Model
+from mailflock.engine.features import FEATURES, Floats, pair_features
+from mailflock.engine.model import Model
 from mailflock.operations.explaining.agreement import ALIKE, agreement_in
+from mailflock.reading.fingerprint import Fingerprint
 
 # For each part, its views. The first says how alike the two mails are in it.
 _PARTS = {

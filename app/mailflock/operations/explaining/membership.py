@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from mailflock.fingerprint.fingerprint import Fingerprint
-from mailflock.model.matching import Match, best_match
-from mailflock.model.model import Model
+from mailflock.engine.matching import Match, best_match
+from mailflock.engine.model import Model
 from mailflock.operations.explaining.evidence import Evidence, evidence_for
 from mailflock.operations.explaining.splits import split_of
 from mailflock.pipeline.admission import matched
 from mailflock.pipeline.context import Sight
 from mailflock.pipeline.steps import place
 from mailflock.policy.reasons import in_words
+from mailflock.reading.fingerprint import Fingerprint
 from mailflock.window.batch import LoadedBatch
 from mailflock.window.ids import public_id
 from mailflock.window.index import Reach

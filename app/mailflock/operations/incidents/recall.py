@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import cache
 
+from mailflock.engine.model import Model
 from mailflock.errors import InputError
-from mailflock.model.model import Model
 from mailflock.operations.preview import rivals_of, rulings_on
 from mailflock.policy.exemptions import FROM_VERDICTS
 from mailflock.window.batch import LoadedBatch

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mailflock.fingerprint.shapes import registered_domain
-from mailflock.fingerprint.words import UNSPACED
+from mailflock.reading.shapes import registered_domain
+from mailflock.reading.words import UNSPACED
 from mailflock.window.member import Member, concealed, mailbox_of, message_id_in
 from mailflock.window.records.excerpts import EXCERPTS
 from mailflock.window.stored import Window

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple
 
-from mailflock.clustering.accuracy import Accuracy
+from mailflock.engine.clustering.accuracy import Accuracy
 
 
 class Box(NamedTuple):

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailflock.clustering.agglomerative import merge_exponentially
-from mailflock.clustering.merging import best_merges
+from mailflock.engine.clustering.agglomerative import merge_exponentially
+from mailflock.engine.clustering.merging import best_merges
 from mailflock.learning.training.options import ExpLinkLoss
 from mailflock.learning.training.solvers.sets import LabelledSet, Vector, condensed
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import squareform
 
-from mailflock.clustering.loss import normalised_pair_costs
+from mailflock.engine.clustering.loss import normalised_pair_costs
 
 Vector = NDArray[np.float64]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cvxpy
 import numpy as np
 
-from mailflock.clustering.greedy import decode_greedily
+from mailflock.engine.clustering.greedy import decode_greedily
 from mailflock.learning.training.progress import Advance, unseen
 from mailflock.learning.training.solvers.quadratic import minimise
 from mailflock.learning.training.solvers.sets import LabelledSet, Vector, condensed, square

@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import block_diag, csr_array
 
-from mailflock.clustering.lp import triangle_matrix, violated_triangles
+from mailflock.engine.clustering.lp import triangle_matrix, violated_triangles
 from mailflock.learning.training.progress import Advance, unseen
 from mailflock.learning.training.solvers.quadratic import minimise
 from mailflock.learning.training.solvers.sets import LabelledSet, Vector, square

@@ -14,11 +14,11 @@ import cvxpy
 import numpy as np
 from numpy.typing import NDArray
 
-from mailflock.clustering.linkage import Linkage
-from mailflock.clustering.loss import normalised_loss
+from mailflock.engine.clustering.linkage import Linkage
+from mailflock.engine.clustering.loss import normalised_loss
+from mailflock.engine.features import Floats
 from mailflock.learning.training.decisions import Decision
 from mailflock.learning.training.solvers.quadratic import minimise
-from mailflock.model.features import Floats
 
 _TOLERANCE = 1e-3
 _ADDED_PER_ROUND = 500

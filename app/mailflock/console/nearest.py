@@ -1,0 +1,28 @@
+"""The batches that come nearest to one batch, which are the likely ones to merge it with."""
+
+from msgspec.structs import replace
+
+from mailflock.engine.model import Model
+from mailflock.operations.explaining.membership import Comparison, explain
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.stream import Stream
+
+_ASKED = 4
+# Batches that share no more than an index key score about -3 to -5.
+_LEAST_NEAR = -2.0
+
+
+def is_near(other: Comparison | None) -> bool:
+    return other is not None and other.batch_score > _LEAST_NEAR
+
+
+def neighbours_of(loaded: LoadedBatch, stream: Stream, model: Model) -> list[Comparison]:
+    """The runners-up of a few exemplars, if they are near; the nearest first."""
+    exemplars = loaded.exemplars or loaded.pinned
+    # A frozen exemplar does not name its batch.
+    asked = [replace(each, batch_id=loaded.batch.id) for each in exemplars[:: len(exemplars) // _ASKED + 1]]
+    nearest: dict[str, Comparison] = {}
+    runners_up = filter(None, (explain(each, stream, model).runner_up for each in asked))
+    for each in sorted(filter(is_near, runners_up), key=lambda each: -each.batch_score):
+        nearest.setdefault(each.batch_id, each)
+    return list(nearest.values())

@@ -1,0 +1,161 @@
+"""The learned similarity, sim(a, b) = w·Φ(a, b), and its file format.
+
+Φ is the named pair features, then the outputs of one frozen hidden layer over them, then a constant 1.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from mailflock.engine.clustering.linkage import Linkage
+from mailflock.engine.features import FEATURES, WORD_CELLS, Floats, pair_features
+from mailflock.errors import InputError
+from mailflock.kernel import floats, library
+from mailflock.reading.fingerprint import Fingerprint
+
+FORMAT = "mailflock-model"
+VERSION = 1
+
+# Far beyond any trained value, and small enough that no score overflows a float32.
+_Weight = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
+
+
+class _Unit(msgspec.Struct, forbid_unknown_fields=True):
+    weight: _Weight
+    bias: _Weight
+    inputs: list[_Weight]
+
+
+class _Linkage(msgspec.Struct, forbid_unknown_fields=True):
+    cap: Annotated[int, msgspec.Meta(ge=1, le=10**9)] | None
+    alpha: _Weight
+    least_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
+
+
+class _File(_Header, forbid_unknown_fields=True):
+    trained: dict[str, str | int | float]
+    linkage: _Linkage
+    constant: _Weight
+    features: list[tuple[str, _Weight]]
+    """In the order of each unit's inputs. A list, because tools sort the keys of an object."""
+    hidden: list[_Unit]
+    idf: Annotated[list[_Weight], msgspec.Meta(min_length=WORD_CELLS, max_length=WORD_CELLS)]
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
+    """Everything in Φ that was learned before w, and is then frozen."""
+
+    features: tuple[str, ...]
+    idf: Floats
+    hidden_weights: Floats
+    """A column for each unit."""
+    hidden_biases: Floats
+
+    def phi(self, named: Floats) -> Floats:
+        """Φ, from rows with a column for each of `FEATURES`."""
+        rows, inputs, units = len(named), len(self.features), len(self.hidden_biases)
+        given = floats(np.ascontiguousarray(named, np.float32), rows * len(FEATURES))
+        phi = np.empty((rows, inputs + units + 1), np.float32)
+        library.phi(given, rows, len(FEATURES), *self._layer, floats(phi, phi.size))
+        return phi
+
+    @cached_property
+    def _layer(self) -> tuple[bytes, int, bytes, bytes, int]:
+        """As the kernel takes it."""
+        inputs, units = len(self.features), len(self.hidden_biases)
+        columns = np.array([FEATURES.index(name) for name in self.features], np.int32)
+        weights = self.hidden_weights.astype(np.float32).reshape(inputs, units)
+        return (
+            columns.tobytes(),
+            inputs,
+            weights.tobytes(),
+            self.hidden_biases.astype(np.float32).tobytes(),
+            units,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    feature_map: FeatureMap
+    weights: Floats
+    linkage: Linkage
+    trained: dict[str, str | int | float]
+    """How the model was made. For people only."""
+
+    def scores(self, mail: Fingerprint, others: Sequence[Fingerprint]) -> Floats:
+        return self.feature_map.phi(pair_features(mail, others, self.feature_map.idf)) @ self.weights
+
+    def stricter(self, by: float) -> "Model":
+        """With every score lower by that much."""
+        return replace(self, weights=np.append(self.weights[:-1], self.weights[-1] - np.float32(by)))
+
+    def to_json(self) -> bytes:
+        frozen, weights = self.feature_map, _rounded(self.weights)
+        count = len(frozen.features)
+        units = zip(weights[count:-1], _rounded(frozen.hidden_biases), frozen.hidden_weights.T, strict=True)
+        file = _File(
+            format=FORMAT,
+            version=VERSION,
+            trained=self.trained,
+            linkage=_Linkage(self.linkage.cap, round(self.linkage.alpha, 5), self.linkage.least_share),
+            constant=weights[-1],
+            features=list(zip(frozen.features, weights[:count], strict=True)),
+            hidden=[_Unit(weight, bias, _rounded(inputs)) for weight, bias, inputs in units],
+            idf=_rounded(frozen.idf),
+        )
+        # A line a field, so that the head of the file can be read by eye.
+        fields = msgspec.structs.asdict(file).items()
+        lines = [b'"%b": %b' % (name.encode(), msgspec.json.encode(value)) for name, value in fields]
+        return b"{\n" + b",\n".join(lines) + b"\n}\n"
+
+    @classmethod
+    def from_json(cls, text: str) -> "Model":
+        file = _checked(text)
+        inputs = np.array([unit.inputs for unit in file.hidden], np.float32)
+        feature_map = FeatureMap(
+            features=tuple(name for name, _ in file.features),
+            idf=np.array(file.idf, np.float32),
+            hidden_weights=inputs.reshape(len(file.hidden), len(file.features)).T.copy(),
+            hidden_biases=np.array([unit.bias for unit in file.hidden], np.float32),
+        )
+        weights = [
+            *(weight for _, weight in file.features),
+            *(unit.weight for unit in file.hidden),
+            file.constant,
+        ]
+        linkage = Linkage(file.linkage.cap, file.linkage.alpha, file.linkage.least_share)
+        return cls(feature_map, np.array(weights, np.float32), linkage, file.trained)
+
+
+def _checked(text: str) -> _File:
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+        if header.format != FORMAT:
+            raise InputError(f"its format is {header.format!r}, not {FORMAT!r}")
+        if header.version != VERSION:
+            raise InputError(f"it has format version {header.version}, and this mailflock reads {VERSION}")
+        file = msgspec.json.decode(text, type=_File)
+    except msgspec.MsgspecError as error:
+        raise InputError(str(error)) from error
+    if unknown := [name for name, _ in file.features if name not in FEATURES]:
+        raise InputError(f"it uses the feature {unknown[0]!r}, which this mailflock does not have")
+    for number, unit in enumerate(file.hidden):
+        if len(unit.inputs) != len(file.features):
+            raise InputError(
+                f"hidden unit {number} has {len(unit.inputs)} inputs for {len(file.features)} features"
+            )
+    return file
+
+
+def _rounded(values: Floats) -> list[float]:
+    return [round(value, 5) for value in values.tolist()]

@@ -1,0 +1,1 @@
+"""Model files, and the models that are published through the store."""

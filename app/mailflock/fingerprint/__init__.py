@@ -1,1 +1,0 @@
-"""From a mail to the few hundred bytes by which it is compared."""

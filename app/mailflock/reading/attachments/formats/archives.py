@@ -1,0 +1,37 @@
+"""The names in an archive. Its members are not unpacked, unless it is a Word file."""
+
+import io
+import re
+import tarfile
+import zipfile
+from collections.abc import Iterable
+from itertools import islice
+
+from mailflock.reading.attachments.opened import Opened
+from mailflock.reading.limits import MAX_MEMBERS
+from mailflock.reading.mail import Attachment
+
+# Every camera names its pictures alike, and so does every office program the parts of its files.
+_SAYS_NOTHING = re.compile(
+    r"\.(?:jpe?g|heic|png|gif|mov|mp4|xml|rels)$|^__MACOSX/|\.DS_Store$|/$", re.IGNORECASE
+)
+_DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype"}
+
+
+def read_zip(file: Attachment, depth: int) -> Opened:
+    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
+        names = archive.namelist()
+        if "word/document.xml" in names:
+            from mailflock.reading.attachments.formats.word import read_docx
+
+            return read_docx(archive, depth)
+        return _listing(names) if _DOCUMENT_PARTS.isdisjoint(names) else Opened()
+
+
+def read_tar(file: Attachment, depth: int) -> Opened:
+    with tarfile.open(fileobj=io.BytesIO(file.content)) as archive:
+        return _listing(member.name for member in archive)
+
+
+def _listing(names: Iterable[str]) -> Opened:
+    return Opened("\n".join(name for name in islice(names, MAX_MEMBERS) if not _SAYS_NOTHING.search(name)))

@@ -1,0 +1,84 @@
+"""Word files: .docx, .doc and .rtf."""
+
+import io
+import re
+import struct
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, pairwise
+from xml.etree import ElementTree
+
+import olefile
+from striprtf.striprtf import rtf_to_text
+
+from mailflock.reading.attachments.opened import Opened, together
+from mailflock.reading.attachments.readers import read_inner
+from mailflock.reading.content import URL
+from mailflock.reading.limits import MAX_MEMBERS, MAX_OPENED_FILES, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES
+from mailflock.reading.mail import Attachment
+from mailflock.reading.styled import unstyled
+
+_BREAKS = {"p": "\n\n", "br": "\n", "tab": " "}
+_MAX_ELEMENTS = 20_000
+# In a .doc, a field's instruction stands between these two, and what the reader sees follows.
+_FIELD = re.compile("\x13[^\x13-\x15]*+[\x14\x15]")
+_RTF_PICTURE = re.compile(rb"[\da-fA-F\s]{1000,}+")
+
+
+def read_docx(archive: zipfile.ZipFile, depth: int) -> Opened:
+    text, links = [], []
+    for element in _elements(archive, "word/document.xml"):
+        name = element.tag.rpartition("}")[2]
+        text.append((element.text or "") if name == "t" else _BREAKS.get(name, ""))
+        links += URL.findall(element.text or "") if name == "instrText" else []
+    names = archive.namelist()
+    for name in {"word/_rels/document.xml.rels"}.intersection(names):
+        links += [each.get("Target", "") for each in _elements(archive, name)]
+    media = islice((name for name in names if name.startswith("word/media/")), MAX_OPENED_FILES)
+    pictures = (Attachment("image/", "", archive.open(name).read(MAX_UNPACKED_BYTES)) for name in media)
+    return together([Opened(unstyled("".join(text)), links), read_inner(pictures, depth)])
+
+
+def _elements(archive: zipfile.ZipFile, name: str) -> Iterator[ElementTree.Element]:
+    """Each as it ends. The start of a long document is enough."""
+    with archive.open(name) as part, suppress(ElementTree.ParseError):
+        start = io.BytesIO(part.read(MAX_UNPACKED_BYTES))
+        yield from (element for _, element in islice(ElementTree.iterparse(start), _MAX_ELEMENTS))
+
+
+def read_rtf(file: Attachment, depth: int) -> Opened:
+    source = _RTF_PICTURE.sub(b"", file.content)[: MAX_TEXT_BYTES // 2].decode("latin-1")
+    return Opened(unstyled(rtf_to_text(source, errors="replace")).replace("\n", "\n\n"))
+
+
+def read_ole(file: Attachment, depth: int) -> Opened:
+    """A .doc, or a mail that Outlook has attached as .msg."""
+    with olefile.OleFileIO(file.content.ljust(olefile.MINIMAL_OLEFILE_SIZE)) as storage:
+        if not storage.exists("WordDocument"):
+            from mailflock.reading.attachments.formats.msg import mail_in_msg
+
+            return read_inner([Attachment("message/rfc822", "", mail_in_msg(file.content))], depth)
+        document = storage.openstream("WordDocument").read()
+        (flags,) = struct.unpack_from("<H", document, 0x0A)
+        if flags & 0x100:  # Encrypted.
+            return Opened()
+        text = "".join(_pieces(document, storage.openstream("1Table" if flags & 0x200 else "0Table").read()))
+    links = [link for field in _FIELD.findall(text) for link in URL.findall(field)]
+    return Opened(unstyled(re.sub("[\r\x07]", "\n\n", _FIELD.sub("", text).replace("\x15", ""))), links)
+
+
+def _pieces(document: bytes, table: bytes) -> Iterator[str]:
+    """By the piece table, as in [MS-DOC] section 2.4.1."""
+    (at,) = struct.unpack_from("<I", document, 0x1A2)
+    while table[at] == 1:
+        at += 3 + int.from_bytes(table[at + 1 : at + 3], "little")
+    count = (int.from_bytes(table[at + 1 : at + 5], "little") - 4) // 12
+    edges = struct.unpack_from(f"<{count + 1}I", table, at + 5)
+    for number, (start, end) in enumerate(islice(pairwise(edges), MAX_MEMBERS)):
+        (place,) = struct.unpack_from("<I", table, at + 5 + 4 * len(edges) + 8 * number + 2)
+        length, is_narrow = min(end - start, MAX_TEXT_BYTES // 8), place & 1 << 30
+        place = (place ^ is_narrow) // 2 if is_narrow else place
+        yield document[place : place + length * (1 if is_narrow else 2)].decode(
+            "cp1252" if is_narrow else "utf-16-le", "replace"
+        )

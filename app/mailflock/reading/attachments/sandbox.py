@@ -1,0 +1,114 @@
+"""Having files opened by another process, which may crash, hang or run out of memory at no cost to this one.
+
+There is one such process for each file that is open at the same time. It starts when it is first needed, and
+ends with its parent. Nothing that it answers is unpickled.
+"""
+
+import atexit
+import logging
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import msgspec
+
+from mailflock.reading.attachments.opened import Opened
+from mailflock.reading.limits import MAX_MAIL_BYTES, MAX_OPENING_SECONDS
+from mailflock.reading.mail import Attachment
+
+log = logging.getLogger("mailflock.attachments")
+log.addHandler(logging.NullHandler())
+
+# The process limits its own CPU time. This is for one that is stuck without using any, or starts very slowly.
+_STUCK_SECONDS = 3.0
+
+
+class _Sandbox:
+    def __init__(self) -> None:
+        ours, theirs = socket.socketpair()
+        command = [sys.executable, "-P", "-m", "mailflock.reading.attachments.serving"]
+        # It gets none of the tokens and passwords in this process's environment.
+        paths = dict.fromkeys([str(Path(__file__).parents[3]), *sys.path])
+        variables = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
+        with ours, theirs:
+            quiet = subprocess.DEVNULL
+            self.process = subprocess.Popen(
+                command,
+                stdin=theirs.fileno(),
+                stdout=quiet,
+                stderr=quiet,
+                env=variables,
+                start_new_session=True,
+            )
+            self._link = Connection(ours.detach())
+
+    def ask(self, request: bytes, seconds: float) -> bytes:
+        """Raises `OSError` or `EOFError` if the process is lost."""
+        self._link.send_bytes(request)
+        if not self._link.poll(seconds):
+            raise TimeoutError
+        return self._link.recv_bytes(2 * MAX_MAIL_BYTES)
+
+    def end(self) -> None:
+        self._link.close()
+        self.process.kill()
+        self.process.wait()
+
+
+_idle: list[_Sandbox] = []
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+@atexit.register
+def end_sandboxes() -> None:
+    """Until they are waited for, their CPU time is not counted as this process's."""
+    while _idle:
+        _idle.pop().end()
+
+
+def open_files(files: Sequence[Attachment]) -> Iterator[tuple[Attachment, Opened]]:
+    """Those that could be opened in the time that one mail has."""
+    deadline = None
+    for file in files:
+        started = time.monotonic()
+        if deadline and started > deadline:
+            return
+        if answer := _asked("open", file, _STUCK_SECONDS):
+            yield file, msgspec.msgpack.decode(answer, type=Opened)
+        deadline = deadline or started + MAX_OPENING_SECONDS
+
+
+def converted_msg(content: bytes) -> bytes:
+    """Outlook's .msg as a mail. Empty if it cannot be read."""
+    return _asked("convert", Attachment("", "", content), 4 * _STUCK_SECONDS)
+
+
+def _asked(task: str, file: Attachment, seconds: float) -> bytes:
+    """Empty if that failed."""
+    sandbox = None
+    try:
+        sandbox = _take()
+        answer = sandbox.ask(msgspec.msgpack.encode((task, file)), seconds)
+    except (OSError, EOFError) as error:
+        log.warning("an attached file counts as a plain one, as its reader gave up: %r", error)
+        if sandbox:
+            sandbox.end()
+        return b""
+    _idle.append(sandbox)
+    return answer
+
+
+def _take() -> _Sandbox:
+    while True:
+        try:
+            sandbox = _idle.pop()
+        except IndexError:
+            return _Sandbox()
+        if sandbox.process.poll() is None:
+            return sandbox
+        sandbox.end()

@@ -1,0 +1,59 @@
+"""Whether the operator's own servers say that a mail's From is genuine (RFC 8601). No I/O."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from email.parser import HeaderParser
+from email.utils import getaddresses
+
+import authres
+
+from mailflock.reading.limits import MAX_HEAD_BYTES
+from mailflock.reading.mail import without_comments
+from mailflock.reading.shapes import registered_domain
+
+# For each method, the properties that name the domain which passed. The first that is there counts.
+_DOMAIN_IN = {"dmarc": ["header.from"], "dkim": ["header.d", "header.i"], "spf": ["smtp.mailfrom"]}
+# Real ones have a few hundred characters, and the parser's time grows faster than that.
+_MAX_RESULTS_CHARS = 4000
+_MAX_RESULTS_HEADERS = 10
+_AS_ASCII = bytes(range(128)) + b"?" * 128
+# Up to the next semicolon that is in no quotes and no comment.
+_PIECE = re.compile(r"""(?>"(?>[^"\\]|\\.)*+"|\((?>[^()\\]|\\.|\([^()\\]*+\))*+\)|[^;"()])++(?:;|\Z)""")
+
+
+def is_within(domain: str, parent: str) -> bool:
+    return domain == parent or domain.endswith("." + parent)
+
+
+def is_vouched_for(raw: bytes, domain: str, authserv_ids: Collection[str]) -> bool:
+    """As DMARC has it: what passed must be of the same registered domain as From."""
+    # Not from `Mail`, whose headers are decoded: an encoded word in an address could spell a result.
+    head = HeaderParser().parsestr(raw[:MAX_HEAD_BYTES].translate(_AS_ASCII).decode())
+    authors = getaddresses([value[:_MAX_RESULTS_CHARS] for value in head.get_all("from", [])[:2]])
+    if [address.lower().rpartition("@")[2] for _, address in authors] != [domain]:
+        return False
+    headers = head.get_all("authentication-results", [])[:_MAX_RESULTS_HEADERS]
+    found = {each for header in headers for each in _results(header, authserv_ids)}
+    own = {(method, result) for method, result, named in found if named == registered_domain(domain)}
+    return ("dmarc", "fail") not in own and any(result == "pass" for _, result in own)
+
+
+def _results(header: str, authserv_ids: Collection[str]) -> Iterator[tuple[str, str, str]]:
+    """Each method, its result and the registered domain. One that cannot be read hides no other."""
+    pieces, at = [], 0
+    while len(header) <= _MAX_RESULTS_CHARS and (found := _PIECE.match(header, at)):
+        pieces.append(found[0].removesuffix(";"))
+        at = found.end()
+    # A version may follow the name, and OpenDKIM can put a slash and the queue id after it.
+    name = next(iter(without_comments(pieces[0]).split()), "").strip('"').lower() if pieces else ""
+    for piece in pieces[1:] if name in authserv_ids or name.partition("/")[0] in authserv_ids else ():
+        with suppress(authres.AuthResError):
+            for result in authres.AuthenticationResultsHeader.parse_value(f"trusted;{piece}").results:
+                values = {
+                    f"{each.type}.{each.name}": each.value for each in getattr(result, "properties", ())
+                }
+                for named in list(
+                    filter(None, map(values.get, _DOMAIN_IN.get(getattr(result, "method", ""), ())))
+                )[:1]:
+                    yield result.method, result.result, registered_domain(named.lower().rpartition("@")[2])

@@ -1,0 +1,72 @@
+"""The head of a mail or part: where it ends, and as much of it as is safe to parse."""
+
+import re
+from collections.abc import Mapping
+from itertools import islice
+
+from mailflock.reading.limits import (
+    MAX_ENCODED_LINE_BYTES,
+    MAX_ENCODED_WORDS_A_LINE,
+    MAX_HEAD_BYTES,
+    MAX_HEADER_BYTES,
+    MAX_HEADER_CHARS,
+    MAX_HEADERS,
+)
+
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+# The parser lets a mail's body, though not a part's, start at the first line that is no header.
+_NO_HEADER = re.compile(rb"\n(?![ \t]|(?!--)[^\n:]*+:)")
+_HEADER = re.compile(rb"[^\n]++(?>\n[ \t][^\n]*+)*+")
+# The space before an encoded word or after a comma, where a line end would not change the value.
+_FOLDABLE = re.compile(rb" (?<![\s:] )(?:(?==\?[\w-]{1,40}\?[BbQq]\?)|(?<=, )(?=\S))")
+# Looked for past the limits too, so that padding the head does not hide the mail.
+_ESSENTIAL = (b"from", b"subject", b"content-type", b"content-transfer-encoding", b"content-disposition")
+
+Headers = Mapping[str, list[str]]
+
+
+def header_value(headers: Headers, wanted: str) -> str:
+    for name, values in headers.items():
+        if name.lower() == wanted:
+            return values[0][:MAX_HEADER_CHARS]
+    return ""
+
+
+def split_head(raw: bytes, start: int, end: int, *, outermost: bool) -> tuple[bytes, int]:
+    """The headers of `raw[start:end]` within the limits, and where its body starts."""
+    head_end = start
+    if not raw.startswith((b"\n", b"\r\n"), start, end):
+        found = (_NO_HEADER if outermost else _BLANK_LINE).search(raw, start, end)
+        head_end = found.start() + 1 if found else end
+    blank = 2 if raw.startswith(b"\r\n", head_end, end) else raw.startswith(b"\n", head_end, end)
+    return b"".join(_headers(raw, start, head_end)), head_end + blank
+
+
+def _headers(raw: bytes, start: int, end: int) -> list[bytes]:
+    kept, room = [], MAX_HEAD_BYTES
+    for found in islice(_HEADER.finditer(raw, start, end), MAX_HEADERS):
+        header = _shortened(found, MAX_HEADER_BYTES)
+        room -= len(header)
+        if room < 0:
+            break
+        kept.append(header)
+        start = found.end()
+    rest = raw[start:end].lower()
+    for name in _ESSENTIAL:
+        if (at := rest.find(b"\n%b:" % name) + 1) and (late := _HEADER.match(raw, start + at, end)):
+            kept.append(_shortened(late, MAX_ENCODED_LINE_BYTES))
+    return kept
+
+
+def _shortened(found: re.Match[bytes], limit: int) -> bytes:
+    header = found.string[found.start() : min(found.end(), found.start() + limit)]
+    marks = header.count(b"=?")
+    if marks > MAX_ENCODED_WORDS_A_LINE or (marks and len(header) > MAX_ENCODED_LINE_BYTES):
+        # Folding first keeps all of a subject or address list that came on one line.
+        lines = _FOLDABLE.sub(b"\n ", header).split(b"\n")
+        header = b"\n".join(map(_shortened_line, lines))
+    return header.removesuffix(b"\n") + b"\n"
+
+
+def _shortened_line(line: bytes) -> bytes:
+    return b"=?".join(line[:MAX_ENCODED_LINE_BYTES].split(b"=?")[: MAX_ENCODED_WORDS_A_LINE + 1])

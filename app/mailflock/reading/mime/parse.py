@@ -1,0 +1,110 @@
+"""Raw bytes to `Mail`. Whatever has a mail header is read as far as it can be."""
+
+import binascii
+import re
+import string
+from collections.abc import Callable
+from itertools import islice
+
+from fast_mail_parser import DecodeError, ParseError
+
+from mailflock.errors import InputError
+from mailflock.reading.charsets import decoded, decoded_as_format_1
+from mailflock.reading.limits import MAX_PARTS, MAX_TEXT_BYTES
+from mailflock.reading.mail import Attachment, Mail
+from mailflock.reading.mime.headers import header_value
+from mailflock.reading.mime.parts import Part, mended_parts_of, parts_of
+
+# What files put before the first header: a byte-order mark, blank lines, an mbox "From " line.
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From (?! *:)[^\n]*\n)?")
+_MAIL_HEADERS = frozenset(
+    {"from", "to", "subject", "date", "message-id", "received", "return-path", "mime-version", "content-type"}
+)
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
+# The first of two equal headers counts, so this makes the parser take any body as it stands. The parser
+# groups headers by their exact names, and the odd spelling keeps the mail's own in their places.
+_AS_PLAIN_TEXT = b"cONTENT-tYPE: text/plain\ncONTENT-tRANSFER-eNCODING: 8bit\n"
+
+# Enough to show the habits of the program that wrote a part.
+_MAX_PART_HEADERS = 8
+_MAX_PART_HEADER_CHARS = 200
+
+_BASE64_LABEL = re.compile(rb"(\ncontent-transfer-encoding:\s{0,20})base64", re.IGNORECASE)
+_LENIENT_BASE64 = "x-base64"
+_NOT_BASE64 = bytes(set(range(256)) - set((string.ascii_letters + string.digits + "+/").encode()))
+
+
+def parse_mail(raw: bytes, *, as_format_1: bool = False) -> Mail:
+    """Raises `InputError` only if `raw` is empty or is no mail at all."""
+    if raw.find(b"\n", 0, -1) < 0:  # Classic Mac OS ended lines with CR alone.
+        raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    preamble = _PREAMBLE.match(raw)
+    raw = raw[preamble.end() :] if preamble else raw
+    if not raw:
+        raise InputError("the mail is empty")
+    decode, find_parts = (decoded_as_format_1, parts_of) if as_format_1 else (decoded, mended_parts_of)
+    try:
+        try:
+            return _read(find_parts(raw), decode)
+        except DecodeError:
+            # Mail readers show base64 that has junk or a list footer after it. Skipping such a
+            # part would let one stray character hide a campaign, so take it undecoded instead.
+            relabelled = _BASE64_LABEL.sub(rb"\1" + _LENIENT_BASE64.encode(), raw, count=10 * MAX_PARTS)
+            return _read(find_parts(relabelled), decode)
+    except ParseError:
+        try:
+            return _read(parts_of(_AS_PLAIN_TEXT + raw), decode, added_headers=2)
+        except ParseError as error:
+            raise InputError(f"this is not a mail: {error}") from error
+
+
+def _read(parts: list[Part], decode: Callable[[bytes, str], str], added_headers: int = 0) -> Mail:
+    headers: dict[str, list[str]] = {}
+    for name, values in islice(parts[0].headers.items(), added_headers, None):
+        headers.setdefault(name.lower().rstrip(), []).extend(values)
+    if _MAIL_HEADERS.isdisjoint(headers):
+        raise InputError("this is not a mail: it does not start with headers such as From or Subject")
+    if parts[0].content_type.startswith("multipart/") and len(parts) == 1:
+        raise ParseError("the boundary never occurs")
+
+    texts: dict[str, list[str]] = {"text/plain": [], "text/html": []}
+    room = dict.fromkeys(texts, MAX_TEXT_BYTES)
+    attachments, structure = [], []
+    for part in parts:
+        # A semicolon is often missing after the type.
+        content_type = (part.content_type.split(maxsplit=1) or ["text/plain"])[0]
+        declared = _CHARSET.search(header_value(part.headers, "content-type"))
+        charset = declared[1].lower() if declared else ""
+        encoding = header_value(part.headers, "content-transfer-encoding").lower()
+        label = encoding.strip().replace(_LENIENT_BASE64, "base64")
+        structure.append(f"{part.depth} {content_type} {charset} {label}{_own_headers(part)}")
+        if content_type in texts and part.head.disposition != "attachment":
+            if room[content_type] > 0:
+                content = _content(part, encoding)[: room[content_type]]
+                room[content_type] -= len(content)
+                texts[content_type].append(decode(content, charset))
+        elif not content_type.startswith("multipart/"):
+            content = _content(part, encoding)
+            attachments.append(Attachment(content_type, part.head.filename, content, charset))
+    return Mail(
+        headers, tuple(texts["text/plain"]), tuple(texts["text/html"]), tuple(attachments), tuple(structure)
+    )
+
+
+def _own_headers(part: Part) -> str:
+    """A line for each, unless they are the mail's."""
+    headers = islice(part.headers.items(), _MAX_PART_HEADERS if part.depth else 0)
+    return "".join([f"\n{name.lower()}:{values[0][:_MAX_PART_HEADER_CHARS]}" for name, values in headers])
+
+
+def _content(part: Part, encoding: str) -> bytes:
+    content = part.body.content or b""
+    # The parser leaves a part undecoded if its label has a space after it.
+    padded = encoding.rstrip() if encoding[-1:].isspace() else None
+    if padded == "quoted-printable":
+        content = binascii.a2b_qp(content)
+    elif padded == "base64" or encoding.startswith(_LENIENT_BASE64):
+        digits = content.partition(b"=")[0].translate(None, _NOT_BASE64)
+        return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"=" * (-len(digits) % 4))
+    # Line ends belong to the transport: SMTP has CRLF, and files mostly LF.
+    return content.replace(b"\r\n", b"\n") if encoding != "base64" and b"\r" in content else content

@@ -1,0 +1,66 @@
+"""Routes for verdicts on accounts."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request
+
+from mailflock.operations import accounts
+from mailflock.operations.verdicts import new_verdict, renewed
+from mailflock.server.api.parameters import NAMES_STATE, AnyStream
+from mailflock.server.web.access import Admin
+from mailflock.server.web.json_body import Note, json_body
+from mailflock.server.web.locating import author_of, service_of, streams_for
+from mailflock.server.web.openapi import takes
+from mailflock.server.web.schemas.facts import Listing, VerdictFacts
+from mailflock.server.web.schemas.verdicts import AccountVerdictFacts, WantedAccountVerdict
+from mailflock.window.pin import Verdict
+
+router = APIRouter(prefix="/v1/accounts", tags=["accounts"])
+
+User = Annotated[str, Path(max_length=320, description="As the mail server names it.")]
+
+
+@router.put("/{user:path}/verdict", openapi_extra=takes(WantedAccountVerdict), dependencies=NAMES_STATE)
+async def give_account_verdict(
+    request: Request, caller: Admin, user: User, stream: AnyStream = None
+) -> AccountVerdictFacts:
+    """Applies to all the account's further mail, whatever its batch."""
+    service, wanted = service_of(request), await json_body(request, WantedAccountVerdict)
+    streams, author = streams_for(service, stream, caller), author_of(request, caller, wanted.note)
+    name, verdict = (
+        accounts.named(user, service.settings),
+        new_verdict(wanted.action, author, wanted.expires_in),
+    )
+
+    def give() -> AccountVerdictFacts:
+        given = renewed(accounts.standing(streams, name), verdict, wanted.model_fields_set)
+        accounts.judge(streams, name, given, author)
+        return _facts(name, accounts.standing(streams, name) or given, [each.name for each in streams])
+
+    return await service.run(give)
+
+
+@router.delete("/{user:path}/verdict", status_code=204, dependencies=NAMES_STATE)
+async def lift_account_verdict(
+    request: Request, caller: Admin, user: User, stream: AnyStream = None, note: Note = ""
+) -> None:
+    """Mail that is held stays held."""
+    service = service_of(request)
+    streams, name = streams_for(service, stream, caller), accounts.named(user, service.settings)
+    await service.run(lambda: accounts.judge(streams, name, None, author_of(request, caller, note)))
+
+
+@router.get("")
+async def list_accounts(
+    request: Request, caller: Admin, stream: AnyStream = None
+) -> Listing[AccountVerdictFacts]:
+    """The accounts that have a verdict, the latest given first."""
+    service = service_of(request)
+    streams = streams_for(service, stream, caller)
+    found = await service.run(lambda: accounts.with_verdicts(streams))
+    return Listing(items=[_facts(each.user, each.verdict, names) for each, names in found], next_cursor=None)
+
+
+def _facts(user: str, verdict: Verdict, streams: list[str]) -> AccountVerdictFacts:
+    facts = VerdictFacts.of(verdict).model_dump()
+    return AccountVerdictFacts(user=user, streams=streams, state=accounts.state_of(verdict), **facts)

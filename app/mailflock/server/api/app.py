@@ -1,0 +1,59 @@
+"""The ASGI application of one worker."""
+
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI
+from fastapi_offline import FastAPIOffline
+from starlette.types import Lifespan
+
+from mailflock.server.api import (
+    accounts,
+    alerts,
+    batches,
+    common_blocks,
+    corrections,
+    evidence,
+    explanations,
+    incidents,
+    mails,
+    monitoring,
+    verdicts,
+)
+from mailflock.server.api.parameters import refuse_unknown_parameters
+from mailflock.server.api.submitting import bulk, posting
+from mailflock.server.web import problems
+from mailflock.server.web.access import RefuseForeignSites
+from mailflock.server.web.guesses import Guesses
+from mailflock.server.worker import Worker
+
+_CHECKED = (
+    *(bulk, mails, batches, explanations, verdicts, accounts),
+    *(evidence, incidents, alerts, corrections, common_blocks),
+)
+
+
+def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> FastAPI:
+    settings = worker.settings
+    # The offline variant serves the scripts of /docs itself, so the page loads nothing from outside.
+    app: FastAPI = FastAPIOffline(
+        title="mailflock",
+        summary="Says which batch each mail belongs to.",
+        version=version("mailflock"),
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        generate_unique_id_function=lambda route: route.name,
+        responses=problems.DOCUMENTED,
+        lifespan=lifespan,
+        root_path=settings.path_prefix,
+    )
+    app.state.worker = worker
+    app.state.tokens = settings.all_tokens
+    app.state.guesses = Guesses()
+    app.include_router(posting.router)
+    for module in _CHECKED:
+        app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])
+    app.include_router(monitoring.router)
+    problems.answer_errors_with_problems(app)
+    app.add_middleware(RefuseForeignSites, settings)
+    return app

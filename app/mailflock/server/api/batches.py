@@ -1,0 +1,66 @@
+"""Routes that show batches."""
+
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+
+from mailflock.server.api.parameters import Time
+from mailflock.server.web.access import Admin
+from mailflock.server.web.locating import load_batch, service_of, stream_for
+from mailflock.server.web.schemas.facts import (
+    BatchFacts,
+    Cursor,
+    Limit,
+    Listing,
+    MailFacts,
+    from_cursor,
+    to_cursor,
+)
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window import queries
+from mailflock.window.sort_keys import MIN_LISTED_SIZE, Sort
+
+router = APIRouter(prefix="/v1/batches", tags=["batches"])
+
+
+@router.get("")
+async def list_batches(
+    request: Request,
+    caller: Admin,
+    stream: str = DEFAULT_STREAM,
+    sort: Annotated[Sort, Query(description="By `size`, `rate` or `last_seen`, highest first.")] = "size",
+    min_size: Annotated[int, Query(ge=MIN_LISTED_SIZE, le=2**53)] = MIN_LISTED_SIZE,
+    since: Annotated[Time | None, Query(description="With a mail at this time or later.")] = None,
+    subject: Annotated[str, Query(description="Part of an exemplar's subject.")] = "",
+    sender: Annotated[str, Query(description="Part of an exemplar's From or envelope sender.")] = "",
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Listing[BatchFacts]:
+    """Batches of two or more mails. With a filter, a page may be short and still not be the last."""
+    service = service_of(request)
+    listed = stream_for(service, stream, caller)
+    wanted = queries.BatchFilter(min_size, since.timestamp() if since else 0.0, subject, sender)
+    page = await service.run(lambda: queries.list_batches(listed, sort, wanted, limit, from_cursor(cursor)))
+    now = time.time()
+    items = [BatchFacts.of(each, stream, now) for each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.get("/{batch_id}")
+async def get_batch(request: Request, caller: Admin, batch_id: str) -> BatchFacts:
+    """Any batch, also one of a single mail."""
+    stream, loaded = await load_batch(service_of(request), batch_id, caller)
+    return BatchFacts.of(loaded, stream.name, time.time())
+
+
+@router.get("/{batch_id}/mails")
+async def list_members(
+    request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[MailFacts]:
+    """The members that the window still holds, in order of arrival."""
+    service = service_of(request)
+    stream, loaded = await load_batch(service, batch_id, caller)
+    page = await service.run(lambda: queries.list_members(stream.window, loaded, limit, from_cursor(cursor)))
+    items = [MailFacts.of(each, stream.name) for each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))

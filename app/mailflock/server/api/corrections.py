@@ -1,0 +1,135 @@
+"""Routes that correct batches."""
+
+import time
+
+from fastapi import APIRouter, Request
+
+from mailflock.errors import InputError
+from mailflock.operations.corrections import confirm, merge, merge_warning, withdraw
+from mailflock.operations.repeats import unless_repeat
+from mailflock.operations.splits import Outlook, Wanted, outlook_of, split
+from mailflock.server.api.parameters import NAMES_STATE
+from mailflock.server.service import Service
+from mailflock.server.web.access import Admin, Caller
+from mailflock.server.web.json_body import Noted, json_body
+from mailflock.server.web.locating import author_of, locate, service_of, stream_for
+from mailflock.server.web.openapi import takes
+from mailflock.server.web.schemas.corrections import (
+    CorrectedBatch,
+    CorrectionFacts,
+    Merge,
+    MergedBatch,
+    MergeOutlook,
+    Split,
+    SplitBatch,
+)
+from mailflock.server.web.schemas.facts import BatchFacts, Cursor, Limit, Listing, from_cursor, to_cursor
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.ids import public_id, split_id
+from mailflock.window.records.aliases import batch_named
+from mailflock.window.records.corrections import CORRECTIONS
+from mailflock.window.stream import Stream
+
+router = APIRouter(prefix="/v1", tags=["corrections"])
+
+_REPEATED = "This split was made before, and nothing more has changed."
+
+
+@router.post("/batches/{batch_id}/merge", openapi_extra=takes(Merge), dependencies=NAMES_STATE)
+async def merge_batch(request: Request, caller: Admin, batch_id: str) -> MergedBatch:
+    """Moves this batch's mails into another, and answers with that. This batch's id then leads there."""
+    service, wanted = service_of(request), await json_body(request, Merge)
+    stream, source_id = locate(service, "batch", batch_id, caller)
+    target_id, author = _in_same_stream(stream, wanted.into), author_of(request, caller, wanted.note)
+    warning = await service.run(lambda: _warning(stream, source_id, wanted))
+    keeps_source = wanted.keep_verdict == "merged"
+    key = await service.run(lambda: merge(stream, source_id, target_id, author, keeps_source=keeps_source))
+    return MergedBatch(warning=warning, **(await _corrected(service, stream, target_id, key)).model_dump())
+
+
+@router.post("/batches/{batch_id}/merge/preview", openapi_extra=takes(Merge))
+async def preview_merge(request: Request, caller: Admin, batch_id: str) -> MergeOutlook:
+    """Changes nothing, and says whether the merge would end a verdict."""
+    service, wanted = service_of(request), await json_body(request, Merge)
+    stream, source_id = locate(service, "batch", batch_id, caller)
+    return MergeOutlook(warning=await service.run(lambda: _warning(stream, source_id, wanted)))
+
+
+@router.post("/batches/{batch_id}/split", openapi_extra=takes(Split), dependencies=NAMES_STATE)
+async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBatch:
+    """Moves some mails into a new batch, and answers with that."""
+    service, body = service_of(request), await json_body(request, Split)
+    (stream, wanted), author = _wanted(service, caller, batch_id, body), author_of(request, caller, body.note)
+    foreseen = await service.run(
+        lambda: unless_repeat(stream, wanted.batch_id, author, lambda _: _outlook(service, stream, wanted))
+    )
+    outlook = foreseen if isinstance(foreseen, Outlook) else Outlook(0, 0, 0, 0, None, 0, [], [_REPEATED])
+    key, made_id = await service.run(lambda: split(stream, wanted, author, service.settings))
+    made = await _corrected(service, stream, made_id, key)
+    return SplitBatch(freed_from=outlook.verdict, outlook=outlook, **made.model_dump())
+
+
+@router.post("/batches/{batch_id}/split/preview", openapi_extra=takes(Split))
+async def preview_split(request: Request, caller: Admin, batch_id: str) -> Outlook:
+    """Changes nothing, and says what a split would do to later mail."""
+    service, body = service_of(request), await json_body(request, Split)
+    return await service.run(lambda: _outlook(service, *_wanted(service, caller, batch_id, body)))
+
+
+@router.post("/batches/{batch_id}/confirm", openapi_extra=takes(Noted), dependencies=NAMES_STATE)
+async def confirm_batch(request: Request, caller: Admin, batch_id: str) -> CorrectedBatch:
+    """Says that the batch is right as it is."""
+    service, wanted = service_of(request), await json_body(request, Noted)
+    stream, stored_id = locate(service, "batch", batch_id, caller)
+    key = await service.run(lambda: confirm(stream, stored_id, author_of(request, caller, wanted.note)))
+    return await _corrected(service, stream, stored_id, key)
+
+
+@router.get("/corrections")
+async def list_corrections(
+    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[CorrectionFacts]:
+    """Those kept for retraining, the latest first."""
+    service = service_of(request)
+    window = stream_for(service, stream, caller).window
+    page = await service.run(
+        lambda: CORRECTIONS.page(window, b"", limit, from_cursor(cursor), descending=True)
+    )
+    items = [CorrectionFacts.of(key, correction, stream) for key, correction in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.delete("/corrections/{correction_id}", status_code=204)
+async def withdraw_correction(request: Request, caller: Admin, correction_id: str) -> None:
+    """Keeps a mistaken correction out of retraining. No mail moves."""
+    service = service_of(request)
+    stream, key = locate(service, "correction", correction_id, caller)
+    await service.run(lambda: withdraw(stream, key, author_of(request, caller, "")))
+
+
+def _warning(stream: Stream, source_id: bytes, wanted: Merge) -> str | None:
+    source, target = (batch_named(stream, each) for each in (source_id, _in_same_stream(stream, wanted.into)))
+    return merge_warning(source, target, keeps_source=wanted.keep_verdict == "merged")
+
+
+def _in_same_stream(stream: Stream, named: str) -> bytes:
+    parts = split_id(named)
+    if not parts or parts[0] != stream.name:
+        raise InputError(f"{named!r} is not an id of the stream {stream.name!r}")
+    return parts[1]
+
+
+async def _corrected(service: Service, stream: Stream, batch_id: bytes, key: bytes) -> CorrectedBatch:
+    loaded = await service.run(lambda: batch_named(stream, batch_id), may_shed=False)
+    facts = BatchFacts.of(loaded, stream.name, time.time()).model_dump()
+    return CorrectedBatch(correction_id=public_id(stream.name, key), **facts)
+
+
+def _wanted(service: Service, caller: Caller, batch_id: str, body: Split) -> tuple[Stream, Wanted]:
+    stream, source_id = locate(service, "batch", batch_id, caller)
+    mail_ids = [_in_same_stream(stream, each) for each in dict.fromkeys(body.mail_ids)]
+    return stream, Wanted(source_id, mail_ids, body.with_like)
+
+
+def _outlook(service: Service, stream: Stream, wanted: Wanted) -> Outlook:
+    return outlook_of(stream, wanted, service.detector.model, service.settings.margin)

@@ -1,0 +1,107 @@
+"""Routes for users' reports, and for trying rules."""
+
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+
+from mailflock.operations.evidence.reported import Finder, by_id
+from mailflock.operations.evidence.reports import Filed, file_report
+from mailflock.operations.evidence.rule_preview import effects_of
+from mailflock.reading.limits import too_large
+from mailflock.server.api.parameters import AnyStream
+from mailflock.server.api.submitting.posted_mail import require_line_ends
+from mailflock.server.service import Service
+from mailflock.server.web.access import Admin, Reporter
+from mailflock.server.web.body import UnreadBody
+from mailflock.server.web.json_body import json_body
+from mailflock.server.web.locating import load_batch, locate, service_of, stream_for, streams_for
+from mailflock.server.web.openapi import takes
+from mailflock.server.web.schemas.evidence import (
+    FiledReport,
+    ReporterName,
+    ReportFacts,
+    RuleEffect,
+    TriedRules,
+    WantedReport,
+)
+from mailflock.server.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.records.reports import REPORTS, Kind
+
+router = APIRouter(prefix="/v1", tags=["evidence"])
+
+
+@router.post("/mails/{mail_id}/reports", openapi_extra=takes(WantedReport))
+async def report_known_mail(request: Request, caller: Reporter, mail_id: str) -> FiledReport:
+    """Each reporter counts once for a batch, with their latest report."""
+    service, wanted = service_of(request), await json_body(request, WantedReport)
+    stream, stored_id = locate(service, "mail", mail_id, caller)
+    filed = await service.run(
+        lambda: file_report(stream, by_id(stream, stored_id), wanted.kind, wanted.reporter, service.settings)
+    )
+    return _counted(service, filed, wanted.kind, stream.name)
+
+
+@router.post("/reports", openapi_extra=takes(None, "message/rfc822"))
+async def report_mail(
+    request: Request,
+    caller: Reporter,
+    unread: UnreadBody,
+    kind: Kind,
+    reporter: Annotated[ReporterName, Query()],
+    stream: AnyStream = None,
+    forward: Annotated[bool, Query(description="False if the body is surely the mail itself.")] = True,
+) -> FiledReport:
+    """The body is the mail, or a forward of it. It does not become a member."""
+    service = service_of(request)
+    streams, settings = streams_for(service, stream, caller), service.settings
+    limit = settings.max_mail_bytes
+    raw = b"".join([each async for each in unread.blocks(limit, too_large(limit), most_held=limit)])
+    require_line_ends(raw)
+
+    def file() -> tuple[Filed, str]:
+        found = [
+            (
+                each,
+                Finder(each, service.detector.model, settings, reporter).by_mail(raw, may_be_forward=forward),
+            )
+            for each in streams
+        ]
+        known = [(each, about) for each, about in found if about]
+        for each, about in sorted(known, key=lambda pair: (not pair[1].mail_id, pair[1].is_weak)):
+            return file_report(each, about, kind, reporter, settings), each.name
+        return Filed("no_match"), streams[0].name
+
+    filed, name = await service.run(file)
+    return _counted(service, filed, kind, name)
+
+
+@router.get("/batches/{batch_id}/reports")
+async def list_reports(
+    request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[ReportFacts]:
+    """The reports that count for a batch."""
+    service = service_of(request)
+    stream, loaded = await load_batch(service, batch_id, caller)
+    page = await service.run(lambda: REPORTS.page(stream.window, loaded.batch.id, limit, from_cursor(cursor)))
+    items = [ReportFacts.of(each, stream.name) for _, each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.post("/rules/preview", openapi_extra=takes(TriedRules))
+async def preview_rules(
+    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, cursor: Cursor = None
+) -> Listing[RuleEffect]:
+    """What the rules would have done to the mail in the window. A page may be short and not be the last."""
+    service, tried = service_of(request), await json_body(request, TriedRules)
+    found, settings, model = stream_for(service, stream, caller), service.settings, service.detector.model
+    rules = settings.rules if tried.rules is None else tried.rules
+    page = await service.run(lambda: effects_of(rules, found, model, settings.margin, from_cursor(cursor)))
+    items = [RuleEffect.of(each, stream, time.time()) for each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+def _counted(service: Service, filed: Filed, kind: Kind, stream: str) -> FiledReport:
+    service.metrics.reports.labels(stream, kind, filed.outcome).inc()
+    return FiledReport.of(filed, stream)

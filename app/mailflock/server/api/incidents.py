@@ -1,0 +1,177 @@
+"""Routes for what became of a batch's mail: who got it, what is held, and what was taken back."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+
+from mailflock.errors import InputError
+from mailflock.operations import accounts
+from mailflock.operations.incidents import held_mail, recall
+from mailflock.operations.incidents.fates import GOT_IT, fates_of
+from mailflock.operations.incidents.incident import incident_of
+from mailflock.server.api.parameters import AnyStream
+from mailflock.server.web.access import Admin, Caller
+from mailflock.server.web.json_body import json_body
+from mailflock.server.web.locating import (
+    author_of,
+    cover_of,
+    load_batch,
+    locate,
+    service_of,
+    stream_for,
+    streams_for,
+)
+from mailflock.server.web.openapi import takes
+from mailflock.server.web.schemas.facts import Cursor, Limit, Listing, from_cursor, moment, to_cursor
+from mailflock.server.web.schemas.incidents import (
+    Changed,
+    Copies,
+    Copy,
+    HeldMail,
+    IncidentReport,
+    Recallable,
+    Receipt,
+    Settled,
+)
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.ids import public_id
+from mailflock.window.queries import list_members
+from mailflock.window.records.audit import Author
+from mailflock.window.records.recalls import Recalled
+from mailflock.window.stream import Stream
+
+router = APIRouter(prefix="/v1", tags=["incidents"])
+
+
+@router.get("/batches/{batch_id}/incident")
+async def get_incident(request: Request, caller: Admin, batch_id: str) -> IncidentReport:
+    """What happened, to whom, and what was done about it."""
+    service = service_of(request)
+    cover = cover_of(service, batch_id, caller)
+    return await service.run(lambda: IncidentReport.of(incident_of(cover), cover.stream.name))
+
+
+@router.get("/batches/{batch_id}/recipients")
+async def list_recipients(
+    request: Request,
+    caller: Admin,
+    batch_id: str,
+    stopped: Annotated[bool, Query(description="Also those whose mail was held or refused.")] = False,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Listing[Receipt]:
+    """Who got the batch, and when. `limit` counts mails, so a page may be longer or shorter."""
+    service = service_of(request)
+    stream, loaded = await load_batch(service, batch_id, caller)
+    page = await service.run(lambda: list_members(stream.window, loaded, limit, from_cursor(cursor)))
+    items = [
+        Receipt(
+            recipient=recipient,
+            received_at=moment(each.member.time),
+            mail_id=public_id(stream.name, each.member.id),
+            fate=each.fate_for(recipient),
+        )
+        for each in await service.run(lambda: list(fates_of(stream.window, loaded, page.items)))
+        for recipient in each.member.recipients
+        if stopped or each.fate_for(recipient) in GOT_IT
+    ]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.get("/held/mails")
+async def list_held_mail(
+    request: Request,
+    caller: Admin,
+    stream: AnyStream = None,
+    batch_id: Annotated[str | None, Query(description="Only this batch, in its own stream.")] = None,
+    user: Annotated[str, Query(description="Only what this account sent.")] = "",
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Listing[HeldMail]:
+    """The mail that was held, and not released or deleted since. A page may be short and not be the last."""
+    service = service_of(request)
+    streams, stored_id = streams_for(service, stream, caller), None
+    if batch_id:
+        own, stored_id = locate(service, "batch", batch_id, caller)
+        streams = [own]
+    page = await service.run(lambda: held_mail.still_held_in(streams, stored_id, limit, from_cursor(cursor)))
+    name = accounts.named(user, service.settings) if user else None
+    items = [HeldMail.of(*each) for each in page.items if name in (None, each[1].user)]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.post("/held/outcomes", openapi_extra=takes(Settled))
+async def settle_held_mail(request: Request, caller: Admin, stream: str = DEFAULT_STREAM) -> Changed:
+    """Notes what was done in the mail server's queue. It does not touch that queue itself."""
+    service, settled = service_of(request), await json_body(request, Settled)
+    found, author = stream_for(service, stream, caller), author_of(request, caller, settled.note)
+    keys = list(map(bytes.fromhex, settled.held_ids))
+    changed = await service.run(lambda: held_mail.settle(found, keys, settled.outcome, author))
+    service.metrics.taken_back.labels(stream, settled.outcome).inc(changed)
+    return Changed(changed=changed)
+
+
+@router.get("/batches/{batch_id}/recallable")
+async def list_recallable(
+    request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[Recallable]:
+    """The accepted mails that the verdict would reach. A page may be short and not be the last."""
+    service = service_of(request)
+    stream, loaded = await load_batch(service, batch_id, caller)
+    model, settings = service.detector.model, service.settings
+    if not settings.keep_text:
+        raise InputError(
+            "a recall needs the recipients' addresses, which are not stored with `keep_text` off"
+        )
+    page = await service.run(lambda: list_members(stream.window, loaded, limit, from_cursor(cursor)))
+    found = await service.run(lambda: recall.recallable(page.items, loaded, stream, model, settings.margin))
+    return Listing(
+        items=[Recallable.of(each, stream.name) for each in found], next_cursor=to_cursor(page.cursor)
+    )
+
+
+@router.get("/batches/{batch_id}/recalled")
+async def list_recalled(request: Request, caller: Admin, batch_id: str) -> Listing[Copy]:
+    """The copies that were moved to Junk."""
+    service = service_of(request)
+    stream, stored_id = locate(service, "batch", batch_id, caller)
+    found = await service.run(lambda: recall.recalled_in(stream, stored_id))
+    return Listing(items=[Copy.of(each, stream.name) for each in found.values()], next_cursor=None)
+
+
+@router.post("/batches/{batch_id}/recalled", openapi_extra=takes(Copies))
+async def note_recalled(request: Request, caller: Admin, batch_id: str) -> Changed:
+    """Notes copies that are being moved to Junk. It does not move them itself."""
+    return await _note(request, caller, batch_id, "recalled", recall.note_recalled)
+
+
+@router.post("/batches/{batch_id}/restored", openapi_extra=takes(Copies))
+async def note_restored(request: Request, caller: Admin, batch_id: str) -> Changed:
+    """Notes copies that are back where they were."""
+    return await _note(request, caller, batch_id, "restored", recall.note_restored)
+
+
+async def _note(
+    request: Request,
+    caller: Caller,
+    batch_id: str,
+    event: str,
+    note: Callable[[Stream, bytes, Sequence[Recalled], Author], int],
+) -> Changed:
+    service, given = service_of(request), await json_body(request, Copies)
+    stream, stored_id = locate(service, "batch", batch_id, caller)
+    author, now = author_of(request, caller, given.note), time.time()
+    copies = [
+        Recalled(
+            locate(service, "mail", each.mail_id, caller)[1],
+            *(each.user, each.guid, each.mailbox, each.junk),
+            time=now,
+            expires=now + author.record_age,
+        )
+        for each in given.copies
+    ]
+    changed = await service.run(lambda: note(stream, stored_id, copies, author))
+    service.metrics.taken_back.labels(stream.name, event).inc(changed)
+    return Changed(changed=changed)

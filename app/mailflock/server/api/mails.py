@@ -1,0 +1,120 @@
+"""Routes that find and erase mails."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import JSONResponse
+
+from mailflock.errors import InputError
+from mailflock.operations import erasure
+from mailflock.operations.searching import Search, search
+from mailflock.server.api.parameters import AnyStream
+from mailflock.server.service import Service
+from mailflock.server.web.access import Admin
+from mailflock.server.web.locating import (
+    author_of,
+    load_batch,
+    load_mail,
+    locate,
+    service_of,
+    stream_for,
+    streams_for,
+)
+from mailflock.server.web.schemas.facts import (
+    Cursor,
+    Erased,
+    FoundMails,
+    Limit,
+    MailFacts,
+    from_cursor,
+    to_cursor,
+)
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.member import bare, message_id_in
+from mailflock.window.queries import find_mails
+from mailflock.window.records.aliases import missing
+
+router = APIRouter(prefix="/v1/mails", tags=["mails"])
+
+_SCRUB_SECONDS = 0.5
+_PENDING: dict[int | str, dict[str, Any]] = {202: {"description": "Erased, but not yet overwritten"}}
+
+
+@router.get("")
+async def find(
+    request: Request,
+    caller: Admin,
+    message_id: str = "",
+    queue_id: str = "",
+    q: Annotated[
+        str, Query(description="Words of the subject or sender, an address, a domain, a hash or an id.")
+    ] = "",
+    link_domain: str = "",
+    recipient: str = "",
+    batch_id: Annotated[str, Query(description="Only this batch's mails.")] = "",
+    stream: Annotated[
+        str, Query(description="If not given, a search covers all the token's.")
+    ] = DEFAULT_STREAM,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> FoundMails:
+    """Searches, the latest first. Or else gives all mails with a Message-ID, a queue id, or both."""
+    service, ids = service_of(request), (message_id_in(message_id), bare(queue_id))
+    if any(ids) == bool((q + link_domain + recipient).strip()):
+        raise InputError("give a `message_id` or a `queue_id`; or else `q`, `link_domain` or `recipient`")
+    if any(ids):
+        window = stream_for(service, stream, caller).window
+        items = [MailFacts.of(each, stream) for each in await service.run(lambda: find_mails(window, *ids))]
+        return FoundMails(items=items, next_cursor=None, total=len(items), total_is_exact=True)
+    streams, batch = streams_for(service, request.query_params.get("stream"), caller), None
+    if batch_id:
+        own, batch = await load_batch(service, batch_id, caller)
+        streams = [own]
+    wanted = Search(q, link_domain, recipient, batch)
+    found = await service.run(lambda: search(streams, wanted, limit, from_cursor(cursor)))
+    items = [MailFacts.of(member, name) for name, member in found.mails]
+    return FoundMails(
+        items=items, next_cursor=to_cursor(found.cursor), total=found.total, total_is_exact=found.is_exact
+    )
+
+
+@router.get("/{mail_id}")
+async def get_mail(request: Request, caller: Admin, mail_id: str) -> MailFacts:
+    """A mail, and the batch that it is in now."""
+    stream, member = await load_mail(service_of(request), mail_id, caller)
+    return MailFacts.of(member, stream.name)
+
+
+@router.delete("/{mail_id}", status_code=204, responses=_PENDING)
+async def erase_mail(request: Request, caller: Admin, mail_id: str) -> Response:
+    """Erases a mail and its fingerprint, also from verdicts and corrections. Its batch keeps only counts."""
+    service = service_of(request)
+    stream, stored_id = locate(service, "mail", mail_id, caller)
+    if not await service.run(lambda: erasure.erase_mail(stream, stored_id, author_of(request, caller, ""))):
+        raise missing("mail", mail_id)
+    return await _not_yet_overwritten(service, 1) or Response(status_code=204)
+
+
+@router.delete("", response_model=Erased, responses=_PENDING)
+async def erase_address(
+    request: Request,
+    caller: Admin,
+    address: Annotated[str, Query(pattern=r"^\S+@\S+$")],
+    stream: AnyStream = None,
+) -> Erased | Response:
+    """Erases every mail from or to an address."""
+    service = service_of(request)
+    streams, author = streams_for(service, stream, caller), author_of(request, caller, "")
+    erased = await service.run(
+        lambda: sum(erasure.erase_address(each, bare(address).lower(), author) for each in streams)
+    )
+    return await _not_yet_overwritten(service, erased) or Erased(erased=erased)
+
+
+async def _not_yet_overwritten(service: Service, erased: int) -> Response | None:
+    if await service.run(lambda: service.health.scrub(_SCRUB_SECONDS), may_shed=False):
+        return None
+    detail = (
+        "erased, but still in the SQLite file, which another program is reading; it is overwritten after that"
+    )
+    return JSONResponse({"erased": erased, "detail": detail}, 202)

@@ -1,0 +1,163 @@
+"""What clients post, and how it becomes submissions."""
+
+import ipaddress
+import re
+import string
+from itertools import islice
+from typing import Annotated, Literal, Self
+
+import msgspec
+import pybase64
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from mailflock.errors import InputError, TooLargeError
+from mailflock.pipeline.submission import Submission
+from mailflock.reading.envelope import Envelope
+from mailflock.reading.limits import MAX_ADDRESSES
+from mailflock.reading.mailboxes.mbox import BYTE_ORDER_MARK, has_several_mails, is_mbox
+from mailflock.reading.retry_key import retry_key
+from mailflock.server.api.parameters import Time
+from mailflock.server.web.problems import invalid
+
+# Room for the most recipients at their longest. Checking JSON can take a hundred times its size in memory.
+_MAX_ENVELOPE_BYTES = 400 * 1024
+_MAX_NAME_CHARS = 320
+# A mail has a few lines that only look like an mbox's separator. Ruling one out can take 40 µs.
+_MAX_FROM_LINES = 1000
+_FROM_LINE = re.compile(rb"\nFrom ")
+_WHITE_SPACE = string.whitespace.encode()
+_QUOTED = re.compile(r'"(?>[^"\\]|\\.)*+"')
+_BETWEEN_COMMAS = re.compile(rf"(?>{_QUOTED.pattern}|[^,])++")
+
+
+def _ip_address(text: str | None) -> str | None:
+    # Mail servers fill in an empty one for mail that was submitted locally.
+    return str(ipaddress.ip_address(text)) if text else None
+
+
+def _one_address_each(entries: list[str]) -> list[str]:
+    """Erasure looks for whole entries, so it would miss an address that shares one with anything else."""
+    addresses = [each.strip() for entry in entries for each in _BETWEEN_COMMAS.findall(entry) if each.strip()]
+    if len(addresses) > MAX_ADDRESSES:
+        raise ValueError(f"there are more than {MAX_ADDRESSES:,}")
+    for address in addresses:
+        if len(address) > _MAX_NAME_CHARS:
+            raise ValueError(f"an address has at most {_MAX_NAME_CHARS} characters")
+        unquoted = _QUOTED.sub("q", address)
+        if unquoted.count("@") > 1 or "<" in unquoted[1:]:
+            raise ValueError(f"{address!r} is not one bare address")
+    return addresses
+
+
+Name = Annotated[str, Field(max_length=_MAX_NAME_CHARS)]
+IpAddress = Annotated[Annotated[str, Field(max_length=64)] | None, AfterValidator(_ip_address)]
+Recipients = Annotated[
+    list[Annotated[str, Field(max_length=_MAX_ENVELOPE_BYTES)]],
+    Field(max_length=MAX_ADDRESSES),
+    AfterValidator(_one_address_each),
+]
+
+
+class EnvelopeFields(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    mail_from: Name | None = Field(None, description="Empty, or <>, for a bounce.")
+    recipients: Recipients = Field([], description="If none, To and Cc count.")
+    client_address: IpAddress = None
+    queue_id: Name | None = None
+    server: Name | None = Field(None, description="The name of the mail server that has the queue.")
+    user: Name | None = Field(None, description="The account that the client authenticated as.")
+    spam: bool | None = Field(None, description="What the site's spam filter found.")
+    filter_action: Literal["hold", "defer", "reject"] | None = Field(
+        None, description="What that filter does with the mail by itself. The harsher action is recorded."
+    )
+    detect_retry: bool = Field(False, description="Know a retry by its content, as the milter does.")
+    received_at: Time | None = Field(None, description="For imports. Now, if not given.")
+
+    def submission(self, raw: bytes, idempotency_key: str | None) -> Submission:
+        require_line_ends(raw)
+        if _is_mbox_of_several(raw):
+            raise InputError(
+                "this is an mbox of several mails: post it to /v1/mails/bulk,"
+                ' or if it is one mail, leave out its first "From " line'
+            )
+        envelope = Envelope(
+            mail_from=self.mail_from,
+            recipients=tuple(self.recipients),
+            client_address=self.client_address,
+            queue_id=self.queue_id,
+            server=self.server,
+            user=self.user,
+            spam=self.spam,
+        )
+        key = retry_key(raw, envelope) if self.detect_retry else idempotency_key
+        return Submission(raw, envelope, self.received_at, key, self.detect_retry, None, self.filter_action)
+
+
+class PostedMail(EnvelopeFields):
+    message: str | None = Field(None, description="The raw mail, if it is ASCII or UTF-8.")
+    message_base64: str | None = Field(None, description="The raw mail, whatever its bytes.")
+
+    @model_validator(mode="after")
+    def _has_one_message(self) -> Self:
+        if (self.message is None) == (self.message_base64 is None):
+            raise ValueError("give the mail as either `message` or `message_base64`")
+        return self
+
+    def raw(self) -> bytes:
+        if self.message is not None:
+            return self.message.encode()
+        try:
+            digits = (self.message_base64 or "").encode().translate(None, _WHITE_SPACE)
+            return pybase64.b64decode(digits, validate=True)
+        except ValueError as error:
+            raise InputError(f"message_base64 is not base64: {error}") from error
+
+
+def require_line_ends(raw: bytes) -> None:
+    if b"\n" not in raw and b"\r" not in raw and raw.strip():
+        raise InputError("this is not a mail: it has no line ends. curl -d removes them; use --data-binary")
+
+
+def _is_mbox_of_several(raw: bytes) -> bool:
+    if not is_mbox(raw[:1000]):
+        return False
+    beyond = next(islice(_FROM_LINE.finditer(raw), _MAX_FROM_LINES, None), None)
+    return has_several_mails(raw[: beyond.start()] if beyond else raw)
+
+
+def from_json(body: bytes, idempotency_key: str | None) -> Submission | InputError:
+    try:
+        body = body.removeprefix(BYTE_ORDER_MARK)
+        if len(body) > _MAX_ENVELOPE_BYTES:
+            _require_small_envelope(body)
+        posted = PostedMail.model_validate_json(body)
+        return posted.submission(posted.raw(), idempotency_key)
+    except ValidationError as error:
+        return invalid(error.errors())
+    except InputError as error:
+        return error
+
+
+class _Messages(msgspec.Struct):
+    """Decoding to this skips over everything, and builds nothing."""
+
+    message: msgspec.Raw = msgspec.Raw()
+    message_base64: msgspec.Raw = msgspec.Raw()
+
+
+def _require_small_envelope(body: bytes) -> None:
+    try:
+        found = msgspec.json.decode(body, type=_Messages)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"Invalid JSON: {error}") from error
+    values = [memoryview(found.message), memoryview(found.message_base64)]
+    if len(body) - sum(len(each) for each in values if bytes(each[:1]) == b'"') > _MAX_ENVELOPE_BYTES:
+        raise TooLargeError(f"beside the mail's text, the JSON has more than {_MAX_ENVELOPE_BYTES:,} bytes")

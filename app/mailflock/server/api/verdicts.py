@@ -1,0 +1,163 @@
+"""Routes for verdicts, the queue ids that they concern, and the audit trail."""
+
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import PlainTextResponse
+
+from mailflock.errors import NotFoundError
+from mailflock.operations import queue_ids, verdicts
+from mailflock.operations.covering import Cover
+from mailflock.operations.preview import reach_of
+from mailflock.server.api.parameters import NAMES_STATE
+from mailflock.server.web.access import Admin
+from mailflock.server.web.json_body import Note, json_body
+from mailflock.server.web.locating import author_of, cover_of, load_batch, locate, service_of, stream_for
+from mailflock.server.web.openapi import takes
+from mailflock.server.web.schemas.facts import (
+    BatchFacts,
+    Cursor,
+    Limit,
+    Listing,
+    VerdictFacts,
+    from_cursor,
+    moment,
+    to_cursor,
+)
+from mailflock.server.web.schemas.verdicts import AuditEntry, GivenVerdict, HeldBatch, Undone, WantedVerdict
+from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.ids import public_id
+from mailflock.window.pin import Verdict
+from mailflock.window.records import audit
+from mailflock.window.records.aliases import batch_named, find_batch, ids_of_batch
+from mailflock.window.records.held import batches_with_held_mail
+
+router = APIRouter(prefix="/v1", tags=["verdicts"])
+
+
+@router.put("/batches/{batch_id}/verdict", openapi_extra=takes(WantedVerdict), dependencies=NAMES_STATE)
+async def give_verdict(
+    request: Request,
+    caller: Admin,
+    batch_id: str,
+    dry_run: Annotated[
+        bool, Query(description="Change nothing, and say what the verdict would reach.")
+    ] = False,
+) -> GivenVerdict:
+    """Applies to the batch's next member on every worker, also after the window has moved on."""
+    service, wanted = service_of(request), await json_body(request, WantedVerdict)
+    stream, loaded = await load_batch(service, batch_id, caller)
+    author = author_of(request, caller, wanted.note)
+    verdict = verdicts.new_verdict(wanted.action, author, wanted.expires_in)
+    verdict = verdicts.renewed(loaded.verdict, verdict, wanted.model_fields_set)
+    chosen = (
+        None if wanted.streams is None else [stream_for(service, name, caller) for name in wanted.streams]
+    )
+    if dry_run:
+        model, margin = service.detector.model, service.settings.margin
+        reach = await service.run(lambda: reach_of(verdict, loaded, stream, model, margin))
+        return GivenVerdict.on(loaded, verdict, [stream.name, *(wanted.streams or ())], reach)
+    cover = cover_of(service, batch_id, caller)
+    await service.run(lambda: cover.give(verdict, author, chosen))
+    return await service.run(lambda: _standing(cover, verdict), may_shed=False)
+
+
+@router.get("/batches/{batch_id}/verdict")
+async def get_verdict(request: Request, caller: Admin, batch_id: str) -> GivenVerdict:
+    """With the streams that it covers."""
+    service = service_of(request)
+    return await service.run(lambda: _standing(cover_of(service, batch_id, caller)))
+
+
+@router.delete("/batches/{batch_id}/verdict", status_code=204, dependencies=NAMES_STATE)
+async def lift_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> None:
+    """Mail that is held stays held: release it by its queue ids."""
+    service = service_of(request)
+    await service.run(lambda: cover_of(service, batch_id, caller).lift(author_of(request, caller, note)))
+
+
+@router.post("/batches/{batch_id}/verdict/undo", dependencies=NAMES_STATE)
+async def undo_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> Undone:
+    """Puts back the verdict that stood before the last change, or none."""
+    service = service_of(request)
+    cover = cover_of(service, batch_id, caller)
+    await service.run(lambda: cover.undo(author_of(request, caller, note)))
+    loaded = await service.run(lambda: find_batch(cover.stream, cover.batch_id), may_shed=False)
+    return Undone(
+        batch_id=batch_id, verdict=VerdictFacts.of(loaded.verdict) if loaded and loaded.verdict else None
+    )
+
+
+@router.get("/verdicts")
+async def list_verdicts(
+    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[BatchFacts]:
+    """The batches that have a verdict, the latest given first."""
+    service = service_of(request)
+    found = stream_for(service, stream, caller)
+    page = await service.run(lambda: verdicts.with_verdicts(found, limit, from_cursor(cursor)))
+    items = [BatchFacts.of(each, stream, time.time()) for each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.get("/batches/{batch_id}/queue-ids", response_class=PlainTextResponse)
+async def list_queue_ids(
+    request: Request,
+    caller: Admin,
+    batch_id: str,
+    held: Annotated[bool, Query(description="Only mail that mailflock had held.")] = False,
+    spared: Annotated[bool, Query(description="Also exempt mail, and weak matches.")] = False,
+    server: Annotated[str | None, Query(description="Only mail in this mail server's queue.")] = None,
+) -> str:
+    """One a line, as `postsuper` reads them."""
+    service = service_of(request)
+    stream, stored_id = locate(service, "batch", batch_id, caller)
+    ids = await service.run(
+        lambda: queue_ids.queue_ids(stream, stored_id, server, only_held=held, with_spared=spared)
+    )
+    return "".join(f"{each}\n" for each in ids)
+
+
+@router.get("/held")
+async def list_held(
+    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+) -> Listing[HeldBatch]:
+    """The batches of which mail was held, also those that have left the window."""
+    service = service_of(request)
+    window = stream_for(service, stream, caller).window
+    page = await service.run(lambda: batches_with_held_mail(window, limit, from_cursor(cursor)))
+    items = [
+        HeldBatch(batch_id=public_id(stream, batch_id), first_held=moment(held.time), reason=held.reason)
+        for batch_id, held in page.items
+    ]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+@router.get("/audit")
+async def list_audit_trail(
+    request: Request,
+    caller: Admin,
+    stream: str = DEFAULT_STREAM,
+    batch_id: Annotated[str | None, Query(description="Only this batch, in its own stream.")] = None,
+    limit: Limit = 50,
+    cursor: Cursor = None,
+) -> Listing[AuditEntry]:
+    """Every change, the latest first."""
+    service = service_of(request)
+    found, stored_id = (
+        locate(service, "batch", batch_id, caller)
+        if batch_id
+        else (stream_for(service, stream, caller), None)
+    )
+    ids = await service.run(lambda: ids_of_batch(found, stored_id)) if stored_id else None
+    page = await service.run(lambda: audit.trail(found.window, ids, limit, from_cursor(cursor)))
+    items = [AuditEntry.of(each, found.name) for each in page.items]
+    return Listing(items=items, next_cursor=to_cursor(page.cursor))
+
+
+def _standing(cover: Cover, given: Verdict | None = None) -> GivenVerdict:
+    loaded = batch_named(cover.stream, cover.batch_id)
+    if not (verdict := loaded.verdict or given):
+        raise NotFoundError("this batch has no verdict")
+    return GivenVerdict.on(loaded, verdict, [cover.stream.name, *(each.name for each, _ in cover.others())])

@@ -1,0 +1,55 @@
+"""Reading the data of single commands."""
+
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from mailflock.server.milter.codec.packets import ProtocolError, strings
+
+# The longest that an address can be. No queue id, host or account has a longer name.
+_MAX_NAME_BYTES = 320
+_MACROS = {b"i": "queue_id", b"j": "server", b"auth_authen": "user"}
+_PORT_BYTES = 2
+
+
+def macros(data: bytes) -> tuple[bytes, dict[str, str]]:
+    """The letter of the command that they come before, and those that fill a field of the envelope."""
+    if not data:
+        raise ProtocolError("macros come without a command")
+    items = strings(data[1:]) if data[1:] else []
+    pairs = zip((name.strip(b"{}") for name in items[::2]), items[1::2], strict=False)
+    return data[:1], {_MACROS[name]: _text(value) for name, value in pairs if name in _MACROS and value}
+
+
+def client_address(data: bytes) -> str | None:
+    """None for a client that did not come over IP."""
+    _, ended, rest = data.partition(b"\0")
+    if not ended or not rest:
+        raise ProtocolError("a client comes without an address family")
+    if rest[:1] not in b"46":
+        return None
+    try:
+        return str(plain_ip(_text(rest[1 + _PORT_BYTES :].rstrip(b"\0")).lower().removeprefix("ipv6:")))
+    except ValueError:
+        return None
+
+
+def plain_ip(text: str) -> IPv4Address | IPv6Address:
+    """An IPv4 client of an IPv6 socket is still an IPv4 client."""
+    address = ip_address(text)
+    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+
+
+def mail_address(data: bytes) -> str:
+    """Of MAIL or RCPT, without brackets or ESMTP parameters."""
+    return _text(strings(data)[0].strip().removeprefix(b"<").removesuffix(b">"))
+
+
+def header(data: bytes) -> tuple[bytes, bytes]:
+    """Its name, and its value with the line ends that it had in SMTP."""
+    name, ended, value = data.partition(b"\0")
+    if not ended or not value.endswith(b"\0"):
+        raise ProtocolError("a header has no value")
+    return name, value[:-1].replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+
+
+def _text(data: bytes) -> str:
+    return data[:_MAX_NAME_BYTES].decode(errors="replace")

@@ -1,0 +1,114 @@
+"""Carrying one conversation over a socket."""
+
+import asyncio
+import socket
+import time
+
+from mailflock.server.milter import report
+from mailflock.server.milter.codec.packets import ProtocolError
+from mailflock.server.milter.codec.state import Answer, Content, Conversation, MailAbort, MailEnd, Quit
+from mailflock.server.milter.outcome import last_word
+from mailflock.server.milter.report import Drop
+from mailflock.server.milter.scan import Scan
+from mailflock.server.worker import Worker
+
+# A read of nothing but tiny headers then keeps the event loop for no more than some tens of milliseconds.
+_READ_BYTES = 64 * 1024
+_QUICK_ACK: int | None = getattr(socket, "TCP_QUICKACK", None)
+
+
+class Connection:
+    def __init__(self, link: socket.socket, peer: str, worker: Worker) -> None:
+        self._link = link
+        self._peer = peer
+        self._worker = worker
+        self._is_tcp = link.family != socket.AF_UNIX
+        # After a command that gets no answer, the mail server's next write waits for our ACK, which the
+        # kernel delays by 40 ms. Where it cannot be told not to, every command is answered.
+        self._conversation = Conversation(may_stay_silent=not self._is_tcp or _QUICK_ACK is not None)
+        self._scan = Scan(worker)
+        self._is_answering = False
+        self._is_stopping = False
+        self._heard_at = time.monotonic()
+        self.task = asyncio.create_task(self._run())
+        self.task.add_done_callback(lambda _: link.close())
+
+    def stop(self) -> None:
+        """Ends the connection as soon as it has no mail in hand."""
+        self._is_stopping = True
+        if not (self._conversation.has_mail_in_hand or self._is_answering):
+            self.task.cancel()
+
+    @property
+    def need(self) -> tuple[bool, float]:
+        """Of too many connections, the one for which this is least gives way."""
+        return self._is_answering, self._heard_at
+
+    def give_way(self) -> None:
+        report.dropped(
+            self._peer, Drop.TOO_MANY, "it was the longest silent of more than milter_max_connections"
+        )
+        self.task.cancel()
+
+    async def _run(self) -> None:
+        try:
+            if self._is_tcp:
+                self._link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while await self._take(await self._read()):
+                if self._is_stopping and not self._conversation.has_mail_in_hand:
+                    return
+        except ProtocolError as error:
+            report.dropped(self._peer, Drop.PROTOCOL_ERROR, str(error))
+        except TimeoutError:
+            report.dropped(self._peer, Drop.IDLE, "it was silent for longer than milter_idle_timeout")
+        except OSError:
+            pass  # The mail server has gone, and knows that best.
+        except Exception as error:
+            report.dropped(self._peer, Drop.INTERNAL_ERROR, repr(error))
+        finally:
+            self._scan.release()
+
+    async def _take(self, received: bytes) -> bool:
+        """Says whether the conversation goes on."""
+        self._heard_at = time.monotonic()
+        if not received:
+            self._conversation.receive_end()
+            return False
+        for event in self._conversation.receive(received):
+            match event:
+                case Content(data):
+                    self._scan.add(data)
+                case Answer(packet):
+                    await self._write(packet)
+                case MailEnd():
+                    await self._answer(event)
+                case MailAbort():
+                    self._start_afresh()
+                case Quit():
+                    return False
+        return True
+
+    async def _answer(self, mail: MailEnd) -> None:
+        self._is_answering, started = True, time.perf_counter()
+        outcome = await self._scan.finish(mail)
+        self._start_afresh()
+        try:
+            await self._write(last_word(outcome, mail))
+        finally:
+            report.mail(mail.envelope.queue_id, outcome, time.perf_counter() - started)
+        self._is_answering = False
+
+    def _start_afresh(self) -> None:
+        self._scan.release()
+        self._scan = Scan(self._worker)
+
+    async def _read(self) -> bytes:
+        if self._is_tcp and _QUICK_ACK is not None:
+            # The kernel forgets this whenever we answer.
+            self._link.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)
+        async with asyncio.timeout(self._worker.settings.milter_idle_timeout):
+            return await asyncio.get_running_loop().sock_recv(self._link, _READ_BYTES)
+
+    async def _write(self, packets: bytes) -> None:
+        async with asyncio.timeout(self._worker.settings.milter_idle_timeout):
+            await asyncio.get_running_loop().sock_sendall(self._link, packets)

@@ -1,0 +1,77 @@
+"""From a request to the service, and to the stream or batch that it names."""
+
+import os
+
+from fastapi import HTTPException, Request
+
+from mailflock.errors import InputError
+from mailflock.operations.covering import Cover
+from mailflock.server.service import Service
+from mailflock.server.web.access import Caller
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.ids import split_id
+from mailflock.window.member import Member, digest
+from mailflock.window.records.aliases import batch_named, missing
+from mailflock.window.records.audit import Author
+from mailflock.window.stream import Stream
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.worker.service
+    return service
+
+
+def stream_for(service: Service, name: str, caller: Caller) -> Stream:
+    if not caller.may_use(name):
+        raise HTTPException(403, f"the token is not for the stream {name!r}")
+    return service.detector.stream(name)
+
+
+def streams_for(service: Service, name: str | None, caller: Caller) -> list[Stream]:
+    """The one that is named, or else all that the caller may use."""
+    permitted = [each for each in service.streams if caller.may_use(each.name)]
+    return permitted if name is None else [stream_for(service, name, caller)]
+
+
+def locate(service: Service, kind: str, public_id: str, caller: Caller) -> tuple[Stream, bytes]:
+    """The stream that an id names, and the id as it is stored there."""
+    parts = split_id(public_id)
+    if not parts:
+        raise missing(kind, public_id)
+    return stream_for(service, parts[0], caller), parts[1]
+
+
+async def load_batch(service: Service, batch_id: str, caller: Caller) -> tuple[Stream, LoadedBatch]:
+    stream, stored_id = locate(service, "batch", batch_id, caller)
+    return stream, await service.run(lambda: batch_named(stream, stored_id))
+
+
+async def load_mail(service: Service, mail_id: str, caller: Caller) -> tuple[Stream, Member]:
+    stream, stored_id = locate(service, "mail", mail_id, caller)
+    for member in await service.run(lambda: stream.window.mails([stored_id])):
+        return stream, member
+    raise missing("mail", mail_id)
+
+
+def author_of(request: Request, caller: Caller, note: str) -> Author:
+    name = f"{caller.name} from {request.client.host}" if request.client else caller.name
+    seen = frozenset(request.query_params.get("seen", "").replace(",", " ").split())
+    if "seen" in request.query_params and not seen:
+        raise InputError("`seen` is empty; give the state that you saw, or leave it out")
+    asked = (
+        caller.name,
+        request.method,
+        request.url.path,
+        request.url.query,
+        getattr(request.state, "body", b""),
+    )
+    token = digest(repr(asked), 8) if seen else os.urandom(8)
+    return Author(name, note, service_of(request).settings.record_age, seen, token)
+
+
+def cover_of(service: Service, batch_id: str, caller: Caller) -> Cover:
+    return Cover(
+        *locate(service, "batch", batch_id, caller),
+        streams_for(service, None, caller),
+        service.detector.model,
+    )

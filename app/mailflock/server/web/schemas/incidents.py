@@ -1,0 +1,163 @@
+"""Held mail, recalls and the incident report, as they are sent and shown."""
+
+import time
+from collections import Counter
+from datetime import datetime
+from typing import Annotated, Self
+
+from pydantic import BaseModel, Field
+
+from mailflock.operations.incidents.fates import Fate
+from mailflock.operations.incidents.incident import Incident
+from mailflock.server.web.json_body import Noted
+from mailflock.server.web.schemas.facts import BatchFacts, moment
+from mailflock.server.web.schemas.verdicts import AuditEntry
+from mailflock.store.items import ID_BYTES
+from mailflock.window.ids import public_id
+from mailflock.window.member import Member
+from mailflock.window.records.held import Held, Outcome, mail_in
+from mailflock.window.records.recalls import Recalled
+
+# Each request is one commit, which has to stay short.
+_MOST_AT_ONCE = 100
+_LISTED = 10_000
+
+_Text = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class HeldMail(BaseModel):
+    held_id: str
+    stream: str
+    mail_id: str
+    batch_id: str = Field(description="The id that its batch had then.")
+    queue_id: str
+    server: str | None
+    held_at: datetime
+    sender: str | None
+    recipients: list[str]
+    subject: str
+    reason: str
+
+    @classmethod
+    def of(cls, key: bytes, held: Held, stream: str) -> Self:
+        return cls(
+            held_id=key.hex(),
+            stream=stream,
+            mail_id=public_id(stream, mail_in(key)),
+            batch_id=public_id(stream, key[:ID_BYTES]),
+            queue_id=held.queue_id,
+            server=held.server or None,
+            held_at=moment(held.time),
+            sender=held.sender or None,
+            recipients=list(held.recipients),
+            subject=held.subject,
+            reason=held.reason,
+        )
+
+
+class Settled(Noted):
+    held_ids: list[Annotated[str, Field(pattern="^([0-9a-f]{2}){1,64}$")]] = Field(max_length=_MOST_AT_ONCE)
+    outcome: Outcome = Field(description="`gone` if the queue no longer has it.")
+
+
+class Changed(BaseModel):
+    changed: int = Field(description="How many were not noted so already.")
+
+
+class Receipt(BaseModel):
+    recipient: str
+    received_at: datetime
+    mail_id: str
+    fate: Fate
+
+
+class Recallable(BaseModel):
+    mail_id: str
+    received_at: datetime
+    recipients: list[str]
+    sender: str
+    message_id: str
+    body_digest: str = Field(description="XXH3-64 of the body, without white space.")
+
+    @classmethod
+    def of(cls, member: Member, stream: str) -> Self:
+        return cls(
+            mail_id=public_id(stream, member.id),
+            received_at=moment(member.time),
+            recipients=list(member.recipients),
+            sender=member.sender,
+            message_id=member.message_id,
+            body_digest=f"{member.body_digest:016x}",
+        )
+
+
+class Copy(BaseModel):
+    mail_id: str
+    user: _Text
+    guid: _Text = Field(description="Dovecot's id of the copy.")
+    mailbox: _Text = Field(description="Where it was.")
+    junk: _Text = Field(description="Where it was moved to.")
+
+    @classmethod
+    def of(cls, copy: Recalled, stream: str) -> Self:
+        mail_id = public_id(stream, copy.mail_id)
+        return cls(mail_id=mail_id, user=copy.user, guid=copy.guid, mailbox=copy.mailbox, junk=copy.junk)
+
+
+class Copies(Noted):
+    copies: list[Copy] = Field(max_length=_MOST_AT_ONCE)
+
+
+class Tally(BaseModel):
+    distinct: int
+    mails: dict[str, int] = Field(description=f"For each of the commonest {_LISTED:,}.")
+
+    @classmethod
+    def of(cls, counts: Counter[str]) -> Self:
+        return cls(distinct=len(counts), mails=dict(counts.most_common(_LISTED)))
+
+
+class IncidentReport(BaseModel):
+    """Counts and lists are of the batch's mails that are still in the window."""
+
+    batch: BatchFacts
+    first_seen: datetime
+    last_seen: datetime
+    delivered: int = Field(description="At once, or after a release.")
+    held: int = Field(description="And not released or deleted since.")
+    released: int
+    deleted: int
+    refused: int = Field(description="Deferred or rejected.")
+    recalled: int = Field(description="Mails of which a copy was moved to Junk.")
+    recalled_copies: int
+    recipients: Tally = Field(description="Those who got it.")
+    senders: Tally
+    accounts: Tally
+    client_addresses: Tally
+    subjects: Tally
+    link_domains: Tally
+    file_hashes: Tally = Field(description="SHA-256.")
+    related: list[BatchFacts] = Field(
+        description="The same campaign in other streams. Each has its own report."
+    )
+    audit: list[AuditEntry] = Field(description="The earliest first.")
+
+    @classmethod
+    def of(cls, found: Incident, stream: str) -> Self:
+        batch, fates = BatchFacts.of(found.loaded, stream, time.time()), found.fates
+        lists = [name for name, field in cls.model_fields.items() if field.annotation is Tally]
+        return cls(
+            batch=batch,
+            first_seen=batch.first_seen,
+            last_seen=batch.last_seen,
+            delivered=fates["delivered"] + fates["released"],
+            held=fates["held"],
+            released=fates["released"],
+            deleted=fates["deleted"],
+            refused=fates["deferred"] + fates["rejected"],
+            recalled=fates["recalled"],
+            recalled_copies=found.recalled_copies,
+            related=[BatchFacts.of(each, other.name, time.time()) for other, each in found.related],
+            audit=[AuditEntry.of(each, stream) for each in found.trail],
+            **{name: Tally.of(getattr(found, name)) for name in lists},
+        )

@@ -1,0 +1,97 @@
+"""Verdicts and the audit trail, as they are asked for and shown."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from mailflock.operations.preview import Reach
+from mailflock.server.web.json_body import Noted
+from mailflock.server.web.schemas.facts import VerdictFacts, moment
+from mailflock.settings.values import Seconds, StreamName
+from mailflock.window.batch import LoadedBatch
+from mailflock.window.ids import public_id
+from mailflock.window.member import Action
+from mailflock.window.pin import Verdict
+from mailflock.window.records import audit
+
+
+class _Expiring(Noted):
+    expires_in: Seconds | None = Field(None, description='Seconds, or a time like "12h". Null for never.')
+
+
+class WantedVerdict(_Expiring):
+    action: Action
+    streams: list[StreamName] | None = Field(
+        None, description="Other streams that it covers too. If not given, they stay as they are."
+    )
+
+
+class WantedAccountVerdict(_Expiring):
+    action: Literal["hold", "defer", "reject"]
+
+
+class AccountVerdictFacts(VerdictFacts):
+    user: str
+    streams: list[str]
+    state: str
+
+
+class GivenVerdict(VerdictFacts):
+    batch_id: str
+    streams: list[str] = Field(description="Those that it covers, of the token's.")
+    reach: Reach | None = Field(None, description="Only in a dry run.")
+    state: str
+
+    @classmethod
+    def on(
+        cls, loaded: LoadedBatch, verdict: Verdict, streams: list[str], reach: Reach | None = None
+    ) -> Self:
+        """The batch's own stream comes first."""
+        batch_id, facts = public_id(streams[0], loaded.batch.id), VerdictFacts.of(verdict).model_dump()
+        return cls(
+            batch_id=batch_id,
+            streams=list(dict.fromkeys(streams)),
+            reach=reach,
+            state=loaded.batch.state,
+            **facts,
+        )
+
+
+class Undone(BaseModel):
+    batch_id: str
+    verdict: VerdictFacts | None = Field(description="The one that stands now.")
+
+
+class HeldBatch(BaseModel):
+    batch_id: str
+    first_held: datetime
+    reason: str
+
+
+class AuditEntry(BaseModel):
+    time: datetime
+    batch_id: str = Field(description="Empty if the entry is about no one batch.")
+    event: audit.Event
+    by: str
+    note: str
+    before: VerdictFacts | None
+    after: VerdictFacts | None
+    other_batch_id: str | None = Field(description="The other side of a merge or split.")
+    user: str | None = Field(description="The account that the verdict is on.")
+    mails: int | None = Field(description="How many were recalled, restored, released, deleted or erased.")
+
+    @classmethod
+    def of(cls, entry: audit.Entry, stream: str) -> Self:
+        return cls(
+            time=moment(entry.time),
+            batch_id=public_id(stream, entry.batch_id) if entry.batch_id else "",
+            event=entry.event,
+            by=entry.by,
+            note=entry.note,
+            before=VerdictFacts.of(entry.before) if entry.before else None,
+            after=VerdictFacts.of(entry.after) if entry.after else None,
+            other_batch_id=public_id(stream, entry.other_batch_id) if entry.other_batch_id else None,
+            user=entry.user or None,
+            mails=entry.mails or None,
+        )

@@ -1,0 +1,63 @@
+"""Posting alerts to the operator's webhook, from an outbox in the store and never in a mail's way."""
+
+import asyncio
+import hmac
+import logging
+import time
+from functools import partial
+
+import httpx
+
+from mailflock.operations.incidents.alerts import standing_of
+from mailflock.server.alert_facts import AlertFacts
+from mailflock.server.metrics import WEBHOOK_POSTS
+from mailflock.server.service import Service
+from mailflock.window.records.alerting.alerts import ALERTS
+from mailflock.window.records.alerting.outbox import claim_due, settle
+from mailflock.window.stream import Stream
+
+log = logging.getLogger("mailflock")
+
+_POST_SECONDS = 10
+_CLAIM_SECONDS = 3 * _POST_SECONDS
+# Doubles from try to try, up to an hour. That makes about a day of tries.
+_FIRST_PAUSE, _LONGEST_PAUSE, _MOST_TRIES = 2, 3600, 35
+
+
+async def post_due_alerts(service: Service, stream: Stream, client: httpx.AsyncClient) -> None:
+    window = stream.window
+    while claim := await service.run(partial(claim_due, window, _CLAIM_SECONDS), may_shed=False):
+        due = None
+        # It may have been erased meanwhile.
+        if alert := await service.run(partial(ALERTS.get, window, claim.alert_key), may_shed=False):
+            facts = AlertFacts.of(
+                await service.run(partial(standing_of, stream, claim.alert_key, alert), may_shed=False)
+            )
+            due = _next_try(facts, claim.tries, await _post(facts, service, client))
+        await service.run(partial(settle, window, claim, due), may_shed=False)
+
+
+async def _post(facts: AlertFacts, service: Service, client: httpx.AsyncClient) -> str | None:
+    """What went wrong, if anything did."""
+    settings, body, now = service.settings, facts.model_dump_json().encode(), int(time.time())
+    secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
+    signature = hmac.new(secret.encode(), b"%d.%b" % (now, body), "sha256").hexdigest()
+    headers = {"Content-Type": "application/json", "X-Mailflock-Signature": f"t={now},sha256={signature}"}
+    try:
+        async with (
+            asyncio.timeout(_POST_SECONDS),
+            client.stream("POST", str(settings.webhook_url), content=body, headers=headers) as answer,
+        ):
+            return None if answer.is_success else f"it answered {answer.status_code}"
+    except (httpx.HTTPError, OSError) as error:
+        return str(error) or "it did not answer in time"
+
+
+def _next_try(facts: AlertFacts, tries: int, failure: str | None) -> float | None:
+    outcome = "delivered" if not failure else "failed" if tries < _MOST_TRIES else "given_up"
+    WEBHOOK_POSTS.labels(outcome).inc()
+    if failure:
+        log.warning(
+            "the webhook did not take alert %s, try %d of %d: %s", facts.alert_id, tries, _MOST_TRIES, failure
+        )
+    return time.time() + min(_FIRST_PAUSE << tries - 1, _LONGEST_PAUSE) if outcome == "failed" else None

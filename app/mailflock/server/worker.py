@@ -1,0 +1,181 @@
+"""Starting a worker's service, and the chores that it does until it stops."""
+
+import asyncio
+import itertools
+import logging
+import os
+import random
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing
+from functools import partial
+
+import httpx
+from prometheus_client import Gauge
+
+from mailflock.errors import MailflockError, StoreError
+from mailflock.features.models.published import configuration_of
+from mailflock.operations.upkeep.conforming import conforming
+from mailflock.operations.upkeep.expiry import expire_some
+from mailflock.server.metrics import REGISTRY
+from mailflock.server.outgoing import client_options
+from mailflock.server.service import Service
+from mailflock.server.webhook import post_due_alerts
+from mailflock.settings import Settings
+from mailflock.window.records.models import note_configuration
+from mailflock.window.records.records import drop_expired
+
+log = logging.getLogger("mailflock")
+
+_SWEEP_SECONDS = 5
+_LOOK_SECONDS = 2
+_CONFORM_SECONDS = 60
+_OUTBOX_SECONDS = 1
+_MODEL_SECONDS = 1
+
+_MODEL = Gauge(
+    "mailflock_model",
+    "Number of the published model in use, or 0 for the one that the settings name",
+    multiprocess_mode="mostrecent",
+    registry=REGISTRY,
+)
+
+
+class Worker:
+    """Holds the service. One that starts while the store is down has none until the store is up."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._service: Service | str = "this worker is starting"
+
+    @property
+    def service(self) -> Service:
+        if isinstance(self._service, str):
+            raise StoreError(self._service)
+        return self._service
+
+    @property
+    def risks(self) -> list[str]:
+        """Those that cost verdicts now."""
+        found = {} if isinstance(self._service, str) else self._service.health.risks
+        return [text for risk, text in found.items() if risk != "no_persistence"]
+
+    def begin_to_stop(self) -> None:
+        if not isinstance(self._service, str):
+            self._service.begin_to_stop()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        task = asyncio.create_task(self._run())
+        task.add_done_callback(_end_the_process)
+        await asyncio.sleep(0)
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _run(self) -> None:
+        for attempt in itertools.count():
+            try:
+                # Later tries must not hold up the event loop, which by then is letting mail pass.
+                service = (
+                    await asyncio.to_thread(Service, self.settings) if attempt else Service(self.settings)
+                )
+                self._service = service
+                break
+            except MailflockError as error:
+                if self._service != (refusal := f"this worker cannot start: {error}"):
+                    log.error("%s", refusal)
+                self._service = refusal
+            await asyncio.sleep(1)
+        try:
+            pause = min(_SWEEP_SECONDS, self.settings.window_age or _SWEEP_SECONDS)
+            await asyncio.gather(
+                _repeat(
+                    "look at the store",
+                    lambda: service.run(service.health.look, may_shed=False),
+                    _LOOK_SECONDS,
+                ),
+                _repeat("sweep the window", lambda: _sweep(service), pause),
+                _repeat("apply the privacy settings", lambda: _conform(service), _CONFORM_SECONDS),
+                _keep_posting_alerts(service),
+                _keep_following_models(service),
+            )
+        finally:
+            with closing(service):
+                await service.finish()
+
+
+def _end_the_process(task: asyncio.Task[None]) -> None:
+    """A worker that lived on without its service would answer, and do nothing."""
+    if not task.cancelled():
+        log.critical("this worker has failed, and stops", exc_info=task.exception())
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+async def _sweep(service: Service) -> None:
+    """The streams take turns, so that one with much to do keeps no other waiting."""
+    busy = service.streams
+    while busy:
+        busy = [
+            each
+            for each in busy
+            if await service.run(partial(expire_some, each, service.settings), may_shed=False)
+        ]
+    await service.run(partial(drop_expired, service.detector.models_window), may_shed=False)
+
+
+async def _conform(service: Service) -> None:
+    for stream in service.streams:
+        steps, has_worked = conforming(stream, service.settings), False
+        while await service.run(partial(next, steps, False), may_shed=False):
+            has_worked = True
+        if has_worked:
+            service.health.must_scrub = True
+            log.info("what the stream %s has stored now obeys the privacy settings", stream.name)
+
+
+async def _keep_posting_alerts(service: Service) -> None:
+    """For each stream on its own, so that none starves another."""
+    if url := service.settings.webhook_url:
+        options = client_options(str(url), service.settings.webhook_ca_file)
+        async with httpx.AsyncClient(timeout=None, **options) as client:
+            posts = (partial(post_due_alerts, service, each, client) for each in service.streams)
+            await asyncio.gather(
+                *(_repeat("read the outbox of alerts", each, _OUTBOX_SECONDS) for each in posts)
+            )
+
+
+async def _keep_following_models(service: Service) -> None:
+    detector, settings, announced = service.detector, service.settings, ""
+    configuration = configuration_of(settings.model, detector.configured_model, settings.strictness)
+
+    def follow() -> None:
+        nonlocal announced
+        if not announced:
+            note_configuration(detector.models_window, configuration)
+        detector.refresh_model()
+        _MODEL.set(detector.in_use.number)
+        if detector.model_name != announced:
+            announced = detector.model_name
+            outranked = f", not {settings.model}" if settings.model and detector.in_use.number else ""
+            log.info("worker %d uses the model: %s%s", os.getpid(), announced, outranked)
+
+    await _repeat("look for a new model", lambda: service.run(follow, may_shed=False), _MODEL_SECONDS)
+
+
+async def _repeat(what: str, chore: Callable[[], Awaitable[None]], pause: float) -> None:
+    """Logs when a chore starts to fail and when it stops, not each time."""
+    healthy = True
+    while True:
+        try:
+            await chore()
+            if not healthy:
+                log.info("can %s again", what)
+            healthy = True
+        except Exception as error:
+            if healthy:
+                log.error("cannot %s: %s", what, error, exc_info=not isinstance(error, StoreError))
+            healthy = False
+        await asyncio.sleep(pause * random.uniform(0.8, 1.2))  # Or workers would all do the same at once.
