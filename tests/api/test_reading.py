@@ -79,15 +79,15 @@ def test_a_batch_shows_its_facts_and_members(service):
 
 
 def test_mails_are_found_by_the_ids_that_an_operator_has(service):
-    ids = [service.submit(note(n), queue_id=queue)["mail_id"] for n, queue in ((1, "A"), (1, "B"), (2, "B"))]
+    queued = ((1, "4A"), (1, "4B"), (2, "4B"))
+    ids = [service.submit(note(n), queue_id=queue)["mail_id"] for n, queue in queued]
 
-    def found(**query):
-        return [each["mail_id"] for each in service.read("/v1/mails", **query)["items"]]
+    def found(text):
+        return [each["mail_id"] for each in service.read("/v1/mails", q=text)["items"]][::-1]
 
-    assert found(message_id="<note.1@example.org>") == found(message_id="note.1@example.org") == ids[:2]
-    assert found(queue_id="B") == ids[1:]
-    assert found(queue_id="B", message_id="note.1@example.org") == [ids[1]]
-    assert found(queue_id="C") == []
+    assert found("<note.1@example.org>") == found("note.1@example.org") == ids[:2]
+    assert found("4B") == ids[1:]
+    assert found("4C") == []
     assert service.get("/v1/mails").status_code == 422
     for path in ("/v1/mails/nonsense", "/v1/mails/default-0123456789abcdef", f"/v1/batches/{ids[0]}"):
         assert service.get(path).status_code == 404
@@ -98,9 +98,7 @@ def test_erasure_by_mail_and_by_address(service):
     mail, batch = f"/v1/mails/{posted[0]['mail_id']}", f"/v1/batches/{posted[0]['batch_id']}"
     assert [service.delete(mail).status_code for _ in range(2)] == [204, 404]
     assert service.delete("/v1/mails", params={"address": "B@example.net"}).json() == {"erased": 2}
-    assert [each["mail_id"] for each in service.read("/v1/mails", queue_id="Q")["items"]] == [
-        posted[3]["mail_id"]
-    ]
+    assert [each["mail_id"] for each in service.read("/v1/mails", q="Q")["items"]] == [posted[3]["mail_id"]]
     assert (service.read(batch)["size"], service.read(batch)["in_window"]) == (4, 1)
     assert service.submit(copy(1, 9))["batch_id"] == posted[0]["batch_id"]
 

@@ -46,8 +46,7 @@ def test_holding_a_campaign_back_from_finding_it_to_releasing_it(service, ask):
     assert "phish" in ask("verdict", "list")
     assert ask("queue-ids", batch).split() == ["Q1x4", "Q1x0", "Q1x1", "Q1x2", "Q1x3"]
     assert ask("verdict", "lift", batch) == f"{batch}: no verdict\n"
-    assert batch in ask("held")
-    assert ask("queue-ids", batch, "--held") == "Q1x4\n"
+    assert [line.split()[0] for line in ask("held-mail", batch).splitlines()[1:]] == ["Q1x4"]
     assert ask("verdict", "undo", batch).startswith(f"{batch}: hold")
     trail = ask("audit", batch).splitlines()[1:]
     assert [line.split()[3:8] for line in trail] == [
@@ -101,6 +100,17 @@ def test_a_split_takes_queue_ids_and_message_ids_that_name_one_mail_of_the_batch
     message_id = service.read(f"/v1/mails/{mails[2]['mail_id']}")["message_id"]
     assert ask("split", batch, "Q1x1", message_id).endswith(": 2 mails\n")
     assert f"split it out of batch {batch}" in ask("explain", "Q1x1")
+
+
+def test_an_id_names_only_the_mail_that_has_exactly_that_id(serve):
+    for keep_text in (True, False):
+        service = serve(store="memory", keep_text=keep_text)
+        meant = service.submit(note(1), queue_id="4OLD", detect_retry=True)["mail_id"]
+        service.submit(note(1), queue_id="4NEW", detect_retry=True)
+        service.submit(note(2, Subject="On 4OLD, 4NEW and note.1@example.org"), queue_id="4new")
+        for name in ("4OLD", "4NEW", "<note.1@example.org>"):
+            assert run("explain", name, port=service.port).stdout.split()[1] == meant, name
+        assert "has no mail" in run("explain", "4old", port=service.port).stderr
 
 
 def test_a_template_without_text_says_why(service, ask):

@@ -45,7 +45,7 @@ def test_every_link_leads_to_a_page_on_either_store(console, store):
     assert "Pushy" in pages["/verdicts"]
     assert "Confirmed Your invoice" in pages["/model"]
     assert "ssvm" in pages["/model"]
-    assert pages[f"{batch}/queue-ids.txt?held=true"] == "HELD1"
+    assert pages[f"{batch}/queue-ids.txt"].split()[0] == "HELD1"
     assert "It was the first of its batch" in pages[f"/mails/{one['mail_id']}"]
 
 

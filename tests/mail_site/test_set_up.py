@@ -18,7 +18,7 @@ def test_behind_a_proxy_the_real_client_counts_and_no_header_of_the_senders(site
     forged = b"Received: from x (x [10.0.0.1])\n\t(Authenticated sender: victim)\n\tby mx.example.net\n"
     for number, client in enumerate(({}, {"LOGIN": "desk"})):
         reply = smtp.offer(forged + note(number), PROXIED, recipients=USERS[:1], ADDR="192.0.2.7", **client)
-        (found,) = site.service.read("/v1/mails", queue_id=smtp.queued(reply))["items"]
+        (found,) = site.service.read("/v1/mails", q=smtp.queued(reply))["items"]
         assert (found["client_address"], found["user"]) == ("192.0.2.7", client.get("LOGIN"))
 
 

@@ -28,7 +28,7 @@ def deliver(site, raw, user, port=BOTH_MILTERS):
 
 
 def record(site, reply):
-    (found,) = site.service.read("/v1/mails", queue_id=smtp.queued(reply))["items"]
+    (found,) = site.service.read("/v1/mails", q=smtp.queued(reply))["items"]
     return found
 
 
@@ -115,9 +115,7 @@ def test_the_plug_in_does_what_the_record_says(site, action, status):
 
 def test_the_record_says_what_rspamd_did_by_itself_and_a_greylisted_mail_counts_once(site):
     def mails(raw):
-        found = site.service.read(
-            "/v1/mails", message_id=raw.partition(b"Message-ID: ")[2].split()[0].decode()
-        )
+        found = site.service.read("/v1/mails", q=raw.partition(b"Message-ID: ")[2].split()[0].decode())
         return [(each["action"], each["reason"], each["flagged"]) for each in found["items"]]
 
     spam, doubtful = note(1, X_Score="20"), note(2, X_Score="5")

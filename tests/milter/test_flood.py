@@ -28,7 +28,8 @@ def give(service, action):
 
 
 def held(service, batch):
-    return sorted(service.get(f"/v1/batches/{batch}/queue-ids?held=true").raise_for_status().text.split())
+    mails = service.read("/v1/held/mails", batch_id=batch, limit=1000)["items"]
+    return sorted(each["queue_id"] for each in mails)
 
 
 @contextmanager

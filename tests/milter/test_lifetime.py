@@ -47,7 +47,7 @@ def test_the_deadline_holds_while_the_store_hangs_and_the_record_says_what_was_t
     assert {(each.status, each.header, len(each.removed)) for each in results} == {("accepted", None, 1)}
     assert service.metric('mailflock_milter_unscanned_total{cause="deadline"}') == 12
     wait_for(lambda: service.metric(late_records("allow", "recorded")) == 12)
-    recorded = service.read("/v1/mails", queue_id="Q1")["items"]
+    recorded = service.read("/v1/mails", q="Q1")["items"]
     assert [(each["action"], each["reason"]) for each in recorded] == [("allow", "unscanned:deadline")] * 12
 
 

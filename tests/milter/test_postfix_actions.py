@@ -48,7 +48,9 @@ def test_held_mail_waits_in_the_hold_queue_until_postsuper_releases_it(postfix, 
     with Client() as client:
         held = {queued(client.offer(copy("hold", number, X_Mailflock_Batch="forged"))) for number in (2, 3)}
         delivered(postfix, queued(client.offer(note("not held"))))
-    listed = service.get(f"/v1/batches/{batch}/queue-ids", params={"held": True}).text
+    listed = "".join(
+        f"{each['queue_id']}\n" for each in service.read("/v1/held/mails", batch_id=batch)["items"]
+    )
     assert on_hold(postfix) == held == set(listed.split())
     postfix.run("postsuper", "-H", "-", stdin=listed)
     postfix.run("postqueue", "-f")

@@ -46,7 +46,7 @@ def test_the_batches_and_scores_are_those_of_posted_mail(postfix, redis_server, 
     mails = [raw for raw, _ in traffic(150, seed=1)]
     with Client(smtp.OWN) as client:
         queue_ids = [queued(client.offer(raw, recipients=["b@example.org"])) for raw in mails]
-    sent = [service.read("/v1/mails", queue_id=each)["items"][0] for each in queue_ids]
+    sent = [service.read("/v1/mails", q=each)["items"][0] for each in queue_ids]
     posted = [service.submit(raw, stream="posted") for raw in mails]
     batches = partition(each["batch_id"] for each in sent)
     assert batches == partition(each["batch_id"] for each in posted)

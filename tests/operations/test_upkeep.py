@@ -62,7 +62,10 @@ def test_a_merge_that_ends_a_verdict_says_so_first_and_in_the_trail(serve, other
         'name="keep_verdict" value="merged" required'
         in service.get(f"/batches/{batches[0]}/merge?into={batches[1]}").text
     )
-    done = run("merge", *batches[:2], url=service.base_url)
+    refused = run("merge", *batches[:2], url=service.base_url)
+    assert (refused.returncode, "nothing was merged" in refused.stderr) == (1, True)
+    assert service.read(f"/v1/batches/{batches[0]}")["batch_id"] == batches[0]
+    done = run("merge", *batches[:2], "--keep-verdict", "into", url=service.base_url)
     assert (done.returncode, preview["warning"] in done.stderr) == (0, True)
     (entry,) = [each for each in service.read("/v1/audit")["items"] if each["event"] == "replaced"]
     assert (entry["before"]["action"], entry["after"]["action"]) == ("reject", other["action"])

@@ -19,7 +19,7 @@ SECRET = "a-long-secret"
 
 def raised(mails, **settings):
     """For each mail, whether it raised an alert."""
-    detector = Detector(Settings(store="memory", alert_recipients=3, **settings))
+    detector = Detector(Settings(store="memory", **{"alert_recipients": 3} | settings))
     return [
         bool(detector.submit(raw, Envelope(**envelope), received_at=time).alert_id)
         for raw, envelope, time in mails
@@ -51,6 +51,13 @@ def test_only_outbound_mail_is_watched():
     assert raised(copies(3, client_address="198.51.100.1"), outbound_stream="default")[-1]
     assert not any(raised(copies(4, client_address="10.1.2.3"), alert_exempt_networks=["10.1.0.0/16"]))
     assert not any(raised(copies(4, user="News"), alert_exempt_users=["news"]))
+
+
+def test_a_limit_of_zero_turns_off_only_its_own_kind():
+    mails = copies(4, user="desk")
+    assert raised(mails, alert_recipients=0, account_alert_recipients=2) == [False, True, False, False]
+    assert raised(mails, account_alert_recipients=0) == [False, False, True, False]
+    assert not any(raised(mails, alert_recipients=0, account_alert_recipients=0))
 
 
 def test_recipients_count_for_one_sender_and_one_batch():

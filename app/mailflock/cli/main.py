@@ -56,7 +56,6 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     ),
     "Act on a running service": (
         lists.queue_ids,
-        lists.held,
         held_mail.release,
         recall.recall,
         evidence.report,

@@ -13,7 +13,7 @@ SAFE_QUEUE_ID = re.compile(r"(?!ALL$)[A-Za-z0-9]+")
 
 
 def queue_ids(
-    stream: Stream, batch_id: bytes, server: str | None, *, only_held: bool, with_spared: bool = False
+    stream: Stream, batch_id: bytes, server: str | None, *, only_held: bool = False, with_spared: bool = False
 ) -> list[str]:
     """Of the members that the mail server accepted, but for those that the policy spares."""
     loaded = find_batch(stream, batch_id)

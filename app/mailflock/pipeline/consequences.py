@@ -54,6 +54,8 @@ def _by_rule(rule: Rule, placement: Placement) -> tuple[Verdict, Alert]:
 def _for_batch(
     placement: Placement, window: Window, settings: Settings
 ) -> tuple[Tallied | None, Alert | None]:
+    if not settings.alert_recipients:
+        return None, None
     member, within = placement.member, settings.alert_within
     before = read_tally(window, member, placement.target)
     spans, burst = tallied(before.spans, member, settings.alert_recipients, within)

@@ -25,7 +25,7 @@ class Burst(NamedTuple):
 
 
 def is_watched(envelope: Envelope, stream: str, settings: PolicySettings) -> bool:
-    if not settings.alert_recipients or is_in(envelope.client_address, settings.alert_exempt_networks):
+    if is_in(envelope.client_address, settings.alert_exempt_networks):
         return False
     if envelope.user:
         return bare(envelope.user).lower() not in settings.alert_exempt_users

@@ -91,10 +91,7 @@ class PolicySettings(CoreSettings):
     exempt_bounces: bool = Field(True, description="Rules spare mail with an empty envelope sender.")
     exempt_postmaster: bool = Field(True, description="Rules spare mail that is only to postmasters.")
     alert_recipients: int = Field(
-        200,
-        ge=0,
-        description="Alert when one sender's outbound batch has this many recipients. 0 turns off these"
-        " alerts, and those on accounts.",
+        200, ge=0, description="Alert when one sender's outbound batch has this many recipients. 0 for never."
     )
     account_alert_recipients: int = Field(
         500, ge=0, description="Alert when an account's mail, of any batches, has this many. 0 for never."

@@ -10,6 +10,7 @@ from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, Note, Url
 from mailflock.cli.remote.mails import member_ids
 from mailflock.cli.terminal import counted, say
+from mailflock.errors import InputError
 
 
 def merge(
@@ -26,9 +27,10 @@ def merge(
     """Move a batch's mails into another batch."""
     client, body = Client(config, url), {"into": into, "note": note, "keep_verdict": keep_verdict or "into"}
     if warning := client.ask("POST", "batches", batch, "merge", "preview", body=body).json()["warning"]:
-        say(f"Warning: {warning} See --keep-verdict.")
-        # A script cannot be asked, and must go on working.
-        if not keep_verdict and sys.stdin.isatty():
+        say(f"Warning: {warning}")
+        if not keep_verdict:
+            if not sys.stdin.isatty():
+                raise InputError("nothing was merged; say whose verdict stays with --keep-verdict")
             typer.confirm("Merge anyway?", abort=True, err=True)
     _show(client.ask("POST", "batches", batch, "merge", body=body).json())
 

@@ -1,4 +1,4 @@
-"""`mailflock batches`, `search`, `alerts`, `audit`, `held` and `queue-ids`."""
+"""`mailflock batches`, `search`, `alerts`, `audit` and `queue-ids`."""
 
 from typing import Annotated, Any
 
@@ -114,18 +114,8 @@ def audit(
     )
 
 
-def held(
-    stream: StreamName = DEFAULT_STREAM, limit: Limit = 1000, url: Url = None, config: Config = None
-) -> None:
-    """List the batches of which mail was held."""
-    found = Client(config, url).items("held", limit=limit, stream=stream)
-    rows = sorted((minute(each["first_held"]), each["batch_id"], each["reason"]) for each in found)
-    print_rows(("Since (UTC)", "Batch", "Reason"), rows, "No mail was held.")
-
-
 def queue_ids(
     batch: BatchId,
-    only_held: Annotated[bool, typer.Option("--held", help="Only mail that mailflock had held.")] = False,
     spared: Annotated[bool, typer.Option("--spared", help="Also exempt mail, and weak matches.")] = False,
     server: Annotated[str | None, typer.Option(metavar="NAME", help="Only this mail server's.")] = None,
     url: Url = None,
@@ -133,9 +123,7 @@ def queue_ids(
 ) -> None:
     """Print the queue ids of a batch's mails, for `postsuper -h -` and the like."""
     print(
-        Client(config, url)
-        .ask("GET", "batches", batch, "queue-ids", held=only_held, spared=spared, server=server)
-        .text,
+        Client(config, url).ask("GET", "batches", batch, "queue-ids", spared=spared, server=server).text,
         end="",
     )
 

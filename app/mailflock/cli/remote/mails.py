@@ -5,15 +5,20 @@ from typing import Any
 from mailflock.cli.remote.client import Client
 from mailflock.errors import InputError, NotFoundError
 from mailflock.window.ids import split_id
+from mailflock.window.member import bare, concealed, message_id_in
 
 
 def mails_named(client: Client, name: str, stream: str) -> Any:
-    """One or more, in order of arrival."""
+    """Returns the mails that have exactly this id, queue id or Message-ID, in order of arrival."""
     if split_id(name):
         return [client.ask("GET", "mails", name).json()]
-    for field in ("queue_id", "message_id") if name.strip() else ():
-        if items := client.ask("GET", "mails", stream=stream, **{field: name}).json()["items"]:
-            return items
+    queue_id, message_id = bare(name), message_id_in(name)
+    # A search also finds the name in subjects and addresses. The brackets keep it from trimming the name.
+    found = list(client.items("mails", q=f"<{message_id}>", stream=stream))[::-1] if message_id else []
+    queued = [each for each in found if queue_id in (each["queue_id"], each["former_queue_id"])]
+    named = [each for each in found if each["message_id"] in (message_id, concealed(message_id))]
+    if queued or named:
+        return queued or named
     raise NotFoundError(f"the stream {stream!r} has no mail with the id, queue id or Message-ID {name!r}")
 
 

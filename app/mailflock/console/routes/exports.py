@@ -72,10 +72,10 @@ async def members(context: SignedIn, named: str, q: str = "") -> Response:
 
 
 @router.get("/batches/{named}/queue-ids.txt")
-async def queued(context: SignedIn, named: str, held: bool = False, server: str | None = None) -> Response:
+async def queued(context: SignedIn, named: str, server: str | None = None) -> Response:
     batch_id = context.stored_id("batch", named)
-    ids = await context.run(lambda: queue_ids(context.stream, batch_id, server, only_held=held))
-    name = f"{named}-{'held' if held else 'queue'}-ids.txt"
+    ids = await context.run(lambda: queue_ids(context.stream, batch_id, server))
+    name = f"{named}-queue-ids.txt"
     return PlainTextResponse("".join(f"{each}\n" for each in ids), headers=_saved_as(name))
 
 

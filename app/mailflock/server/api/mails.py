@@ -17,7 +17,6 @@ from mailflock.server.web.locating import (
     load_mail,
     locate,
     service_of,
-    stream_for,
     streams_for,
 )
 from mailflock.server.web.schemas.facts import (
@@ -29,9 +28,7 @@ from mailflock.server.web.schemas.facts import (
     from_cursor,
     to_cursor,
 )
-from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.member import bare, message_id_in
-from mailflock.window.queries import find_mails
+from mailflock.window.member import bare
 from mailflock.window.records.aliases import missing
 
 router = APIRouter(prefix="/v1/mails", tags=["mails"])
@@ -44,29 +41,21 @@ _PENDING: dict[int | str, dict[str, Any]] = {202: {"description": "Erased, but n
 async def find(
     request: Request,
     caller: Admin,
-    message_id: str = "",
-    queue_id: str = "",
     q: Annotated[
         str, Query(description="Words of the subject or sender, an address, a domain, a hash or an id.")
     ] = "",
     link_domain: str = "",
     recipient: str = "",
     batch_id: Annotated[str, Query(description="Only this batch's mails.")] = "",
-    stream: Annotated[
-        str, Query(description="If not given, a search covers all the token's.")
-    ] = DEFAULT_STREAM,
+    stream: AnyStream = None,
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> FoundMails:
-    """Searches, the latest first. Or else gives all mails with a Message-ID, a queue id, or both."""
-    service, ids = service_of(request), (message_id_in(message_id), bare(queue_id))
-    if any(ids) == bool((q + link_domain + recipient).strip()):
-        raise InputError("give a `message_id` or a `queue_id`; or else `q`, `link_domain` or `recipient`")
-    if any(ids):
-        window = stream_for(service, stream, caller).window
-        items = [MailFacts.of(each, stream) for each in await service.run(lambda: find_mails(window, *ids))]
-        return FoundMails(items=items, next_cursor=None, total=len(items), total_is_exact=True)
-    streams, batch = streams_for(service, request.query_params.get("stream"), caller), None
+    """Searches the window, and lists the latest mail first."""
+    service = service_of(request)
+    if not (q + link_domain + recipient).strip():
+        raise InputError("say what to search for: `q`, `link_domain` or `recipient`")
+    streams, batch = streams_for(service, stream, caller), None
     if batch_id:
         own, batch = await load_batch(service, batch_id, caller)
         streams = [own]

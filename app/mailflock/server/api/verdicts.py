@@ -22,16 +22,13 @@ from mailflock.server.web.schemas.facts import (
     Listing,
     VerdictFacts,
     from_cursor,
-    moment,
     to_cursor,
 )
-from mailflock.server.web.schemas.verdicts import AuditEntry, GivenVerdict, HeldBatch, Undone, WantedVerdict
+from mailflock.server.web.schemas.verdicts import AuditEntry, GivenVerdict, Undone, WantedVerdict
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.ids import public_id
 from mailflock.window.pin import Verdict
 from mailflock.window.records import audit
 from mailflock.window.records.aliases import batch_named, find_batch, ids_of_batch
-from mailflock.window.records.held import batches_with_held_mail
 
 router = APIRouter(prefix="/v1", tags=["verdicts"])
 
@@ -72,7 +69,7 @@ async def get_verdict(request: Request, caller: Admin, batch_id: str) -> GivenVe
 
 @router.delete("/batches/{batch_id}/verdict", status_code=204, dependencies=NAMES_STATE)
 async def lift_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> None:
-    """Mail that is held stays held: release it by its queue ids."""
+    """Mail that is held stays held until `mailflock release` releases it."""
     service = service_of(request)
     await service.run(lambda: cover_of(service, batch_id, caller).lift(author_of(request, caller, note)))
 
@@ -106,32 +103,14 @@ async def list_queue_ids(
     request: Request,
     caller: Admin,
     batch_id: str,
-    held: Annotated[bool, Query(description="Only mail that mailflock had held.")] = False,
     spared: Annotated[bool, Query(description="Also exempt mail, and weak matches.")] = False,
     server: Annotated[str | None, Query(description="Only mail in this mail server's queue.")] = None,
 ) -> str:
     """One a line, as `postsuper` reads them."""
     service = service_of(request)
     stream, stored_id = locate(service, "batch", batch_id, caller)
-    ids = await service.run(
-        lambda: queue_ids.queue_ids(stream, stored_id, server, only_held=held, with_spared=spared)
-    )
+    ids = await service.run(lambda: queue_ids.queue_ids(stream, stored_id, server, with_spared=spared))
     return "".join(f"{each}\n" for each in ids)
-
-
-@router.get("/held")
-async def list_held(
-    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
-) -> Listing[HeldBatch]:
-    """The batches of which mail was held, also those that have left the window."""
-    service = service_of(request)
-    window = stream_for(service, stream, caller).window
-    page = await service.run(lambda: batches_with_held_mail(window, limit, from_cursor(cursor)))
-    items = [
-        HeldBatch(batch_id=public_id(stream, batch_id), first_held=moment(held.time), reason=held.reason)
-        for batch_id, held in page.items
-    ]
-    return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
 
 @router.get("/audit")

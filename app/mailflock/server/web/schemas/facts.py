@@ -60,6 +60,7 @@ class MailFacts(BaseModel):
     recipients: list[str]
     client_address: str | None
     queue_id: str | None
+    former_queue_id: str | None = Field(description="The id that it had before it was queued again.")
     server: str | None
     user: str | None
     action: Action
@@ -85,6 +86,7 @@ class MailFacts(BaseModel):
             recipients=list(member.recipients),
             client_address=member.client_address or None,
             queue_id=member.queue_id or None,
+            former_queue_id=member.former_queue_id or None,
             server=member.server or None,
             user=member.user or None,
             action=member.action,

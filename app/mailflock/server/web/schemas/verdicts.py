@@ -63,12 +63,6 @@ class Undone(BaseModel):
     verdict: VerdictFacts | None = Field(description="The one that stands now.")
 
 
-class HeldBatch(BaseModel):
-    batch_id: str
-    first_held: datetime
-    reason: str
-
-
 class AuditEntry(BaseModel):
     time: datetime
     batch_id: str = Field(description="Empty if the entry is about no one batch.")
