@@ -1,12 +1,13 @@
 import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from mailflock import Detector, Settings
-from servers import RedisServer, Service
+from servers import RedisServer, Service, SharedService
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -50,17 +51,39 @@ def _redis_installed():
 
 @pytest.fixture
 def redis_server(_redis_installed, tmp_path_factory):
+    """A Redis of the test's own, which it may kill, freeze or fill."""
     server = RedisServer(tmp_path_factory.mktemp("redis"))
     server.start()
     yield server
     server.kill()
 
 
+@pytest.fixture(scope="session")
+def _shared_redis(_redis_installed, tmp_path_factory):
+    """Database 0 is the current test's, and each shared service has one of the others."""
+    server = RedisServer(tmp_path_factory.mktemp("shared-redis"), "--databases", "256")
+    server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def _empty_redis(_shared_redis):
+    _shared_redis.client.flushdb()
+    return _shared_redis
+
+
 @pytest.fixture
 def store_of_kind(request, tmp_path):
-    """Gives the URL of an empty store."""
+    """Gives the URL of an empty store. That of Redis is in `redis_server`, if the test asks for one."""
     local = {"sqlite": f"sqlite:///{tmp_path}/window.db", "memory": "memory"}
-    return lambda kind: local.get(kind) or request.getfixturevalue("redis_server").url
+    redis = "redis_server" if "redis_server" in request.fixturenames else "_empty_redis"
+    return lambda kind: local.get(kind) or request.getfixturevalue(redis).url
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store_kind(request):
+    return request.param
 
 
 @pytest.fixture(params=["sqlite", "redis"])
@@ -70,7 +93,7 @@ def store(request, store_of_kind):
 
 @pytest.fixture
 def serve(tmp_path):
-    """Starts `mailflock serve` with flags, and with settings as variables."""
+    """Starts a `mailflock serve` of the test's own, with flags, and with settings as variables."""
     started = []
 
     def start(*flags, **variables):
@@ -80,6 +103,42 @@ def serve(tmp_path):
     yield start
     for service in started:
         service.stop()
+
+
+@pytest.fixture(scope="session")
+def _shared_services():
+    services = {}
+    yield services
+    with ExitStack() as stopping:
+        for service in services.values():
+            stopping.callback(service.stop)
+
+
+@pytest.fixture
+def shared_service(request, _shared_services, tmp_path_factory):
+    """Lends the one service that has this kind of store and these settings, with its store empty.
+
+    A test that stops or harms the service or its store, or that counts on metrics, uses `serve`.
+    """
+
+    def lend(store_kind="sqlite", **settings):
+        key = (store_kind, *sorted(settings.items()))
+        if key not in _shared_services:
+            url = None
+            if store_kind == "redis":
+                port = request.getfixturevalue("_shared_redis").port
+                url = f"redis://127.0.0.1:{port}/{len(_shared_services) + 1}"
+            _shared_services[key] = SharedService(tmp_path_factory.mktemp("service"), [], settings, url)
+        return loans.enter_context(_shared_services[key].lent())
+
+    with ExitStack() as loans:
+        yield lend
+
+
+@pytest.fixture
+def service(shared_service):
+    """The shared service that has the default settings."""
+    return shared_service()
 
 
 @pytest.fixture

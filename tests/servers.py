@@ -3,10 +3,12 @@
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -69,6 +71,7 @@ class Service(httpx.Client):
     """A running service, and a client for it."""
 
     may_log_tracebacks = False
+    _log_start = 0
 
     def __init__(self, folder, flags, variables):
         with tempfile.NamedTemporaryFile(dir=folder, suffix=".log", delete=False) as log:
@@ -85,11 +88,11 @@ class Service(httpx.Client):
 
     @property
     def log(self):
-        return self._log.read_text()
+        return self._log.read_text()[self._log_start :]
 
     @property
     def milter_port(self):
-        return int(re.search(r"milter listening on \S+:(\d+)", self.log)[1])
+        return int(re.search(r"milter listening on \S+:(\d+)", self._log.read_text())[1])
 
     def metric(self, series):
         found = re.search(rf"^{re.escape(series)} (\S+)$", self.get("/metrics").text, re.MULTILINE)
@@ -115,3 +118,65 @@ class Service(httpx.Client):
         assert self.process.poll() is None, self.log
         found = re.search(r"listening on http://\S+:(\d+)", self.log)
         return found and found[1]
+
+
+class SharedService(Service):
+    """A service that tests use in turn. After each, its store is put back as it was at the start.
+
+    What the process itself holds is not put back, so its metrics add up over the tests.
+    """
+
+    def __init__(self, folder, flags, variables, redis_url=None):
+        file = folder / "mailflock.db"
+        self.store = redis_url or f"sqlite:///{file}"
+        super().__init__(folder, ["--store", self.store, *flags], variables)
+        wait_for(lambda: self.get("/readyz").is_success)
+        self._backup = _RedisBackup(redis_url) if redis_url else _SqliteBackup(file)
+
+    @contextmanager
+    def lent(self):
+        """Gives the service with an empty store, a client as good as new, and a log that starts here."""
+        self._backup.restore()
+        self.headers, self.cookies, self.follow_redirects = {}, {}, False
+        self._log_start += len(self.log)
+        yield self
+        assert "Traceback" not in self.log, self.log
+
+    @property
+    def is_running(self):
+        return self.process.poll() is None
+
+    def stop(self):
+        self._backup.close()
+        super().stop()
+
+
+class _SqliteBackup:
+    def __init__(self, file):
+        self._file, self._copy = file, sqlite3.connect(":memory:")
+        with closing(sqlite3.connect(file)) as live:
+            live.backup(self._copy)
+
+    def restore(self):
+        with closing(sqlite3.connect(self._file)) as live:
+            self._copy.backup(live, sleep=0.01)
+
+    def close(self):
+        self._copy.close()
+
+
+class _RedisBackup:
+    def __init__(self, url):
+        self._client = redis.Redis.from_url(url)
+        self._dumps = {key: dump for key in self._client.scan_iter() if (dump := self._client.dump(key))}
+
+    def restore(self):
+        """It is one transaction, or the service might see an empty store and report the loss."""
+        with self._client.pipeline() as transaction:
+            transaction.flushdb()
+            for key, dump in self._dumps.items():
+                transaction.restore(key, 0, dump)
+            transaction.execute()
+
+    def close(self):
+        self._client.close()

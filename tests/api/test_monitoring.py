@@ -69,8 +69,7 @@ def test_an_idle_service_sweeps(serve):
     wait_for(lambda: service.get(path).status_code == 404)
 
 
-def test_the_api_page_loads_nothing_from_outside(serve):
-    service = serve()
+def test_the_api_page_loads_nothing_from_outside(service):
     resources = re.findall(r'(?:src|href)="([^"]+)"', service.get("/docs").text)
     assert resources
     assert [
@@ -78,10 +77,9 @@ def test_the_api_page_loads_nothing_from_outside(serve):
     ] == []
 
 
-def test_what_keeps_the_service_from_starting_is_named(serve, tmp_path):
-    taken = serve().port
+def test_what_keeps_the_service_from_starting_is_named(service, tmp_path):
     for flags, cause in (
-        (["--port", taken], "Address already in use"),
+        (["--port", service.port], "Address already in use"),
         (["--store", f"redis://127.0.0.1:{free_port()}"], "Connection refused"),
         (["--model", "none.json"], "cannot read the model none.json"),
         (["--workers", 0], "bad setting workers"),

@@ -18,8 +18,8 @@ def refusal(response):
     return response.status_code, response.json()["detail"]
 
 
-def test_a_raw_mail_is_taken_as_curl_sends_it(serve):
-    service, as_curl = serve(), {"Content-Type": "application/x-www-form-urlencoded"}
+def test_a_raw_mail_is_taken_as_curl_sends_it(service):
+    as_curl = {"Content-Type": "application/x-www-form-urlencoded"}
     first, second = (service.post("/v1/mails", content=copy(1, n), headers=as_curl).json() for n in (1, 2))
     assert first.pop("mail_id") != second["mail_id"]
     assert first == {
@@ -36,8 +36,7 @@ def test_a_raw_mail_is_taken_as_curl_sends_it(serve):
     assert (second["batch_size"], second["new_batch"], second["score"] > 0) == (2, False, True)
 
 
-def test_the_envelope_comes_in_the_query_or_in_json(serve):
-    service = serve()
+def test_the_envelope_comes_in_the_query_or_in_json(service):
     envelope = {
         "mail_from": "bounce@example.org",
         "recipients": ["a@example.net", "b@example.net"],
@@ -58,8 +57,8 @@ def test_the_envelope_comes_in_the_query_or_in_json(serve):
         assert {name: facts[name] for name in envelope} == envelope
 
 
-def test_bad_posts_are_refused_with_the_cause(serve):
-    service = serve(max_mail_bytes="2KB")
+def test_bad_posts_are_refused_with_the_cause(shared_service):
+    service = shared_service(max_mail_bytes="2KB")
     cases = [
         ({"content": b""}, 422, "empty"),
         ({"content": b"just some words"}, 422, "not a mail"),
@@ -81,14 +80,13 @@ def test_bad_posts_are_refused_with_the_cause(serve):
     assert 'mailflock_window_mails{stream="default"} 0.0' in service.get("/metrics").text
 
 
-def test_an_oversized_mail_is_refused_before_it_is_sent(serve):
-    with socket.create_connection(("127.0.0.1", serve().port), timeout=30) as link:
+def test_an_oversized_mail_is_refused_before_it_is_sent(service):
+    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as link:
         link.sendall(b"POST /v1/mails HTTP/1.1\r\nHost: localhost\r\nContent-Length: 52428801\r\n\r\n")
         assert link.recv(100).startswith(b"HTTP/1.1 413")
 
 
-def test_broken_mail_still_gets_a_batch(serve):
-    service = serve()
+def test_broken_mail_still_gets_a_batch(service):
     for raw in (
         b"Subject: no body\n",
         b"Subject: \xff\xfe\x00\nMessage-ID: <\xff>\nFrom: \xed\xa0\x80@x\n\n\x00",
@@ -103,15 +101,15 @@ def test_broken_mail_still_gets_a_batch(serve):
     [mbox, lambda mails: "\r\n\r\n".join(json.dumps({"message": raw.decode()}) for raw in mails)],
     ids=["mbox", "json lines"],
 )
-def test_a_bulk_post_answers_each_mail_in_order_and_a_bad_one_stops_nothing(serve, body_of):
+def test_a_bulk_post_answers_each_mail_in_order_and_a_bad_one_stops_nothing(shared_service, body_of):
     mails = [copy(1, 1), b"\nno mail", note(1), note(2) * 30, *(copy(1, n) for n in range(2, 70))]
-    found = answers_to(serve(max_mail_bytes="2KB"), body_of(mails))
+    found = answers_to(shared_service(max_mail_bytes="2KB"), body_of(mails))
     assert [found.pop(3)["error"]["status"], found.pop(1)["error"]["status"]] == [413, 422]
     assert partition(each["batch_id"] for each in found) == [0, 1, *[0] * 68]
 
 
-def test_a_retried_bulk_post_counts_once(serve):
-    service, body = serve(), mbox([copy(1, 1)] * 3)
+def test_a_retried_bulk_post_counts_once(service):
+    body = mbox([copy(1, 1)] * 3)
     first, again = (answers_to(service, body, headers={"Idempotency-Key": "import 1"}) for _ in range(2))
     assert [each["mail_id"] for each in again] == [each["mail_id"] for each in first]
     assert again[-1]["batch_size"] == 3
@@ -128,8 +126,8 @@ def test_a_bulk_body_of_another_kind_or_past_the_limit_is_refused(serve):
         assert (found[0], cause in found[1]) == (status, True), found
 
 
-def test_recipients_with_commas_are_limited_one_by_one(serve):
-    service, recipients = serve("--store", "memory"), [f"user{number}@example.org" for number in range(200)]
+def test_recipients_with_commas_are_limited_one_by_one(service):
+    recipients = [f"user{number}@example.org" for number in range(200)]
     mail_id = service.submit(copy(1, 1), recipients=",".join(recipients))["mail_id"]
     assert service.read(f"/v1/mails/{mail_id}")["recipients"] == recipients
     assert service.post("/v1/mails", content=copy(1, 1), params={"recipients": "x" * 321}).status_code == 422

@@ -6,8 +6,8 @@ from made_up import copy, note, words
 
 
 @pytest.fixture
-def service(serve, store):
-    return serve("--store", store)
+def service(shared_service, store_kind):
+    return shared_service(store_kind)
 
 
 def all_pages(service, path, **query):

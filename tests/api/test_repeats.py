@@ -8,8 +8,8 @@ from made_up import copy
 
 
 @pytest.fixture
-def service(serve, store):
-    return serve("--store", store, "--workers", "2", store_timeout=20)
+def service(shared_service, store_kind):
+    return shared_service(store_kind, workers=2, store_timeout=20)
 
 
 def batch_of(service, template):

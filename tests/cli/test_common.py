@@ -8,8 +8,8 @@ from servers import run
 FOOTER = words("footer", 120)
 
 
-def test_an_operator_adds_lists_strikes_and_forgets_a_block(serve, store):
-    service = serve(store=store)
+def test_an_operator_adds_lists_strikes_and_forgets_a_block(shared_service, store_kind):
+    service = shared_service(store_kind)
 
     def common(*arguments):
         return run("common", *arguments, url=service.base_url)
@@ -44,6 +44,6 @@ def test_an_operator_adds_lists_strikes_and_forgets_a_block(serve, store):
         ({"kind": "picture", "text": "logo.png"}, "kind"),
     ],
 )
-def test_what_is_no_block_is_refused_with_the_cause(serve, body, cause):
-    answer = serve(store="memory").post("/v1/common-blocks", json=body)
+def test_what_is_no_block_is_refused_with_the_cause(service, body, cause):
+    answer = service.post("/v1/common-blocks", json=body)
     assert (answer.status_code, cause in answer.json()["detail"]) == (422, True)

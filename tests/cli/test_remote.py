@@ -10,8 +10,8 @@ HOSTILE = "=?utf-8?q?Sale_=1B]0;owned=07?="
 
 
 @pytest.fixture
-def service(serve):
-    service = serve(admin_token=ADMIN, submit_token=SUBMIT, alert_recipients=3)
+def service(shared_service):
+    service = shared_service(admin_token=ADMIN, submit_token=SUBMIT, alert_recipients=3)
     service.headers["Authorization"] = f"Bearer {ADMIN}"
     return service
 
@@ -102,9 +102,8 @@ def test_a_split_takes_queue_ids_and_message_ids_that_name_one_mail_of_the_batch
     assert f"split it out of batch {batch}" in ask("explain", "Q1x1")
 
 
-def test_an_id_names_only_the_mail_that_has_exactly_that_id(serve):
-    for keep_text in (True, False):
-        service = serve(store="memory", keep_text=keep_text)
+def test_an_id_names_only_the_mail_that_has_exactly_that_id(shared_service):
+    for service in (shared_service(), shared_service(keep_text=False)):
         meant = service.submit(note(1), queue_id="4OLD", detect_retry=True)["mail_id"]
         service.submit(note(1), queue_id="4NEW", detect_retry=True)
         service.submit(note(2, Subject="On 4OLD, 4NEW and note.1@example.org"), queue_id="4new")

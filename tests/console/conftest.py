@@ -30,13 +30,18 @@ def page(browser):
 
 
 @pytest.fixture
-def console(serve):
+def console(shared_service):
+    """Like `shared_service`, with a client that posts forms as the console's own pages do."""
+    return lambda *store_kind, **settings: _as_a_page(shared_service(*store_kind, **settings))
+
+
+@pytest.fixture
+def own_console(serve):
     """Like `serve`, with a client that posts forms as the console's own pages do."""
+    return lambda **settings: _as_a_page(serve(**settings))
 
-    def start(*flags, **variables):
-        service = serve(*flags, **variables)
-        service.headers["Origin"] = service.origin = f"http://127.0.0.1:{service.port}"
-        service.follow_redirects = True
-        return service
 
-    return start
+def _as_a_page(service):
+    service.headers["Origin"] = service.origin = f"http://127.0.0.1:{service.port}"
+    service.follow_redirects = True
+    return service

@@ -81,8 +81,7 @@ def test_from_signing_in_and_a_search_to_a_verdict_and_a_split(serve, page):
     expect(page.get_by_label("Admin token")).to_be_visible()
 
 
-def test_on_a_phone_batches_are_merged_and_a_mail_is_tried_and_no_page_is_too_wide(serve, page):
-    service = serve()
+def test_on_a_phone_batches_are_merged_and_a_mail_is_tried_and_no_page_is_too_wide(service, page):
     long = {"Subject": "W" * 300, "From": f"{'w' * 100}@example.org"}
     for number in range(3):
         first, second = service.submit(copy(1, number, **long)), service.submit(copy(2, number))
@@ -122,8 +121,7 @@ def test_on_a_phone_batches_are_merged_and_a_mail_is_tried_and_no_page_is_too_wi
     assert service.read(f"/v1/batches/{second['batch_id']}")["size"] == 6
 
 
-def test_an_empty_overview_says_how_to_send_mail_and_then_shows_it_unasked(serve, page):
-    service = serve()
+def test_an_empty_overview_says_how_to_send_mail_and_then_shows_it_unasked(service, page):
     page.clock.install()
     page.goto(str(service.base_url))
     expect(page.locator("main")).to_contain_text(f"--data-binary @mail.eml '{service.base_url}/v1/mails")

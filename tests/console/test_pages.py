@@ -31,8 +31,8 @@ def fill(service, template, count, **envelope):
     return [service.submit(raw, queue_id=f"Q{template}N{at}", **envelope) for at, raw in enumerate(mails)]
 
 
-def test_every_link_leads_to_a_page_on_either_store(console, store):
-    service = console(store=store, streams="default,empty", alert_recipients=3)
+def test_every_link_leads_to_a_page_on_either_store(console, store_kind):
+    service = console(store_kind, streams="default,empty", alert_recipients=3)
     one, other = (fill(service, each, 3, user=f"desk{each}", server=f"mx{each}")[0] for each in (1, 2))
     service.submit(note(1))
     batch = f"/batches/{one['batch_id']}"
@@ -118,9 +118,9 @@ def test_only_near_batches_are_offered_and_the_smaller_one_moves(console):
     assert (other, large) in offered(f"/batches/{large}/merge")
 
 
-def test_the_model_page_lists_the_published_models(console, tmp_path):
+def test_the_model_page_lists_the_published_models(own_console, tmp_path):
     store = f"sqlite:///{tmp_path}/published.db"
-    service = console(store=store)
+    service = own_console(store=store)
     assert "Model 0 in use" in text_of(service.get("/model"))
     for remark in ("First", "<b>Second</b>"):
         assert run("models", "publish", str(DEFAULT_MODEL), "--note", remark, store=store).returncode == 0
@@ -129,8 +129,8 @@ def test_the_model_page_lists_the_published_models(console, tmp_path):
     )
 
 
-def test_a_pinned_batch_keeps_its_page_after_its_mails_have_left(console):
-    service = console(window_size=3)
+def test_a_pinned_batch_keeps_its_page_after_its_mails_have_left(own_console):
+    service = own_console(window_size=3)
     batch = f"/batches/{fill(service, 1, 3)[0]['batch_id']}"
     service.post(f"{batch}/verdict", data={"action": "reject"})
     for number in range(3):
@@ -176,7 +176,7 @@ def test_csv_has_every_row_and_no_formula(console):
 
 
 def test_alerts_and_the_audit_trail_are_exported_without_formulas(console):
-    service = console(alert_recipients=3)
+    service = console(streams="default,empty", alert_recipients=3)
     batch = fill(service, 1, 3, user="=desk")[0]["batch_id"]
     service.post(f"/batches/{batch}/verdict", data={"action": "hold", "note": "@sum(1)"})
     for path, wanted in (("/alerts", {"user": "'=desk"}), ("/audit", {"note": "'@sum(1)", "after": "hold"})):
@@ -195,8 +195,8 @@ def test_a_pasted_mail_is_explained_and_not_stored(console):
     assert service.read(f"/v1/batches/{batch}")["size"] == 2
 
 
-def test_a_slip_gets_a_page_that_names_it(console):
-    service = console(max_mail_bytes=5000)
+def test_a_slip_gets_a_page_that_names_it(own_console):
+    service = own_console(max_mail_bytes=5000)
     answers = fill(service, 1, 2)
     batch = f"/batches/{answers[0]['batch_id']}"
     for response, status, said in (
@@ -215,8 +215,8 @@ def test_a_slip_gets_a_page_that_names_it(console):
         assert (response.status_code, said in response.text, "<h1>" in response.text) == (status, True, True)
 
 
-def test_while_the_store_is_down_pages_say_so_and_then_recover(console, redis_server):
-    service = console(store=redis_server.url)
+def test_while_the_store_is_down_pages_say_so_and_then_recover(own_console, redis_server):
+    service = own_console(store=redis_server.url)
     redis_server.kill()
     for path in ("/", "/batches.csv"):
         response = service.get(path)

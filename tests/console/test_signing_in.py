@@ -13,8 +13,8 @@ def console_routes():
     return [(*route.methods, re.sub(r"\{.*\}", "default-" + "0" * 16, route.path)) for route in routes]
 
 
-def test_no_page_or_form_works_without_an_admin_session(console):
-    service = console(admin_token="admin-token", submit_token="submit-token")
+def test_no_page_or_form_works_without_an_admin_session(own_console):
+    service = own_console(admin_token="admin-token", submit_token="submit-token")
     for token, said in (
         ("wrong-token", "is wrong"),
         ("submit-token", "needs an admin token"),
@@ -28,9 +28,9 @@ def test_no_page_or_form_works_without_an_admin_session(console):
         assert service.request(method, path + "?user=a" * ("account" in path)).url.path == "/sign-in", path
 
 
-def test_a_session_holds_no_token_works_on_another_worker_and_not_for_the_api(console):
+def test_a_session_holds_no_token_works_on_another_worker_and_not_for_the_api(own_console):
     first, other, rekeyed = (
-        console(admin_token=each) for each in ("admin-token", "admin-token", "a-new-token")
+        own_console(admin_token=each) for each in ("admin-token", "admin-token", "a-new-token")
     )
     answer = first.post("/sign-in", data={"token": "admin-token", "next": "/model"})
     cookie = answer.history[0].headers["set-cookie"]
@@ -45,8 +45,8 @@ def test_a_session_holds_no_token_works_on_another_worker_and_not_for_the_api(co
         )
 
 
-def test_signing_out_kills_a_copied_cookie_on_every_worker(console, store):
-    first, other = (console(store=store, admin_token="admin-token") for _ in range(2))
+def test_signing_out_kills_a_copied_cookie_on_every_worker(own_console, store):
+    first, other = (own_console(store=store, admin_token="admin-token") for _ in range(2))
     first.post("/sign-in", data={"token": "admin-token"})
     other.cookies = dict(first.cookies)
     assert other.get("/").url.path == "/"
@@ -78,9 +78,9 @@ def test_wrong_tokens_are_slowed_and_lock_nobody_out(monkeypatch):
     ]
 
 
-def test_a_token_for_one_stream_sees_and_changes_nothing_of_another(console):
+def test_a_token_for_one_stream_sees_and_changes_nothing_of_another(own_console):
     tokens = [{"token": f"token-of-{name}", "role": "admin", "streams": [name]} for name in ("red", "blue")]
-    service = console(streams="red,blue", tokens=json.dumps(tokens))
+    service = own_console(streams="red,blue", tokens=json.dumps(tokens))
     service.headers["Authorization"] = "Bearer token-of-red"
     for number in range(2):
         answer = service.submit(copy(1, number, Subject="Secret"), stream="red", queue_id="ABC123")

@@ -10,8 +10,7 @@ from mailflock.reading.limits import MAX_ADDRESSES
 from mailflock.server.api.submitting.posted_mail import from_json
 
 
-def test_a_request_that_reaches_no_route_gets_a_problem_document(serve):
-    service = serve("--store", "memory")
+def test_a_request_that_reaches_no_route_gets_a_problem_document(service):
     for request, status, allowed in (
         (b"\x16\x03\x01 not HTTP", 400, None),
         (b"POST /v1/mails?%b HTTP/1.1" % (b"recipients=someone@example.net&" * 3000), 414, None),

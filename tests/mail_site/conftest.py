@@ -13,9 +13,10 @@ import pytest
 from benchmarks.milter import postfix as postfixes
 from mail_site import parts
 from mail_site.ports import BOTH_MILTERS, PLUG_IN, PROXIED, TOKENS
-from servers import RedisServer, Service, run
+from servers import RedisServer, SharedService, run
 
 PAGE = Path(__file__).parents[2] / "docs/postfix.md"
+SETTINGS = 'milter_spam_header = "X-Spam: Yes"\nmilter_deadline = "8s"\nmilter_relays = ["127.0.0.1"]\n'
 
 
 @pytest.fixture(scope="session")
@@ -52,32 +53,41 @@ def _site(_redis_installed):
             with_plug_in = (folder / "plug-in", parts.RSPAMD_WITH_PLUG_IN, redis.port, TOKENS["submit_token"])
             running.enter_context(parts.rspamd(*with_plug_in))
             dovecot = running.enter_context(parts.Dovecot(folder / "dovecot").running(TOKENS["report_token"]))
-        yield SimpleNamespace(postfix=postfix, redis=redis, dovecot=dovecot, folder=folder)
+        rules = (parts.DEPLOY / "rules.toml").read_text().replace("observe = true", "")
+        (folder / "settings.toml").write_text(SETTINGS + rules)
+        site = SimpleNamespace(postfix=postfix, redis=redis, dovecot=dovecot, folder=folder, service=None)
+        running.callback(lambda: site.service and site.service.stop())
+        yield site
 
 
 @pytest.fixture
-def site(_site, tmp_path, monkeypatch):
+def site(_site, monkeypatch):
     """With empty mailboxes, and mailflock running with the recommended rules, which act."""
-    rules = (parts.DEPLOY / "rules.toml").read_text().replace("observe = true", "")
-    (tmp_path / "settings.toml").write_text(
-        f'milter_spam_header = "X-Spam: Yes"\nmilter_deadline = "8s"\nmilter_relays = ["127.0.0.1"]\n{rules}'
-    )
     monkeypatch.setenv("MAIL_CONFIG", str(_site.postfix.folder / "config"))
     with _site.postfix.network.entered():
-        _site.redis.client.flushall()
         _site.postfix.run("postsuper", "-d", "ALL")
         for home in (_site.dovecot.folder / "homes").iterdir():
             shutil.rmtree(home)
-        flags = ["--store", _site.redis.url, "--milter", "127.0.0.1:8424", "--config", "settings.toml"]
-        service = Service(tmp_path, [*flags, "--port", "8425"], TOKENS)
-        service.headers["Authorization"] = f"Bearer {TOKENS['admin_token']}"
-
-        def command(*arguments, status=0):
-            done = run(*arguments, **TOKENS)
-            assert done.returncode == status, done.stderr
-            return done.stdout + done.stderr
-
-        yield SimpleNamespace(**vars(_site), service=service, command=command)
-        service.stop()
+        with _running_service(_site).lent() as service:
+            service.headers["Authorization"] = f"Bearer {TOKENS['admin_token']}"
+            yield SimpleNamespace(**vars(_site), command=_command)
         # pytest shows this only if the test has failed.
         print(_site.postfix.log[-3000:], *(each.read_text()[-3000:] for each in _site.folder.glob("*/log")))
+
+
+def _running_service(site):
+    """Starts mailflock for the first test, and again after one that has killed it."""
+    if site.service and site.service.is_running:
+        return site.service
+    if site.service:
+        site.service.stop()
+    site.redis.client.flushall()
+    flags = ["--milter", "127.0.0.1:8424", "--config", "settings.toml", "--port", "8425"]
+    site.service = SharedService(site.folder, flags, TOKENS, site.redis.url)
+    return site.service
+
+
+def _command(*arguments, status=0):
+    done = run(*arguments, **TOKENS)
+    assert done.returncode == status, done.stderr
+    return done.stdout + done.stderr

@@ -25,7 +25,8 @@ def test_behind_a_proxy_the_real_client_counts_and_no_header_of_the_senders(site
 def test_the_check_passes_the_documented_set_up_and_says_what_to_change_in_another(
     site, tmp_path, monkeypatch
 ):
-    flags = ["--store", site.redis.url, "--milter", "127.0.0.1:8424", "--config", tmp_path / "settings.toml"]
+    settings = site.folder / "settings.toml"
+    flags = ["--store", site.redis.url, "--milter", "127.0.0.1:8424", "--config", settings]
     assert "FAIL" not in site.command("check", *flags)
     (tmp_path / "main.cf").write_text(
         "smtpd_milters = inet:127.0.0.9:8424 inet:127.0.0.1:11332\n"
