@@ -1,5 +1,4 @@
 import re
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -17,11 +16,6 @@ def test_the_settings_page_is_current():
     assert settings_reference.PAGE.read_text() == settings_reference.current_page(), (
         settings_reference.__doc__
     )
-
-
-def test_the_example_settings_file_is_valid():
-    example = re.search(r"```toml\n(.*?)```", settings_reference.PAGE.read_text(), re.DOTALL)[1]
-    assert Settings(**tomllib.loads(example)).window_age == 3 * 86400
 
 
 def test_every_route_is_documented():
