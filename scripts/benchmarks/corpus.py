@@ -7,11 +7,12 @@ from pathlib import Path
 import mailflock
 from mailflock.engine.clustering.accuracy import Accuracy, accuracy
 from mailflock.features.models.files import load_model
-from mailflock.learning.evaluation.decoders import Decoder, Decoding, ScoredSet
+from mailflock.learning.evaluation.decoders import Decoding, ScoredSet
 from mailflock.learning.evaluation.run import truths_of
 from mailflock.learning.labelled.label_table import table_rows
 from mailflock.learning.labelled.labels import Label
 from mailflock.learning.labelled.streams import read_stream
+from mailflock.learning.training.options import Decoder
 
 DEV_STREAMS = ("dev-trec", "dev-list-2022", "dev-site-2022", "dev-people")
 

@@ -5,19 +5,17 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from mailflock.cli.options import Config
-from mailflock.cli.terminal import counted, say
+from mailflock.cli.terminal import Config, say
+from mailflock.display import counted
 from mailflock.errors import InputError
-from mailflock.operations import backup
-from mailflock.operations.export_file import version_in, written
 from mailflock.settings import Settings, load_settings
-from mailflock.store.interface import Store
-from mailflock.store.urls import is_in_memory, open_store
-from mailflock.window.records.audit import Author, local_user
+
+if TYPE_CHECKING:
+    from mailflock.store.interface import Store
 
 _STANDARD = Path("-")
 StoreUrl = Annotated[str | None, typer.Option(metavar="URL", help="Instead of the store in the settings.")]
@@ -29,6 +27,9 @@ def export(
     config: Config = None,
 ) -> None:
     """Write the verdicts, corrections and all else that outlasts the window to a file."""
+    from mailflock.operations import backup
+    from mailflock.operations.export_file import written
+
     settings = load_settings(config, store=store)
     with _opened(settings, may_create=False) as source, _replacing(file) as out:
         for name in sorted(source.streams_with_mail() - set(settings.streams)):
@@ -45,6 +46,9 @@ def import_(
     config: Config = None,
 ) -> None:
     """Add an export to the store. What the store has already stays as it is."""
+    from mailflock.operations import backup
+    from mailflock.window.records.audit import Author, local_user
+
     settings = load_settings(config, store=store)
     try:
         with nullcontext(sys.stdin.buffer) if file == _STANDARD else file.open("rb") as source:
@@ -60,7 +64,9 @@ def import_(
     say(f"Imported {counted(added, 'record', 'records')}; the store had {len(records) - added:,} already.")
 
 
-def _opened(settings: Settings, *, may_create: bool) -> closing[Store]:
+def _opened(settings: Settings, *, may_create: bool) -> closing["Store"]:
+    from mailflock.store.urls import is_in_memory, open_store
+
     if is_in_memory(settings.store):
         raise InputError("a store in memory belongs to one process; name an SQLite file or a Redis")
     if not may_create and settings.store.startswith("sqlite:///"):
@@ -72,7 +78,7 @@ def _opened(settings: Settings, *, may_create: bool) -> closing[Store]:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A failed export leaves the last one whole. Only its owner can read the file, as it has addresses."""
+    """Opens a file that only its owner can read, and that replaces `path` only once it is complete."""
     if path == _STANDARD:
         yield sys.stdout.buffer
         return
@@ -89,6 +95,8 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _may_replace(path: Path) -> bool:
+    from mailflock.operations.export_file import version_in
+
     if not path.is_file():
         return False
     with path.open("rb") as file:

@@ -11,7 +11,6 @@ import typer
 
 from mailflock.cli import models
 from mailflock.cli.backup import export, import_
-from mailflock.cli.checking.check import check
 from mailflock.cli.compare import compare
 from mailflock.cli.learning.evaluate import evaluate
 from mailflock.cli.learning.retrain import retrain
@@ -29,7 +28,7 @@ from mailflock.cli.remote import (
     verdict,
 )
 from mailflock.cli.scan import scan
-from mailflock.cli.serve import serve
+from mailflock.cli.serve import check, serve
 from mailflock.cli.terminal import say
 from mailflock.errors import MailflockError
 from mailflock.settings import unknown_variables

@@ -8,13 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mailflock.cli.columns import print_rows
-from mailflock.cli.options import Config, ModelFile, Strictness
-from mailflock.cli.terminal import inert, say
+from mailflock.cli.terminal import Config, ModelFile, Strictness, print_rows, say
+from mailflock.display import inert
 from mailflock.errors import InputError
-from mailflock.features.models.files import load_model, save_model
 from mailflock.settings import Settings, load_settings
-from mailflock.window.records.models import CONFIGURED
 
 if TYPE_CHECKING:
     from mailflock.learning.retraining.comparison import Comparison
@@ -30,6 +27,8 @@ Note = Annotated[str, typer.Option(metavar="TEXT", help="For the list of models.
 @app.command("list")
 def show(store: StoreUrl = None, config: Config = None) -> None:
     """List the models, the latest first."""
+    from mailflock.window.records.models import CONFIGURED
+
     with _opened(load_settings(config, store=store)) as live:
         in_use, served = live.in_use(), live.configuration()
     states = {in_use.number: "in use"} | dict.fromkeys(in_use.refusals, "refused")
@@ -62,6 +61,7 @@ def publish(
     config: Config = None,
 ) -> None:
     """Switch every worker to a model, unless it is worse on the regression set."""
+    from mailflock.features.models.files import load_model
     from mailflock.learning.retraining.candidate import origin_of
     from mailflock.learning.retraining.comparison import Comparison
     from mailflock.learning.retraining.regression_set import RegressionSet
@@ -102,16 +102,18 @@ def export(
     config: Config = None,
 ) -> None:
     """Write the published model in use to a file, for --model."""
+    from mailflock.features.models.files import save_model
+
     with _opened(load_settings(config, store=store)) as live:
         in_use = live.in_use()
-    if in_use.number == CONFIGURED:
+    if not in_use.number:
         raise InputError("no published model is in use")
     save_model(in_use.model, file)
     print(inert(f"Wrote model {in_use.number} to {file}."))
 
 
 def check_not_worse(comparisons: Sequence["Comparison"], objections: Sequence[str], force: bool) -> None:
-    """Prints the comparisons, whatever they say."""
+    """Prints the comparisons, and refuses a model that has objections unless it is forced."""
     rows = [
         (each.name, mistake, f"{count:,}", f"{old:,}", f"{new:,}")
         for each in comparisons

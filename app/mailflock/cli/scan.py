@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mailflock.cli import scan_output
-from mailflock.cli.options import Config, ModelFile, Strictness
-from mailflock.cli.terminal import counted, say
+from mailflock.cli.terminal import Config, ModelFile, Strictness, say
+from mailflock.display import counted
 from mailflock.errors import InputError
-from mailflock.reading.mailboxes.files import mail_files
-from mailflock.scanning.read_ahead import on_other_cores
-from mailflock.scanning.scan import Scan, ScannedMail
 from mailflock.settings import load_settings
+
+if TYPE_CHECKING:
+    from mailflock.scanning.scan import ScannedMail
 
 _STANDARD_INPUT = {"-": "/dev/stdin"}
 
@@ -52,6 +51,10 @@ def scan(
     config: Config = None,
 ) -> None:
     """Find the batches in mail files. Stores nothing."""
+    from mailflock.cli import scan_output
+    from mailflock.scanning.read_ahead import on_other_cores
+    from mailflock.scanning.scan import Scan
+
     settings = load_settings(config, model=model, strictness=strictness)
     files = _files(paths or [], files_from)
     if report:
@@ -80,7 +83,7 @@ def scan(
 
 
 def _check_report_file(report: Path) -> None:
-    """Before the scan, which may be long. `--report *.eml` must not overwrite the first mail."""
+    """Refuses a bad name before the scan starts. `--report *.eml` must not overwrite the first mail."""
     if report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report takes the name of the file to write, ending in .html, not {report}")
     if report.is_dir() or not os.access(report if report.exists() else report.parent, os.W_OK):
@@ -88,6 +91,8 @@ def _check_report_file(report: Path) -> None:
 
 
 def _files(paths: list[str], files_from: str | None) -> list[str]:
+    from mailflock.reading.mailboxes.files import mail_files
+
     if not paths and not files_from:
         raise InputError("name the mail to scan: files, folders, mboxes or Maildirs, or --files-from LIST")
     paths = [_STANDARD_INPUT.get(path, path) for path in paths]
@@ -125,7 +130,7 @@ def _progress(files: list[str], shown: bool) -> Iterator[Callable[[int], object]
         yield lambda size: progress.advance(task, size)
 
 
-def _tallied(mails: Iterable[ScannedMail], tally: Counter[str | None]) -> Iterator[ScannedMail]:
+def _tallied(mails: Iterable["ScannedMail"], tally: Counter[str | None]) -> Iterator["ScannedMail"]:
     for mail in mails:
         tally[mail.batch] += 1
         if mail.error:

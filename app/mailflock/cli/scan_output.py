@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, TextIO
 
-from mailflock.cli.terminal import counted, inert, inert_cell
+from mailflock.display import counted, inert, inert_cell
 from mailflock.operations.explaining.subjects import Subjects
 from mailflock.scanning.scan import ScannedMail
 
@@ -50,7 +50,7 @@ class Summary:
 
 
 def summarise(mails: Iterable[ScannedMail]) -> list[tuple[str, Summary]]:
-    """The batches of several mails, largest first."""
+    """Returns the batches that have several mails, the largest first."""
     batches: dict[str, Summary] = defaultdict(Summary)
     for mail in mails:
         if mail.batch:

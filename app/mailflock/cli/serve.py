@@ -1,17 +1,17 @@
-"""`mailflock serve`."""
+"""`mailflock serve` and `check`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from mailflock.cli.options import Config, ModelFile, Strictness
-from mailflock.cli.terminal import say
+from mailflock.cli.terminal import Config, ModelFile, Strictness, say
 from mailflock.errors import InputError
 from mailflock.settings import Settings, load_settings
 
 
 def _setting(name: str, meaning: str, metavar: str) -> typer.models.OptionInfo:
-    """The default is only shown: a flag that is not given must not override a variable or the file."""
+    """Returns an option that only shows its default, so that it overrides no variable or file unasked."""
     option: typer.models.OptionInfo = typer.Option(
         f"--{name}", help=meaning, metavar=metavar, show_default=str(Settings.model_fields[name].default)
     )
@@ -58,3 +58,15 @@ def serve(
     say("Making up the last few hours of mail. The console is then at the address below.")
     with demo(settings) as its_own:
         server.serve(its_own, is_demo=True)
+
+
+def check(
+    store: Annotated[str | None, typer.Option(metavar="URL", help="As given to `serve`.")] = None,
+    model: Annotated[Path | None, typer.Option(metavar="FILE", help="As given to `serve`.")] = None,
+    milter: Annotated[str | None, typer.Option(metavar="ADDRESS", help="As given to `serve`.")] = None,
+    config: Config = None,
+) -> None:
+    """Try the settings, model, store, webhook and Postfix, and say what to change."""
+    from mailflock.cli.checking.own import check_all
+
+    raise typer.Exit(not check_all(load_settings(config, store=store, model=model, milter=milter)))

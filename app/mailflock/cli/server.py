@@ -1,4 +1,4 @@
-"""Starting the service: checks, the listening sockets, and the workers."""
+"""Starts the service: it checks the settings, opens the listening sockets and runs the workers."""
 
 import contextlib
 import gc
@@ -139,7 +139,7 @@ def _worker_app(settings: Settings, milter: socket.socket | None, is_demo: bool)
 
 
 def _check_before_the_start(settings: Settings) -> None:
-    """A wrong setting is reported once and plainly here, not by each worker as it fails."""
+    """Reports a wrong setting once and plainly, before each worker would fail on it."""
     if settings.webhook_url:
         client_options(str(settings.webhook_url), settings.webhook_ca_file)
     try:
@@ -155,7 +155,7 @@ def _check_before_the_start(settings: Settings) -> None:
 
 
 def _try_writing(detector: Detector) -> None:
-    """A store that is full or stuck still gives verdicts, so only a lack of permission stops the start."""
+    """Stops the start only if writing is not permitted. A full or stuck store still gives verdicts."""
     try:
         for stream in detector.pipeline.streams.values():
             stream.window.check_writable()
@@ -189,7 +189,7 @@ def _within_open_files(settings: Settings) -> Settings:
 
 
 def _warn_of_dropped_streams(detector: Detector, settings: Settings) -> None:
-    """Only warns: another service may share the store, with streams of its own."""
+    """Warns of stored streams that the settings lack. That is no error, as another service may own them."""
     for name in sorted(detector.store.streams_with_mail() - set(settings.streams)):
         log.warning(
             "the store has mail in the stream %r, which is not in `streams`:"

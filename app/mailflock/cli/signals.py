@@ -1,4 +1,4 @@
-"""How a worker process learns that it is to stop, and that it is not."""
+"""A worker stops on SIGTERM, on SIGINT and when its parent dies. It ignores SIGHUP."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ def note_hangup() -> None:
 
 
 def watch(begin_to_stop: Callable[[], None]) -> None:
-    """Once the server has set its own handlers."""
+    """Calls `begin_to_stop` ahead of the server's own signal handlers, which must be set already."""
     servers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
 
     def stop(number: int, frame: FrameType | None) -> None:
@@ -33,11 +33,11 @@ def watch(begin_to_stop: Callable[[], None]) -> None:
 
 
 def is_no_cancellation(record: logging.LogRecord) -> bool:
-    """The server says in one line that it gave up on requests. A traceback for each adds nothing."""
+    """Filters out the tracebacks of cancelled requests, which the server sums up in one line."""
     return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def _end_with(parent: multiprocessing.process.BaseProcess) -> None:
-    """Or the workers of a parent that was killed would keep its ports from the next one."""
+    """Stops this worker when its parent dies, so that a new service can take the ports."""
     parent.join()
     os.kill(os.getpid(), signal.SIGTERM)

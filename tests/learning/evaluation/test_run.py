@@ -7,10 +7,11 @@ from mailflock.engine.clustering.greedy import decode_greedily
 from mailflock.engine.clustering.lp import decode_by_lp
 from mailflock.features.models.files import load_model
 from mailflock.learning.evaluation import bounded_lp, decoders
-from mailflock.learning.evaluation.decoders import Decoder, Decoding, TreeLinkage
+from mailflock.learning.evaluation.decoders import Decoding
 from mailflock.learning.evaluation.mistakes import misses, wrong_joins
 from mailflock.learning.evaluation.run import evaluate
 from mailflock.learning.synthetic.traffic import traffic
+from mailflock.learning.training.options import Decoder, TreeLinkage
 
 
 def decoding(decoder="indexed", model=None, window=1000, **options):

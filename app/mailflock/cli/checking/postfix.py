@@ -1,11 +1,11 @@
-"""Checking Postfix's main.cf against docs/postfix.md. What master.cf overrides is not read."""
+"""Checks Postfix's main.cf against docs/postfix.md. It does not read what master.cf overrides."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from mailflock.cli.checking.finding import Finding
 from mailflock.cli.programs.postfix import seconds_in, setting
 from mailflock.cli.programs.running import CommandError, output_of
 from mailflock.settings import Settings
@@ -18,6 +18,11 @@ _MACROS = {
     "milter_mail_macros": "{auth_authen}",
     "milter_end_of_data_macros": "i",
 }
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warn", "FAIL", "skip"]
+    text: str
 
 
 def of_postfix(settings: Settings) -> Iterator[Finding]:
@@ -78,7 +83,7 @@ def _of_milter(
 
 
 def _is_removed(header: str) -> bool:
-    """The first table that knows it decides."""
+    """Says whether `header_checks` stops this header. The first table that matches it decides."""
     for table in _TABLE.findall(setting("header_checks")):
         with suppress(CommandError):
             return (

@@ -9,14 +9,9 @@ from typing import Annotated
 
 import typer
 
-from mailflock.cli.learning import evaluate_output
-from mailflock.cli.options import Config, ModelFile, Strictness
-from mailflock.cli.terminal import say
+from mailflock.cli.terminal import Config, ModelFile, Strictness, say
 from mailflock.errors import InputError
-from mailflock.features.models.files import load_model
-from mailflock.learning.evaluation import run
-from mailflock.learning.evaluation.decoders import Decoder, Decoding, TreeLinkage
-from mailflock.learning.labelled.labels import MailFolder, read_labels
+from mailflock.learning.training.options import Decoder, TreeLinkage
 from mailflock.settings import load_settings
 
 # Every trainer asks for a margin of 1 or 2, so the doubtful scores lie in this range.
@@ -57,6 +52,12 @@ def evaluate(
     config: Config = None,
 ) -> None:
     """Measure a model against labelled mail."""
+    from mailflock.cli.learning import evaluate_output
+    from mailflock.features.models.files import load_model
+    from mailflock.learning.evaluation import run
+    from mailflock.learning.evaluation.decoders import Decoding
+    from mailflock.learning.labelled.labels import MailFolder, read_labels
+
     if decoder is not Decoder.HAC and (linkage or alpha is not None):
         raise InputError(f"--{'linkage' if linkage else 'alpha'} needs --decoder hac")
     if alpha is not None and linkage not in (None, TreeLinkage.EXPONENTIAL):
@@ -85,7 +86,7 @@ def evaluate(
 
 
 @contextmanager
-def _progress() -> Iterator[run.Progress]:
+def _progress() -> Iterator[Callable[[str, int], Callable[[int], object]]]:
     from rich.console import Console
     from rich.progress import Progress
 

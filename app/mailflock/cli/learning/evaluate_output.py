@@ -4,8 +4,9 @@ import json
 from dataclasses import asdict
 from typing import NamedTuple
 
-from mailflock.learning.evaluation.decoders import Decoder, Decoding, TreeLinkage
+from mailflock.learning.evaluation.decoders import Decoding
 from mailflock.learning.evaluation.run import Evaluation
+from mailflock.learning.training.options import Decoder, TreeLinkage
 
 
 class Figure(NamedTuple):

@@ -8,10 +8,9 @@ import typer
 
 from mailflock.cli.learning.train import LABELS, Mails, labels_in
 from mailflock.cli.models import Force, Note, StoreUrl, check_not_worse, name_of, say_published
-from mailflock.cli.options import Config, ModelFile, Strictness
-from mailflock.cli.terminal import counted, inert
+from mailflock.cli.terminal import Config, ModelFile, Strictness
+from mailflock.display import counted, inert
 from mailflock.errors import InputError
-from mailflock.features.models.files import check_writable, load_model, save_model
 from mailflock.settings import load_settings
 
 
@@ -30,6 +29,7 @@ def retrain(
     config: Config = None,
 ) -> None:
     """Fit the model in use to the corrections, and publish it unless it is worse."""
+    from mailflock.features.models.files import check_writable, load_model, save_model
     from mailflock.learning.labelled.streams import read_stream
     from mailflock.learning.retraining.candidate import origin_of, retrained
     from mailflock.learning.retraining.lessons import from_corrections, from_labels

@@ -3,15 +3,13 @@
 import math
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mailflock.cli.terminal import counted, say
-from mailflock.engine.model import Model
+from mailflock.cli.terminal import say
+from mailflock.display import counted
 from mailflock.errors import InputError
-from mailflock.features.models.files import check_writable, save_model
-from mailflock.learning.labelled.labels import Label, MailFolder, read_labels
 from mailflock.learning.training.options import (
     C_TIMES_MAILS,
     LARGEST_SET,
@@ -22,6 +20,10 @@ from mailflock.learning.training.options import (
     Options,
 )
 from mailflock.learning.training.progress import Advance
+
+if TYPE_CHECKING:
+    from mailflock.engine.model import Model
+    from mailflock.learning.labelled.labels import Label
 
 LABELS = typer.Option(
     metavar="PATH",
@@ -61,6 +63,8 @@ def train(
     ] = None,
 ) -> None:
     """Learn a model from labelled mail."""
+    from mailflock.features.models.files import check_writable, save_model
+
     if not (find_spec("cvxpy") and find_spec("scipy")):
         raise InputError(
             'training needs cvxpy and SciPy: in a clone of mailflock, run pip install ".[train]"'
@@ -83,9 +87,15 @@ def train(
     say(f"Wrote {out}, trained with {method} on {counted(sum(sizes), 'mail', 'mails')}.")
 
 
-def labels_in(paths: list[Path], mails: list[Path] | None) -> list[list[Label]]:
+def labels_in(paths: list[Path], mails: list[Path] | None) -> list[list["Label"]]:
+    from mailflock.learning.labelled.labels import MailFolder, read_labels
+
     given = MailFolder(*mails) if mails else None
-    return [read_labels(path, given or _beside(path)) for path in paths]
+    # A table's mails lie beside it. A folder holds its own, and `read_labels` names a path that is missing.
+    return [
+        read_labels(path, given or (MailFolder(path.parent) if path.is_file() else MailFolder()))
+        for path in paths
+    ]
 
 
 def _announce_sets(options: Options, sizes: list[int]) -> None:
@@ -99,12 +109,7 @@ def _announce_sets(options: Options, sizes: list[int]) -> None:
     )
 
 
-def _beside(labels: Path) -> MailFolder:
-    # A folder of labels holds its own mails, and `read_labels` names a path that is missing.
-    return MailFolder(labels.parent) if labels.is_file() else MailFolder()
-
-
-def _trained(labelled: list[list[Label]], options: Options) -> Model:
+def _trained(labelled: list[list["Label"]], options: Options) -> "Model":
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 

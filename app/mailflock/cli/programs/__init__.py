@@ -1,1 +1,1 @@
-"""The commands of Postfix and Dovecot, on the host where mailflock's own command runs."""
+"""Runs the commands of Postfix and Dovecot on this host."""

@@ -1,4 +1,4 @@
-"""Finding and moving mail with doveadm. Nothing that a mail says goes into a command."""
+"""Finds and moves mail with doveadm. Nothing that a mail says goes into a command."""
 
 import json
 import re
@@ -38,7 +38,7 @@ class Doveadm:
         self._command = shlex.split(command)
 
     def received_since(self, user: str | None, time: float) -> list[Stored]:
-        """Of all users, if none is named."""
+        """Returns the copies that this user received since then, or that all did if none is named."""
         return self._found(user, "since", str(int(time)))
 
     def with_guid(self, user: str, mailbox: str, guid: str) -> list[Stored]:

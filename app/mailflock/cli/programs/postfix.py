@@ -1,4 +1,4 @@
-"""Postfix's hold queue. `MAIL_CONFIG` names the instance, as for its own commands."""
+"""Reads and changes Postfix's hold queue. `MAIL_CONFIG` names the instance, as for Postfix's own commands."""
 
 import json
 import time
@@ -18,7 +18,7 @@ def setting(name: str) -> str:
 
 
 def on_hold() -> dict[str, float]:
-    """When each mail arrived, by its queue id."""
+    """Returns the arrival time of each mail in the hold queue, by its queue id."""
     mails = map(json.loads, output_of(["postqueue", "-j"]).decode(errors="replace").splitlines())
     return {each["queue_id"]: each["arrival_time"] for each in mails if each["queue_name"] == "hold"}
 
@@ -39,5 +39,5 @@ def release(arrivals: Mapping[str, float]) -> None:
 
 
 def seconds_in(value: str, unit: str) -> int:
-    """`unit` is for a bare number."""
+    """Converts one of Postfix's times, such as `5d`, to seconds. A bare number counts in `unit`."""
     return int(value.rstrip("smhdw")) * _SECONDS.get(value[-1], _SECONDS[unit])

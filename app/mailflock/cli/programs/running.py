@@ -1,4 +1,4 @@
-"""Running another program. There is never a shell."""
+"""Runs another program, never through a shell."""
 
 import subprocess
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ class CommandError(MailflockError):
 
 
 def output_of(command: Sequence[str], lines: Sequence[str] = ()) -> bytes:
-    """`lines` go to its standard input."""
+    """Runs a command with `lines` as its standard input, and returns its standard output."""
     try:
         done = subprocess.run(
             command, input="".join(f"{each}\n" for each in lines).encode(), capture_output=True

@@ -4,10 +4,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from mailflock.cli.columns import minute, print_rows
-from mailflock.cli.options import Config
 from mailflock.cli.remote.client import AnyStream, Client, Expiry, Note, Url
 from mailflock.cli.remote.verdict import show_verdict, wanted_verdict
+from mailflock.cli.terminal import Config, minute, print_rows
 
 app = typer.Typer(name="account", help="Hold or reject all mail of one account.", no_args_is_help=True)
 

@@ -1,4 +1,4 @@
-"""The service as these commands reach it. They never open the store, so any host will do."""
+"""The client of the commands that ask the service. They never open the store, so they run on any host."""
 
 import sys
 from collections.abc import Iterator
@@ -57,7 +57,7 @@ class Client:
         self._headers = {"Authorization": f"Bearer {tokens[0]}"} if tokens else {}
 
     def ask(self, method: str, *path: str, body: object = None, **query: Any) -> "httpx.Response":
-        """A body of bytes goes as it is, and any other as JSON."""
+        """Sends a request, and raises if it fails. Bytes go as they are, and any other body as JSON."""
         import httpx  # Here, so that a scan does not pay for it.
 
         url = "/".join([self._url, "v1", *(quote(each.strip(), safe="") for each in path)])

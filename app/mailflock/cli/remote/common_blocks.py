@@ -1,13 +1,11 @@
 """`mailflock common`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from mailflock.cli.columns import print_rows
-from mailflock.cli.options import Config
 from mailflock.cli.remote.client import Client, Limit, StreamName, Url
-from mailflock.operations.common_blocks import TypedKind
+from mailflock.cli.terminal import Config, print_rows
 from mailflock.settings import DEFAULT_STREAM
 
 app = typer.Typer(
@@ -30,7 +28,9 @@ def list_all(
 @app.command()
 def add(
     text: Annotated[str, typer.Argument(help="A paragraph, a subject tag or a link's domain.")],
-    kind: Annotated[TypedKind, typer.Option(help="Which of these it is.")] = "text",
+    kind: Annotated[
+        Literal["text", "subject_tag", "link_domain"], typer.Option(help="Which of these it is.")
+    ] = "text",
     stream: StreamName = DEFAULT_STREAM,
     url: Url = None,
     config: Config = None,

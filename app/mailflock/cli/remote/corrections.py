@@ -6,11 +6,12 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, Note, Url
-from mailflock.cli.remote.mails import member_ids
-from mailflock.cli.terminal import counted, say
+from mailflock.cli.remote.explain import mails_named
+from mailflock.cli.terminal import Config, say
+from mailflock.display import counted
 from mailflock.errors import InputError
+from mailflock.window.ids import split_id
 
 
 def merge(
@@ -50,7 +51,7 @@ def split(
 ) -> None:
     """Take mails out of a batch, into a new one."""
     client = Client(config, url)
-    body = {"mail_ids": member_ids(client, mails, batch), "with_like": with_like, "note": note}
+    body = {"mail_ids": _member_ids(client, mails, batch), "with_like": with_like, "note": note}
     if preview:
         _tell(client.ask("POST", "batches", batch, "split", "preview", body=body).json(), print)
         return
@@ -62,6 +63,25 @@ def split(
             f"Warning: the verdict {action} stays behind, so mail that joins the new batch goes free of it."
             f" To stop that mail too: mailflock verdict set {made['batch_id']} {action}"
         )
+
+
+def _member_ids(client: Client, names: list[str], batch: str) -> list[str]:
+    """Returns the id of the one mail in the batch that each name stands for."""
+    # The batch may be named by an id that it had before a merge.
+    facts = client.ask("GET", "batches", batch).json()
+    batch, stream = facts["batch_id"], facts["stream"]
+    return [name if split_id(name) else _member_id(client, name, batch, stream) for name in names]
+
+
+def _member_id(client: Client, name: str, batch: str, stream: str) -> str:
+    ids: list[str] = [
+        each["mail_id"] for each in mails_named(client, name, stream) if each["batch_id"] == batch
+    ]
+    if not ids:
+        raise InputError(f"the mail {name!r} is not in this batch")
+    if len(ids) > 1:
+        raise InputError(f"{name!r} names several mails of this batch; give their ids: {' '.join(ids)}")
+    return ids[0]
 
 
 def _tell(outlook: Any, line: Callable[[str], object]) -> None:

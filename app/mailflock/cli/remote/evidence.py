@@ -8,10 +8,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mailflock.cli.columns import minute, print_rows
-from mailflock.cli.options import Config
 from mailflock.cli.remote.client import AnyStream, Client, StreamName, Url
-from mailflock.cli.terminal import counted, say
+from mailflock.cli.terminal import Config, minute, print_rows, say
+from mailflock.display import counted
 from mailflock.errors import InputError, MailflockError
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.settings.loading import load_rules

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
-from mailflock.cli.compare import print_evidence
-from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, StreamName, Url
-from mailflock.cli.remote.mails import mails_named
-from mailflock.cli.terminal import counted, inert
-from mailflock.operations.explaining.evidence import Evidence
+from mailflock.cli.terminal import Config
+from mailflock.display import counted, inert
+from mailflock.errors import NotFoundError
 from mailflock.settings import DEFAULT_STREAM
+from mailflock.window.ids import split_id
+from mailflock.window.member import bare, concealed, message_id_in
 
 _MAX_EXAMPLE_CHARS = 60
 
@@ -36,7 +36,21 @@ def explain(
             label = "It matched" if each["mail_id"] == found["matched_mail_id"] else "Nearest there"
             print(f"{label}: {each['mail_id']}  {inert(each['subject'])}")
             print(f"Pair score {each['score']:+.2f}, against that mail alone, is the sum of these weights:")
-            print_evidence([Evidence(**part) for part in each["evidence"]], each["score"])
+            print_evidence(each["evidence"], each["score"])
+
+
+def mails_named(client: Client, name: str, stream: str) -> Any:
+    """Returns the mails that have exactly this id, queue id or Message-ID, in order of arrival."""
+    if split_id(name):
+        return [client.ask("GET", "mails", name).json()]
+    queue_id, message_id = bare(name), message_id_in(name)
+    # A search also finds the name in subjects and addresses. The brackets keep it from trimming the name.
+    found = list(client.items("mails", q=f"<{message_id}>", stream=stream))[::-1] if message_id else []
+    queued = [each for each in found if queue_id in (each["queue_id"], each["former_queue_id"])]
+    named = [each for each in found if each["message_id"] in (message_id, concealed(message_id))]
+    if queued or named:
+        return queued or named
+    raise NotFoundError(f"the stream {stream!r} has no mail with the id, queue id or Message-ID {name!r}")
 
 
 def template(batch: BatchId, url: Url = None, config: Config = None) -> None:
@@ -62,6 +76,13 @@ def template(batch: BatchId, url: Url = None, config: Config = None) -> None:
         print("No text is kept of this batch. If the service keeps excerpts, it fills from the next mails.")
     for number, examples in enumerate(slots, 1):
         print(f"{{{number}}}", " | ".join(map(_shortened, examples)))
+
+
+def print_evidence(evidence: list[dict[str, Any]], score: float) -> None:
+    width = max(len(each["part"]) for each in evidence)
+    for each in evidence:
+        print(f"{each['weight']:+8.2f}  {each['part']:{width}}  {each['finding']}")
+    print(f"{score:+8.2f}  Score")
 
 
 def _shortened(example: str) -> str:

@@ -6,11 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from mailflock.cli.columns import minute, print_rows
-from mailflock.cli.options import Config
 from mailflock.cli.programs import postfix
 from mailflock.cli.remote.client import MOST_AT_ONCE, AnyStream, Client, Limit, Note, Url
-from mailflock.cli.terminal import counted, say
+from mailflock.cli.terminal import Config, minute, print_rows, say
+from mailflock.display import counted
 from mailflock.errors import InputError, NotFoundError
 from mailflock.operations.queue_ids import SAFE_QUEUE_ID
 from mailflock.window.ids import split_id

@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from mailflock.cli.columns import minute, print_rows
-from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, Url
-from mailflock.cli.terminal import inert
+from mailflock.cli.terminal import Config, minute, print_rows
+from mailflock.display import inert
 from mailflock.window.evidence import Evidence
 
 _LISTS = ("recipients", "senders", "accounts", "client_addresses", "subjects", "link_domains", "file_hashes")

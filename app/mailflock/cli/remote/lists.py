@@ -4,10 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from mailflock.cli.columns import minute, print_rows
-from mailflock.cli.options import Config
 from mailflock.cli.remote.client import AnyStream, BatchId, Client, Limit, StreamName, Url
-from mailflock.cli.terminal import counted, say
+from mailflock.cli.terminal import Config, minute, print_rows, say
+from mailflock.display import counted
 from mailflock.errors import InputError
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.sort_keys import Sort

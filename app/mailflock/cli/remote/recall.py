@@ -9,20 +9,17 @@ from typing import Annotated, Any
 
 import typer
 
-from mailflock.cli.columns import print_rows
-from mailflock.cli.options import Config
 from mailflock.cli.programs.dovecot import Doveadm, Stored, is_login
 from mailflock.cli.programs.running import CommandError
 from mailflock.cli.remote.client import BatchId, Client, Note, Url
-from mailflock.cli.terminal import counted, say
+from mailflock.cli.terminal import Config, print_rows, say
+from mailflock.display import counted
 from mailflock.errors import InputError, MailflockError
-from mailflock.reading.identity import body_digest
-from mailflock.reading.mime.parse import parse_mail
 from mailflock.window.member import mailbox_of, message_id_in
 
 # How far the clock of Dovecot's host may be behind.
 _CLOCK_SECONDS = 300
-# Noted in one request. Folder names can be long, and a request is limited to 64 KB.
+# One request records this many copies. Folder names can be long, and a request is limited to 64 KB.
 _STEP = 20
 
 
@@ -109,7 +106,7 @@ class _Recall:
         return [(copy, stored) for stored, copy in found.items()]
 
     def move(self, found: list[tuple[Any, Stored]]) -> None:
-        """Each is noted first, so that whatever has moved can be moved back."""
+        """Moves the copies to Junk. It records each first, so that whatever has moved can be moved back."""
         for at in range(0, len(found), _STEP):
             step = found[at : at + _STEP]
             self._tell("recalled", [copy for copy, _ in step])
@@ -121,7 +118,10 @@ class _Recall:
             self._tell("restored", [copy for copy, stored in step if self._move(stored, copy["mailbox"])])
 
     def _copies(self, user: str | None, mails: list[Any], junk: str) -> Iterator[tuple[Any, Stored]]:
-        """A copy has the mail's Message-ID, sender and body, and did not come before it."""
+        """Yields each stored copy that has a mail's Message-ID, sender and body, and came no earlier."""
+        from mailflock.reading.identity import body_digest
+        from mailflock.reading.mime.parse import parse_mail
+
         by_id, since = defaultdict(list), {}
         for mail in mails:
             by_id[mail["message_id"]].append(mail)

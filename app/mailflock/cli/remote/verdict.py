@@ -4,10 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from mailflock.cli.columns import minute, print_rows
-from mailflock.cli.options import Config
 from mailflock.cli.remote.client import BatchId, Client, Expiry, Limit, Note, StreamName, Url
-from mailflock.cli.terminal import counted, inert, say
+from mailflock.cli.terminal import Config, minute, print_rows, say
+from mailflock.display import counted, inert
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.window.member import Action
 
@@ -99,7 +98,7 @@ def list_all(
 
 
 def wanted_verdict(action: str, note: str, expires_in: str | None) -> dict[str, object]:
-    """What is left out stays, if the same action stands already."""
+    """Returns a request's body. It leaves out what was not given, which a standing verdict then keeps."""
     expiry = {"expires_in": None if expires_in == "never" else expires_in} if expires_in else {}
     return {"action": action, **({"note": note} if note else {}), **expiry}
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from importlib.util import find_spec
 
 import numpy as np
@@ -15,6 +14,7 @@ from mailflock.engine.clustering.sequential import decode_sequentially
 from mailflock.engine.model import Model
 from mailflock.errors import InputError
 from mailflock.learning.evaluation.replay import replay
+from mailflock.learning.training.options import Decoder, TreeLinkage
 from mailflock.reading.fingerprint import Fingerprint
 from mailflock.store.items import ID_BYTES
 from mailflock.store.memory import MemoryWindow
@@ -27,22 +27,6 @@ MAX_SET = 5000
 INDEXED_TREE_MAILS = 1000
 # Far beyond any trained value, and small enough that α times a score keeps its precision.
 _MAX_ALPHA = 1e6
-
-
-class Decoder(StrEnum):
-    INDEXED = "indexed"
-    SEQUENTIAL = "sequential"
-    GREEDY = "greedy"
-    LP = "lp"
-    HAC = "hac"
-
-
-class TreeLinkage(StrEnum):
-    SINGLE = "single"
-    AVERAGE = "average"
-    COMPLETE = "complete"
-    EXPONENTIAL = "exponential"
-
 
 _ALPHAS = {TreeLinkage.SINGLE: math.inf, TreeLinkage.AVERAGE: 0.0, TreeLinkage.COMPLETE: -math.inf}
 

@@ -14,9 +14,10 @@ from mailflock.engine.clustering.loss import normalised_set_loss, rand_loss
 from mailflock.engine.clustering.purity import dendrogram_purity
 from mailflock.engine.model import Model
 from mailflock.learning.evaluation import decoders
-from mailflock.learning.evaluation.decoders import Decoder, Decoding, ScoredSet
+from mailflock.learning.evaluation.decoders import Decoding, ScoredSet
 from mailflock.learning.labelled.labels import Label
 from mailflock.learning.labelled.streams import read_stream
+from mailflock.learning.training.options import Decoder
 from mailflock.reading.fingerprint import Fingerprint
 
 Progress = Callable[[str, int], Callable[[int], object]]

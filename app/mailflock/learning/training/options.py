@@ -1,4 +1,4 @@
-"""What can be chosen about training. Imports no solver, so that the command line starts quickly."""
+"""The choices of training and evaluation. It imports no NumPy, so that the command line starts quickly."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,6 +15,21 @@ class Method(StrEnum):
 class ExpLinkLoss(StrEnum):
     MARGIN = "margin"
     SLIDES = "slides"
+
+
+class Decoder(StrEnum):
+    INDEXED = "indexed"
+    SEQUENTIAL = "sequential"
+    GREEDY = "greedy"
+    LP = "lp"
+    HAC = "hac"
+
+
+class TreeLinkage(StrEnum):
+    SINGLE = "single"
+    AVERAGE = "average"
+    COMPLETE = "complete"
+    EXPONENTIAL = "exponential"
 
 
 # Dividing C by the number of mails trained on makes it suit any amount of them.

@@ -1,4 +1,4 @@
-"""Where the trade-off curve's points, labels and ticks go, in the SVG's own units."""
+"""Places the trade-off curve's points, labels and ticks, in the SVG's own units."""
 
 import math
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Point(NamedTuple):
     text: str
     current: bool
     label: Box | None
-    """None if there is no room. The table has every value."""
+    """It is None if there is no room for the label. The table still has every value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,14 +97,14 @@ def _labelled(places: dict[float, tuple[float, float]], current: float) -> list[
 
 
 def _along(start: tuple[float, float], end: tuple[float, float]) -> list[Box]:
-    """Specks that cover a stretch of the line."""
+    """Returns small boxes that cover a stretch of the line, so that labels can avoid it."""
     steps = math.ceil(math.dist(start, end) / _DOT)
     specks = ([a + (b - a) * at / steps for a, b in zip(start, end, strict=True)] for at in range(steps))
     return [Box(x - 1, y - 1, x + 1, y + 1) for x, y in specks]
 
 
 def _spots(x: float, y: float, text: str) -> list[Box]:
-    """Below right and above left first: the curve runs the other way."""
+    """Lists places for a label. Below right and above left come first, as the curve runs the other way."""
     width, gap = len(text) * _CHAR_WIDTH, _DOT + 2
     right, left, below, above = x + gap, x - gap - width, y + 3, y - 3 - _LINE_HEIGHT
     corners = [

@@ -1,4 +1,4 @@
-"""Filling the page. All text from mails and file names passes `inert`, and is then escaped."""
+"""Fills the page. All text from mails and file names passes `inert`, and is then escaped."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ import jinja2
 
 from mailflock.cli.learning import evaluate_output
 from mailflock.cli.learning.report.chart import chart_of, signed
-from mailflock.cli.terminal import counted, inert
+from mailflock.display import counted, inert
 from mailflock.errors import InputError
 from mailflock.learning.evaluation.mistakes import misses, wrong_joins
 from mailflock.learning.evaluation.run import Evaluation, Outcome
@@ -64,7 +64,7 @@ def write_report(result: Evaluation, labels: Sequence[Path], model_file: Path | 
 
 
 def _shown(outcome: Outcome) -> ShownMail:
-    """Reads the mail again, as keeping every mail's text for the few that are shown would be waste."""
+    """Reads the mail again, which is cheaper than keeping every mail's text for the few that are shown."""
     label = outcome.label
     try:
         mail = parse_mail(single_mail(label.path))
