@@ -197,15 +197,9 @@ def test_the_settings_are_valid_and_take_effect(page, tmp_path):
         assert load_settings(tmp_path / "settings.toml") != load_settings(None)
 
 
-@each_page_with("sh", "console")
+@each_page_with("sh", "console", "")
 def test_every_command_has_valid_arguments_also_if_it_is_not_run(page):
-    lines = [
-        command.line
-        for block in blocks_in(page)
-        if block.language in ("sh", "console")
-        for command in commands_in(block)
-    ]
-    for line in lines:
+    for line, _ in (command for block in blocks_in(page) for command in commands_in(block)):
         for script in re.findall(r"^scripts/\S+", line):
             assert os.access(ROOT / script, os.X_OK), line
         for words in calls_in(line):
