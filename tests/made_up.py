@@ -6,11 +6,14 @@ from email.message import EmailMessage
 
 from PIL import Image
 
-from mailflock.reading.content import own_content
-from mailflock.reading.contents import all_in
-from mailflock.reading.fingerprint import fingerprint_of
+from mailflock.reading.attachments.files import files_in, with_all_opened
+from mailflock.reading.blocks import LeftOut
+from mailflock.reading.limits import MAX_MAIL_BYTES
 from mailflock.reading.mime.parse import parse_mail
-from mailflock.reading.sifting import LeftOut
+from mailflock.reading.reading import read
+from mailflock.reading.text.body import body_of, without_armour
+from mailflock.reading.text.leaving_out import BlockFilter
+from mailflock.reading.text.stand_ins import remainder_with_files
 
 
 def words(seed, count):
@@ -81,8 +84,9 @@ def fingerprints(raws):
 
 
 def fingerprint(raw):
-    parsed = parse_mail(raw)
-    return fingerprint_of(parsed, own_content(parsed))
+    reading = read(raw, MAX_MAIL_BYTES)
+    reading.open_files()
+    return reading.sketch().fingerprint
 
 
 def partition(batches):
@@ -92,4 +96,8 @@ def partition(batches):
 
 
 def content_of(raw):
-    return all_in(parse_mail(raw), LeftOut()).content
+    parsed = parse_mail(raw)
+    body, armoured = without_armour(body_of(parsed))
+    files = files_in([*parsed.attachments, *armoured])
+    files = with_all_opened(files) if files.unopened else files
+    return remainder_with_files(parsed, body, files, BlockFilter(LeftOut())).content

@@ -11,15 +11,13 @@ import msgspec
 
 from attached import KINDS
 from benchmarks.hostile_mails import HOSTILE
-from made_up import copy, fingerprint, mail, mbox, note, picture
-from mailflock import Settings
+from made_up import copy, mail, mbox, note, picture
 from mailflock.errors import InputError
 from mailflock.learning.labelled.label_table import table_rows
 from mailflock.operations.explaining.template import pieces_of
-from mailflock.pipeline.steps import member_of
 from mailflock.pipeline.submission import Submission
+from mailflock.reading.attachments.file_content import FileContent, combined
 from mailflock.reading.attachments.kinds import kind_of
-from mailflock.reading.attachments.opened import Opened, together
 from mailflock.reading.attachments.readers import reader_for
 from mailflock.reading.authentication import is_vouched_for
 from mailflock.reading.layout import FINGERPRINT_BYTES
@@ -28,15 +26,24 @@ from mailflock.reading.mail import Attachment
 from mailflock.reading.mailboxes.mbox import has_several_mails, split_mbox
 from mailflock.reading.mime.headers import split_head
 from mailflock.reading.mime.parse import parse_mail
-from mailflock.reading.reading import Reading
+from mailflock.reading.reading import read
 from mailflock.server.api.submitting.posted_files import from_bulk, timed_by_headers
 from mailflock.server.milter.codec.packets import ProtocolError
 from mailflock.server.milter.codec.state import Content, Conversation
-from mailflock.window.stored import CODEC
 from milter import mta
 
 # Too long for the screen to let it pass unseen. Mail that starts with the other is always taken apart.
 _LONG, _SUSPECT = b"\n" + b"x" * 4096, b"X-Suspect: message/rfc822\n"
+
+
+def _unguarded_sketch(raw):
+    """A reading blames any fault on the mail, which would hide ours."""
+    try:
+        reading = read(raw, len(raw))
+        reading.open_files()
+        return reading.sketch()
+    except InputError as error:
+        raise (error.__cause__ if "could not be read" in str(error) else error) from None
 
 
 def check_mail(data):
@@ -45,8 +52,7 @@ def check_mail(data):
             parsed = parse_mail(raw)
             assert len(parsed.structure) <= MAX_PARTS
             assert max(int(each.split()[0]) for each in parsed.structure) <= MAX_NESTING
-            member = member_of(Reading(Submission(raw), parsed.head(), fingerprint(raw), "", []), Settings())
-            assert len(CODEC.unpack_mail(CODEC.pack(member)).fingerprint.views) == FINGERPRINT_BYTES
+            assert len(_unguarded_sketch(raw).fingerprint.views) == FINGERPRINT_BYTES
             assert parsed.time is None or math.isfinite(parsed.time)
 
 
@@ -110,8 +116,8 @@ def check_attachment(data):
     file = Attachment("", "a.html", data)
     with suppress(ValueError, IndexError, OverflowError, RecursionError, struct.error, OSError, InputError):
         if kind_of(file):
-            opened = together([reader_for(file)(file, 0)])
-            assert msgspec.msgpack.decode(msgspec.msgpack.encode(opened), type=Opened) == opened
+            opened = combined([reader_for(file)(file, 0)])
+            assert msgspec.msgpack.decode(msgspec.msgpack.encode(opened), type=FileContent) == opened
 
 
 _OWN_READERS = ("a.html", "a.doc", "html.dat", "rtf.dat", "a.msg")

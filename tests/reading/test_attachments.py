@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
+import msgspec
 import psutil
 import pytest
 from PIL import Image, ImageOps
@@ -142,18 +143,18 @@ def test_a_hostile_file_gets_its_mail_a_batch_and_the_next_file_is_read(name):
 @pytest.mark.parametrize("fault", [signal.SIGSEGV, signal.SIGSTOP], ids=["crash", "hang"])
 def test_a_parser_that_crashes_or_hangs_costs_only_that_file(fault):
     sandbox.end_sandboxes()
-    assert dict(sandbox.open_files([PDF]))
+    assert sandbox.open_file(PDF)
     (process,) = [each for each in psutil.Process().children() if "serving" in each.cmdline()[-1]]
     process.suspend()
     with ThreadPoolExecutor() as pool:
-        stuck = pool.submit(dict, sandbox.open_files([PDF]))
+        stuck = pool.submit(sandbox.open_file, PDF)
         while sandbox._idle:
             os.sched_yield()
-        assert dict(sandbox.open_files([PDF]))[PDF].links == [LINK]
+        assert msgspec.msgpack.decode(sandbox.open_file(PDF))["links"] == [LINK]
         process.send_signal(fault)
         if fault == signal.SIGSEGV:
             process.resume()
-        assert stuck.result() == {}
+        assert stuck.result() is None
     assert not process.is_running()
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from made_up import mail
-from mailflock.reading.content import own_content
 from mailflock.reading.mime.parse import parse_mail
+from mailflock.reading.text.content import own_content
 
 
 def own(*args, **options):

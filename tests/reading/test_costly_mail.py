@@ -10,11 +10,11 @@ from PIL import Image
 
 from made_up import mail, picture
 from mailflock.reading import limits
-from mailflock.reading.html import read_html
+from mailflock.reading.attachments.pictures import picture_of
 from mailflock.reading.mime import parts
 from mailflock.reading.mime.parse import parse_mail
 from mailflock.reading.mime.screen import is_harmless
-from mailflock.reading.picture import picture_of
+from mailflock.reading.text.html import read_html
 from servers import run
 
 MULTIPART = b"Content-Type: multipart/mixed; boundary=b\n\n"

@@ -2,14 +2,14 @@ import hashlib
 
 import pytest
 
+from attached import with_file
 from made_up import copy, fingerprint, fingerprints, mail, note, picture, words
+from mailflock.reading.attachments.pictures import picture_of
 from mailflock.reading.layout import SPANS
 from mailflock.reading.limits import MAX_PIXELS
-from mailflock.reading.mail import Attachment
 from mailflock.reading.mime.parse import parse_mail
-from mailflock.reading.picture import largest_picture
-from mailflock.reading.shapes import part_heads
-from mailflock.reading.words import words_of
+from mailflock.reading.text.words import words_of
+from mailflock.reading.views.shapes import part_tokens
 
 # A two-colour GIF, written out so that no encoder's choices can change it.
 GIF = bytes.fromhex("47494638396102000200800000000000ffffff2c000000000200020000020344021005003b")
@@ -114,24 +114,24 @@ def test_scripts_without_spaces_are_cut_into_overlapping_words():
 
 @pytest.mark.parametrize("kind", ["PNG", "GIF", "JPEG"])
 def test_the_largest_picture_is_found_whatever_its_declared_type(kind):
-    found = largest_picture([Attachment("text/x", "", each) for each in (GIF, picture(1, kind=kind))], {})
+    found = picture_of(largest := picture(1, kind=kind))
     assert (found.width, found.height, any(found.thumbnail)) == (240, 180, True)
+    views = fingerprint(with_file(largest, "a", "text/x", attachment=GIF)).views
+    assert views[SPANS["thumbnail"]] == found.thumbnail
 
 
 @pytest.mark.parametrize(
     "content", [picture(1)[:100], picture(1, size=(MAX_PIXELS // 1000, 1001))], ids=["cut", "huge"]
 )
 def test_a_picture_that_is_broken_or_too_large_keeps_its_size_only(content):
-    found = largest_picture([Attachment("image/png", "", content)], {})
+    found = picture_of(content)
     assert (found.width > 0, any(found.thumbnail)) == (True, False)
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG"])
 def test_a_damaged_picture_is_read_as_far_as_it_goes(kind):
     whole = picture(1, kind=kind)
-    first, second = (
-        largest_picture([Attachment("", "", each)], {}) for each in (whole, whole[: len(whole) * 3 // 4])
-    )
+    first, second = (picture_of(each) for each in (whole, whole[: len(whole) * 3 // 4]))
     assert first.thumbnail[:6] == second.thumbnail[:6] != bytes(6)
 
 
@@ -146,7 +146,7 @@ def test_tags_count_as_they_are_written_but_without_their_links():
 
 def test_the_form_of_a_parts_headers_counts_but_not_the_names_in_them():
     def heads(raw):
-        return part_heads(parse_mail(raw))
+        return part_tokens(parse_mail(raw))["mime_tree.heads"]
 
     assert heads(FULL.replace(b'"file.bin"', b'"other.doc"')) == heads(FULL)
     assert heads(FULL.replace(b'"file.bin"', b"file.bin")) != heads(FULL)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from mailflock.reading.envelope import Envelope
-from mailflock.reading.retry_key import retry_key
+from mailflock.reading.identity import retry_key
 
 ENVELOPE = Envelope(mail_from="a@example.org", recipients=("b@x.example", "c@x.example"), server="mx")
 MAIL = b"Subject: Hi\r\nMessage-ID: <1@example.org>\r\nDate: 2 Mar 2026\r\n\r\nText\r\n"

@@ -4,7 +4,7 @@ import pytest
 
 from made_up import content_of, mail, words
 from mailflock.reading.mime.parse import parse_mail
-from mailflock.reading.words import words_of
+from mailflock.reading.text.words import words_of
 
 KOREAN, TEXT = "안녕하세요 고객님 계정이 곧 만료됩니다", words("text", 12)
 

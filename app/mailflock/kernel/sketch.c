@@ -1,4 +1,4 @@
-/* A mail's tokens to its sketches and index keys. fingerprint/sketch.py says how, and passes the layout. */
+/* A mail's tokens to its sketches and index keys. reading/views/minhash.py says how, and has the layout. */
 
 #include <stdint.h>
 

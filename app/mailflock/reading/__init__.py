@@ -1,1 +1,1 @@
-"""Raw bytes to `Mail`, and mail files to raw bytes."""
+"""Turns a mail's bytes into a `Reading`, with no store and no policy. Start at `reading.py`."""

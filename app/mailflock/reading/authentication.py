@@ -3,14 +3,14 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from email.parser import HeaderParser
 from email.utils import getaddresses
 
 import authres
 
+from mailflock.reading.identity import RAW_HEADER
 from mailflock.reading.limits import MAX_HEAD_BYTES
+from mailflock.reading.links import registered_domain
 from mailflock.reading.mail import without_comments
-from mailflock.reading.shapes import registered_domain
 
 # For each method, the properties that name the domain which passed. The first that is there counts.
 _DOMAIN_IN = {"dmarc": ["header.from"], "dkim": ["header.d", "header.i"], "spf": ["smtp.mailfrom"]}
@@ -18,6 +18,9 @@ _DOMAIN_IN = {"dmarc": ["header.from"], "dkim": ["header.d", "header.i"], "spf":
 _MAX_RESULTS_CHARS = 4000
 _MAX_RESULTS_HEADERS = 10
 _AS_ASCII = bytes(range(128)) + b"?" * 128
+_LINE_END = re.compile(rb"\r\n?")
+# A head ends at the first line that is no header, does not continue one, and is no mbox separator.
+_HEAD = re.compile(rb"(?>(?:From |[!-9;-~]*+:|[ \t])[^\n]*+\n?)*+")
 # Up to the next semicolon that is in no quotes and no comment.
 _PIECE = re.compile(r"""(?>"(?>[^"\\]|\\.)*+"|\((?>[^()\\]|\\.|\([^()\\]*+\))*+\)|[^;"()])++(?:;|\Z)""")
 
@@ -26,14 +29,17 @@ def is_within(domain: str, parent: str) -> bool:
     return domain == parent or domain.endswith("." + parent)
 
 
-def is_vouched_for(raw: bytes, domain: str, authserv_ids: Collection[str]) -> bool:
-    """As DMARC has it: what passed must be of the same registered domain as From."""
-    # Not from `Mail`, whose headers are decoded: an encoded word in an address could spell a result.
-    head = HeaderParser().parsestr(raw[:MAX_HEAD_BYTES].translate(_AS_ASCII).decode())
-    authors = getaddresses([value[:_MAX_RESULTS_CHARS] for value in head.get_all("from", [])[:2]])
+def is_vouched_for(raw_head: bytes, domain: str, authserv_ids: Collection[str]) -> bool:
+    """Says whether a check passed for the registered domain of From, which is what DMARC asks."""
+    # These are not taken from `Mail`, whose headers are decoded: an encoded word could spell a result.
+    head = _HEAD.match(_LINE_END.sub(b"\n", raw_head[:MAX_HEAD_BYTES].translate(_AS_ASCII)))
+    values: dict[bytes, list[str]] = {b"from": [], b"authentication-results": []}
+    for name, value in RAW_HEADER.findall(head[0] if head else b""):
+        values.get(name.lower(), []).append(value.lstrip(b" \t").decode())
+    authors = getaddresses([value[:_MAX_RESULTS_CHARS] for value in values[b"from"][:2]])
     if [address.lower().rpartition("@")[2] for _, address in authors] != [domain]:
         return False
-    headers = head.get_all("authentication-results", [])[:_MAX_RESULTS_HEADERS]
+    headers = values[b"authentication-results"][:_MAX_RESULTS_HEADERS]
     found = {each for header in headers for each in _results(header, authserv_ids)}
     own = {(method, result) for method, result, named in found if named == registered_domain(domain)}
     return ("dmarc", "fail") not in own and any(result == "pass" for _, result in own)

@@ -88,6 +88,9 @@ BANDS = (
     Band("enclosed", 2),
 )
 
+# With 16 million keys in a window, 1 look-up in 70,000 finds a stranger, who is scored and dropped.
+KEY_BYTES = 5
+
 # One byte each in the "sizes" view, on a log scale with this many steps to a doubling.
 SIZES = (
     *("words", "lines", "tags", "links", "subject", "attachments", "inline_pictures"),

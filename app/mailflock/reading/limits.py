@@ -34,6 +34,12 @@ MAX_STYLE_RULES = 50
 MAX_WORDS = 1000
 MAX_LINES = 200
 MAX_LINKS = 40
+# Of what a sketch keeps for an excerpt.
+MAX_OPENING_CHARS = 1500
+MAX_LINK_DOMAINS = 12
+# A picture within both takes a few milliseconds, and is decoded with the cheap parts of its mail.
+MAX_CHEAP_PIXELS = 1_000_000
+MAX_CHEAP_PICTURE_BYTES = 256 * 1024
 # Pictures are decoded only up to this size, which takes about 30 ms and 16 MB.
 MAX_PIXELS = 4_000_000
 # Each scan of a JPEG is a pass over all its pixels, and may be a few bytes long. Encoders write about 10.

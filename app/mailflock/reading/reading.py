@@ -1,137 +1,149 @@
-"""Parsing and fingerprinting. Nothing here looks at the window."""
+"""Reads a mail once, into a `Reading` that has all that any later step needs.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, field, replace
-from hashlib import sha256
-from typing import NamedTuple, TypeVar
+1. `read` does the cheap work: it parses the MIME and the HTML, hashes the files and decodes small pictures.
+2. `Reading.open_files` does the costly work, if any remains.
+3. `Reading.sketch` makes a fingerprint of what those two found, as often as there are blocks to leave out.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from threading import Lock
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from mailflock.errors import InputError
-from mailflock.pipeline.groups import in_groups
-from mailflock.pipeline.submission import Submission
-from mailflock.reading.contents import all_in, contents_of, opened_in
-from mailflock.reading.fingerprint import Fingerprint, fingerprint_of
-from mailflock.reading.limits import too_large
-from mailflock.reading.mail import Head, Mail
+from mailflock.reading.attachments.files import NO_FILES, Files, files_in, with_all_opened
+from mailflock.reading.blocks import Block, LeftOut
+from mailflock.reading.fingerprint import Fingerprint
+from mailflock.reading.forwards import forwarded_files, forwarded_in
+from mailflock.reading.identity import body_digest, body_start
+from mailflock.reading.limits import MAX_HEAD_BYTES, MAX_LINK_DOMAINS, MAX_OPENING_CHARS, too_large
+from mailflock.reading.links import split_links
 from mailflock.reading.mailboxes.saved import as_mail
 from mailflock.reading.mime.parse import parse_mail
-from mailflock.reading.picture import Picture
-from mailflock.reading.sifting import LeftOut, Sifted
-from mailflock.reading.written import written_in
-from mailflock.window.records.excerpts import MAX_EXCERPT_CHARS, MAX_LINK_DOMAINS
+from mailflock.reading.text.body import body_of, without_armour
+from mailflock.reading.text.leaving_out import BlockFilter, Remainder, remainder_of
+from mailflock.reading.text.stand_ins import LETTER, remainder_with_files
+from mailflock.reading.views.tokens import fingerprint_of
 
-Item = TypeVar("Item")
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-# Enough for the host.
-_KEPT_LINK_CHARS = 300
 _HASHED_FILES = 4
+# Fewer bytes of attachments than this are not worth the search for a forward that would need them.
+_KEPT_FILE_BYTES = 256 * 1024
+_ONLY_WARNINGS = LeftOut()
 
 
-class Parsed(NamedTuple):
-    submission: Submission
-    mail: Mail
+class Sketch(NamedTuple):
+    """A mail as it reads with some of its blocks left out."""
 
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    submission: Submission
-    head: Head
     fingerprint: Fingerprint
+    own_blocks: bytes
+    """The keys of the blocks that are not common, one after another."""
+    common_blocks: frozenset[bytes]
+    """The keys of the blocks that were left out as common."""
+    link_domains: tuple[str, ...]
+    """The distinct registered domains of the first links."""
     opening: str
-    """The start of its own text, for an excerpt."""
-    links: list[str]
-    own_blocks: bytes = b""
-    """The keys of those that the fingerprint counts, one after another."""
-    common_blocks: frozenset[bytes] = frozenset()
-    """The keys of those that were left out as common."""
-    files: tuple[bytes, ...] = ()
-    """The SHA-256 of its first attachments."""
-    other_readings: dict[LeftOut, "Reading"] = field(default_factory=dict, compare=False)
-    """So that deciding anew, after a conflict, opens no file again."""
+    """The start of the mail's own text, for an excerpt."""
+    blocks: Sequence[Block]
+    """Every block, whether or not it was left out."""
 
 
-Read = Callable[[Iterable[Submission | InputError], int, Set[bytes]], Iterator[list[Reading | InputError]]]
-"""As `read_in_groups`."""
+def _blaming_the_mail(step: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Turns any error of `step` into an `InputError`, so that a parser's fault costs only one mail."""
 
-
-def read_in_groups(
-    items: Iterable[Submission | InputError], max_bytes: int, common: Set[bytes] = frozenset()
-) -> Iterator[list[Reading | InputError]]:
-    """Parses and fingerprints mails in order, a group at a time. A bad one gives an error.
-
-    The blocks in `common` are left out. It may grow meanwhile.
-    """
-    for group in in_groups(items):
-        yield read_group(parse_group(group, max_bytes), LeftOut(common))
-
-
-def parse_group(
-    group: Sequence[Submission | InputError], max_bytes: int, *, as_format_1: bool = False
-) -> list[Parsed | InputError]:
-    def parsed(submission: Submission) -> Parsed:
-        if len(submission.raw) > max_bytes:
-            raise too_large(max_bytes)
-        return Parsed(submission, parse_mail(as_mail(submission.raw), as_format_1=as_format_1))
-
-    return _each(parsed, group)
-
-
-def read_group(group: Sequence[Parsed | InputError], left_out: LeftOut) -> list[Reading | InputError]:
-    """Each step runs over all before the next, and so stays in the CPU's cache. That saves a fifth."""
-    decoded: dict[bytes, Picture] = {}
-    written = _each(lambda item: (item, written_in(item.mail, as_format_1=left_out.as_format_1)), group)
-    opened = _each(lambda item: (*item, opened_in(item[0].mail, decoded, left_out)), written)
-    found = _each(lambda item: (item[0], contents_of(item[0].mail, item[1], item[2], left_out)), opened)
-    return _each(lambda item: _reading(*item, decoded), found)
-
-
-def _reading(parsed: Parsed, found: Sifted, decoded: dict[bytes, Picture]) -> Reading:
-    (submission, mail), (content, blocks, common) = parsed, found
-    text = "" if content.is_sealed else content.text if mail.html else "\n".join(content.lines)
-    own = b"".join({block.key: None for block in blocks if block.key not in common})
-    fingerprint = fingerprint_of(mail, content, decoded)
-    files = tuple(sha256(each.content).digest() for each in content.attachments[:_HASHED_FILES])
-    opening = text[:MAX_EXCERPT_CHARS]
-    return Reading(submission, mail.head(), fingerprint, opening, content.links, own, common, files)
-
-
-def read_again(reading: Reading, left_out: LeftOut) -> Reading:
-    """A mail whose bytes were let go stays as it was read, unless it was read this way before."""
-    if not (raw := reading.submission.raw):
-        return reading.other_readings.get(left_out, reading)
-    if left_out not in reading.other_readings:
-        parsed = parse_group([reading.submission], len(raw), as_format_1=left_out.as_format_1)
-        (again,) = read_group(parsed, left_out)
-        if isinstance(again, InputError):
-            raise again
-        reading.other_readings[left_out] = again
-    return reading.other_readings[left_out]
-
-
-def without_raw(reading: Reading) -> Reading:
-    """For keeping long. It is small whatever the mail's size, and has the other readings so far."""
-    others = {left_out: without_raw(each) for left_out, each in reading.other_readings.items()}
-    links = [link[:_KEPT_LINK_CHARS] for link in reading.links[:MAX_LINK_DOMAINS]]
-    return replace(
-        reading, submission=replace(reading.submission, raw=b""), links=links, other_readings=others
-    )
-
-
-def block_texts(reading: Reading) -> dict[bytes, str]:
-    """They are needed too seldom to be carried along."""
-    if not (raw := reading.submission.raw):
-        return {}
-    return dict(all_in(parse_mail(as_mail(raw)), LeftOut(reading.common_blocks)).blocks)
-
-
-def _each(step: Callable[[Item], Result], items: Sequence[Item | InputError]) -> list[Result | InputError]:
-    """Mail is hostile and the parsers are many. A fault in one must cost only the mail that hit it."""
-    results: list[Result | InputError] = []
-    for item in items:
+    @wraps(step)
+    def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         try:
-            results.append(item if isinstance(item, InputError) else step(item))
-        except InputError as error:
-            results.append(error)
+            return step(*args, **kwargs)
+        except InputError:
+            raise
         except Exception as error:
-            results.append(InputError(f"the mail could not be read: {error!r}"))
-    return results
+            raise InputError(f"the mail could not be read: {error!r}") from error
+
+    return guarded
+
+
+class Reading:
+    """All that is known of a mail from its bytes. Several threads may use it at once."""
+
+    def __init__(self, raw: bytes) -> None:
+        self._mail = mail = parse_mail(as_mail(raw))
+        self._body, armoured = without_armour(body_of(mail))
+        attachments = (*mail.attachments, *armoured)
+        self._files = files_in(attachments) if attachments else NO_FILES
+        self._sketches: list[tuple[bool, BlockFilter, Sketch]] = []
+        self._opening_files = Lock()
+        self.head = mail.head()
+        self.raw_head = raw[: min(body_start(raw), MAX_HEAD_BYTES)]
+        self.body_digest = body_digest(raw)
+
+    @property
+    def files(self) -> tuple[bytes, ...]:
+        """Returns the SHA-256 of the first attachments. A picture that is known to be a QR code is none."""
+        return tuple([file.sha256 for file in self._files.without_codes[:_HASHED_FILES]])
+
+    @property
+    def has_unopened_files(self) -> bool:
+        """Says whether `open_files` has costly work to do."""
+        return bool(self._files.unopened)
+
+    @property
+    @_blaming_the_mail
+    def has_own_text(self) -> bool:
+        """Says whether the body has letters besides its quotes, its signature and a gateway's warning."""
+        remainder = remainder_of(self._mail, self._body, (), BlockFilter(_ONLY_WARNINGS))
+        return LETTER.search(remainder.content.text) is not None
+
+    @_blaming_the_mail
+    def open_files(self) -> None:
+        """Reads the attached files, and lets go of their bytes unless `forwarded` needs them.
+
+        Until it returns, `sketch` does not wait, and counts the unopened files as plain ones.
+        """
+        with self._opening_files:
+            if self._files.unopened:
+                self._files = with_all_opened(self._files)
+            if sum([len(each.content) for each in self._mail.attachments]) > _KEPT_FILE_BYTES:
+                self._mail = replace(self._mail, attachments=forwarded_files(self._mail, self._body.page))
+
+    @_blaming_the_mail
+    def sketch(self, left_out: LeftOut = _ONLY_WARNINGS) -> Sketch:
+        """Returns the mail as it reads without some blocks. It parses and opens nothing."""
+        files = self._files
+        is_whole = not files.unopened
+        for was_whole, earlier_filter, sketch in self._sketches:
+            if was_whole == is_whole and earlier_filter.agrees_with(left_out):
+                return sketch
+        block_filter = BlockFilter(left_out)
+        sketch = self._sketch_of(remainder_with_files(self._mail, self._body, files, block_filter), files)
+        self._sketches.append((is_whole, block_filter, sketch))
+        return sketch
+
+    @_blaming_the_mail
+    def forwarded(self) -> tuple[list[bytes], bytes | None]:
+        """Returns the attached mails, and the one that is forwarded inline if there is one."""
+        return forwarded_in(self._mail, self._body.page)
+
+    def _sketch_of(self, remainder: Remainder, files: Files) -> Sketch:
+        content, blocks, common = remainder
+        links = split_links(content.links)
+        text = "" if content.is_sealed else content.text if self._mail.html else "\n".join(content.lines)
+        return Sketch(
+            fingerprint=fingerprint_of(self._mail, content, links, files.pictures),
+            own_blocks=b"".join({key: None for key, _ in blocks if key not in common}),
+            common_blocks=common,
+            link_domains=tuple(filter(None, dict.fromkeys(links.domains)))[:MAX_LINK_DOMAINS],
+            opening=text[:MAX_OPENING_CHARS],
+            blocks=tuple(blocks),
+        )
+
+
+@_blaming_the_mail
+def read(raw: bytes, max_bytes: int) -> Reading:
+    """Reads the cheap parts of a mail. Raises `InputError`, which past `max_bytes` is a `TooLargeError`."""
+    if len(raw) > max_bytes:
+        raise too_large(max_bytes)
+    return Reading(raw)

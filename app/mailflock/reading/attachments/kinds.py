@@ -16,7 +16,7 @@ _BY_START = {
     b"{\\rtf": "rtf",
     b"BEGIN:VCALENDAR": "calendar",
 }
-_PICTURES = (b"GIF", b"\xff\xd8\xff", b"\x89PN")
+PICTURE_STARTS = (b"GIF", b"\xff\xd8\xff", b"\x89PN")
 _BY_NAME = {
     **dict.fromkeys(("text/html", "application/xhtml+xml", "htm", "html", "shtml", "xhtml"), "markup"),
     **dict.fromkeys(("image/svg+xml", "svg"), "markup"),
@@ -27,7 +27,7 @@ _BY_NAME = {
     **dict.fromkeys(("text/plain", "txt"), "text"),
     "pdf": "pdf",
 }
-_FORMALITIES = ("-signature", "/pgp-keys", "/pgp-encrypted", "vcard")
+FORMALITIES = ("-signature", "/pgp-keys", "/pgp-encrypted", "vcard")
 # The object identifiers of enveloped and of authenticated-enveloped data (RFC 5652 and 5083).
 _ENVELOPED = re.compile(
     rb"\x30.{1,5}\x06.\x2a\x86\x48\x86\xf7\x0d\x01(?:\x07\x03|\x09\x10\x01\x17)", re.DOTALL
@@ -37,7 +37,7 @@ _ENVELOPED = re.compile(
 def kind_of(file: Attachment) -> str | None:
     """None for a plain file, and for a picture."""
     content = file.content
-    if not 0 < len(content) <= MAX_FILE_BYTES or content.startswith(_PICTURES) or is_encrypted(file):
+    if not 0 < len(content) <= MAX_FILE_BYTES or content.startswith(PICTURE_STARTS) or is_encrypted(file):
         return None
     for start, kind in _BY_START.items():
         if content.startswith(start):
@@ -54,8 +54,3 @@ def is_encrypted(file: Attachment) -> bool:
     return bool(_ENVELOPED.match(file.content)) or file.content[:100].lstrip().startswith(
         b"-----BEGIN PGP MESSAGE"
     )
-
-
-def is_formality(file: Attachment) -> bool:
-    """A signature, key or business card, which a mail program attaches to whatever is sent."""
-    return file.content_type.endswith(_FORMALITIES) or not file.content.strip()

@@ -6,12 +6,12 @@ from contextlib import suppress
 from importlib import import_module
 from itertools import islice
 
+from mailflock.reading.attachments.file_content import FileContent, combined
 from mailflock.reading.attachments.kinds import kind_of
-from mailflock.reading.attachments.opened import Opened, together
 from mailflock.reading.limits import MAX_FILE_DEPTH, MAX_OPENED_FILES
 from mailflock.reading.mail import Attachment
 
-Reader = Callable[[Attachment, int], Opened]
+Reader = Callable[[Attachment, int], FileContent]
 """Takes how deep in other files this one is."""
 
 _MODULES = {
@@ -32,12 +32,12 @@ def reader_for(file: Attachment) -> Reader:
     return reader
 
 
-def read_inner(files: Iterable[Attachment], depth: int) -> Opened:
+def read_inner(files: Iterable[Attachment], depth: int) -> FileContent:
     """The files in a file. A damaged one costs only itself."""
     found = []
     readable = (each for each in files if kind_of(each) or each.content_type.startswith("image/"))
     for file in islice(readable, MAX_OPENED_FILES if depth < MAX_FILE_DEPTH else 0):
         with suppress(Exception):
             found.append(reader_for(file)(file, depth + 1))
-    inner = together(found)
-    return Opened(inner.text, inner.links, inner.tags, inner.codes)
+    inner = combined(found)
+    return FileContent(inner.text, inner.links, inner.tags, inner.codes)

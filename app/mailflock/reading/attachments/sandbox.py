@@ -7,18 +7,16 @@ ends with its parent. Nothing that it answers is unpickled.
 import atexit
 import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
-import time
-from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import msgspec
 
-from mailflock.reading.attachments.opened import Opened
-from mailflock.reading.limits import MAX_MAIL_BYTES, MAX_OPENING_SECONDS
+from mailflock.reading.limits import MAX_MAIL_BYTES
 from mailflock.reading.mail import Attachment
 
 log = logging.getLogger("mailflock.attachments")
@@ -71,25 +69,20 @@ def end_sandboxes() -> None:
         _idle.pop().end()
 
 
-def open_files(files: Sequence[Attachment]) -> Iterator[tuple[Attachment, Opened]]:
-    """Those that could be opened in the time that one mail has."""
-    deadline = None
-    for file in files:
-        started = time.monotonic()
-        if deadline and started > deadline:
-            return
-        if answer := _asked("open", file, _STUCK_SECONDS):
-            yield file, msgspec.msgpack.decode(answer, type=Opened)
-        deadline = deadline or started + MAX_OPENING_SECONDS
+def open_file(file: Attachment) -> bytes | None:
+    """Returns the file's `FileContent` in MessagePack, or no bytes if it is damaged or too costly to read.
+
+    It returns None if the sandbox failed in a way that need not be the file's fault.
+    """
+    return _ask("open", file, _STUCK_SECONDS)
 
 
-def converted_msg(content: bytes) -> bytes:
-    """Outlook's .msg as a mail. Empty if it cannot be read."""
-    return _asked("convert", Attachment("", "", content), 4 * _STUCK_SECONDS)
+def converted_msg(content: bytes) -> bytes | None:
+    """Returns Outlook's .msg as a mail, or nothing if it cannot be read."""
+    return _ask("convert", Attachment("", "", content), 4 * _STUCK_SECONDS)
 
 
-def _asked(task: str, file: Attachment, seconds: float) -> bytes:
-    """Empty if that failed."""
+def _ask(task: str, file: Attachment, seconds: float) -> bytes | None:
     sandbox = None
     try:
         sandbox = _take()
@@ -98,7 +91,8 @@ def _asked(task: str, file: Attachment, seconds: float) -> bytes:
         log.warning("an attached file counts as a plain one, as its reader gave up: %r", error)
         if sandbox:
             sandbox.end()
-        return b""
+        # Only the process's own limit on CPU time sends this signal.
+        return b"" if sandbox and sandbox.process.returncode == -signal.SIGPROF else None
     _idle.append(sandbox)
     return answer
 

@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from mailflock.reading.attachments.opened import together
+from mailflock.reading.attachments.file_content import combined
 from mailflock.reading.attachments.readers import reader_for
 from mailflock.reading.limits import MAX_FILE_CPU_SECONDS, MAX_SANDBOX_BYTES
 from mailflock.reading.mail import Attachment
@@ -26,7 +26,7 @@ def answer(task: str, file: Attachment) -> bytes:
         return mail_in_msg(file.content)
     read = reader_for(file)
     signal.setitimer(signal.ITIMER_PROF, MAX_FILE_CPU_SECONDS)
-    return msgspec.msgpack.encode(together([read(file, 0)]))
+    return msgspec.msgpack.encode(combined([read(file, 0)]))
 
 
 def serve() -> None:

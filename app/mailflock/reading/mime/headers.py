@@ -1,7 +1,6 @@
 """The head of a mail or part: where it ends, and as much of it as is safe to parse."""
 
 import re
-from collections.abc import Mapping
 from itertools import islice
 
 from mailflock.reading.limits import (
@@ -9,7 +8,6 @@ from mailflock.reading.limits import (
     MAX_ENCODED_WORDS_A_LINE,
     MAX_HEAD_BYTES,
     MAX_HEADER_BYTES,
-    MAX_HEADER_CHARS,
     MAX_HEADERS,
 )
 
@@ -21,15 +19,6 @@ _HEADER = re.compile(rb"[^\n]++(?>\n[ \t][^\n]*+)*+")
 _FOLDABLE = re.compile(rb" (?<![\s:] )(?:(?==\?[\w-]{1,40}\?[BbQq]\?)|(?<=, )(?=\S))")
 # Looked for past the limits too, so that padding the head does not hide the mail.
 _ESSENTIAL = (b"from", b"subject", b"content-type", b"content-transfer-encoding", b"content-disposition")
-
-Headers = Mapping[str, list[str]]
-
-
-def header_value(headers: Headers, wanted: str) -> str:
-    for name, values in headers.items():
-        if name.lower() == wanted:
-            return values[0][:MAX_HEADER_CHARS]
-    return ""
 
 
 def split_head(raw: bytes, start: int, end: int, *, outermost: bool) -> tuple[bytes, int]:

@@ -1,19 +1,17 @@
-"""Raw bytes to `Mail`. Whatever has a mail header is read as far as it can be."""
+"""Parses bytes into a `Mail`. Whatever has a mail header is read as far as it can be."""
 
 import binascii
 import re
 import string
-from collections.abc import Callable
 from itertools import islice
 
 from fast_mail_parser import DecodeError, ParseError
 
 from mailflock.errors import InputError
-from mailflock.reading.charsets import decoded, decoded_as_format_1
-from mailflock.reading.limits import MAX_PARTS, MAX_TEXT_BYTES
-from mailflock.reading.mail import Attachment, Mail
-from mailflock.reading.mime.headers import header_value
+from mailflock.reading.limits import MAX_ADDRESSES, MAX_HEADER_CHARS, MAX_PARTS, MAX_TEXT_BYTES
+from mailflock.reading.mail import ADDRESS, Attachment, Mail, address_in
 from mailflock.reading.mime.parts import Part, mended_parts_of, parts_of
+from mailflock.reading.text.charsets import decoded, decoded_header
 
 # What files put before the first header: a byte-order mark, blank lines, an mbox "From " line.
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From (?! *:)[^\n]*\n)?")
@@ -34,67 +32,75 @@ _LENIENT_BASE64 = "x-base64"
 _NOT_BASE64 = bytes(set(range(256)) - set((string.ascii_letters + string.digits + "+/").encode()))
 
 
-def parse_mail(raw: bytes, *, as_format_1: bool = False) -> Mail:
-    """Raises `InputError` only if `raw` is empty or is no mail at all."""
+def parse_mail(raw: bytes) -> Mail:
+    """Returns the parsed mail. Raises `InputError` only if `raw` is empty or is no mail at all."""
     if raw.find(b"\n", 0, -1) < 0:  # Classic Mac OS ended lines with CR alone.
         raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     preamble = _PREAMBLE.match(raw)
     raw = raw[preamble.end() :] if preamble else raw
     if not raw:
         raise InputError("the mail is empty")
-    decode, find_parts = (decoded_as_format_1, parts_of) if as_format_1 else (decoded, mended_parts_of)
     try:
         try:
-            return _read(find_parts(raw), decode)
+            return _mail_of(mended_parts_of(raw))
         except DecodeError:
             # Mail readers show base64 that has junk or a list footer after it. Skipping such a
             # part would let one stray character hide a campaign, so take it undecoded instead.
             relabelled = _BASE64_LABEL.sub(rb"\1" + _LENIENT_BASE64.encode(), raw, count=10 * MAX_PARTS)
-            return _read(find_parts(relabelled), decode)
+            return _mail_of(mended_parts_of(relabelled))
     except ParseError:
         try:
-            return _read(parts_of(_AS_PLAIN_TEXT + raw), decode, added_headers=2)
+            return _mail_of(parts_of(_AS_PLAIN_TEXT + raw), added_headers=2)
         except ParseError as error:
             raise InputError(f"this is not a mail: {error}") from error
 
 
-def _read(parts: list[Part], decode: Callable[[bytes, str], str], added_headers: int = 0) -> Mail:
-    headers: dict[str, list[str]] = {}
-    for name, values in islice(parts[0].headers.items(), added_headers, None):
-        headers.setdefault(name.lower().rstrip(), []).extend(values)
+def _mail_of(parts: list[Part], added_headers: int = 0) -> Mail:
+    headers: dict[str, str] = {}
+    addressed: dict[str, list[str]] = {"to": [], "cc": []}
+    for spelling, values in islice(parts[0].headers.items(), added_headers, None):
+        name = spelling.lower().rstrip()
+        headers.setdefault(name, values[0][:MAX_HEADER_CHARS].strip())
+        if name in addressed:
+            addressed[name] += values
     if _MAIL_HEADERS.isdisjoint(headers):
         raise InputError("this is not a mail: it does not start with headers such as From or Subject")
     if parts[0].content_type.startswith("multipart/") and len(parts) == 1:
         raise ParseError("the boundary never occurs")
+    lines = " ".join(addressed["to"] + addressed["cc"])[: MAX_ADDRESSES * 100]
+    addressees = tuple(dict.fromkeys(ADDRESS.findall(lines.lower())))[:MAX_ADDRESSES]
+    subject = " ".join(decoded_header(headers.get("subject", "")).split())
+    return Mail(headers, subject, address_in(headers.get("from", "")), addressees, *_sorted_out(parts))
 
+
+def _sorted_out(
+    parts: list[Part],
+) -> tuple[tuple[str, ...], tuple[str, ...], tuple[Attachment, ...], tuple[str, ...]]:
+    """Returns the plain texts, the HTML texts, the attachments and the structure, as `Mail` has them."""
     texts: dict[str, list[str]] = {"text/plain": [], "text/html": []}
     room = dict.fromkeys(texts, MAX_TEXT_BYTES)
     attachments, structure = [], []
     for part in parts:
         # A semicolon is often missing after the type.
         content_type = (part.content_type.split(maxsplit=1) or ["text/plain"])[0]
-        declared = _CHARSET.search(header_value(part.headers, "content-type"))
-        charset = declared[1].lower() if declared else ""
-        encoding = header_value(part.headers, "content-transfer-encoding").lower()
-        label = encoding.strip().replace(_LENIENT_BASE64, "base64")
-        structure.append(f"{part.depth} {content_type} {charset} {label}{_own_headers(part)}")
+        declared = _CHARSET.search(part.declared)
+        charset, encoding = declared[1].lower() if declared else "", part.encoding.lower()
+        summary = (
+            f"{part.depth} {content_type} {charset} {encoding.strip().replace(_LENIENT_BASE64, 'base64')}"
+        )
+        for name, values in islice(part.headers.items(), _MAX_PART_HEADERS if part.depth else 0):
+            summary += f"\n{name.lower()}:{values[0][:_MAX_PART_HEADER_CHARS]}"
+        structure.append(summary)
         if content_type in texts and part.head.disposition != "attachment":
             if room[content_type] > 0:
                 content = _content(part, encoding)[: room[content_type]]
                 room[content_type] -= len(content)
-                texts[content_type].append(decode(content, charset))
+                texts[content_type].append(decoded(content, charset))
         elif not content_type.startswith("multipart/"):
-            content = _content(part, encoding)
-            attachments.append(Attachment(content_type, part.head.filename, content, charset))
-    return Mail(
-        headers, tuple(texts["text/plain"]), tuple(texts["text/html"]), tuple(attachments), tuple(structure)
-    )
-
-
-def _own_headers(part: Part) -> str:
-    """A line for each, unless they are the mail's."""
-    headers = islice(part.headers.items(), _MAX_PART_HEADERS if part.depth else 0)
-    return "".join([f"\n{name.lower()}:{values[0][:_MAX_PART_HEADER_CHARS]}" for name, values in headers])
+            attachments.append(
+                Attachment(content_type, part.head.filename, _content(part, encoding), charset)
+            )
+    return tuple(texts["text/plain"]), tuple(texts["text/html"]), tuple(attachments), tuple(structure)
 
 
 def _content(part: Part, encoding: str) -> bytes:

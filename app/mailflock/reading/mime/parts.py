@@ -1,16 +1,16 @@
 """A mail's MIME parts, depth first and within the limits, at a cost that its structure cannot raise."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, repeat
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
 
-from mailflock.reading.limits import MAX_HEAD_BYTES, MAX_NESTING, MAX_PARTS
-from mailflock.reading.mime.headers import Headers, header_value, split_head
+from mailflock.reading.limits import MAX_HEAD_BYTES, MAX_HEADER_CHARS, MAX_NESTING, MAX_PARTS
+from mailflock.reading.mime.headers import split_head
 from mailflock.reading.mime.screen import is_harmless
 
 _BOUNDARY = re.compile(r';\s*+boundary(\*\d+)?(\*)?\s*+=\s*+(?:"([^"]*)"|([^;]*))', re.IGNORECASE)
@@ -20,39 +20,60 @@ _USED_BOUNDARY = re.compile(rb"\n--([ -~]{1,100}?)[ \t\r]*+\n(?:content-|mime-ve
 class Part(NamedTuple):
     depth: int
     content_type: str
+    headers: Mapping[str, list[str]]
+    declared: str
+    """The value of its Content-Type header."""
+    encoding: str
+    """The value of its Content-Transfer-Encoding header."""
     head: PyLazyMimePart
-    """Has the disposition and file name."""
-    headers: Headers
-    """The parser builds these anew each time that it is asked."""
+    """This node has the disposition and the file name."""
     body: PyLazyMimePart
-    """Has the content."""
+    """This node has the content."""
 
 
 def mended_parts_of(raw: bytes) -> list[Part]:
-    """Also finds parts whose boundary is declared wrongly or not at all, or that lack a blank line."""
+    """Returns the parts, also those with a wrongly declared boundary or no blank line below their head."""
     with suppress(ParseError):
-        parts = parts_of(raw)
-        if not any(map(_is_broken, parts, [*parts[1:], None])):
+        if not _are_broken(parts := parts_of(raw)):
             return parts
     return _taken_apart(raw, mends=True)
 
 
-def _is_broken(part: Part, following: Part | None) -> bool:
-    if part.content_type.startswith("multipart/") and not (following and following.depth > part.depth):
-        return True
-    # The parser has taken the start of a part's body for a header.
-    return bool(part.depth) and any(not values[0] and len(name) > 40 for name, values in part.headers.items())
+def _are_broken(parts: list[Part]) -> bool:
+    """Says whether a multipart has no parts, or the parser has taken the start of a body for a header."""
+    for part, following in zip(parts, [*parts[1:], None], strict=True):
+        if part.content_type.startswith("multipart/") and not (following and following.depth > part.depth):
+            return True
+        for name, values in part.headers.items() if part.depth else ():
+            if not values[0] and len(name) > 40:
+                return True
+    return False
 
 
 def parts_of(raw: bytes) -> list[Part]:
-    """An enclosed mail is one part. Raises the parser's `ParseError`."""
-    if is_harmless(raw):
-        parts = list(islice(_walk(parse_email_tree(raw, mode="lazy"), 0), MAX_PARTS))
+    """Returns the parts as they are declared, with an enclosed mail as one. Raises `ParseError`."""
+    if not is_harmless(raw):
+        return _taken_apart(raw, mends=False)
+    parts: list[Part] = []
+    waiting = [(parse_email_tree(raw, mode="lazy"), 0)]
+    while waiting and len(parts) < MAX_PARTS:
+        node, depth = waiting.pop()
+        parts.append(part := _part_of(node, depth))
         # The parser ends even a quoted boundary at a semicolon, and then misses the text.
-        multiparts = (part.headers for part in parts if part.content_type.startswith("multipart/"))
-        if not any(";" in (_boundary(header_value(each, "content-type")) or "") for each in multiparts):
-            return parts
-    return _taken_apart(raw, mends=False)
+        if part.content_type.startswith("multipart/") and ";" in (_boundary(part.declared) or ""):
+            return _taken_apart(raw, mends=False)
+        if depth < MAX_NESTING and not node.is_message:
+            waiting += zip(reversed(node.children), repeat(depth + 1))
+    return parts
+
+
+def _part_of(node: PyLazyMimePart, depth: int) -> Part:
+    headers = node.headers
+    # In reverse, the first of the spellings of a name wins.
+    first = dict(zip(map(str.lower, reversed(headers)), reversed(headers.values()), strict=True))
+    declared = first.get("content-type", [""])[0][:MAX_HEADER_CHARS]
+    encoding = first.get("content-transfer-encoding", [""])[0][:MAX_HEADER_CHARS]
+    return Part(depth, node.content_type, headers, declared, encoding, node, node)
 
 
 def _taken_apart(raw: bytes, *, mends: bool) -> list[Part]:
@@ -66,30 +87,20 @@ def _taken_apart(raw: bytes, *, mends: bool) -> list[Part]:
     return parts
 
 
-def _walk(part: PyLazyMimePart, depth: int) -> Iterator[Part]:
-    yield Part(depth, part.content_type, part, part.headers, part)
-    if depth < MAX_NESTING and not part.is_message:
-        for child in part.children:
-            yield from _walk(child, depth + 1)
-
-
 def _take_apart(
     raw: bytes, start: int, end: int, depth: int, usual_type: str, mends: bool
 ) -> Iterator[tuple[Part, int]]:
-    """Each part with the size of its head. The parser never sees a body together with its type."""
+    """Yields each part with the size of its head. The parser never sees a body together with its type."""
     lines, start = split_head(raw, start, end, outermost=mends or not depth)
-    head = parse_email_tree(lines + b"\n", mode="lazy")
-    headers = head.headers
-    declared = header_value(headers, "content-type")
-    content_type = head.content_type if declared else usual_type
+    part = _part_of(parse_email_tree(lines + b"\n", mode="lazy"), depth)
+    content_type = part.content_type if part.declared else usual_type
     if not content_type.startswith("multipart/"):
-        encoding = header_value(headers, "content-transfer-encoding").encode()
-        label = b"Content-Transfer-Encoding: %b\n\n" % re.sub(rb"[\r\n]", b"?", encoding)
+        label = b"Content-Transfer-Encoding: %b\n\n" % re.sub(rb"[\r\n]", b"?", part.encoding.encode())
         body = parse_email_tree(label + memoryview(raw)[start:end], mode="lazy")
-        yield Part(depth, content_type, head, headers, body), len(lines)
+        yield part._replace(content_type=content_type, body=body), len(lines)
         return
-    yield Part(depth, content_type, head, headers, head), len(lines)
-    boundary = _boundary(declared)
+    yield part, len(lines)
+    boundary = _boundary(part.declared)
     if mends and (boundary is None or raw.find(b"\n--" + boundary.encode(), start - 1, end) < 0):
         used = _USED_BOUNDARY.search(raw, start - 1, min(end, start + MAX_HEAD_BYTES))
         boundary = used[1].decode() if used else None
@@ -100,12 +111,12 @@ def _take_apart(
 
 
 def _boundary(content_type: str) -> str | None:
-    """RFC 2231 lets it come in numbered pieces, and with a charset and percent signs."""
-    pieces = {
-        number: unquote((quoted or bare.strip()).split("'", 2)[-1]) if escaped else quoted or bare.strip()
-        for number, escaped, quoted, bare in _BOUNDARY.findall(content_type)
-    }
-    return pieces.get("", "".join(pieces[number] for number in sorted(pieces))) if pieces else None
+    """Returns the declared boundary. RFC 2231 lets it come in numbered pieces, and with percent signs."""
+    pieces = {}
+    for number, is_escaped, quoted, bare in _BOUNDARY.findall(content_type):
+        piece = quoted or bare.strip()
+        pieces[number] = unquote(piece.split("'", 2)[-1]) if is_escaped else piece
+    return pieces.get("", "".join(map(pieces.__getitem__, sorted(pieces)))) if pieces else None
 
 
 def _spans(raw: bytes, start: int, end: int, delimiter: bytes) -> Iterator[tuple[int, int]]:

@@ -18,6 +18,7 @@ _HEADER_BYTES = 32 * 1024
 _ENCODED_WORDS = 100
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_LONG_LINE = re.compile(rb"\n[^\n]{%d,}+" % (MAX_ENCODED_LINE_BYTES + 1))
 # Base64 can hide anything in an enclosed mail, and an encoded word can hide that a part is one.
 _MAY_ENCLOSE_MAIL = re.compile(rb"\ncontent-type:(?>[^;\n=]*+(?:\n[ \t]|=(?!\?)))*+[^;\n=]*+=\?")
 
@@ -46,5 +47,5 @@ def _are_harmless(heads: bytes) -> bool:
     return not encoded or (
         encoded <= _ENCODED_WORDS
         and not _MAY_ENCLOSE_MAIL.search(heads)
-        and not any(len(line) > MAX_ENCODED_LINE_BYTES and b"=?" in line for line in heads.split(b"\n"))
+        and not any(b"=?" in line for line in _LONG_LINE.findall(heads))
     )

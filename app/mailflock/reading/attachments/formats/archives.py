@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterable
 from itertools import islice
 
-from mailflock.reading.attachments.opened import Opened
+from mailflock.reading.attachments.file_content import FileContent
 from mailflock.reading.limits import MAX_MEMBERS
 from mailflock.reading.mail import Attachment
 
@@ -18,20 +18,22 @@ _SAYS_NOTHING = re.compile(
 _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype"}
 
 
-def read_zip(file: Attachment, depth: int) -> Opened:
+def read_zip(file: Attachment, depth: int) -> FileContent:
     with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
         names = archive.namelist()
         if "word/document.xml" in names:
             from mailflock.reading.attachments.formats.word import read_docx
 
             return read_docx(archive, depth)
-        return _listing(names) if _DOCUMENT_PARTS.isdisjoint(names) else Opened()
+        return _listing(names) if _DOCUMENT_PARTS.isdisjoint(names) else FileContent()
 
 
-def read_tar(file: Attachment, depth: int) -> Opened:
+def read_tar(file: Attachment, depth: int) -> FileContent:
     with tarfile.open(fileobj=io.BytesIO(file.content)) as archive:
         return _listing(member.name for member in archive)
 
 
-def _listing(names: Iterable[str]) -> Opened:
-    return Opened("\n".join(name for name in islice(names, MAX_MEMBERS) if not _SAYS_NOTHING.search(name)))
+def _listing(names: Iterable[str]) -> FileContent:
+    return FileContent(
+        "\n".join(name for name in islice(names, MAX_MEMBERS) if not _SAYS_NOTHING.search(name))
+    )

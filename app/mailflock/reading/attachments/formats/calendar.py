@@ -2,25 +2,25 @@
 
 import icalendar
 
+from mailflock.reading.attachments.file_content import FileContent, combined
 from mailflock.reading.attachments.formats.texts import read_markup
-from mailflock.reading.attachments.opened import Opened, together
-from mailflock.reading.charsets import decoded
 from mailflock.reading.limits import MAX_TEXT_BYTES
 from mailflock.reading.mail import Attachment
-from mailflock.reading.styled import unstyled
+from mailflock.reading.text.charsets import decoded
+from mailflock.reading.text.words import unstyled
 
 
-def read_calendar(file: Attachment, depth: int) -> Opened:
+def read_calendar(file: Attachment, depth: int) -> FileContent:
     calendar = icalendar.Calendar.from_ical(decoded(file.content[:MAX_TEXT_BYTES], file.charset).encode())
     # An answer repeats the invite, whoever gives it.
     if str(calendar.get("method")).upper() in ("REPLY", "COUNTER"):
-        return Opened()
+        return FileContent()
     found = []
     for event in (each for each in calendar.subcomponents if each.name != "VTIMEZONE"):
         said = [str(event.get(name, "")) for name in ("summary", "description", "location")]
         found.append(
-            Opened(unstyled("\n\n".join(said)), [str(event.get(name)) for name in ("url", "attach")])
+            FileContent(unstyled("\n\n".join(said)), [str(event.get(name)) for name in ("url", "attach")])
         )
         if not said[1] and (markup := str(event.get("x-alt-desc", ""))):
             found.append(read_markup(Attachment("text/html", "", markup.encode(), "utf-8"), depth))
-    return together(found)
+    return combined(found)

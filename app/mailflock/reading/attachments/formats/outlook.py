@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import compressed_rtf
 
-from mailflock.reading.charsets import decoded
 from mailflock.reading.mail import Attachment
+from mailflock.reading.text.charsets import decoded
 
 BODY, _RTF, _HTML, _HTML_PAGE, _PAGE = 0x1000, 0x1009, 0x1013, 0x3FDE, 0x3FFD
 _CHARSETS = {

@@ -2,12 +2,12 @@
 
 from asn1crypto.cms import ContentInfo
 
-from mailflock.reading.attachments.opened import Opened
+from mailflock.reading.attachments.file_content import FileContent
 from mailflock.reading.attachments.readers import read_inner
 from mailflock.reading.mail import Attachment
 
 
-def read_signed(file: Attachment, depth: int) -> Opened:
+def read_signed(file: Attachment, depth: int) -> FileContent:
     inner = ContentInfo.load(file.content)["content"]["encap_content_info"]["content"].native
     # A signed file, such as offer.pdf.p7m, keeps its name. A signed body may have no header at all.
     if "." in (name := file.filename.rpartition(".")[0]):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from mailflock.reading.attachments.file_content import FileContent
 from mailflock.reading.attachments.formats.outlook import BODY, Properties, bodies_in
-from mailflock.reading.attachments.opened import Opened
 from mailflock.reading.attachments.readers import read_inner
 from mailflock.reading.limits import MAX_PARTS
 from mailflock.reading.mail import Attachment
@@ -17,7 +17,7 @@ _SIZED, _WIDTHS = (0x0D, 0x1E, 0x1F, 0x102), {0x05: 8, 0x06: 8, 0x07: 8, 0x14: 8
 _MANY, _NAMED = 0x1000, 0x8000
 
 
-def read_tnef(file: Attachment, depth: int) -> Opened:
+def read_tnef(file: Attachment, depth: int) -> FileContent:
     values, files, name, page = dict[tuple[int, int], bytes](), [], "", 1252
     for kind, value in islice(_attributes(file.content), 10 * MAX_PARTS):
         if kind == _CODE_PAGE:

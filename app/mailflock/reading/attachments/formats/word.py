@@ -12,12 +12,12 @@ from xml.etree import ElementTree
 import olefile
 from striprtf.striprtf import rtf_to_text
 
-from mailflock.reading.attachments.opened import Opened, together
+from mailflock.reading.attachments.file_content import FileContent, combined
 from mailflock.reading.attachments.readers import read_inner
-from mailflock.reading.content import URL
 from mailflock.reading.limits import MAX_MEMBERS, MAX_OPENED_FILES, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES
+from mailflock.reading.links import URL
 from mailflock.reading.mail import Attachment
-from mailflock.reading.styled import unstyled
+from mailflock.reading.text.words import unstyled
 
 _BREAKS = {"p": "\n\n", "br": "\n", "tab": " "}
 _MAX_ELEMENTS = 20_000
@@ -26,7 +26,7 @@ _FIELD = re.compile("\x13[^\x13-\x15]*+[\x14\x15]")
 _RTF_PICTURE = re.compile(rb"[\da-fA-F\s]{1000,}+")
 
 
-def read_docx(archive: zipfile.ZipFile, depth: int) -> Opened:
+def read_docx(archive: zipfile.ZipFile, depth: int) -> FileContent:
     text, links = [], []
     for element in _elements(archive, "word/document.xml"):
         name = element.tag.rpartition("}")[2]
@@ -37,7 +37,7 @@ def read_docx(archive: zipfile.ZipFile, depth: int) -> Opened:
         links += [each.get("Target", "") for each in _elements(archive, name)]
     media = islice((name for name in names if name.startswith("word/media/")), MAX_OPENED_FILES)
     pictures = (Attachment("image/", "", archive.open(name).read(MAX_UNPACKED_BYTES)) for name in media)
-    return together([Opened(unstyled("".join(text)), links), read_inner(pictures, depth)])
+    return combined([FileContent(unstyled("".join(text)), links), read_inner(pictures, depth)])
 
 
 def _elements(archive: zipfile.ZipFile, name: str) -> Iterator[ElementTree.Element]:
@@ -47,12 +47,12 @@ def _elements(archive: zipfile.ZipFile, name: str) -> Iterator[ElementTree.Eleme
         yield from (element for _, element in islice(ElementTree.iterparse(start), _MAX_ELEMENTS))
 
 
-def read_rtf(file: Attachment, depth: int) -> Opened:
+def read_rtf(file: Attachment, depth: int) -> FileContent:
     source = _RTF_PICTURE.sub(b"", file.content)[: MAX_TEXT_BYTES // 2].decode("latin-1")
-    return Opened(unstyled(rtf_to_text(source, errors="replace")).replace("\n", "\n\n"))
+    return FileContent(unstyled(rtf_to_text(source, errors="replace")).replace("\n", "\n\n"))
 
 
-def read_ole(file: Attachment, depth: int) -> Opened:
+def read_ole(file: Attachment, depth: int) -> FileContent:
     """A .doc, or a mail that Outlook has attached as .msg."""
     with olefile.OleFileIO(file.content.ljust(olefile.MINIMAL_OLEFILE_SIZE)) as storage:
         if not storage.exists("WordDocument"):
@@ -62,10 +62,10 @@ def read_ole(file: Attachment, depth: int) -> Opened:
         document = storage.openstream("WordDocument").read()
         (flags,) = struct.unpack_from("<H", document, 0x0A)
         if flags & 0x100:  # Encrypted.
-            return Opened()
+            return FileContent()
         text = "".join(_pieces(document, storage.openstream("1Table" if flags & 0x200 else "0Table").read()))
     links = [link for field in _FIELD.findall(text) for link in URL.findall(field)]
-    return Opened(unstyled(re.sub("[\r\x07]", "\n\n", _FIELD.sub("", text).replace("\x15", ""))), links)
+    return FileContent(unstyled(re.sub("[\r\x07]", "\n\n", _FIELD.sub("", text).replace("\x15", ""))), links)
 
 
 def _pieces(document: bytes, table: bytes) -> Iterator[str]:

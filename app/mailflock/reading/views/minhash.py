@@ -1,4 +1,4 @@
-"""One-permutation MinHash (Li, Owen and Zhang, 2012) of all views of a mail. `kernel/sketch.c` runs it.
+"""Sketches all views of a mail by one-permutation MinHash (Li, Owen and Zhang, 2012), in `kernel/sketch.c`.
 
 A token's hash picks one slot of its view, and each slot keeps its least hash. That costs one step a
 token, not one a token and slot, and small sets come out almost exactly. Of two sketches' slots that
@@ -14,14 +14,12 @@ from operator import itemgetter
 from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from mailflock.kernel import library
-from mailflock.reading.layout import BANDS, FINGERPRINT_BYTES, SKETCHES, SPANS, Band, View
+from mailflock.reading.layout import BANDS, FINGERPRINT_BYTES, KEY_BYTES, SKETCHES, SPANS, Band, View
 
-Tokens = Mapping[str, bytes]
-"""For each sketch, its tokens as `hashed` gives them; for one `of_letters`, the text itself."""
+Tokens = Mapping[str, Iterable[bytes] | bytes]
+"""Each view's tokens. Bytes are taken as they are: the tokens' hashes, or the text of a view `of_letters`."""
 
 TOKEN_BYTES = 8
-# With 16 million keys in a window, 1 look-up in 70,000 finds a stranger, who is scored and dropped.
-KEY_BYTES = 5
 
 
 class _View(Structure):
@@ -65,14 +63,12 @@ _in_order = itemgetter(*(view.name for view in SKETCHES))
 _lengths = struct.Struct(f"{len(SKETCHES)}i").pack
 
 
-def hashed(tokens: Iterable[bytes]) -> bytes:
-    """Several views take their tokens from the same words, which are then hashed only once."""
-    return b"".join(map(xxh3_64_digest, tokens))
-
-
-def sketch(tokens: Tokens) -> tuple[bytearray, bytes]:
-    """The views, with their sketches and word counts, and the keys of the bands that are not empty."""
-    sequences, output = _in_order(tokens), _Output()
-    used = library.sketch(_LAYOUT, b"".join(sequences), _lengths(*map(len, sequences)), output)
+def minhash(tokens: Tokens) -> tuple[bytearray, bytes]:
+    """Returns the views with their sketches and word counts, and the key of each band that is not empty."""
+    hashes = [
+        each if isinstance(each, bytes) else b"".join(map(xxh3_64_digest, each)) for each in _in_order(tokens)
+    ]
+    output = _Output()
+    used = library.sketch(_LAYOUT, b"".join(hashes), _lengths(*map(len, hashes)), output)
     written = bytes(output)
     return bytearray(written[:FINGERPRINT_BYTES]), written[FINGERPRINT_BYTES:used]

@@ -1,14 +1,16 @@
-"""A mail's own content: what its author or template wrote, without quotes, signature or list footer."""
+"""Finds what a mail's author or template wrote, without quotes, signature or list footer."""
 
 import re
 from collections.abc import Set
-from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mailflock.reading.limits import MAX_LINES, MAX_LINKS, MAX_WORDS
-from mailflock.reading.links import unwrapped
-from mailflock.reading.mail import Attachment, Mail
-from mailflock.reading.written import FOOTER_RULE, MAX_FOOTER_CHARS, Written, written_in
+from mailflock.reading.links import URL, WRAPPED, unwrapped
+from mailflock.reading.mail import Mail
+from mailflock.reading.text.body import FOOTER_RULE, MAX_FOOTER_CHARS, Body, body_of
+
+if TYPE_CHECKING:  # The sandbox uses this module, and starts faster without NumPy.
+    from mailflock.reading.attachments.files import File
 
 # Enough for MAX_WORDS words even where links and indentation take most of the room.
 _MAX_OWN_CHARS = 16 * MAX_WORDS
@@ -17,7 +19,6 @@ REPLY_PREFIX = re.compile(
     r"(?:\[[^\]]{0,40}\]\s*)?(?:re|aw|sv|antw|odp|fwd?|wg|tr|rv|回复|答复|转发)\s*(?:\[\d+\])?\s*[:：]",
     re.IGNORECASE,
 )
-URL = re.compile(r"""((?:https?://|www\.)[^\s<>"'()\[\]]+)""")
 
 # What phones and mail apps sign with.
 _TAGLINE = re.compile(
@@ -40,7 +41,6 @@ class Content(NamedTuple):
     links: list[str]
     inline_pictures: list[str]
     """Their cid: links."""
-    attachments: tuple[Attachment, ...]
     tags: list[str]
     frame: frozenset[bytes]
     """As `Page.frame`."""
@@ -48,6 +48,7 @@ class Content(NamedTuple):
     reply_subject: bool
     quotes: bool
     patch: bool
+    attachments: "tuple[File, ...]" = ()
     common_domains: Set[str] = frozenset()
     """Of its links."""
     enclosed: str = ""
@@ -60,54 +61,52 @@ class Content(NamedTuple):
     """Then it is encrypted, and `text` only stands for its bytes."""
 
 
-def own_content(mail: Mail, written: Written | None = None) -> Content:
-    """`written` is what remains of the mail, if some of it was left out."""
-    written = written or written_in(mail)
-    page, plain = written.page, _unsigned(written.plain, written.on_list)
-    shown = _shown(mail, written)
-    pieces = _around_links(plain if shown is None else shown)
-    links = [link for link in page.links if link[:4].lower() == "http"] + pieces[1::2]
-    distinct = list(islice(dict.fromkeys(links), 2 * MAX_LINKS))
-    if (links := list(map(unwrapped, distinct))) != distinct:
+def own_content(mail: Mail, body: Body | None = None) -> Content:
+    """Returns the content of a mail, or of `body` if that is what remains of it. Files are not read."""
+    body = body or body_of(mail)
+    page, plain = body.page, _without_signature(body.plain, body.on_list) if body.plain else ""
+    pieces = _around_links(body, plain)
+    links, inline_pictures = [], []
+    for link in page.links:
+        if (scheme := link[:4].lower()) == "http":
+            links.append(link)
+        elif scheme == "cid:":
+            inline_pictures.append(link)
+    links = distinct = list(dict.fromkeys(links + pieces[1::2]))[: 2 * MAX_LINKS]
+    if any(map(WRAPPED.search, distinct)) and (links := list(map(unwrapped, distinct))) != distinct:
         plain = URL.sub(lambda link: unwrapped(link[0]), plain, 2 * MAX_LINKS)
     return Content(
-        subject=written.subject,
+        subject=body.subject,
         text=" ".join(pieces[::2]),
         lines=plain.split("\n", MAX_LINES)[:MAX_LINES] if plain else [],
         links=list(dict.fromkeys(links))[:MAX_LINKS],
-        inline_pictures=[link for link in page.links if link[:4].lower() == "cid:"][:MAX_LINKS],
-        attachments=written.attachments,
+        inline_pictures=inline_pictures[:MAX_LINKS],
         tags=page.tags,
         frame=page.frame,
-        in_thread=written.in_thread,
-        reply_subject=any(map(REPLY_PREFIX.match, (mail.subject, written.subject))),
-        quotes=written.quotes,
+        in_thread=body.in_thread,
+        reply_subject=any(map(REPLY_PREFIX.match, (mail.subject, body.subject))),
+        quotes=body.quotes,
         patch=_PATCH_SUBJECT.search(mail.subject) is not None,
     )
 
 
-def own_text(mail: Mail, written: Written) -> str:
-    """As in `own_content`, for less work."""
-    shown = _shown(mail, written)
-    return " ".join(_around_links(_unsigned(written.plain, written.on_list) if shown is None else shown)[::2])
+def own_text(body: Body) -> str:
+    """Returns the `text` that `own_content` would, for less work."""
+    return " ".join(_around_links(body, _without_signature(body.plain, body.on_list))[::2])
 
 
-def _shown(mail: Mail, written: Written) -> str | None:
-    """The HTML's own text. None if it has neither text nor links, so that the plain text counts."""
-    shown = _unsigned(written.page.text, written.on_list) if mail.html else ""
-    return shown if shown or (mail.html and written.page.links) else None
-
-
-def _around_links(text: str) -> list[str]:
-    """Text and links by turns."""
+def _around_links(body: Body, plain: str) -> list[str]:
+    """Returns text and links by turns. They are the HTML's, unless that has neither text nor links."""
+    shown = _without_signature(body.page.text, body.on_list) if body.has_html else ""
+    text = shown if shown or (body.has_html and body.page.links) else plain
     return URL.split(text) if "://" in text or "www." in text else [text]
 
 
-def _unsigned(text: str, on_list: bool) -> str:
-    """The text without what it signs off with."""
-    if not text:
-        return ""
-    own = _without_legal_notices(text.rstrip())
+def _without_signature(text: str, on_list: bool) -> str:
+    """Returns the text without its signature, list footer, legal notice and phone's tagline."""
+    own = text.rstrip()
+    if any(map(own.__contains__, _SECRET)):
+        own = _without_legal_notices(own)
     for rule in FOOTER_RULE.finditer(own, max(0, len(own) - MAX_FOOTER_CHARS)):
         # Outside list mail a ruled line is decoration; only "-- " starts a signature.
         if (on_list or len(rule[0]) < 6) and own[: rule.start()].strip():
@@ -119,12 +118,6 @@ def _unsigned(text: str, on_list: bool) -> str:
 
 
 def _without_legal_notices(text: str) -> str:
-    if not _says_secret(text):
-        return text
     first, *others = text.lstrip().split("\n\n")
-    kept = [each for each in others if not (_says_secret(each) and _ASTRAY.search(each))]
+    kept = [each for each in others if not (any(map(each.__contains__, _SECRET)) and _ASTRAY.search(each))]
     return "\n\n".join([first, *kept])
-
-
-def _says_secret(text: str) -> bool:
-    return any(stem in text for stem in _SECRET)

@@ -1,11 +1,11 @@
-"""Bytes to text, by the labels that mail programs write."""
+"""Decodes bytes to text, by the labels that mail programs write."""
 
 import codecs
 from email.errors import HeaderParseError
 from email.header import decode_header
+from functools import lru_cache
 
 import webencodings
-from turbohtml.detect import detect
 
 # The web's list of labels, which also says that Latin-1 means Windows-1252, lacks these or bans them.
 _OF_MAIL_ONLY = {
@@ -30,19 +30,24 @@ _LABELS = {
 
 
 def decoded(content: bytes, label: str = "") -> str:
-    """Without a known label, a meta tag or the bytes themselves say what they are."""
-    encoding = _known(label) or _known(detect(content).encoding or "") or webencodings.UTF8
-    return _text(content, encoding)
+    """Returns the text with LF line ends. Without a known label, a meta tag or the bytes tell the charset."""
+    if not (encoding := _known(label)):
+        from turbohtml.detect import detect  # Commands that read no text start faster without it.
 
-
-def decoded_as_format_1(content: bytes, label: str) -> str:
-    return _text(content, webencodings.lookup(label) or webencodings.UTF8)
+        encoding = _known(detect(content).encoding or "") or webencodings.UTF8
+    text: str = webencodings.decode(content, encoding)[0]
+    if encoding.name == "utf-7":  # It can spell half of a surrogate pair.
+        text = text.encode(errors="replace").decode()
+    # One character is found several times as fast as two.
+    return text.replace("\r\n", "\n") if "\r" in text else text
 
 
 def decoded_header(value: str) -> str:
-    """The parser leaves the encoded words of charsets that it does not know."""
+    """Decodes the encoded words that the parser has left because it does not know their charsets."""
+    if "=?" not in value:
+        return value
     try:
-        words = decode_header(value) if "=?" in value else []
+        words = decode_header(value)
     except HeaderParseError:
         return value
     if not any(label and _known(label) for _, label in words):
@@ -53,13 +58,6 @@ def decoded_header(value: str) -> str:
     )
 
 
+@lru_cache(maxsize=256)
 def _known(label: str) -> webencodings.Encoding | None:
     return _LABELS.get(label.lower()) or webencodings.lookup(label)
-
-
-def _text(content: bytes, encoding: webencodings.Encoding) -> str:
-    text: str = webencodings.decode(content, encoding)[0]
-    if encoding.name == "utf-7":  # It can spell half of a surrogate pair.
-        text = text.encode(errors="replace").decode()
-    # One character is found several times as fast as two.
-    return text.replace("\r\n", "\n") if "\r" in text else text

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import turbohtml
 from turbohtml import Document, Element, Node
 
-from mailflock.reading.hidden import apply_hiding_rules, drop_hidden
 from mailflock.reading.limits import MAX_ELEMENTS, MAX_TAGS_AT_ONCE
+from mailflock.reading.text.hidden import drop_hidden
 
 # Gmail, Yahoo, Apple Mail and Thunderbird mark what they quote.
 _QUOTES = "blockquote[type=cite], .gmail_quote, .yahoo_quoted, .moz-cite-prefix"
@@ -24,6 +26,8 @@ _MAX_SPACERS = 8
 
 class Page(NamedTuple):
     text: str
+    whole_text: str
+    """The text as it was rendered, whatever later steps take out of `text`."""
     tags: list[str]
     """Each element's name with the names of its attributes, in document order."""
     links: list[str]
@@ -32,35 +36,56 @@ class Page(NamedTuple):
     """Those of `tags`."""
     frame: frozenset[bytes] = frozenset()
     """The start tags of elements that were left out, as `squeezed_tag` gives them."""
-    has_quotes: bool = False
+    with_quotes: Document | None = None
+    """If quoted mail was left out, this is the tree as it was parsed. Nothing ever changes it."""
 
 
-def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False, as_format_1: bool = False) -> Page:
-    """Leaves out quoted mail and hidden text. Only in a reply is every blockquote a quote."""
-    document = _parsed(markup)
-    has_quotes = not keeps_quotes and _drop_quotes(document, is_reply)
-    elements = list(islice(document.iter_elements(), MAX_ELEMENTS))
-    tags = [" ".join((each.tag, *each.attrs)) for each in elements]
-    links = [link.url for link in document.links()]
-    if not as_format_1:
-        apply_hiding_rules(document)
-    drop_hidden(document)
-    # The text renderer sets table cells side by side and gives up on deep tables; blocks are safe.
-    for cell in list(document.iter_elements(("table", "tr", "td", "th"))):
-        cell.tag = "div"
-    return Page(document.to_text(), tags, links, elements, has_quotes=has_quotes)
+NO_PAGE = Page("", "", [], [], [])
 
 
-def _parsed(markup: str) -> Document:
-    """In pieces, each of which starts with no element open. Nearly all mail is one piece."""
-    pieces = _PIECE.findall(markup) if markup.count("<") > MAX_TAGS_AT_ONCE else [markup]
-    document, *others = (
-        turbohtml.parse(each, positions=False, allow_declarative_shadow_roots=False) for each in pieces
-    )
+def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False) -> Page:
+    """Returns the page without quoted mail and hidden text. Only in a reply is every blockquote a quote."""
+    document = _parse_in_pieces(markup) if markup.count("<") > MAX_TAGS_AT_ONCE else _parse(markup)
+    start = document.select_one(_QUOTE_STARTS)
+    quotes = [start, *start.next_siblings] if start else []
+    quotes += document.select(f"blockquote, {_QUOTES}" if is_reply else _QUOTES)
+    if keeps_quotes or not quotes:
+        return _page_of(document)
+    with_quotes = deepcopy(document)
+    for node in quotes:
+        node.extract()
+    return _page_of(document)._replace(with_quotes=with_quotes)
+
+
+def page_with_quotes(page: Page) -> Page:
+    """Returns the page as it reads with the mail that it quotes, without parsing it again."""
+    return page if page.with_quotes is None else _page_of(deepcopy(page.with_quotes))
+
+
+def _parse(markup: str) -> Document:
+    return turbohtml.parse(markup, positions=False, allow_declarative_shadow_roots=False)
+
+
+def _parse_in_pieces(markup: str) -> Document:
+    """Parses very long markup in pieces, each of which starts with no element open."""
+    document, *others = map(_parse, _PIECE.findall(markup))
     for other in others:
         if document.root and other.root:
             document.root.extend(list(other.root.children))
     return document
+
+
+def _page_of(document: Document) -> Page:
+    """Returns what a reader sees of a document, which it changes on the way."""
+    elements = list(islice(document.iter_elements(), MAX_ELEMENTS))
+    tags = [" ".join((each.tag, *each.attrs)) for each in elements]
+    links = list(map(attrgetter("url"), document.links()))
+    drop_hidden(document)
+    # The text renderer sets table cells side by side and gives up on deep tables; blocks are safe.
+    for cell in list(document.iter_elements(("table", "tr", "td", "th"))):
+        cell.tag = "div"
+    text = document.to_text()
+    return Page(text, text, tags, links, elements)
 
 
 def without_frames(page: Page, paragraphs: list[str]) -> Page:
@@ -104,13 +129,3 @@ def squeezed_tag(tag: bytes) -> bytes:
 def _start_tag(element: Element, tag: str) -> bytes:
     attributes = [name + (element.attr(name) or "") for name in element.attrs]
     return squeezed_tag("".join([tag.partition(" ")[0], *attributes]).encode(errors="replace"))
-
-
-def _drop_quotes(document: Document, is_reply: bool) -> bool:
-    """True if there were any."""
-    start = document.select_one(_QUOTE_STARTS)
-    quotes = [start, *start.next_siblings] if start else []
-    quotes += document.select(f"blockquote, {_QUOTES}" if is_reply else _QUOTES)
-    for node in quotes:
-        node.extract()
-    return bool(quotes)

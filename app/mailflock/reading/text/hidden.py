@@ -1,7 +1,9 @@
 """Taking out of an HTML document what its reader does not see."""
 
 import re
-from itertools import islice
+from functools import partial
+from itertools import islice, repeat
+from operator import attrgetter
 
 from turbohtml import Document, Element, SelectorSyntaxError
 
@@ -26,22 +28,31 @@ _RULE = re.compile(r"(?<![^{}])([^{}]*+)\{([^{}]*+)\}")
 _SELECTOR = re.compile(r"\s*+(?:[\w.#-]++[\s>]++){0,2}(\w*+[.#][\w.#-]++)\s*+")
 
 
-def apply_hiding_rules(document: Document) -> None:
-    """Moves what a style block's rules hide into the elements' own styles."""
-    sheet = "".join([each.text for each in islice(document.iter_elements(("style",)), MAX_STYLE_RULES)])
-    if "{" not in sheet:
-        return
-    rules = _RULE.findall(_AT_RULE.sub("", _COMMENT.sub("", sheet[:MAX_STYLE_CHARS])))
+def drop_hidden(document: Document) -> None:
+    """Removes the elements that are not shown, are too small to read, or are white on white."""
+    sheet = "".join(map(attrgetter("text"), islice(document.iter_elements(("style",)), MAX_STYLE_RULES)))
+    if "{" in sheet:
+        _apply_hiding_rules(document, sheet)
+    document.remove("[hidden], textarea, select, iframe, noembed, noframes, title")
+    for element in document.find_all(attrs={"style": _SUSPECT_STYLE}, limit=MAX_HIDDEN_CHECKS):
+        if any(map(partial(_hides, element), _SUSPECT_STYLE.finditer(element.attr("style") or ""))):
+            element.extract()
+    for element in document.find_all("font", attrs={"color": _WHITE_COLOUR}, limit=MAX_HIDDEN_CHECKS):
+        if _is_white_on_white(element):
+            element.extract()
+
+
+def _apply_hiding_rules(document: Document, sheet: str) -> None:
+    """Moves the rules of a style sheet that hide something into the elements' own styles."""
     # White text may stand on a ground that another rule colours.
     has_ground = "background" in sheet.lower()
-    hiding = (
-        (selectors, style)
-        for selectors, style in rules
-        if any(each.lastgroup or not has_ground for each in _SUSPECT_STYLE.finditer(style))
-    )
+    hiding: list[tuple[str, str]] = []
+    for selectors, style in _RULE.findall(_AT_RULE.sub("", _COMMENT.sub("", sheet[:MAX_STYLE_CHARS]))):
+        ways = set(map(attrgetter("lastgroup"), _SUSPECT_STYLE.finditer(style)))
+        if ways and (any(ways) or not has_ground):
+            hiding += zip(selectors.split(","), repeat(style))
     room = MAX_HIDDEN_CHECKS
-    chosen = ((each, style) for selectors, style in hiding for each in selectors.split(","))
-    for selector, style in islice(chosen, MAX_STYLE_RULES):
+    for selector, style in hiding[:MAX_STYLE_RULES]:
         try:
             # Each look at an element's ancestors counts, whether it matches or not.
             named = document.select(last[1])[:room] if (last := _SELECTOR.fullmatch(selector)) else []
@@ -54,16 +65,6 @@ def apply_hiding_rules(document: Document) -> None:
             # An element's own style wins.
             kept = [each for each in style.split(";") if each.partition(":")[0].strip() not in own]
             element.attrs["style"] = ";".join([own, *kept])
-
-
-def drop_hidden(document: Document) -> None:
-    document.remove("[hidden], textarea, select, iframe, noembed, noframes, title")
-    for element in document.find_all(attrs={"style": _SUSPECT_STYLE}, limit=MAX_HIDDEN_CHECKS):
-        if any(_hides(element, found) for found in _SUSPECT_STYLE.finditer(element.attr("style") or "")):
-            element.extract()
-    for element in document.find_all("font", attrs={"color": _WHITE_COLOUR}, limit=MAX_HIDDEN_CHECKS):
-        if _is_white_on_white(element):
-            element.extract()
 
 
 def _hides(element: Element, declaration: re.Match[str]) -> bool:

@@ -10,7 +10,7 @@ _MAX_CHARS = 16 * MAX_WORDS
 _MAX_LINK_CHARS = 4000
 
 
-class Opened(msgspec.Struct, frozen=True):
+class FileContent(msgspec.Struct, frozen=True):
     text: str = ""
     links: list[str] = []
     tags: list[str] = []
@@ -21,11 +21,14 @@ class Opened(msgspec.Struct, frozen=True):
     """Whether it is a picture that shows little else."""
 
 
-def together(parts: Iterable[Opened]) -> Opened:
+EMPTY = FileContent()
+
+
+def combined(parts: Iterable[FileContent]) -> FileContent:
     """Within the limits."""
     parts = list(parts)
     text = "\n\n".join(filter(None, (each.text.strip() for each in parts)))[:_MAX_CHARS]
-    return Opened(
+    return FileContent(
         text.encode(errors="replace").decode().replace("\r\n", "\n"),
         _distinct(link for each in parts for link in each.links),
         [tag[:_MAX_LINK_CHARS] for each in parts for tag in each.tags][:MAX_ELEMENTS],

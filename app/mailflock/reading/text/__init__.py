@@ -1,0 +1,1 @@
+"""Finds what a mail itself says, without quotes, hidden text, signatures or common blocks."""
