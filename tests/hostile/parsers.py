@@ -16,9 +16,7 @@ from mailflock.errors import InputError
 from mailflock.learning.labelled.label_table import table_rows
 from mailflock.operations.explaining.template import pieces_of
 from mailflock.pipeline.submission import Submission
-from mailflock.reading.attachments.file_content import FileContent, combined
-from mailflock.reading.attachments.kinds import kind_of
-from mailflock.reading.attachments.readers import reader_for
+from mailflock.reading.attachments.readers import FileContent, combined, kind_of, reader_for
 from mailflock.reading.authentication import is_vouched_for
 from mailflock.reading.layout import FINGERPRINT_BYTES
 from mailflock.reading.limits import MAX_NESTING, MAX_PARTS

@@ -1,4 +1,4 @@
-"""Whether the operator's own servers say that a mail's From is genuine (RFC 8601). No I/O."""
+"""Says whether the operator's own servers found a mail's From to be genuine (RFC 8601). It does no I/O."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -46,7 +46,7 @@ def is_vouched_for(raw_head: bytes, domain: str, authserv_ids: Collection[str]) 
 
 
 def _results(header: str, authserv_ids: Collection[str]) -> Iterator[tuple[str, str, str]]:
-    """Each method, its result and the registered domain. One that cannot be read hides no other."""
+    """Yields each method, result and registered domain. One that cannot be read hides no other."""
     pieces, at = [], 0
     while len(header) <= _MAX_RESULTS_CHARS and (found := _PIECE.match(header, at)):
         pieces.append(found[0].removesuffix(";"))
@@ -56,10 +56,7 @@ def _results(header: str, authserv_ids: Collection[str]) -> Iterator[tuple[str, 
     for piece in pieces[1:] if name in authserv_ids or name.partition("/")[0] in authserv_ids else ():
         with suppress(authres.AuthResError):
             for result in authres.AuthenticationResultsHeader.parse_value(f"trusted;{piece}").results:
-                values = {
-                    f"{each.type}.{each.name}": each.value for each in getattr(result, "properties", ())
-                }
-                for named in list(
-                    filter(None, map(values.get, _DOMAIN_IN.get(getattr(result, "method", ""), ())))
-                )[:1]:
+                properties = {f"{each.type}.{each.name}": each for each in getattr(result, "properties", ())}
+                wanted = filter(None, map(properties.get, _DOMAIN_IN.get(getattr(result, "method", ""), ())))
+                if named := next((each.value for each in wanted if each.value), None):
                     yield result.method, result.result, registered_domain(named.lower().rpartition("@")[2])

@@ -24,7 +24,6 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 _MIN_LETTERS = 8
 _MAX_PARAGRAPH_CHARS = 4000
 _MAX_PARAGRAPHS = 1000
-MAX_PICTURE_BLOCKS = 4
 
 _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 _NOT_LETTERS = bytes(set(range(128)) - set(string.ascii_letters.encode()))
@@ -39,7 +38,7 @@ _SENDER = re.compile("sender|expÃ©diteur|remitente|remetente|mittente|afzender|Ð
 # A phish asks its reader to click.
 _ADVICE = re.compile(r"(?:do not|don.t|never|before you|before|avoid)\s+(?:click|open|follow)")
 _FIRST_CONTACT = re.compile(r"often get (?:e-?)?mail from")
-WARNING_TAG = re.compile(rf"\W++(?:ext\b|{_OUTSIDE})", re.IGNORECASE)
+_WARNING_TAG = re.compile(rf"\W++(?:ext\b|{_OUTSIDE})", re.IGNORECASE)
 
 
 class Block(NamedTuple):
@@ -108,14 +107,17 @@ def _key_of(kind: Kind, said: bytes) -> bytes:
     return (KINDS.index(kind) << _HASH_BITS | xxh3_64_intdigest(said) >> _UNUSED_BITS).to_bytes(KEY_BYTES)
 
 
-def warnings_among(paragraphs: Mapping[int, Block], struck: Set[bytes]) -> set[int]:
-    """Returns the places of the paragraphs that read like a gateway's warning and are not struck."""
+def warnings_among(blocks: Mapping[int, Block], struck: Set[bytes]) -> set[int]:
+    """Returns the places of the paragraphs or tags that read like a gateway's warning and are not struck."""
     places = set()
-    for at, (key, text) in paragraphs.items():
-        said = text.lower() if len(text) <= _MAX_WARNING_CHARS and key not in struck else ""
-        if _LINKS.search(said):
-            if _ADVICE.search(said) or (_FROM_OUTSIDE.search(said) and _SENDER.search(said)):
-                places.add(at)
-        elif _FIRST_CONTACT.search(said):
+    for at, (key, text) in blocks.items():
+        said = text.lower() if len(text) <= _MAX_WARNING_CHARS else ""
+        if KINDS[key[0] >> 6] == "subject_tag":
+            sign = _WARNING_TAG.match(text)
+        elif _LINKS.search(said):
+            sign = _ADVICE.search(said) or (_FROM_OUTSIDE.search(said) and _SENDER.search(said))
+        else:
+            sign = _FIRST_CONTACT.search(said)
+        if sign and key not in struck:
             places.add(at)
     return places

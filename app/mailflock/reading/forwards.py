@@ -1,4 +1,4 @@
-"""The mails that a forward carries, whether attached or inline."""
+"""Finds the mails that a forward carries, whether attached or inline."""
 
 import re
 from email.message import EmailMessage

@@ -50,9 +50,7 @@ def retry_key(raw: bytes, envelope: Envelope) -> str:
     identity = headers.get(b"message-id") or headers.get(b"subject")
     recipients = sorted({each.lower() for each in envelope.recipients})
     # Or a decoy with the same body, which reads as something else, would choose the batch for the real mail.
-    reading = [
-        headers.get(name) for name in (b"date", b"from", b"content-type", b"content-transfer-encoding")
-    ]
+    reading = list(map(headers.get, (b"date", b"from", b"content-type", b"content-transfer-encoding")))
     facts = ((envelope.mail_from or "").lower(), recipients, identity, reading)
     digest = hashlib.sha256(ascii(facts).encode())
     digest.update(b"\r\n")

@@ -1,4 +1,4 @@
-"""Where each view sits in a fingerprint's bytes, and which index keys are made from the views.
+"""Says where each view sits in a fingerprint's bytes, and which index keys are made from the views.
 
 Bodies are not stored, so a stored fingerprint can never be computed again. Once released, this
 layout is append-only: a changed view gets a new name at the end, and an older, shorter fingerprint
@@ -12,13 +12,13 @@ from itertools import accumulate
 @dataclass(frozen=True, slots=True)
 class View:
     name: str
-    """Has a dot if it refines another view. Training and explanations take the two as one."""
+    """It has a dot if it refines another view. Training and explanations take the two as one."""
     size: int
-    """In bytes. A sketch has one slot in each."""
+    """This counts bytes, and a sketch has one slot in each."""
     gram: int = 1
-    """How many neighbouring tokens a sketch takes as one; 0 for a view that is no sketch."""
+    """A sketch takes this many neighbouring tokens as one. It is 0 for a view that is no sketch."""
     of_letters: bool = False
-    """Whether the tokens are the bytes of one text."""
+    """If this is true, the tokens are the bytes of one text."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""How much of a mail is read. Only the size limit refuses a mail; past the others, the rest is ignored."""
+"""Says how much of a mail is read. Only the size limit refuses one; past the others, the rest is ignored."""
 
 from mailflock.errors import TooLargeError
 

@@ -28,7 +28,7 @@ _URL_SAFE = str.maketrans("-_", "+/")
 
 
 class SplitLinks(NamedTuple):
-    """The hosts, paths and registered domains of some links, in lower case and in the links' order."""
+    """Holds the hosts, paths and registered domains of some links, in lower case and in their order."""
 
     hosts: list[str]
     paths: list[str]
@@ -79,9 +79,8 @@ def _decoded(inner: re.Match[str]) -> str:
         return unquote(text.translate(_DASHED))
     if inner["base64"]:
         digits = text.translate(_URL_SAFE).encode("ascii", "ignore")
-        return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==").decode(
-            errors="ignore"
-        )
+        whole = digits[: len(digits) - (len(digits) % 4 == 1)]
+        return binascii.a2b_base64(whole + b"==").decode(errors="ignore")
     # The wrapper's own parameters follow; in URL Defense, version 3, they come after "__;".
     text = text.partition("&" if inner.string[inner.start() - 1] == "=" else "__;")[0]
     return text if "://" in text[:8] else text.replace(":/", "://", 1)

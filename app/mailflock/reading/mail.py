@@ -30,7 +30,7 @@ def address_in(author: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
-    """A part that is not body text: a file, an inline picture or an enclosed mail."""
+    """Holds a part that is not body text: a file, an inline picture or an enclosed mail."""
 
     content_type: str
     filename: str
@@ -39,7 +39,7 @@ class Attachment:
 
 
 class Head(NamedTuple):
-    """Who wrote what to whom, and when: all that is needed of a mail once it is fingerprinted."""
+    """Says who wrote what to whom, and when."""
 
     subject: str
     sender: str
@@ -53,29 +53,23 @@ class Head(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Mail:
     headers: Mapping[str, str]
-    """Each header's first value, decoded and cut, by its lower-case name and in order of appearance."""
+    """This has each header's first value, decoded and cut, by lower-case name and in their order."""
     subject: str
     sender: str
     addressees: tuple[str, ...]
-    """The distinct addresses in To and Cc, in lower case."""
+    """These are the distinct addresses in To and Cc, in lower case."""
     plain: tuple[str, ...]
     html: tuple[str, ...]
     attachments: tuple[Attachment, ...]
     structure: tuple[str, ...]
-    """Each MIME part's depth, type, charset and transfer encoding, and a line for each of its headers."""
+    """Each MIME part has its depth, type, charset and encoding here, then a line for each of its headers."""
 
     def head(self) -> Head:
         author = self.headers.get("from", "")
         name = author.rpartition("<")[0] or author.partition("(")[2].rpartition(")")[0]
-        return Head(
-            subject=self.subject,
-            sender=self.sender,
-            message_id=self.headers.get("message-id", ""),
-            addressees=self.addressees,
-            time=self.time,
-            in_reply_to=self.headers.get("in-reply-to", ""),
-            sender_name=" ".join(decoded_header(name).split()).strip('"'),
-        )
+        name = " ".join(decoded_header(name).split()).strip('"')
+        message_id, parent = self.headers.get("message-id", ""), self.headers.get("in-reply-to", "")
+        return Head(self.subject, self.sender, message_id, self.addressees, self.time, parent, name)
 
     @property
     def time(self) -> float | None:

@@ -28,7 +28,6 @@ from mailflock.reading.views.tokens import fingerprint_of
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-
 _HASHED_FILES = 4
 # Fewer bytes of attachments than this are not worth the search for a forward that would need them.
 _KEPT_FILE_BYTES = 256 * 1024
@@ -36,19 +35,18 @@ _ONLY_WARNINGS = LeftOut()
 
 
 class Sketch(NamedTuple):
-    """A mail as it reads with some of its blocks left out."""
+    """Holds a mail as it reads with some of its blocks left out."""
 
     fingerprint: Fingerprint
     own_blocks: bytes
-    """The keys of the blocks that are not common, one after another."""
+    """These are the keys of the blocks that are not common, one after another."""
     common_blocks: frozenset[bytes]
-    """The keys of the blocks that were left out as common."""
+    """These are the keys of the blocks that were left out as common."""
     link_domains: tuple[str, ...]
-    """The distinct registered domains of the first links."""
     opening: str
-    """The start of the mail's own text, for an excerpt."""
+    """This is the start of the mail's own text, for an excerpt."""
     blocks: Sequence[Block]
-    """Every block, whether or not it was left out."""
+    """Every block is here, whether or not it was left out."""
 
 
 def _blaming_the_mail(step: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -67,7 +65,7 @@ def _blaming_the_mail(step: Callable[Arguments, Result]) -> Callable[Arguments, 
 
 
 class Reading:
-    """All that is known of a mail from its bytes. Several threads may use it at once."""
+    """Holds all that is known of a mail from its bytes. Several threads may use it at once."""
 
     def __init__(self, raw: bytes) -> None:
         self._mail = mail = parse_mail(as_mail(raw))
@@ -82,7 +80,7 @@ class Reading:
 
     @property
     def files(self) -> tuple[bytes, ...]:
-        """Returns the SHA-256 of the first attachments. A picture that is known to be a QR code is none."""
+        """Returns the SHA-256 of the first attachments, but not of a picture that was read as a QR code."""
         return tuple([file.sha256 for file in self._files.without_codes[:_HASHED_FILES]])
 
     @property
@@ -132,7 +130,7 @@ class Reading:
         links = split_links(content.links)
         text = "" if content.is_sealed else content.text if self._mail.html else "\n".join(content.lines)
         return Sketch(
-            fingerprint=fingerprint_of(self._mail, content, links, files.pictures),
+            fingerprint=fingerprint_of(self._mail, content, links, files),
             own_blocks=b"".join({key: None for key, _ in blocks if key not in common}),
             common_blocks=common,
             link_domains=tuple(filter(None, dict.fromkeys(links.domains)))[:MAX_LINK_DOMAINS],

@@ -1,1 +1,1 @@
-"""What attached files say. They are opened only in the sandbox, where a parser can harm nothing else."""
+"""Reads attached files. Those with a format of their own are opened in a sandbox, where they harm nothing."""

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from threading import Lock
+from threading import RLock
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -16,12 +16,14 @@ class Cache(Generic[Value]):
         self._room, self._size_of = room, size_of
         self._values: OrderedDict[Hashable, Value] = OrderedDict()
         self._underway: dict[Hashable, Future[Value | None]] = {}
-        self._lock = Lock()
+        self._lock = RLock()
 
     def get(self, key: Hashable) -> Value | None:
         """Returns the value if it is kept, and never waits for one that is being made."""
         with self._lock:
-            return self._used(key)
+            if key in self._values:
+                self._values.move_to_end(key)
+            return self._values.get(key)
 
     def get_or_make(self, key: Hashable, make: Callable[[], Value | None]) -> Value | None:
         """Returns the kept value, or what `make` gives this thread or one that asked just before it.
@@ -30,7 +32,7 @@ class Cache(Generic[Value]):
         """
         mine: Future[Value | None] = Future()
         with self._lock:
-            if (value := self._used(key)) is not None:
+            if (value := self.get(key)) is not None:
                 return value
             first = self._underway.setdefault(key, mine)
         if first is not mine:
@@ -44,11 +46,6 @@ class Cache(Generic[Value]):
                     self._keep(key, value)
             mine.set_result(value)
         return value
-
-    def _used(self, key: Hashable) -> Value | None:
-        if key in self._values:
-            self._values.move_to_end(key)
-        return self._values.get(key)
 
     def _keep(self, key: Hashable, value: Value) -> None:
         self._values[key] = value

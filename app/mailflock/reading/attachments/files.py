@@ -1,6 +1,5 @@
 """Reads a mail's attachments in two rounds: first what is cheap or cached, and later the rest."""
 
-import math
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -11,28 +10,30 @@ from typing import NamedTuple
 import msgspec
 from xxhash import xxh3_64_digest, xxh3_128_digest
 
+from mailflock.reading import limits
 from mailflock.reading.attachments import sandbox
 from mailflock.reading.attachments.cache import Cache
-from mailflock.reading.attachments.file_content import EMPTY, FileContent, combined
-from mailflock.reading.attachments.kinds import FORMALITIES, PICTURE_STARTS, is_encrypted, kind_of
 from mailflock.reading.attachments.pictures import Picture, picture_of
-from mailflock.reading.blocks import MAX_PICTURE_BLOCKS, Block, picture_block
-from mailflock.reading.limits import (
-    MAX_CHEAP_PICTURE_BYTES,
-    MAX_CHEAP_PIXELS,
-    MAX_OPENED_FILES,
-    MAX_OPENING_SECONDS,
-    MAX_PIXELS,
+from mailflock.reading.attachments.readers import (
+    EMPTY,
+    FORMALITIES,
+    PICTURE_STARTS,
+    FileContent,
+    combined,
+    is_encrypted,
+    kind_of,
 )
+from mailflock.reading.blocks import Block, picture_block
 from mailflock.reading.mail import Attachment
 
+MAX_PICTURE_BLOCKS = 4
 # An entry takes under a kilobyte besides the sandbox's answer, which has a few kilobytes as a rule.
 _answers = Cache[bytes](16 * 1024 * 1024, lambda answer: 1024 + len(answer))
 _costly_pictures = Cache[Picture](1024, lambda _: 1)
 
 
 class File(NamedTuple):
-    """What a fingerprint needs of an attachment. Two are equal only if their attachments are."""
+    """Holds what a fingerprint needs of an attachment. Two are equal only if their attachments are."""
 
     content_type: str
     filename: str
@@ -40,30 +41,30 @@ class File(NamedTuple):
     size: int
     sha256: bytes
     token: bytes
-    """Its hash in the "attachments" view. Like `digest`, it ignores white space at the end."""
+    """This is its hash in the "attachments" view. Like `digest`, it ignores white space at the end."""
     digest: bytes
     block: Block | None
     """A file that is declared as a picture is a block, as it may be a logo."""
     is_picture: bool
     is_formality: bool
-    """Whether it is blank, or a signature, key or business card that a mail program attaches to anything."""
+    """It is blank, or is a signature, key or business card that a mail program attaches to anything."""
     ciphertext: bytes
-    """The bytes of an encrypted file. Those of any other are not kept."""
+    """Only an encrypted file keeps its bytes here."""
 
 
 class Files(NamedTuple):
-    """What is known so far of all of a mail's attachments."""
+    """Holds what is known so far of a mail's attachments."""
 
     all: tuple[File, ...]
     pictures: Mapping[File, Picture]
-    """Has each picture that can be the largest, whichever blocks are left out."""
+    """This has each picture that can be the largest, whichever blocks are left out."""
     without_codes: tuple[File, ...]
-    """All but the pictures that show nothing but a QR code."""
+    """A picture that shows nothing but a QR code counts as its link, and is missing here."""
     content: FileContent = EMPTY
     unopened: Mapping[File, Attachment] = {}
     """While costly work remains, this has every attachment for the second round."""
     undecoded: frozenset[File] = frozenset()
-    """The pictures of which only the size is known yet."""
+    """Of these pictures only the size is known yet."""
 
 
 NO_FILES = Files((), {}, ())
@@ -72,13 +73,13 @@ NO_FILES = Files((), {}, ())
 def files_in(attachments: Sequence[Attachment]) -> Files:
     """Hashes the attachments, and reads those that are cheap to read or were read before."""
     files = tuple(map(_file_of, attachments))
-    return _Round(dict(zip(files, attachments, strict=True)), {}, is_thorough=False).read(files)
+    return _Round(dict(zip(files, attachments, strict=True)), is_thorough=False).read(files, {})
 
 
 def with_all_opened(files: Files) -> Files:
     """Returns the files with the costly ones read too, as far as one mail's time allows."""
     decoded = {file: picture for file, picture in files.pictures.items() if file not in files.undecoded}
-    return _Round(files.unopened, decoded, is_thorough=True).read(files.all)
+    return _Round(files.unopened, is_thorough=True).read(files.all, decoded)
 
 
 def _file_of(attachment: Attachment) -> File:
@@ -99,23 +100,23 @@ def _file_of(attachment: Attachment) -> File:
 
 
 class _Round:
-    """One pass over a mail's files. Unless it is thorough, it skips what is costly and notes that it did."""
+    """Reads a mail's files. Unless it is thorough, it skips what is costly and notes that it did."""
 
-    def __init__(
-        self, attachments: Mapping[File, Attachment], pictures: dict[File, Picture], *, is_thorough: bool
-    ) -> None:
-        self._attachments, self._pictures, self._is_thorough = attachments, pictures, is_thorough
+    def __init__(self, attachments: Mapping[File, Attachment], *, is_thorough: bool) -> None:
+        self._attachments, self._is_thorough = attachments, is_thorough
+        self._pictures: dict[File, Picture] = {}
         self._undecoded: set[File] = set()
         self._has_skipped = False
 
-    def read(self, files: tuple[File, ...]) -> Files:
+    def read(self, files: tuple[File, ...], decoded: Mapping[File, Picture]) -> Files:
+        self._pictures.update(decoded)
         by_size = sorted(filter(attrgetter("is_picture"), files), key=attrgetter("size"), reverse=True)
         wanted = [file for file in files if not file.is_picture and kind_of(self._attachments[file])]
-        for rank, file in enumerate(by_size[:MAX_OPENED_FILES]):
+        for rank, file in enumerate(by_size[: limits.MAX_OPENED_FILES]):
             picture = self._picture(file)
             if picture.may_be_code and (rank == 0 or picture.is_square):
                 wanted.append(file)
-        found = self._contents(wanted[:MAX_OPENED_FILES]) if wanted else {}
+        found = self._contents(wanted[: limits.MAX_OPENED_FILES]) if wanted else {}
         kept = tuple([file for file in files if not found.get(file, EMPTY).is_only_code])
         # A logo may be left out as common, and then the next picture in size counts.
         logos = list(filter(attrgetter("block"), kept))[:MAX_PICTURE_BLOCKS]
@@ -137,22 +138,22 @@ class _Round:
         elif cached := _costly_pictures.get(file.sha256):
             picture = cached
         else:
-            cheap_pixels = MAX_CHEAP_PIXELS if file.size <= MAX_CHEAP_PICTURE_BYTES else 0
+            cheap_pixels = limits.MAX_CHEAP_PIXELS if file.size <= limits.MAX_CHEAP_PICTURE_BYTES else 0
             picture = picture_of(content, cheap_pixels)
-            if cheap_pixels < picture.width * picture.height <= MAX_PIXELS:
+            if cheap_pixels < picture.width * picture.height <= limits.MAX_PIXELS:
                 self._undecoded.add(file)
         self._pictures[file] = picture
         return picture
 
     def _contents(self, wanted: list[File]) -> dict[File, FileContent]:
         """Returns what each file says, for those that say anything."""
-        found, deadline = {}, time.monotonic() + MAX_OPENING_SECONDS if self._is_thorough else -math.inf
+        found, deadline = {}, time.monotonic() + limits.MAX_OPENING_SECONDS
         for file in dict.fromkeys(wanted):
             attachment = self._attachments[file]
             kind = kind_of(attachment)
             # The name of a signed file says what kind of file is inside.
             key = (file.sha256, kind, file.charset, file.filename if kind == "signed" else "")
-            if time.monotonic() <= deadline:
+            if self._is_thorough and time.monotonic() <= deadline:
                 answer = _answers.get_or_make(key, partial(sandbox.open_file, attachment))
             else:
                 answer = _answers.get(key)

@@ -1,4 +1,4 @@
-"""A mail's main picture, reduced to what survives the noise that spammers add to each copy."""
+"""Reduces a picture to what survives the noise that spammers add to each copy."""
 
 import io
 import re
@@ -36,13 +36,12 @@ class Picture(NamedTuple):
     height: int = 0
     file_bytes: int = 0
     thumbnail: bytes = bytes(THUMBNAIL_SIDE**2)
-    """Grey values; all zero if the pixels could not be read."""
+    """These grey values are all zero if the pixels could not be read."""
     detail: bytes = bytes(DETAIL_SIDE**2)
-    """Where the edges are. Lines of text show here whatever their colours and ground."""
+    """This says where the edges are. Lines of text show here whatever their colours and ground."""
     encoding: tuple[bytes, ...] = ()
-    """The choices of the program that saved it."""
+    """These are the choices of the program that saved it."""
     may_be_code: bool = False
-    """Whether it is worth the milliseconds that looking for a QR code takes."""
     is_square: bool = False
 
 
@@ -106,8 +105,5 @@ def _may_have_code(grey: Image.Image, edges: Image.Image, *, is_square: bool) ->
 def _encoding(content: bytes, image: Image.Image) -> tuple[bytes, ...]:
     # After the signature: GIF's palette flags and ground, PNG's depth and colour type, JPEG's first table.
     settings = {b"GIF": (content[10:11], content[11:16]), b"\x89PN": (content[24:29], content[37:41])}
-    return (
-        content[:6],
-        *settings.get(content[:3], (content[6:20], content[20:60])),
-        " ".join([image.mode, *sorted(map(str, image.info))]).encode(errors="replace"),
-    )
+    mode = " ".join([image.mode, *sorted(map(str, image.info))]).encode(errors="replace")
+    return content[:6], *settings.get(content[:3], (content[6:20], content[20:60])), mode

@@ -1,19 +1,44 @@
-"""From a file to its reader, which is loaded only when a mail needs it."""
+"""Chooses the reader for an attached file, loads it when a mail first needs it, and says what it returns."""
 
+import re
 import signal
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 from itertools import islice
 
-from mailflock.reading.attachments.file_content import FileContent, combined
-from mailflock.reading.attachments.kinds import kind_of
-from mailflock.reading.limits import MAX_FILE_DEPTH, MAX_OPENED_FILES
+import msgspec
+
+from mailflock.reading import limits
 from mailflock.reading.mail import Attachment
 
-Reader = Callable[[Attachment, int], FileContent]
-"""Takes how deep in other files this one is."""
-
+OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+ZIP = b"PK\x03\x04"
+_BY_START = {
+    ZIP: "zip",
+    b"\x1f\x8b": "tar",
+    OLE: "ole",
+    b"\x78\x9f\x3e\x22": "tnef",
+    b"%PDF-": "pdf",
+    b"{\\rtf": "rtf",
+    b"BEGIN:VCALENDAR": "calendar",
+}
+PICTURE_STARTS = (b"GIF", b"\xff\xd8\xff", b"\x89PN")
+_BY_NAME = {
+    **dict.fromkeys(("text/html", "application/xhtml+xml", "htm", "html", "shtml", "xhtml"), "markup"),
+    **dict.fromkeys(("image/svg+xml", "svg"), "markup"),
+    **dict.fromkeys(("text/calendar", "application/ics", "ics"), "calendar"),
+    **dict.fromkeys(("message/rfc822", "message/global", "eml"), "mail"),
+    **dict.fromkeys(("application/pkcs7-mime", "application/x-pkcs7-mime", "p7m"), "signed"),
+    **dict.fromkeys(("application/x-tar", "tar"), "tar"),
+    **dict.fromkeys(("text/plain", "txt"), "text"),
+    "pdf": "pdf",
+}
+FORMALITIES = ("-signature", "/pgp-keys", "/pgp-encrypted", "vcard")
+# The object identifiers of enveloped and of authenticated-enveloped data (RFC 5652 and 5083).
+_ENVELOPED = re.compile(
+    rb"\x30.{1,5}\x06.\x2a\x86\x48\x86\xf7\x0d\x01(?:\x07\x03|\x09\x10\x01\x17)", re.DOTALL
+)
 _MODULES = {
     **dict.fromkeys(("text", "markup", "mail"), "texts"),
     **dict.fromkeys(("zip", "tar"), "archives"),
@@ -21,6 +46,65 @@ _MODULES = {
     **{kind: kind for kind in ("pdf", "calendar", "signed", "tnef")},
     "picture": "codes",
 }
+_MAX_CHARS = 16 * limits.MAX_WORDS
+_MAX_LINK_CHARS = 4000
+
+
+class FileContent(msgspec.Struct, frozen=True):
+    text: str = ""
+    links: list[str] = []
+    tags: list[str] = []
+    codes: list[str] = []
+    """These are the links that QR codes hold."""
+    is_only_code: bool = False
+    """This is true of a picture that shows little but a QR code."""
+
+
+EMPTY = FileContent()
+Reader = Callable[[Attachment, int], FileContent]
+"""A reader takes a file, and how deep in other files it lies."""
+
+
+def combined(parts: Iterable[FileContent]) -> FileContent:
+    """Returns what several files or pages say together, cut to the limits."""
+    parts = list(parts)
+    text = "\n\n".join(filter(None, (each.text.strip() for each in parts)))[:_MAX_CHARS]
+    return FileContent(
+        text.encode(errors="replace").decode().replace("\r\n", "\n"),
+        _distinct(link for each in parts for link in each.links),
+        [tag[:_MAX_LINK_CHARS] for each in parts for tag in each.tags][: limits.MAX_ELEMENTS],
+        _distinct(link for each in parts for link in each.codes),
+        bool(parts) and all(each.is_only_code for each in parts),
+    )
+
+
+def _distinct(links: Iterable[str]) -> list[str]:
+    distinct = {link[:_MAX_LINK_CHARS]: None for link in links if link[:4].lower() == "http"}
+    return list(distinct)[: limits.MAX_LINKS]
+
+
+def kind_of(file: Attachment) -> str | None:
+    """Returns a file's kind by its first bytes, name or type, or None for a plain file or a picture."""
+    content = file.content
+    if (
+        not 0 < len(content) <= limits.MAX_FILE_BYTES
+        or content.startswith(PICTURE_STARTS)
+        or is_encrypted(file)
+    ):
+        return None
+    for start, kind in _BY_START.items():
+        if content.startswith(start):
+            return kind
+    # Readers of PDF allow a kilobyte of anything before it.
+    if b"%PDF-" in content[:1024] and not file.content_type.startswith(("message/", "text/")):
+        return "pdf"
+    extension = file.filename.lower().rstrip(". ").rpartition(".")[2]
+    return _BY_NAME.get(extension) or _BY_NAME.get(file.content_type)
+
+
+def is_encrypted(file: Attachment) -> bool:
+    is_armoured = file.content[:100].lstrip().startswith(b"-----BEGIN PGP MESSAGE")
+    return is_armoured or bool(_ENVELOPED.match(file.content))
 
 
 def reader_for(file: Attachment) -> Reader:
@@ -33,10 +117,10 @@ def reader_for(file: Attachment) -> Reader:
 
 
 def read_inner(files: Iterable[Attachment], depth: int) -> FileContent:
-    """The files in a file. A damaged one costs only itself."""
+    """Returns what the files inside a file say. A damaged one costs only itself."""
     found = []
     readable = (each for each in files if kind_of(each) or each.content_type.startswith("image/"))
-    for file in islice(readable, MAX_OPENED_FILES if depth < MAX_FILE_DEPTH else 0):
+    for file in islice(readable, limits.MAX_OPENED_FILES if depth < limits.MAX_FILE_DEPTH else 0):
         with suppress(Exception):
             found.append(reader_for(file)(file, depth + 1))
     inner = combined(found)

@@ -1,4 +1,4 @@
-"""Having files opened by another process, which may crash, hang or run out of memory at no cost to this one.
+"""Has files opened by another process, which may crash, hang or run out of memory at no cost to this one.
 
 There is one such process for each file that is open at the same time. It starts when it is first needed, and
 ends with its parent. Nothing that it answers is unpickled.
@@ -9,10 +9,10 @@ import logging
 import os
 import signal
 import socket
-import subprocess
 import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
+from subprocess import DEVNULL, Popen
 
 import msgspec
 
@@ -32,21 +32,16 @@ class _Sandbox:
         command = [sys.executable, "-P", "-m", "mailflock.reading.attachments.serving"]
         # It gets none of the tokens and passwords in this process's environment.
         paths = dict.fromkeys([str(Path(__file__).parents[3]), *sys.path])
-        variables = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
+        bare = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OPENBLAS_NUM_THREADS": "1"}
         with ours, theirs:
-            quiet = subprocess.DEVNULL
-            self.process = subprocess.Popen(
-                command,
-                stdin=theirs.fileno(),
-                stdout=quiet,
-                stderr=quiet,
-                env=variables,
-                start_new_session=True,
+            link = theirs.fileno()
+            self.process = Popen(
+                command, stdin=link, stdout=DEVNULL, stderr=DEVNULL, env=bare, start_new_session=True
             )
             self._link = Connection(ours.detach())
 
     def ask(self, request: bytes, seconds: float) -> bytes:
-        """Raises `OSError` or `EOFError` if the process is lost."""
+        """Returns the process's answer. Raises `OSError` or `EOFError` if the process is lost."""
         self._link.send_bytes(request)
         if not self._link.poll(seconds):
             raise TimeoutError
@@ -64,7 +59,7 @@ os.register_at_fork(after_in_child=_idle.clear)
 
 @atexit.register
 def end_sandboxes() -> None:
-    """Until they are waited for, their CPU time is not counted as this process's."""
+    """Ends the idle sandboxes. Until they are waited for, their CPU time is not counted as this process's."""
     while _idle:
         _idle.pop().end()
 

@@ -1,4 +1,4 @@
-"""The process that opens files. It answers one request at a time on its standard input, a socket."""
+"""Runs as the process that opens files. It answers one request at a time on its standard input, a socket."""
 
 import resource
 import signal
@@ -8,8 +8,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from mailflock.reading.attachments.file_content import combined
-from mailflock.reading.attachments.readers import reader_for
+from mailflock.reading.attachments.readers import combined, reader_for
 from mailflock.reading.limits import MAX_FILE_CPU_SECONDS, MAX_SANDBOX_BYTES
 from mailflock.reading.mail import Attachment
 
@@ -18,7 +17,7 @@ _CONVERTING_SECONDS = 5.0
 
 
 def answer(task: str, file: Attachment) -> bytes:
-    """The timer's signal ends the process, also in native code. It starts once the reader is loaded."""
+    """Does a task under a timer that starts once the reader is loaded, and ends even native code."""
     if task == "convert":
         from mailflock.reading.attachments.formats.msg import mail_in_msg
 

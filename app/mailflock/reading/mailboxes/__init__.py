@@ -1,1 +1,1 @@
-"""Mail as people save it: files, folders, mboxes, Maildirs and zips."""
+"""Reads mail as people save it: in files, folders, mboxes, Maildirs and zips."""

@@ -1,4 +1,4 @@
-"""Finding the mails in files, folders, mboxes, Maildirs and zips."""
+"""Finds the mails in files, folders, mboxes, Maildirs and zips."""
 
 # Building a Path costs more than reading a mail.
 # ruff: noqa: PTH100, PTH112, PTH120
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from mailflock.errors import InputError, LeftOutError
-from mailflock.reading.attachments.kinds import ZIP
+from mailflock.reading.attachments.readers import ZIP
 from mailflock.reading.limits import too_large
 from mailflock.reading.mailboxes.mbox import is_mbox, split_mbox
 from mailflock.reading.mailboxes.saved import refuse_containers
@@ -32,12 +32,12 @@ _HIDDEN_MEMBER = re.compile(r"(?:^|/)(?:__MACOSX/|\.[^/]*+$|archive_browser\.htm
 
 class FoundMail(NamedTuple):
     name: str
-    """The file's path, with #N after it for the Nth mail of an mbox."""
+    """This is the file's path, with #N after it for the Nth mail of an mbox."""
     content: bytes | InputError
 
 
 def mail_files(paths: Iterable[str]) -> Iterator[str]:
-    """The paths in their order, each folder replaced by the files under it in natural name order."""
+    """Yields the paths in their order, with each folder replaced by its files in natural name order."""
     for path in paths:
         yield from _files_under(path, set()) if os.path.isdir(path) else [path]
 
@@ -45,13 +45,12 @@ def mail_files(paths: Iterable[str]) -> Iterator[str]:
 def read_mails(
     path: str, max_bytes: int, advance: Callable[[int], object] | None = None
 ) -> Iterator[FoundMail]:
-    """What cannot be read gives an error in its place. `advance` is told how many more bytes are done."""
+    """Yields a file's mails, or errors in their places. `advance` is told how many more bytes are done."""
     try:
         with BufferedReader(FileIO(path), _BUFFER_BYTES) as file:
             done = 0
-            for found in (_mails_in_zip if file.peek(4).startswith(ZIP) else _mails_in)(
-                file, path, max_bytes
-            ):
+            mails_in = _mails_in_zip if file.peek(4).startswith(ZIP) else _mails_in
+            for found in mails_in(file, path, max_bytes):
                 if advance and file.seekable() and file.tell() > done:
                     advance(file.tell() - done)
                     done = file.tell()
@@ -61,7 +60,7 @@ def read_mails(
 
 
 def first_mails(path: str, max_bytes: int) -> list[bytes | InputError]:
-    """Up to two, which says whether a file has just one."""
+    """Returns up to two of a file's mails, which tells whether it has just one."""
     contents = (found.content for found in read_mails(path, max_bytes))
     kept = list(islice((each for each in contents if not isinstance(each, LeftOutError)), 2))
     return kept or [InputError("the file holds no mail, or only deleted mail")]
@@ -143,9 +142,8 @@ def _files_under(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
         if all(any(entry.name == name and entry.is_dir() for entry in entries) for name in _MAILDIR_FOLDERS):
             # A Maildir's other files are its server's own; its folders' names may start with a dot.
             mails = [mail for e in entries if e.name in _MAILDIR_FOLDERS for mail in _listing(e.path)]
-            entries = _visible(sorted(mails, key=_natural)) + [
-                entry for entry in entries if entry.is_dir() and entry.name not in (*_MAILDIR_FOLDERS, "tmp")
-            ]
+            folders = [each for each in entries if each.is_dir() and each.name not in ("cur", "new", "tmp")]
+            entries = _visible(sorted(mails, key=_natural)) + folders
         else:
             entries = _visible(entries)
     except OSError:

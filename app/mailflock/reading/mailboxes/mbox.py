@@ -1,4 +1,4 @@
-"""Splitting an mbox into mails as it is read, without ever holding more than one."""
+"""Splits an mbox into mails as it is read, without ever holding more than one."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ def is_mbox(head: bytes) -> bool:
 
 
 def has_several_mails(raw: bytes) -> bool:
-    """True of an mbox, but not of one mail with a "From " line, even if it quotes a patch."""
+    """Tells an mbox from one mail with a "From " line, even if that mail quotes a patch."""
     if not is_mbox(raw[:_LONGEST_SEPARATOR]):
         return False
     is_series = _PATCH.match(raw)
@@ -45,7 +45,7 @@ def has_several_mails(raw: bytes) -> bool:
 
 
 def split_mbox(file: BufferedIOBase, max_bytes: int) -> Iterator[bytes | InputError]:
-    """Each mail with its "From " line, or an error in place of one that is too large."""
+    """Yields each mail with its "From " line, or an error in place of one that is too large."""
     pending, searched, oversized = bytearray(), 0, False
 
     def finished(mail: bytearray) -> bytes | InputError:
@@ -88,7 +88,7 @@ def _separator_for(head: bytes) -> re.Pattern[bytes]:
 
 
 def _blocks(file: BufferedIOBase) -> Iterator[bytes]:
-    """The first has the first line whole. Unlike `read`, `read1` loses nothing when the file breaks off."""
+    """Yields blocks, with the first line whole. Unlike `read`, `read1` loses nothing of a cut file."""
     block = b""
     while more := file.read1(_BLOCK_BYTES):
         block += more

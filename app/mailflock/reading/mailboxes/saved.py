@@ -1,9 +1,9 @@
-"""One mail, from the file that a mail program saved it in."""
+"""Takes one mail out of the file that a mail program saved it in."""
 
 import re
 
 from mailflock.errors import InputError
-from mailflock.reading.attachments.kinds import OLE, ZIP
+from mailflock.reading.attachments.readers import OLE, ZIP
 from mailflock.reading.attachments.sandbox import converted_msg
 
 # Apple Mail's .emlx has the mail's length on its first line, and the mail's flags after the mail.

@@ -1,1 +1,1 @@
-"""Taking a mail apart into its MIME parts, at a bounded cost."""
+"""Takes a mail apart into its MIME parts, at a bounded cost."""

@@ -1,15 +1,9 @@
-"""The head of a mail or part: where it ends, and as much of it as is safe to parse."""
+"""Finds where the head of a mail or part ends, and cuts it to what is safe to parse."""
 
 import re
 from itertools import islice
 
-from mailflock.reading.limits import (
-    MAX_ENCODED_LINE_BYTES,
-    MAX_ENCODED_WORDS_A_LINE,
-    MAX_HEAD_BYTES,
-    MAX_HEADER_BYTES,
-    MAX_HEADERS,
-)
+from mailflock.reading import limits
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 # The parser lets a mail's body, though not a part's, start at the first line that is no header.
@@ -22,7 +16,7 @@ _ESSENTIAL = (b"from", b"subject", b"content-type", b"content-transfer-encoding"
 
 
 def split_head(raw: bytes, start: int, end: int, *, outermost: bool) -> tuple[bytes, int]:
-    """The headers of `raw[start:end]` within the limits, and where its body starts."""
+    """Returns the headers of `raw[start:end]` within the limits, and where its body starts."""
     head_end = start
     if not raw.startswith((b"\n", b"\r\n"), start, end):
         found = (_NO_HEADER if outermost else _BLANK_LINE).search(raw, start, end)
@@ -32,9 +26,9 @@ def split_head(raw: bytes, start: int, end: int, *, outermost: bool) -> tuple[by
 
 
 def _headers(raw: bytes, start: int, end: int) -> list[bytes]:
-    kept, room = [], MAX_HEAD_BYTES
-    for found in islice(_HEADER.finditer(raw, start, end), MAX_HEADERS):
-        header = _shortened(found, MAX_HEADER_BYTES)
+    kept, room = [], limits.MAX_HEAD_BYTES
+    for found in islice(_HEADER.finditer(raw, start, end), limits.MAX_HEADERS):
+        header = _shortened(found, limits.MAX_HEADER_BYTES)
         room -= len(header)
         if room < 0:
             break
@@ -43,14 +37,14 @@ def _headers(raw: bytes, start: int, end: int) -> list[bytes]:
     rest = raw[start:end].lower()
     for name in _ESSENTIAL:
         if (at := rest.find(b"\n%b:" % name) + 1) and (late := _HEADER.match(raw, start + at, end)):
-            kept.append(_shortened(late, MAX_ENCODED_LINE_BYTES))
+            kept.append(_shortened(late, limits.MAX_ENCODED_LINE_BYTES))
     return kept
 
 
 def _shortened(found: re.Match[bytes], limit: int) -> bytes:
     header = found.string[found.start() : min(found.end(), found.start() + limit)]
     marks = header.count(b"=?")
-    if marks > MAX_ENCODED_WORDS_A_LINE or (marks and len(header) > MAX_ENCODED_LINE_BYTES):
+    if marks > limits.MAX_ENCODED_WORDS_A_LINE or (marks and len(header) > limits.MAX_ENCODED_LINE_BYTES):
         # Folding first keeps all of a subject or address list that came on one line.
         lines = _FOLDABLE.sub(b"\n ", header).split(b"\n")
         header = b"\n".join(map(_shortened_line, lines))
@@ -58,4 +52,5 @@ def _shortened(found: re.Match[bytes], limit: int) -> bytes:
 
 
 def _shortened_line(line: bytes) -> bytes:
-    return b"=?".join(line[:MAX_ENCODED_LINE_BYTES].split(b"=?")[: MAX_ENCODED_WORDS_A_LINE + 1])
+    pieces = line[: limits.MAX_ENCODED_LINE_BYTES].split(b"=?")
+    return b"=?".join(pieces[: limits.MAX_ENCODED_WORDS_A_LINE + 1])

@@ -85,9 +85,8 @@ def _sorted_out(
         content_type = (part.content_type.split(maxsplit=1) or ["text/plain"])[0]
         declared = _CHARSET.search(part.declared)
         charset, encoding = declared[1].lower() if declared else "", part.encoding.lower()
-        summary = (
-            f"{part.depth} {content_type} {charset} {encoding.strip().replace(_LENIENT_BASE64, 'base64')}"
-        )
+        label = encoding.strip().replace(_LENIENT_BASE64, "base64")
+        summary = f"{part.depth} {content_type} {charset} {label}"
         for name, values in islice(part.headers.items(), _MAX_PART_HEADERS if part.depth else 0):
             summary += f"\n{name.lower()}:{values[0][:_MAX_PART_HEADER_CHARS]}"
         structure.append(summary)
@@ -97,9 +96,8 @@ def _sorted_out(
                 room[content_type] -= len(content)
                 texts[content_type].append(decoded(content, charset))
         elif not content_type.startswith("multipart/"):
-            attachments.append(
-                Attachment(content_type, part.head.filename, _content(part, encoding), charset)
-            )
+            content = _content(part, encoding)
+            attachments.append(Attachment(content_type, part.head.filename, content, charset))
     return tuple(texts["text/plain"]), tuple(texts["text/html"]), tuple(attachments), tuple(structure)
 
 

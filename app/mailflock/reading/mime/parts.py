@@ -1,4 +1,4 @@
-"""A mail's MIME parts, depth first and within the limits, at a cost that its structure cannot raise."""
+"""Lists a mail's MIME parts, depth first and within the limits, at a cost that its structure cannot raise."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -22,13 +22,11 @@ class Part(NamedTuple):
     content_type: str
     headers: Mapping[str, list[str]]
     declared: str
-    """The value of its Content-Type header."""
+    """This is the whole value of its Content-Type header."""
     encoding: str
-    """The value of its Content-Transfer-Encoding header."""
     head: PyLazyMimePart
-    """This node has the disposition and the file name."""
+    """This node has the disposition and the file name, and `body` has the content."""
     body: PyLazyMimePart
-    """This node has the content."""
 
 
 def mended_parts_of(raw: bytes) -> list[Part]:

@@ -1,4 +1,4 @@
-"""Telling, without parsing it, whether the native parser may be given a mail whole.
+"""Tells, without parsing a mail, whether the native parser may be given it whole.
 
 That parser has no limits of its own that help. It recurses for each level until the stack overflows,
 keeps every part and header, decodes and parses enclosed mails, and takes time quadratic in a header
@@ -43,9 +43,7 @@ def is_harmless(raw: bytes) -> bool:
 def _are_harmless(heads: bytes) -> bool:
     if b"message/rfc822" in heads or b"multipart/digest" in heads:
         return False
-    encoded = heads.count(b"=?")
-    return not encoded or (
-        encoded <= _ENCODED_WORDS
-        and not _MAY_ENCLOSE_MAIL.search(heads)
-        and not any(b"=?" in line for line in _LONG_LINE.findall(heads))
-    )
+    if not (encoded := heads.count(b"=?")):
+        return True
+    is_long = b"=?" in b"".join(_LONG_LINE.findall(heads))
+    return not (encoded > _ENCODED_WORDS or is_long or _MAY_ENCLOSE_MAIL.search(heads))

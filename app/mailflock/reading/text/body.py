@@ -35,7 +35,7 @@ _ARMOUR = re.compile(
 
 
 class Body(NamedTuple):
-    """A mail's subject and texts without their quotes, before any block is left out."""
+    """Holds a mail's subject and texts without their quotes, before any block is left out."""
 
     subject: str
     plain: str
@@ -44,7 +44,7 @@ class Body(NamedTuple):
     in_thread: bool
     on_list: bool
     quotes: bool
-    """Whether quoted text was taken out of `plain` or of the page's text."""
+    """This is true if quoted lines were taken out of `plain` or of the page's text."""
 
 
 def body_of(mail: Mail) -> Body:

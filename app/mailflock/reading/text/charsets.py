@@ -27,6 +27,7 @@ _LABELS = {
     for codec, labels in _OF_MAIL_ONLY.items()
     for label in labels
 }
+_UNENCODED = "raw-unicode-escape"
 
 
 def decoded(content: bytes, label: str = "") -> str:
@@ -52,10 +53,8 @@ def decoded_header(value: str) -> str:
         return value
     if not any(label and _known(label) for _, label in words):
         return value
-    return "".join(
-        decoded(word, label) if label else word.decode("raw-unicode-escape", "replace")
-        for word, label in words
-    )
+    texts = [decoded(word, label) if label else word.decode(_UNENCODED, "replace") for word, label in words]
+    return "".join(texts)
 
 
 @lru_cache(maxsize=256)

@@ -35,30 +35,27 @@ _PATCH_SUBJECT = re.compile(r"\[[^\]]{0,40}\b(?:PATCH|PULL)")
 class Content(NamedTuple):
     subject: str
     text: str
-    """Own visible text, from the HTML if that has any, with links taken out."""
+    """This is the visible text without its links. It comes from the HTML if that has any."""
     lines: list[str]
-    """Own lines of the plain-text part, as they were laid out."""
+    """These are the lines of the plain-text part, as they were laid out."""
     links: list[str]
     inline_pictures: list[str]
-    """Their cid: links."""
     tags: list[str]
     frame: frozenset[bytes]
-    """As `Page.frame`."""
     in_thread: bool
     reply_subject: bool
     quotes: bool
     patch: bool
     attachments: "tuple[File, ...]" = ()
     common_domains: Set[str] = frozenset()
-    """Of its links."""
     enclosed: str = ""
-    """What its attached files say and link to."""
+    """This is what its attached files say and link to."""
     whole_text: str | None = None
-    """With the blocks that were left out of `text`, if any were."""
+    """If paragraphs were left out of `text`, this has them too."""
     only_files: bytes = b""
-    """A digest of the attached files, if the mail has nothing else. Then they alone make it a copy."""
+    """If the mail has nothing but files, this is their digest, and they alone make it a copy."""
     is_sealed: bool = False
-    """Then it is encrypted, and `text` only stands for its bytes."""
+    """A sealed mail is encrypted, and its `text` only stands for its bytes."""
 
 
 def own_content(mail: Mail, body: Body | None = None) -> Content:

@@ -1,4 +1,4 @@
-"""Taking out of an HTML document what its reader does not see."""
+"""Takes out of an HTML document what its reader does not see."""
 
 import re
 from functools import partial

@@ -1,4 +1,4 @@
-"""What a reader sees of an HTML part, and the markup behind it."""
+"""Finds what a reader sees of an HTML part, and the markup behind it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -27,15 +27,14 @@ _MAX_SPACERS = 8
 class Page(NamedTuple):
     text: str
     whole_text: str
-    """The text as it was rendered, whatever later steps take out of `text`."""
+    """This stays as it was rendered, whatever later steps take out of `text`."""
     tags: list[str]
-    """Each element's name with the names of its attributes, in document order."""
+    """Each of `elements` has its name and the names of its attributes here, in document order."""
     links: list[str]
-    """Targets of links and sources of pictures."""
+    """These are the targets of links and the sources of pictures."""
     elements: list[Element]
-    """Those of `tags`."""
     frame: frozenset[bytes] = frozenset()
-    """The start tags of elements that were left out, as `squeezed_tag` gives them."""
+    """These are the start tags of the elements that were left out, as `squeezed_tag` gives them."""
     with_quotes: Document | None = None
     """If quoted mail was left out, this is the tree as it was parsed. Nothing ever changes it."""
 
@@ -89,7 +88,7 @@ def _page_of(document: Document) -> Page:
 
 
 def without_frames(page: Page, paragraphs: list[str]) -> Page:
-    """Without the markup and links of the elements that hold nothing but text of one of `paragraphs`."""
+    """Returns the page without the markup and links of elements that hold only text of `paragraphs`."""
     said, frame, links = "\n".join(["".join(each.split()) for each in paragraphs]), set[Element](), set[str]()
     longest = 4 * max(map(len, paragraphs))
     for element in page.elements:
@@ -101,19 +100,15 @@ def without_frames(page: Page, paragraphs: list[str]) -> Page:
             frame.update((element, *islice(element.iter_elements(), MAX_ELEMENTS)))
             links.update(link.url for link in element.links())
             frame.update(_spacers(element.previous_siblings), _spacers(element.next_siblings))
-    pairs = list(zip(page.elements, page.tags, strict=True))
-    return page._replace(
-        tags=[tag for element, tag in pairs if element not in frame],
-        links=[link for link in page.links if link not in links],
-        elements=[element for element, _ in pairs if element not in frame],
-        frame=frozenset(
-            _start_tag(element, tag) for element, tag in pairs if element in frame and " " in tag
-        ),
-    )
+    tags = dict(zip(page.elements, page.tags, strict=True))
+    kept = [element for element in tags if element not in frame]
+    gone = frozenset(_start_tag(each, tag) for each, tag in tags.items() if each in frame and " " in tag)
+    own_links = [link for link in page.links if link not in links]
+    return page._replace(tags=list(map(tags.__getitem__, kept)), links=own_links, elements=kept, frame=gone)
 
 
 def _spacers(siblings: Iterable[Node]) -> Iterator[Element]:
-    """The line breaks and rules that set a frame off."""
+    """Yields the line breaks and rules that set a frame off."""
     for node in islice(siblings, _MAX_SPACERS):
         if isinstance(node, Element) and node.tag in ("br", "hr"):
             yield node
@@ -122,7 +117,7 @@ def _spacers(siblings: Iterable[Node]) -> Iterator[Element]:
 
 
 def squeezed_tag(tag: bytes) -> bytes:
-    """The same for a start tag as it was written and as it was parsed."""
+    """Returns a form of a start tag that is the same as it was written and as it was parsed."""
     return tag.translate(None, b"<=/'\" \t\r\n0123456789").lower()
 
 

@@ -6,17 +6,8 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
-from mailflock.reading.attachments.files import File
-from mailflock.reading.blocks import (
-    MAX_PICTURE_BLOCKS,
-    WARNING_TAG,
-    Block,
-    LeftOut,
-    domain_block,
-    paragraph_blocks,
-    tag_block,
-    warnings_among,
-)
+from mailflock.reading.attachments.files import MAX_PICTURE_BLOCKS, File
+from mailflock.reading.blocks import Block, LeftOut, domain_block, paragraph_blocks, tag_block, warnings_among
 from mailflock.reading.links import split_links
 from mailflock.reading.mail import Mail
 from mailflock.reading.text.body import Body
@@ -37,17 +28,15 @@ _TAG = re.compile(
 
 
 class Remainder(NamedTuple):
-    """What remains of a mail when blocks are left out."""
+    """Holds the content that remains of a mail, all its blocks, and the keys of those that were common."""
 
     content: Content
     blocks: list[Block]
-    """Every block, whether or not it was left out."""
     common: frozenset[bytes]
-    """The keys of the blocks that were left out as common."""
 
 
 class BlockFilter:
-    """A `LeftOut` that keeps its answers, since another thread may change the set of common blocks."""
+    """Answers as a `LeftOut` did at first, since another thread may change the set of common blocks."""
 
     def __init__(self, left_out: LeftOut) -> None:
         self.keeps_all = left_out.nothing
@@ -68,12 +57,8 @@ class BlockFilter:
         """Says whether `left_out` would leave out the same blocks of the mail that was filtered."""
         if left_out.nothing or self.keeps_all:
             return left_out.nothing and self.keeps_all
-        answers = list(map(left_out.common.__contains__, self._answers))
-        return (answers, left_out.quoted, left_out.struck) == (
-            list(self._answers.values()),
-            self.quoted,
-            self.struck,
-        )
+        answers = dict(zip(self._answers, map(left_out.common.__contains__, self._answers), strict=True))
+        return answers == self._answers and (left_out.quoted, left_out.struck) == (self.quoted, self.struck)
 
 
 def remainder_of(mail: Mail, body: Body, files: tuple[File, ...], block_filter: BlockFilter) -> Remainder:
@@ -101,11 +86,9 @@ def remainder_of(mail: Mail, body: Body, files: tuple[File, ...], block_filter: 
     domains = list(dict.fromkeys(split_links(content.links).domains))[:_MAX_DOMAINS] if content.links else []
     hosts = list(map(domain_block, domains))
     common = block_filter.common_among(blocks + hosts)
-    content = content._replace(
-        attachments=files,
-        common_domains={domain for key, domain in hosts if key in common} if common else frozenset(),
-        whole_text=own_text(body) if gone else None,
-    )
+    common_domains = {domain for key, domain in hosts if key in common} if common else set()
+    whole_text = own_text(body) if gone else None
+    content = content._replace(attachments=files, common_domains=common_domains, whole_text=whole_text)
     return Remainder(content, blocks + hosts, frozenset(common))
 
 
@@ -143,8 +126,8 @@ def _without_tags(subject: str, block_filter: BlockFilter) -> tuple[str, list[Bl
         at = found.end()
         if not REPLY_PREFIX.match(found[1]):
             tags.append(tag := tag_block(found[1]))
-            is_warning = WARNING_TAG.match(tag.text) and tag.key not in block_filter.struck
-            if block_filter.common_among([tag]) or (is_warning and not block_filter.keeps_all):
+            is_warning = not block_filter.keeps_all and warnings_among({at: tag}, block_filter.struck)
+            if block_filter.common_among([tag]) or is_warning:
                 start = at
     subject = subject[start:]
     if subject.endswith(("]", ")")) and (last := _LAST_TAG.search(subject)):

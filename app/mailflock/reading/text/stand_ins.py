@@ -4,8 +4,8 @@ import re
 
 from xxhash import xxh3_128_digest
 
-from mailflock.reading.attachments.file_content import EMPTY, FileContent
 from mailflock.reading.attachments.files import File, Files
+from mailflock.reading.attachments.readers import EMPTY, FileContent
 from mailflock.reading.limits import MAX_LINKS
 from mailflock.reading.links import URL, split_links, unwrapped
 from mailflock.reading.mail import Mail
@@ -33,12 +33,7 @@ def remainder_with_files(mail: Mail, body: Body, files: Files, block_filter: Blo
 
 
 def _with_a_stand_in(
-    mail: Mail,
-    body: Body,
-    files: tuple[File, ...],
-    said: FileContent,
-    found: Remainder,
-    block_filter: BlockFilter,
+    mail: Mail, body: Body, files: tuple[File, ...], said: FileContent, found: Remainder, blocks: BlockFilter
 ) -> Remainder:
     """Takes as the mail's text its encrypted bytes, or else what it quotes, or else what its files say."""
     content = found.content
@@ -50,14 +45,14 @@ def _with_a_stand_in(
         content = content._replace(only_files=b"".join(sorted([each.digest for each in attached])))
     # A real reply or forward names the mail that it quotes.
     if not body.in_thread and (body.quotes or body.page.with_quotes is not None):
-        quoted = remainder_of(mail, body_with_quotes(mail, body), files, block_filter)
+        quoted = remainder_of(mail, body_with_quotes(mail, body), files, blocks)
         if LETTER.search(quoted.content.text):
             return Remainder(quoted.content, found.blocks + quoted.blocks, found.common | quoted.common)
     if not (said.text.strip() or said.links):
         return found._replace(content=content)
     # The body's markup is only the mail program's.
     as_body = body._replace(plain=said.text, page=NO_PAGE._replace(links=said.links), has_html=False)
-    inner = remainder_of(mail, as_body, files, block_filter)
+    inner = remainder_of(mail, as_body, files, blocks)
     merged = inner.content._replace(
         links=list(dict.fromkeys(content.links + inner.content.links))[:MAX_LINKS],
         tags=said.tags or content.tags,

@@ -9,9 +9,7 @@ from mailflock.reading.mail import ADDRESS
 
 # Cyrillic and Greek letters that pass for Latin ones in either case, and l, which passes for I.
 # Real Russian or Greek is garbled too, but in the same way in every mail.
-_LOOK_ALIKES = dict(
-    zip("авекмнорстухѕіјԁԛԝһӏαβεζηικμνορτυχlı", "abekmhopctyxsijdqwhiabezhikmnoptyxii", strict=True)
-)
+_LOOK_ALIKES = str.maketrans("авекмнорстухѕіјԁԛԝһӏαβεζηικμνορτυχlı", "abekmhopctyxsijdqwhiabezhikmnoptyxii")
 # Scripts without spaces, and how many of their characters say about as much as a word.
 UNSPACED = (
     (re.compile("[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]+"), 2),  # Chinese, Japanese
@@ -30,7 +28,7 @@ class _Folding(dict[int, str]):
         for char in unicodedata.normalize("NFKD", chr(code)).casefold():
             category = unicodedata.category(char)
             if category[0] == "L":
-                folded += _LOOK_ALIKES.get(char, char)
+                folded += char.translate(_LOOK_ALIKES)
             elif category[0] not in "MN" and category != "Cf":
                 folded += " "
         # Hostile mail could otherwise fill the table with a million code points.
@@ -86,9 +84,8 @@ def _without_addresses(text: str) -> str:
     lines = text.split("\n")
     for number, line in enumerate(lines):
         if "@" in line:
-            lines[number] = " ".join(
-                [ADDRESS.sub(" ", each) if "@" in each else each for each in line.split()]
-            )
+            pieces = [ADDRESS.sub(" ", each) if "@" in each else each for each in line.split()]
+            lines[number] = " ".join(pieces)
     return "\n".join(lines)
 
 

@@ -17,7 +17,7 @@ from mailflock.kernel import library
 from mailflock.reading.layout import BANDS, FINGERPRINT_BYTES, KEY_BYTES, SKETCHES, SPANS, Band, View
 
 Tokens = Mapping[str, Iterable[bytes] | bytes]
-"""Each view's tokens. Bytes are taken as they are: the tokens' hashes, or the text of a view `of_letters`."""
+"""Each view has its tokens, or bytes that are used as they are: hashes, or the text of one `of_letters`."""
 
 TOKEN_BYTES = 8
 
@@ -39,9 +39,8 @@ class _Layout(Structure):
 
 def _view(view: View) -> _View:
     counts_at = SPANS["word_counts"].start if view.name == "words" else -1
-    return _View(
-        SPANS[view.name].start, view.size, view.gram, 1 if view.of_letters else TOKEN_BYTES, counts_at
-    )
+    token_bytes = 1 if view.of_letters else TOKEN_BYTES
+    return _View(SPANS[view.name].start, view.size, view.gram, token_bytes, counts_at)
 
 
 def _band(band: Band) -> _Band:
@@ -65,9 +64,8 @@ _lengths = struct.Struct(f"{len(SKETCHES)}i").pack
 
 def minhash(tokens: Tokens) -> tuple[bytearray, bytes]:
     """Returns the views with their sketches and word counts, and the key of each band that is not empty."""
-    hashes = [
-        each if isinstance(each, bytes) else b"".join(map(xxh3_64_digest, each)) for each in _in_order(tokens)
-    ]
+    views = _in_order(tokens)
+    hashes = [each if isinstance(each, bytes) else b"".join(map(xxh3_64_digest, each)) for each in views]
     output = _Output()
     used = library.sketch(_LAYOUT, b"".join(hashes), _lengths(*map(len, hashes)), output)
     written = bytes(output)

@@ -22,13 +22,9 @@ _AUTHOR_HEADERS = frozenset(
         *("thread-index", "thread-topic", "auto-submitted", "feedback-id", "list-unsubscribe-post"),
     }
 )
-_CLASSES = bytes.maketrans(
-    (string.ascii_letters + string.digits).encode() + bytes(range(128, 256)), b"a" * (52 + 10 + 128)
-)
-_CASES = bytes.maketrans(
-    (string.ascii_lowercase + string.ascii_uppercase + string.digits).encode(),
-    b"a" * 26 + b"A" * 26 + b"0" * 10,
-)
+_LETTERS_AND_DIGITS = (string.ascii_lowercase + string.ascii_uppercase + string.digits).encode()
+_CLASSES = bytes.maketrans(_LETTERS_AND_DIGITS + bytes(range(128, 256)), b"a" * (52 + 10 + 128))
+_CASES = bytes.maketrans(_LETTERS_AND_DIGITS, b"a" * 26 + b"A" * 26 + b"0" * 10)
 _NOT_ADDRESS_SYNTAX = bytes(set(range(256)) - set(b'"<>()@,'))
 _BOUNDARY = re.compile(r"""boundary\s*=\s*"?([^";]*)""", re.IGNORECASE)
 _PATH_WORD = re.compile(r"[\w-]+")

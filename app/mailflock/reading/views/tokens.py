@@ -1,14 +1,13 @@
 """Makes a mail's fingerprint, by choosing the tokens of each view and having them sketched."""
 
 import math
-from collections.abc import Mapping
 from functools import lru_cache
 from itertools import compress
 from operator import attrgetter, itemgetter
 
 from xxhash import xxh3_64_digest
 
-from mailflock.reading.attachments.files import File
+from mailflock.reading.attachments.files import Files
 from mailflock.reading.attachments.pictures import Picture
 from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS, Fingerprint
 from mailflock.reading.layout import FLAGS, SIZES, SPANS, STEPS_PER_DOUBLING
@@ -29,12 +28,10 @@ _BITS = [1 << bit for bit in range(len(FLAGS))]
 _in_order_of_flags, _in_order_of_sizes = itemgetter(*FLAGS), itemgetter(*SIZES)
 
 
-def fingerprint_of(
-    mail: Mail, content: Content, links: SplitLinks, pictures: Mapping[File, Picture]
-) -> Fingerprint:
-    """Returns the fingerprint of a mail's content, given its links and its decoded pictures."""
+def fingerprint_of(mail: Mail, content: Content, links: SplitLinks, files: Files) -> Fingerprint:
+    """Returns the fingerprint of a mail's content, given its links and what is known of its files."""
     largest = max(filter(attrgetter("is_picture"), content.attachments), key=attrgetter("size"), default=None)
-    picture = pictures[largest] if largest else _NO_PICTURE
+    picture = files.pictures[largest] if largest else _NO_PICTURE
     words, subject = words_of(content.text), b" ".join(words_of(content.subject))
     letters = b"".join(words)[:_MAX_LETTERS]
     sender_tokens, is_branded = _sender_tokens(mail, letters)

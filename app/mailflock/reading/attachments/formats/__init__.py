@@ -1,1 +1,1 @@
-"""A reader for each kind of file."""
+"""Has a reader for each kind of file. They run only in the sandbox."""

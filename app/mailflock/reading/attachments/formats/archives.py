@@ -1,13 +1,14 @@
-"""The names in an archive. Its members are not unpacked, unless it is a Word file."""
+"""Reads the names in an archive. Its members are not unpacked, unless it is a Word file."""
 
 import io
 import re
 import tarfile
 import zipfile
 from collections.abc import Iterable
-from itertools import islice
+from itertools import filterfalse, islice
 
-from mailflock.reading.attachments.file_content import FileContent
+from mailflock.reading.attachments.formats.word import read_docx
+from mailflock.reading.attachments.readers import FileContent
 from mailflock.reading.limits import MAX_MEMBERS
 from mailflock.reading.mail import Attachment
 
@@ -22,8 +23,6 @@ def read_zip(file: Attachment, depth: int) -> FileContent:
     with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
         names = archive.namelist()
         if "word/document.xml" in names:
-            from mailflock.reading.attachments.formats.word import read_docx
-
             return read_docx(archive, depth)
         return _listing(names) if _DOCUMENT_PARTS.isdisjoint(names) else FileContent()
 
@@ -34,6 +33,4 @@ def read_tar(file: Attachment, depth: int) -> FileContent:
 
 
 def _listing(names: Iterable[str]) -> FileContent:
-    return FileContent(
-        "\n".join(name for name in islice(names, MAX_MEMBERS) if not _SAYS_NOTHING.search(name))
-    )
+    return FileContent("\n".join(filterfalse(_SAYS_NOTHING.search, islice(names, MAX_MEMBERS))))

@@ -1,9 +1,9 @@
-"""Calendar invites."""
+"""Reads the summary, description, place and links of a calendar invite."""
 
 import icalendar
 
-from mailflock.reading.attachments.file_content import FileContent, combined
 from mailflock.reading.attachments.formats.texts import read_markup
+from mailflock.reading.attachments.readers import FileContent, combined
 from mailflock.reading.limits import MAX_TEXT_BYTES
 from mailflock.reading.mail import Attachment
 from mailflock.reading.text.charsets import decoded
@@ -18,9 +18,8 @@ def read_calendar(file: Attachment, depth: int) -> FileContent:
     found = []
     for event in (each for each in calendar.subcomponents if each.name != "VTIMEZONE"):
         said = [str(event.get(name, "")) for name in ("summary", "description", "location")]
-        found.append(
-            FileContent(unstyled("\n\n".join(said)), [str(event.get(name)) for name in ("url", "attach")])
-        )
+        links = [str(event.get(name)) for name in ("url", "attach")]
+        found.append(FileContent(unstyled("\n\n".join(said)), links))
         if not said[1] and (markup := str(event.get("x-alt-desc", ""))):
             found.append(read_markup(Attachment("text/html", "", markup.encode(), "utf-8"), depth))
     return combined(found)

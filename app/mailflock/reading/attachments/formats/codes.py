@@ -1,11 +1,11 @@
-"""QR codes in pictures."""
+"""Reads the QR codes in a picture."""
 
 import io
 
 import zxingcpp
 from PIL import Image
 
-from mailflock.reading.attachments.file_content import FileContent
+from mailflock.reading.attachments.readers import FileContent
 from mailflock.reading.limits import MAX_PIXELS
 from mailflock.reading.mail import Attachment
 
@@ -19,9 +19,8 @@ def read_picture(file: Attachment, depth: int) -> FileContent:
             return FileContent()
         if not image.has_transparency_data:
             return codes_in(image.convert("L"))
-        return codes_in(
-            Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("L")
-        )
+        ground = Image.new("RGBA", image.size, "white")
+        return codes_in(Image.alpha_composite(ground, image.convert("RGBA")).convert("L"))
 
 
 def codes_in(grey: Image.Image) -> FileContent:
@@ -30,6 +29,5 @@ def codes_in(grey: Image.Image) -> FileContent:
     area = sum((one.x - other.x) ** 2 + (one.y - other.y) ** 2 for one, other in corners) / 2
     links = [each.text for each in found if each.text[:4].lower() == "http"]
     others = "\n\n".join(each.text for each in found if each.text not in links)
-    return FileContent(
-        others, links, codes=links, is_only_code=area > _LITTLE_ELSE * grey.width * grey.height
-    )
+    is_only_code = area > _LITTLE_ELSE * grey.width * grey.height
+    return FileContent(others, links, codes=links, is_only_code=is_only_code)

@@ -1,4 +1,4 @@
-"""A mail as Outlook saves it in a .msg file ([MS-OXMSG]), made into the mail that it was."""
+"""Turns a .msg file, in which Outlook saves a mail ([MS-OXMSG]), into the mail that it was."""
 
 import base64
 import re
@@ -31,15 +31,12 @@ def mail_in_msg(content: bytes) -> bytes:
 
 
 def _mail(storage: olefile.OleFileIO, streams: list[list[str]], folder: list[str]) -> bytes:
-    """The file keeps the mail's headers but not its MIME parts, so those are built as most programs do."""
+    """Returns the mail. The file keeps its headers but no MIME parts, so those are built the usual way."""
     properties = _properties(storage, streams, folder, 24 if folder else 32)
     if not properties.values:
         raise ValueError("this is another program's file")
-    head = (
-        properties.text(_HEADERS)
-        .replace("\r\n", "\n")
-        .removeprefix("Microsoft Mail Internet Headers Version 2.0\n")
-    )
+    head = properties.text(_HEADERS).replace("\r\n", "\n")
+    head = head.removeprefix("Microsoft Mail Internet Headers Version 2.0\n")
     head = (head.strip().partition("\n\n")[0] or "\n".join(_made_up_headers(properties))) + "\n"
     declared = "".join(_CONTENT_HEADER.findall(head))
     boundary = found[1] if (found := _BOUNDARY.search(declared)) else "=_part"
@@ -53,31 +50,21 @@ def _mail(storage: olefile.OleFileIO, streams: list[list[str]], folder: list[str
     # The new Content-Type stands where the old one did, as the order of headers is evidence.
     above, *below = _CONTENT_HEADER.split(head)
     own_head, _, rest = body.partition(b"\n\n")
-    return (
-        above.encode(errors="replace")
-        + own_head
-        + b"\n"
-        + "".join(below).encode(errors="replace")
-        + b"\n"
-        + rest
-    )
+    first, last = (text.encode(errors="replace") for text in (above, "".join(below)))
+    return b"%b%b\n%b\n%b" % (first, own_head, last, rest)
 
 
 def _made_up_headers(properties: Properties) -> Iterator[str]:
-    """A mail that was never received has none."""
-    address = next(
-        (each for each in map(properties.line, _SENDER_ADDRESSES) if "@" in each and each.isascii()), ""
-    )
+    """Yields headers for a mail that was never received, and so has none."""
+    addresses = map(properties.line, _SENDER_ADDRESSES)
+    address = next((each for each in addresses if "@" in each and each.isascii()), "")
     yield f"From: {formataddr((properties.line(_SENDER_NAME), address))}"
     for name, number in _OWN_HEADERS.items():
         if value := properties.line(number):
             yield f"{name}: {value if value.isascii() else Header(value).encode()}"
     # Counted in tenths of a microsecond since 1601.
-    if (
-        0
-        < (sent := int.from_bytes(properties.values.get((_SENT, 0x40), b""), "little") / 1e7 - 11644473600)
-        < 2**33
-    ):
+    sent = int.from_bytes(properties.values.get((_SENT, 0x40), b""), "little") / 1e7 - 11644473600
+    if 0 < sent < 2**33:
         yield f"Date: {format_datetime(datetime.fromtimestamp(sent, UTC))}"
 
 
@@ -99,25 +86,20 @@ def _files(storage: olefile.OleFileIO, streams: list[list[str]], folder: list[st
     depth = len(folder)
     names = {each[depth] for each in streams if each[:depth] == folder and each[depth].startswith("__attach")}
     for name in sorted(names)[:MAX_PARTS]:
-        properties, inner = (
-            _properties(storage, streams, [*folder, name], 8),
-            [*folder, name, "__substg1.0_3701000D"],
-        )
+        properties = _properties(storage, streams, [*folder, name], 8)
+        inner = [*folder, name, "__substg1.0_3701000D"]
         if content := properties.values.get((_FILE, 0x102)):
             kind = properties.line(_FILE_TYPE) or "application/octet-stream"
-            yield _part(
-                Attachment(kind, properties.line(_FILE_NAME) or "file", content), properties.line(_FILE_ID)
-            )
+            file = Attachment(kind, properties.line(_FILE_NAME) or "file", content)
+            yield _part(file, properties.line(_FILE_ID))
         elif depth < 2 * MAX_FILE_DEPTH:
             with suppress(ValueError):
                 yield _part(Attachment("message/rfc822", "mail.eml", _mail(storage, streams, inner)))
 
 
 def _part(file: Attachment, content_id: str = "") -> bytes:
-    lines = [
-        f"Content-Type: {file.content_type}" + "; charset=utf-8" * bool(file.charset),
-        "Content-Transfer-Encoding: base64",
-    ]
+    charset = "; charset=utf-8" if file.charset else ""
+    lines = [f"Content-Type: {file.content_type}{charset}", "Content-Transfer-Encoding: base64"]
     if file.filename:
         lines.append(f"Content-Disposition: attachment; filename*={encode_rfc2231(file.filename, 'utf-8')}")
     if content_id:

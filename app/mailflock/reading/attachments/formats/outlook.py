@@ -1,4 +1,4 @@
-"""The properties in which Outlook keeps a mail, in .msg files and in winmail.dat, and the body among them."""
+"""Finds the body among the properties in which Outlook keeps a mail, in .msg files and in winmail.dat."""
 
 import re
 from collections.abc import Mapping
@@ -11,14 +11,8 @@ from mailflock.reading.mail import Attachment
 from mailflock.reading.text.charsets import decoded
 
 BODY, _RTF, _HTML, _HTML_PAGE, _PAGE = 0x1000, 0x1009, 0x1013, 0x3FDE, 0x3FFD
-_CHARSETS = {
-    65001: "utf-8",
-    20127: "us-ascii",
-    50220: "iso-2022-jp",
-    51932: "euc-jp",
-    51949: "euc-kr",
-    20866: "koi8-r",
-}
+_CHARSETS = {65001: "utf-8", 20127: "us-ascii", 20866: "koi8-r"}
+_CHARSETS |= {50220: "iso-2022-jp", 51932: "euc-jp", 51949: "euc-kr"}
 # Outlook may keep HTML inside RTF ([MS-OXRTFEX]). What only the RTF needs stands between two \htmlrtf.
 _ONLY_RTF = re.compile(r"\\htmlrtf(?!0).*?\\htmlrtf0 ?|\{\\\*\\mhtmltag[^}]*+\}", re.DOTALL)
 _RTF_TOKEN = re.compile(
@@ -28,7 +22,7 @@ _RTF_TOKEN = re.compile(
 
 class Properties(NamedTuple):
     values: Mapping[tuple[int, int], bytes]
-    """By number and type."""
+    """The keys are each property's number and type."""
     page: int = 1252
 
     def text(self, name: int) -> str:
@@ -45,7 +39,7 @@ class Properties(NamedTuple):
 
 
 def bodies_in(properties: Properties) -> list[Attachment]:
-    """The plainest first."""
+    """Returns the forms of the mail's body, with the plainest first."""
     plain, markup = properties.text(BODY), properties.text(_HTML)
     markup = markup or decoded(properties.values.get((_HTML, 0x102), b""), properties.charset(_HTML_PAGE))
     bodies = [Attachment("text/plain", "", plain.encode(), "utf-8")] if plain else []
@@ -55,9 +49,8 @@ def bodies_in(properties: Properties) -> list[Attachment]:
                 markup = _html_in(rtf.decode("latin-1"))
             elif not plain:
                 return [Attachment("application/rtf", "", rtf)]
-    return bodies + (
-        [Attachment("text/html", "", markup.encode(errors="replace"), "utf-8")] if markup else []
-    )
+    page = Attachment("text/html", "", markup.encode(errors="replace"), "utf-8")
+    return [*bodies, page] if markup else bodies
 
 
 def _html_in(rtf: str) -> str:

@@ -1,4 +1,4 @@
-"""The first pages of a PDF. This build of PDFium has no JavaScript, and follows no link."""
+"""Reads the first pages of a PDF. This build of PDFium has no JavaScript, and follows no link."""
 
 import ctypes
 import math
@@ -9,8 +9,8 @@ from itertools import islice
 import pypdfium2
 from pypdfium2 import raw
 
-from mailflock.reading.attachments.file_content import FileContent, combined
 from mailflock.reading.attachments.formats.codes import codes_in
+from mailflock.reading.attachments.readers import FileContent, combined
 from mailflock.reading.limits import MAX_LINKS, MAX_PDF_PAGES
 from mailflock.reading.mail import Attachment
 from mailflock.reading.text.words import unstyled
@@ -23,10 +23,8 @@ _MAX_LINK_BYTES = 2048
 def read_pdf(file: Attachment, depth: int) -> FileContent:
     with closing(pypdfium2.PdfDocument(file.content)) as document:
         pages = list(islice(document, MAX_PDF_PAGES))
-        found = [
-            FileContent(unstyled(page.get_textpage().get_text_bounded()), list(_links(document, page)))
-            for page in pages
-        ]
+        texts = [unstyled(page.get_textpage().get_text_bounded()) for page in pages]
+        found = list(map(FileContent, texts, [list(_links(document, page)) for page in pages]))
         # A code may be a picture or be drawn, so only the finished page shows it.
         if any(each.type != raw.FPDF_PAGEOBJ_TEXT for each in pages[0].get_objects(max_depth=1)):
             scale = math.sqrt(_RENDERED_PIXELS / math.prod(pages[0].get_size()))

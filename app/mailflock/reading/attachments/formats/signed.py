@@ -1,9 +1,8 @@
-"""Opaque S/MIME, which has the whole mail inside its signature. The signature is not checked."""
+"""Reads opaque S/MIME, which has the whole mail inside its signature. The signature is not checked."""
 
 from asn1crypto.cms import ContentInfo
 
-from mailflock.reading.attachments.file_content import FileContent
-from mailflock.reading.attachments.readers import read_inner
+from mailflock.reading.attachments.readers import FileContent, read_inner
 from mailflock.reading.mail import Attachment
 
 

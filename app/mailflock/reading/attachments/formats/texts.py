@@ -1,9 +1,8 @@
-"""Attached text, HTML, SVG and mails."""
+"""Reads attached text, HTML, SVG and mails."""
 
 import re
 
-from mailflock.reading.attachments.file_content import FileContent, combined
-from mailflock.reading.attachments.readers import read_inner
+from mailflock.reading.attachments.readers import FileContent, combined, read_inner
 from mailflock.reading.limits import MAX_TEXT_BYTES
 from mailflock.reading.links import URL
 from mailflock.reading.mail import Attachment
@@ -37,6 +36,5 @@ def read_markup(file: Attachment, depth: int) -> FileContent:
 def read_mail(file: Attachment, depth: int) -> FileContent:
     mail = parse_mail(file.content)
     content = own_content(mail)
-    return combined(
-        [FileContent(content.text, content.links, content.tags), read_inner(mail.attachments, depth)]
-    )
+    body = FileContent(content.text, content.links, content.tags)
+    return combined([body, read_inner(mail.attachments, depth)])

@@ -1,13 +1,12 @@
-"""winmail.dat, in which Outlook packs a mail's body and files ([MS-OXTNEF])."""
+"""Reads winmail.dat, in which Outlook packs a mail's body and files ([MS-OXTNEF])."""
 
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from mailflock.reading.attachments.file_content import FileContent
 from mailflock.reading.attachments.formats.outlook import BODY, Properties, bodies_in
-from mailflock.reading.attachments.readers import read_inner
+from mailflock.reading.attachments.readers import FileContent, read_inner
 from mailflock.reading.limits import MAX_PARTS
 from mailflock.reading.mail import Attachment
 

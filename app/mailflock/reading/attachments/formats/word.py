@@ -1,4 +1,4 @@
-"""Word files: .docx, .doc and .rtf."""
+"""Reads Word files: .docx, .doc and .rtf."""
 
 import io
 import re
@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import olefile
 from striprtf.striprtf import rtf_to_text
 
-from mailflock.reading.attachments.file_content import FileContent, combined
-from mailflock.reading.attachments.readers import read_inner
+from mailflock.reading.attachments.formats.msg import mail_in_msg
+from mailflock.reading.attachments.readers import FileContent, combined, read_inner
 from mailflock.reading.limits import MAX_MEMBERS, MAX_OPENED_FILES, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES
 from mailflock.reading.links import URL
 from mailflock.reading.mail import Attachment
@@ -41,7 +41,7 @@ def read_docx(archive: zipfile.ZipFile, depth: int) -> FileContent:
 
 
 def _elements(archive: zipfile.ZipFile, name: str) -> Iterator[ElementTree.Element]:
-    """Each as it ends. The start of a long document is enough."""
+    """Yields each element as it ends. The start of a long document is enough."""
     with archive.open(name) as part, suppress(ElementTree.ParseError):
         start = io.BytesIO(part.read(MAX_UNPACKED_BYTES))
         yield from (element for _, element in islice(ElementTree.iterparse(start), _MAX_ELEMENTS))
@@ -53,11 +53,9 @@ def read_rtf(file: Attachment, depth: int) -> FileContent:
 
 
 def read_ole(file: Attachment, depth: int) -> FileContent:
-    """A .doc, or a mail that Outlook has attached as .msg."""
+    """Reads a .doc, or a mail that Outlook has attached as .msg."""
     with olefile.OleFileIO(file.content.ljust(olefile.MINIMAL_OLEFILE_SIZE)) as storage:
         if not storage.exists("WordDocument"):
-            from mailflock.reading.attachments.formats.msg import mail_in_msg
-
             return read_inner([Attachment("message/rfc822", "", mail_in_msg(file.content))], depth)
         document = storage.openstream("WordDocument").read()
         (flags,) = struct.unpack_from("<H", document, 0x0A)
@@ -69,7 +67,7 @@ def read_ole(file: Attachment, depth: int) -> FileContent:
 
 
 def _pieces(document: bytes, table: bytes) -> Iterator[str]:
-    """By the piece table, as in [MS-DOC] section 2.4.1."""
+    """Yields the pieces of the text by the piece table, as in [MS-DOC] section 2.4.1."""
     (at,) = struct.unpack_from("<I", document, 0x1A2)
     while table[at] == 1:
         at += 3 + int.from_bytes(table[at + 1 : at + 3], "little")
@@ -79,6 +77,5 @@ def _pieces(document: bytes, table: bytes) -> Iterator[str]:
         (place,) = struct.unpack_from("<I", table, at + 5 + 4 * len(edges) + 8 * number + 2)
         length, is_narrow = min(end - start, MAX_TEXT_BYTES // 8), place & 1 << 30
         place = (place ^ is_narrow) // 2 if is_narrow else place
-        yield document[place : place + length * (1 if is_narrow else 2)].decode(
-            "cp1252" if is_narrow else "utf-16-le", "replace"
-        )
+        width, codec = (1, "cp1252") if is_narrow else (2, "utf-16-le")
+        yield document[place : place + length * width].decode(codec, "replace")
