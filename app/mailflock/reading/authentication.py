@@ -18,7 +18,7 @@ _DOMAIN_IN = {"dmarc": ["header.from"], "dkim": ["header.d", "header.i"], "spf":
 _MAX_RESULTS_CHARS = 4000
 _MAX_RESULTS_HEADERS = 10
 _AS_ASCII = bytes(range(128)) + b"?" * 128
-_LINE_END = re.compile(rb"\r\n?")
+_LINE_END = re.compile(rb"\r\n|\r(?![ \t])")
 # A head ends at the first line that is no header, does not continue one, and is no mbox separator.
 _HEAD = re.compile(rb"(?>(?:From |[!-9;-~]*+:|[ \t])[^\n]*+\n?)*+")
 # Up to the next semicolon that is in no quotes and no comment.
