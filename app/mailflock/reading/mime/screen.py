@@ -1,4 +1,4 @@
-"""Telling, without parsing it, whether the native parser may be given a mail whole.
+"""Tells, without parsing a mail, whether the native parser may be given it whole.
 
 That parser has no limits of its own that help. It recurses for each level until the stack overflows,
 keeps every part and header, decodes and parses enclosed mails, and takes time quadratic in a header
@@ -18,6 +18,7 @@ _HEADER_BYTES = 32 * 1024
 _ENCODED_WORDS = 100
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_LONG_LINE = re.compile(rb"\n[^\n]{%d,}+" % (MAX_ENCODED_LINE_BYTES + 1))
 # Base64 can hide anything in an enclosed mail, and an encoded word can hide that a part is one.
 _MAY_ENCLOSE_MAIL = re.compile(rb"\ncontent-type:(?>[^;\n=]*+(?:\n[ \t]|=(?!\?)))*+[^;\n=]*+=\?")
 
@@ -42,9 +43,7 @@ def is_harmless(raw: bytes) -> bool:
 def _are_harmless(heads: bytes) -> bool:
     if b"message/rfc822" in heads or b"multipart/digest" in heads:
         return False
-    encoded = heads.count(b"=?")
-    return not encoded or (
-        encoded <= _ENCODED_WORDS
-        and not _MAY_ENCLOSE_MAIL.search(heads)
-        and not any(len(line) > MAX_ENCODED_LINE_BYTES and b"=?" in line for line in heads.split(b"\n"))
-    )
+    if not (encoded := heads.count(b"=?")):
+        return True
+    is_long = b"=?" in b"".join(_LONG_LINE.findall(heads))
+    return not (encoded > _ENCODED_WORDS or is_long or _MAY_ENCLOSE_MAIL.search(heads))
