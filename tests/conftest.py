@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from mailflock import Detector, Settings
+from mailflock.detector import Detector
+from mailflock.settings.loading import Settings
 from servers import RedisServer, Service, SharedService
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 import settings_reference
-from mailflock import Settings
 from mailflock.server.api.app import create_app
 from mailflock.server.worker import Worker
+from mailflock.settings.loading import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]

@@ -2,24 +2,26 @@
 
 import logging
 import threading
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import chain
 from typing import Self
 
-from mailflock.errors import MailflockError
+from mailflock.admission.admission import Admission
+from mailflock.admission.arrival import Arrival, Assignment, Outcome
+from mailflock.engine.model import Model
+from mailflock.errors import InputError, MailflockError, NotFoundError
+from mailflock.features.backup.upgrade import open_streams
 from mailflock.features.models.files import load_model
-from mailflock.features.models.published import model_in_use
-from mailflock.operations.upkeep.conforming import conforming
-from mailflock.operations.upkeep.expiry import expire_some
-from mailflock.pipeline.assignment import Assignment
-from mailflock.pipeline.pipeline import Pipeline
-from mailflock.pipeline.submission import Submission
+from mailflock.features.models.published import MODELS_STREAM, model_in_use, read_catalogue
+from mailflock.features.privacy.concealing import obey_privacy
+from mailflock.features.upkeep import TABLES, sweep
 from mailflock.reading.envelope import Envelope
+from mailflock.reading.mail import Head
 from mailflock.settings import DEFAULT_STREAM, Settings
-from mailflock.store.interface import Store
+from mailflock.store.stream import Stream
+from mailflock.store.submission import Submission
 from mailflock.store.urls import open_store
-from mailflock.window.records.models import models_window, read_catalogue
-from mailflock.window.stored import open_window
-from mailflock.window.stream import Stream
 
 log = logging.getLogger("mailflock.models")
 # Silent until a program sets up logging, as a library should be.
@@ -27,27 +29,21 @@ log.addHandler(logging.NullHandler())
 
 
 class Detector:
-    """A model and a window. Safe to share between threads."""
+    """A model and a window. It is safe to share between threads."""
 
     def __init__(self, settings: Settings | None = None) -> None:
-        self._settings = settings = settings or Settings()
+        self.settings = settings = settings or Settings()
         self.configured_model = load_model(settings.model)
+        self.admission = Admission(settings, self.configured_model)
         self._refreshing = threading.Lock()
-        self._store = open_store(settings.store, settings.store_timeout)
+        self.store = open_store(settings.store, settings.store_timeout)
         try:
-            windows = {
-                name: open_window(self._store, name, settings.window_size) for name in settings.streams
-            }
-            self.models_window = models_window(self._store)
+            self.streams = open_streams(self.store, settings)
+            self.models = self.streams.pop(MODELS_STREAM)
             self._load_model()
         except MailflockError:
-            self._store.close()
+            self.store.close()
             raise
-        streams = {
-            name: Stream(name, window, settings.window_size, settings.window_age, settings.store_timeout)
-            for name, window in windows.items()
-        }
-        self.pipeline = Pipeline(settings, streams, lambda: self.model)
 
     def submit(
         self,
@@ -60,7 +56,7 @@ class Detector:
     ) -> Assignment:
         """Commits a mail to its batch. Raises `InputError` or `StoreError`."""
         submission = Submission(raw, envelope or Envelope(), received_at, idempotency_key)
-        ((_, outcome),) = self.pipeline.run([submission], stream)
+        ((_, outcome),) = self.submit_all([submission], stream)
         if isinstance(outcome, MailflockError):
             raise outcome
         return outcome
@@ -68,19 +64,16 @@ class Detector:
     def refresh_model(self) -> None:
         """Follows what was published or rolled back since. The service does so by itself."""
         with self._refreshing:
-            if read_catalogue(self.models_window) != self.in_use.catalogue:
+            if read_catalogue(self.models) != self.in_use.catalogue:
                 self._load_model()
 
     def sweep(self) -> None:
         """Drops mails older than `window_age`, and expired records. The service does so by itself."""
-        for stream in self.pipeline.streams.values():
-            for _ in conforming(stream, self._settings):
-                pass
-            while expire_some(stream, self._settings):
-                pass
+        for stream in self.streams.values():
+            list(chain(obey_privacy(stream, self.settings, TABLES), sweep(stream, self.settings)))
 
     def close(self) -> None:
-        self._store.close()
+        self.store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -90,18 +83,32 @@ class Detector:
 
     # The rest is for mailflock's own front ends, and may change.
 
-    def stream(self, name: str) -> Stream:
-        return self.pipeline.stream(name)
-
     @property
-    def store(self) -> Store:
-        return self._store
+    def model(self) -> Model:
+        return self.admission.model
+
+    def stream(self, name: str) -> Stream:
+        if name not in self.streams:
+            raise NotFoundError(f"there is no stream {name!r}; streams are named in the `streams` setting")
+        return self.streams[name]
+
+    def submit_all(
+        self, items: Iterable[Submission | InputError], stream: str = DEFAULT_STREAM
+    ) -> Iterator[tuple[Head | None, Outcome]]:
+        """Yields the outcome of each item in order, with its head if it could be read. An error passes through."""
+        for group in self.admission.read_in_groups(items, self.stream(stream)):
+            outcomes = iter(self.admission.admit([each for each in group if isinstance(each, Arrival)]))
+            for each in group:
+                if isinstance(each, Arrival):
+                    yield each.reading.head if each.reading else None, next(outcomes)
+                else:
+                    yield None, each
 
     def _load_model(self) -> None:
-        self.in_use = in_use = model_in_use(self.models_window, self.configured_model)
-        self.model = in_use.model.stricter(self._settings.strictness)
+        self.in_use = in_use = model_in_use(self.models, self.configured_model)
+        self.admission.model = in_use.model.stricter(self.settings.strictness)
         self.model_name = (
-            f"published {in_use.number}" if in_use.number else str(self._settings.model or "default")
+            f"published {in_use.number}" if in_use.number else str(self.settings.model or "default")
         )
         for refusal in in_use.refusals.values():
             log.error("%s; keeping the model before it", refusal)

@@ -10,16 +10,18 @@ from random import Random
 from statistics import median
 
 import httpx
+from mailflock.pipeline.admission import Entrant
+from mailflock.pipeline.pipeline import outage_in
 
 from benchmarks import invented, servers
 from benchmarks.corpus import Corpus
 from benchmarks.targets import Targets, heading, row
-from mailflock import Detector, InputError, Settings
-from mailflock.pipeline.admission import Entrant
-from mailflock.pipeline.pipeline import outage_in
-from mailflock.pipeline.submission import Submission
+from mailflock.detector import Detector
+from mailflock.errors import InputError
 from mailflock.reading.reading import read_in_groups
 from mailflock.settings import DEFAULT_STREAM
+from mailflock.settings.loading import Settings
+from mailflock.store.submission import Submission
 
 _REQUESTS = 9
 _VERDICTS = 50

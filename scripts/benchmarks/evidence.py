@@ -10,15 +10,19 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from mailflock.operations.evidence.reported import Finder
+
 from benchmarks.corpus import Corpus
 from benchmarks.gateways import GATEWAYS, passed
 from benchmarks.targets import Targets, heading, row
-from mailflock import Detector, Envelope, Settings
-from mailflock.operations.evidence.reported import Finder, by_id
-from mailflock.operations.evidence.reports import file_report
-from mailflock.reading.html import read_html
+from mailflock.detector import Detector
+from mailflock.engine.ids import stored_id
+from mailflock.features.evidence.finding import by_id
+from mailflock.features.evidence.reports import file_report
+from mailflock.reading.envelope import Envelope
 from mailflock.reading.mime.parse import parse_mail
-from mailflock.window.ids import stored_id
+from mailflock.reading.text.html import read_html
+from mailflock.settings.loading import Settings
 
 _LEAST_STOPPED = {"dev-trec": 0.47, "dev-list-2022": 0.77}
 _RECOMMENDED = tomllib.loads((Path(__file__).parents[2] / "deploy/rules.toml").read_text())["rules"]

@@ -7,12 +7,14 @@ from email.errors import MessageError
 
 from benchmarks.corpus import DEV_STREAMS, Corpus
 from benchmarks.targets import Targets, heading, row
-from mailflock import Assignment, Detector, Settings
+from mailflock.admission.arrival import Assignment
+from mailflock.detector import Detector
+from mailflock.engine.ids import split_id
+from mailflock.features.audit.trail import Author
+from mailflock.features.verdicts.verdicts import give, new_verdict
 from mailflock.learning.synthetic.gateway import Gateway
-from mailflock.operations.verdicts import give, new_verdict
-from mailflock.pipeline.submission import Submission
-from mailflock.window.ids import split_id
-from mailflock.window.records.audit import Author
+from mailflock.settings.loading import Settings
+from mailflock.store.submission import Submission
 
 GATEWAYS = {
     "English": Gateway(

@@ -6,8 +6,8 @@ import numpy as np
 import tlsh
 from datasketch import MinHash
 
-from mailflock.reading.content import own_content
 from mailflock.reading.mime.parse import parse_mail
+from mailflock.reading.text.content import own_content
 
 Nearest = tuple[int, float] | None
 """The earlier mail that is most like this one, and their distance."""

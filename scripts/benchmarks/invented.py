@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from random import Random
 
-from mailflock import Detector, Envelope
+from mailflock.admission.arrival import Assignment
+from mailflock.detector import Detector
 from mailflock.learning.synthetic import people, templates
 from mailflock.learning.synthetic.demo.campaigns import CAMPAIGNS
 from mailflock.learning.synthetic.language import SCRIPTS, Language, filled
 from mailflock.learning.synthetic.mailer import Draft, Mailer
-from mailflock.pipeline.assignment import Assignment
-from mailflock.pipeline.submission import Submission
+from mailflock.reading.envelope import Envelope
+from mailflock.store.submission import Submission
 
 _FOOTER_WORDS = 60
 

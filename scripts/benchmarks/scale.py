@@ -19,7 +19,8 @@ from benchmarks.corpus import Corpus, scanned
 from benchmarks.servers import Redis, Server
 from benchmarks.speed import posting
 from benchmarks.targets import Targets, heading, row
-from mailflock import Detector, Settings
+from mailflock.detector import Detector
+from mailflock.settings.loading import Settings
 
 _ROUNDS = 9
 _MAILS_A_ROUND = 1000

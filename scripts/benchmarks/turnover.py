@@ -12,16 +12,18 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
+from mailflock.operations import verdicts
+
 from benchmarks import invented, servers
 from benchmarks.corpus import Corpus
 from benchmarks.targets import Targets, heading, row
-from mailflock import Detector, Settings
-from mailflock.operations import verdicts
-from mailflock.operations.corrections import confirm, withdraw
-from mailflock.operations.evidence.reported import by_id
-from mailflock.operations.evidence.reports import file_report
-from mailflock.window.ids import stored_id
-from mailflock.window.records.audit import Author
+from mailflock.detector import Detector
+from mailflock.engine.ids import stored_id
+from mailflock.features.audit.trail import Author
+from mailflock.features.corrections.corrections import confirm, withdraw
+from mailflock.features.evidence.finding import by_id
+from mailflock.features.evidence.reports import file_report
+from mailflock.settings.loading import Settings
 
 _WINDOW = 10_000
 # The stream's common blocks are the last to reach their limit, after about seven turns.

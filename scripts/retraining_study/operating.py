@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from mailflock.features.audit.trail import Author
+from mailflock.features.corrections.corrections import confirm
+from mailflock.features.corrections.merging import merge
+from mailflock.features.corrections.splitting import MAX_SPLIT, Wanted, split
 from mailflock.learning.labelled.streams import LabelledMail
-from mailflock.operations.corrections import confirm, merge
-from mailflock.operations.splits import Wanted, split
-from mailflock.window.edits.splitting import MAX_SPLIT
-from mailflock.window.records.audit import Author
-from mailflock.window.stream import Stream
+from mailflock.store.stream import Stream
 
 _AUTHOR = Author("simulated operator", "", 3600)
 

@@ -6,18 +6,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mailflock.engine.clustering.accuracy import Truth, accuracy
+from mailflock.engine.ids import ID_BYTES
+from mailflock.engine.member import Member
 from mailflock.engine.model import Model
-from mailflock.learning.evaluation.replay import replay
+from mailflock.features.corrections.corrections import CORRECTIONS, Correction
+from mailflock.learning.evaluation.decoders import replay
 from mailflock.learning.labelled.streams import LabelledStream
 from mailflock.learning.retraining.candidate import Candidate, retrained
 from mailflock.learning.retraining.fitting import Pull, fitted
 from mailflock.learning.retraining.lessons import from_corrections
 from mailflock.learning.retraining.regression_set import RegressionSet
-from mailflock.store.items import ID_BYTES
 from mailflock.store.memory import MemoryWindow
-from mailflock.window.member import Member
-from mailflock.window.records.corrections import CORRECTIONS, Correction
-from mailflock.window.stream import Stream
+from mailflock.store.stream import Stream
 from retraining_study.operating import correct
 
 MOST_CORRECTIONS = 30

@@ -3,31 +3,31 @@
 from contextlib import closing
 
 import msgspec
+from mailflock.operations import queue_ids, verdicts
+from mailflock.window.records.held import batches_with_held_mail
+from mailflock.window.records.models import models_window
 
 from made_up import copy, note
-from mailflock import Envelope, Settings
+from mailflock.engine.ids import stored_id
+from mailflock.features import audit
+from mailflock.features.alerts.alerts import ALERTS, standing_of
+from mailflock.features.alerts.outbox import OUTBOX
+from mailflock.features.corrections.corrections import CORRECTIONS, confirm
+from mailflock.features.corrections.merging import merge
+from mailflock.features.corrections.splitting import Wanted, split
+from mailflock.features.explanations.template import template_of
 from mailflock.features.models import published
 from mailflock.features.models.files import load_model
-from mailflock.operations import queue_ids, verdicts
-from mailflock.operations.corrections import confirm, merge
-from mailflock.operations.explaining.template import template_of
-from mailflock.operations.incidents.alerts import standing_of
-from mailflock.operations.splits import Wanted, split
+from mailflock.reading.envelope import Envelope
 from mailflock.server.alert_facts import AlertFacts
 from mailflock.server.web.schemas.corrections import CorrectionFacts
 from mailflock.server.web.schemas.facts import BatchFacts, MailFacts
 from mailflock.server.web.schemas.verdicts import AuditEntry
+from mailflock.settings.loading import Settings
+from mailflock.store import queries, sort_keys
+from mailflock.store.queries import ALIASES, batch_named
+from mailflock.store.tables import PINS
 from mailflock.store.urls import open_store
-from mailflock.window import queries, sort_keys
-from mailflock.window.records import audit
-from mailflock.window.records.alerting.alerts import ALERTS
-from mailflock.window.records.alerting.outbox import OUTBOX
-from mailflock.window.records.aliases import ALIASES, batch_named
-from mailflock.window.records.corrections import CORRECTIONS
-from mailflock.window.records.held import batches_with_held_mail
-from mailflock.window.records.models import models_window
-from mailflock.window.records.pinned_batches import PINS
-from windows import stored
 
 STREAMS = ("default", "outbound")
 HELD_TEMPLATE, REJECTED_TEMPLATE, MERGED_TEMPLATE = 1, 2, 3
@@ -66,7 +66,7 @@ def fill(detector):
         ]
 
     def opened(template):
-        return stored(send(template, range(2))[0].batch_id)
+        return stored_id(send(template, range(2))[0].batch_id)
 
     held, rejected = opened(HELD_TEMPLATE), opened(REJECTED_TEMPLATE)
     verdicts.give(stream, held, verdicts.new_verdict("hold", _AUTHOR, None), _AUTHOR)
@@ -75,7 +75,7 @@ def fill(detector):
     merge(stream, opened(MERGED_TEMPLATE), rejected, _AUTHOR)
     confirm(stream, opened(4), _AUTHOR)
     *_, last = send(5, range(3))
-    split(stream, Wanted(stored(last.batch_id), [stored(last.mail_id)]), _AUTHOR)
+    split(stream, Wanted(stored_id(last.batch_id), [stored_id(last.mail_id)]), _AUTHOR)
     detector.submit(note(1))
     send(6, range(3), stream="outbound", user="sales@example.org")
 

@@ -6,15 +6,15 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from mailflock.window.records.models import models_window
 
 from compatibility import sample
 from made_up import copy, fingerprint
-from mailflock import Detector
 from mailflock.cli.backup import import_
+from mailflock.detector import Detector
 from mailflock.features.models import published
 from mailflock.store.interface import FORMAT_VERSION
 from mailflock.store.urls import open_store
-from mailflock.window.records.models import models_window
 from servers import RedisServer
 from windows import check_invariants
 

@@ -11,15 +11,16 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from mailflock.window.records.models import models_window
+
 from compatibility import sample
 from made_up import copy, fingerprint
-from mailflock import Detector
 from mailflock.cli.backup import export
+from mailflock.detector import Detector
 from mailflock.features.models import published
 from mailflock.features.models.files import DEFAULT_MODEL
 from mailflock.store.interface import FORMAT_VERSION
 from mailflock.store.urls import open_store
-from mailflock.window.records.models import models_window
 from servers import RedisServer
 
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from made_up import copy, words
 from mailflock.console import sample
 from mailflock.console.timeline import timeline_of
-from mailflock.window import queries, sort_keys
-from mailflock.window.stream import Stream
+from mailflock.store import queries, sort_keys
+from mailflock.store.stream import Stream
 
 
 @given(st.lists(st.floats(1, 3e10), min_size=1, max_size=150))

@@ -3,9 +3,9 @@ import json
 import re
 
 from made_up import copy
-from mailflock import Settings
 from mailflock.console import app as console_app
 from mailflock.server.web.guesses import Guesses
+from mailflock.settings.loading import Settings
 
 
 def console_routes():

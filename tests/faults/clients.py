@@ -9,12 +9,15 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from itertools import count
 
-from made_up import copy, mbox, note
-from mailflock import Detector, Settings
-from mailflock.window import sort_keys
 from mailflock.window.stored import load_batches
+
+from made_up import copy, mbox, note
+from mailflock.detector import Detector
+from mailflock.engine.ids import stored_id
+from mailflock.settings.loading import Settings
+from mailflock.store import sort_keys
 from servers import wait_for
-from windows import check_invariants, stored
+from windows import check_invariants
 
 TEMPLATES = 3
 _BULK = 6
@@ -59,9 +62,9 @@ class Clients:
         answers = self.acknowledged
         members, sizes = checked_window(store)
         assert {each.id: each.batch_id for each in members} == {
-            stored(each["mail_id"]): stored(each["batch_id"]) for each in answers.values()
+            stored_id(each["mail_id"]): stored_id(each["batch_id"]) for each in answers.values()
         }
-        assert sizes == Counter(stored(each["batch_id"]) for each in answers.values())
+        assert sizes == Counter(stored_id(each["batch_id"]) for each in answers.values())
         copies = {(_template(number), each["batch_id"]) for number, each in answers.items() if number % 2}
         assert len(copies) == len(dict(copies)) == TEMPLATES
 

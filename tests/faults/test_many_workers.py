@@ -9,8 +9,8 @@ import pytest
 
 from faults.clients import checked_window
 from made_up import copy, mbox, note
+from mailflock.engine.ids import stored_id
 from servers import wait_for
-from windows import stored
 
 TEMPLATES, COPIES, CLIENTS, BULK = 20, 100, 12, 16
 # This is about races. The model scores some copies of 12 just above 0 against 9 and 17, in any order.
@@ -46,7 +46,7 @@ def test_copies_that_reach_four_workers_at_once_make_one_batch_a_template(serve,
     def post(key):
         templates, mails = zip(*posts[key], strict=True)
         answers = wait_for(lambda: answers_to(service.port, key, mails))
-        return list(zip(templates, (stored(each["batch_id"]) for each in answers), strict=True))
+        return list(zip(templates, (stored_id(each["batch_id"]) for each in answers), strict=True))
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         placed = [each for some in pool.map(post, range(len(posts))) for each in some]

@@ -13,9 +13,8 @@ from attached import KINDS
 from benchmarks.hostile_mails import HOSTILE
 from made_up import copy, mail, mbox, note, picture
 from mailflock.errors import InputError
+from mailflock.features.explanations.template import pieces_of
 from mailflock.learning.labelled.label_table import table_rows
-from mailflock.operations.explaining.template import pieces_of
-from mailflock.pipeline.submission import Submission
 from mailflock.reading.attachments.readers import FileContent, combined, kind_of, reader_for
 from mailflock.reading.authentication import is_vouched_for
 from mailflock.reading.layout import FINGERPRINT_BYTES
@@ -28,6 +27,7 @@ from mailflock.reading.reading import read
 from mailflock.server.api.submitting.posted_files import from_bulk, timed_by_headers
 from mailflock.server.milter.codec.packets import ProtocolError
 from mailflock.server.milter.codec.state import Content, Conversation
+from mailflock.store.submission import Submission
 from milter import mta
 
 # Too long for the screen to let it pass unseen. Mail that starts with the other is always taken apart.

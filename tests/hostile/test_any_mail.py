@@ -5,15 +5,15 @@ import resource
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from mailflock.window.stored import CODEC
 
 from benchmarks.hostile import MEMORY_CAP
 from benchmarks.hostile_mails import HOSTILE
 from made_up import copy, fingerprint, fingerprints
+from mailflock.engine.member import Member
 from mailflock.features.models.files import load_model
 from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS
 from mailflock.reading.layout import BANDS, FINGERPRINT_BYTES
-from mailflock.window.member import Member
-from mailflock.window.stored import CODEC
 
 MODEL = load_model(None)
 _PIECES = [

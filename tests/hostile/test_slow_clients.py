@@ -11,10 +11,10 @@ import pytest
 import uvicorn
 
 from made_up import note
-from mailflock import Settings
 from mailflock.server.api.app import create_app
 from mailflock.server.web.connections import LimitedConnection
 from mailflock.server.worker import Worker
+from mailflock.settings.loading import Settings
 from servers import wait_for
 
 POST = b"POST /v1/mails HTTP/1.1\r\nHost: localhost\r\n"

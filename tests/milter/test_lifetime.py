@@ -9,7 +9,7 @@ import stat
 import pytest
 
 from made_up import copy, note
-from mailflock import InputError
+from mailflock.errors import InputError
 from mailflock.settings import load_settings
 from milter.mta import END, content, late_records
 from servers import free_port, run, wait_for

@@ -16,11 +16,12 @@ from attached import KINDS, enveloped, invite, tar, with_file
 from benchmarks import files
 from benchmarks.hostile_mails import HOSTILE_FILES
 from made_up import content_of, mail, partition, picture, words
-from mailflock import Detector, Settings
+from mailflock.detector import Detector
 from mailflock.learning.synthetic.gateway import Gateway
 from mailflock.reading.attachments import sandbox
 from mailflock.reading.limits import MAX_FILE_BYTES
 from mailflock.reading.mail import Attachment
+from mailflock.settings.loading import Settings
 
 TEXT, LINK = words("lure", 40), "https://lure.example/sign/in"
 PDF = Attachment("", "a.pdf", KINDS["a.pdf"](TEXT, LINK))

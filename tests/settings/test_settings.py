@@ -1,7 +1,8 @@
 import pytest
 
-from mailflock import InputError, Settings
+from mailflock.errors import InputError
 from mailflock.settings import load_settings, unknown_variables
+from mailflock.settings.loading import Settings
 
 
 @pytest.fixture

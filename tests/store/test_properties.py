@@ -7,18 +7,17 @@ import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-
-from mailflock.operations.export_file import readable, restored
-from mailflock.reading.fingerprint import Fingerprint
-from mailflock.reading.sketch import KEY_BYTES
-from mailflock.store.change import NO_REVISION, Change, Posting
-from mailflock.store.items import ID_BYTES
-from mailflock.store.urls import open_store
-from mailflock.window.backlog import join_of
-from mailflock.window.batch import Batch
-from mailflock.window.member import Member
-from mailflock.window.pin import Pin, Verdict
 from mailflock.window.stored import CODEC, open_window
+
+from mailflock.engine.batch import Batch, join_of
+from mailflock.engine.ids import ID_BYTES
+from mailflock.engine.member import Member
+from mailflock.engine.pin import Pin, Verdict
+from mailflock.features.backup.export_file import readable, restored
+from mailflock.reading.fingerprint import Fingerprint
+from mailflock.reading.layout import KEY_BYTES
+from mailflock.store.change import NO_REVISION, Change, Posting
+from mailflock.store.urls import open_store
 
 ids = st.binary(min_size=ID_BYTES, max_size=ID_BYTES)
 texts, times = st.text(max_size=12), st.floats(0, 2**33)

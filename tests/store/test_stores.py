@@ -7,7 +7,9 @@ from contextlib import closing
 import pytest
 
 from made_up import copy, note
-from mailflock import Detector, InputError, Settings, StoreError
+from mailflock.detector import Detector
+from mailflock.errors import InputError, StoreError
+from mailflock.settings.loading import Settings
 from servers import free_port
 
 

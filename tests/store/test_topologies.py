@@ -10,14 +10,17 @@ from pathlib import Path
 
 import pytest
 import redis
+from mailflock.operations import verdicts
 
 from benchmarks.failover import one_failover
 from benchmarks.servers import running
 from made_up import copy, fingerprint, note
-from mailflock import Detector, InputError, Settings, StoreError
-from mailflock.operations import verdicts
+from mailflock.detector import Detector
+from mailflock.engine.ids import stored_id
+from mailflock.errors import InputError, StoreError
+from mailflock.settings.loading import Settings
 from servers import RedisServer, free_port, run, wait_for
-from windows import OPERATOR, check_invariants, stored
+from windows import OPERATOR, check_invariants
 
 PASSWORD = "p@ss/word"
 IN_A_URL = "p%40ss%2Fword"
@@ -62,7 +65,7 @@ def start(_redis_installed, tmp_path_factory):
 def check_that_all_works(detector, stream="default"):
     first = detector.submit(copy(1, 0), stream=stream)
     verdict = verdicts.new_verdict("hold", OPERATOR, None)
-    verdicts.give(detector.stream(stream), stored(first.batch_id), verdict, OPERATOR)
+    verdicts.give(detector.stream(stream), stored_id(first.batch_id), verdict, OPERATOR)
     second = detector.submit(copy(1, 1), stream=stream)
     assert (second.batch_id, second.batch_size, second.action) == (first.batch_id, 2, "hold")
     assert detector.stream(stream).window.count_between([b"a", b"b"]) == [2]
@@ -130,7 +133,7 @@ def test_a_verdict_that_no_replica_confirms_is_said_not_to_be_safe(start, serve)
     service = serve("--store", f"redis://127.0.0.1:{master.port}")
     path = f"/v1/batches/{service.submit(copy(1, 0))['batch_id']}/verdict"
     assert service.put(path, json={"action": "hold"}).status_code == 200
-    assert replica.client.hexists("mailflock:{default}:records", b"pin:" + stored(path.split("/")[3]))
+    assert replica.client.hexists("mailflock:{default}:records", b"pin:" + stored_id(path.split("/")[3]))
     replica.process.send_signal(signal.SIGSTOP)
     answer = service.put(path, json={"action": "reject"})
     assert (answer.status_code, "not yet safe" in answer.text) == (503, True)

@@ -1,7 +1,6 @@
-"""`mailflock export` and `mailflock import`."""
+"""`mailflock export`, `import` and `upgrade`."""
 
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
@@ -12,6 +11,7 @@ import typer
 from mailflock.cli.terminal import Config, say
 from mailflock.display import counted
 from mailflock.errors import InputError
+from mailflock.files import replacing
 from mailflock.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -27,15 +27,16 @@ def export(
     config: Config = None,
 ) -> None:
     """Write the verdicts, corrections and all else that outlasts the window to a file."""
-    from mailflock.operations import backup
-    from mailflock.operations.export_file import written
+    from mailflock.features.backup.export_file import written
+    from mailflock.features.backup.exporting import lines_of
+    from mailflock.features.backup.upgrade import open_streams, other_streams_with_mail
 
     settings = load_settings(config, store=store)
     with _opened(settings, may_create=False) as source, _replacing(file) as out:
-        for name in sorted(source.streams_with_mail() - set(settings.streams)):
+        for name in other_streams_with_mail(source, settings):
             say(f"mailflock: the stream {name!r} is not in `streams`, and is left out")
-        streams = backup.streams_of(source, settings).values()
-        lines = [line for each in streams for line in backup.lines_of(each)]
+        streams = open_streams(source, settings).values()
+        lines = [line for each in streams for line in lines_of(each)]
         out.writelines(written(lines))
     say(f"Exported {counted(len(lines), 'record', 'records')}.")
 
@@ -46,33 +47,60 @@ def import_(
     config: Config = None,
 ) -> None:
     """Add an export to the store. What the store has already stays as it is."""
-    from mailflock.operations import backup
-    from mailflock.window.records.audit import Author, local_user
+    from mailflock.features.audit.trail import Author, local_user
+    from mailflock.features.backup.exporting import add_record, conclude_import, records_in
+    from mailflock.features.backup.upgrade import open_streams
 
     settings = load_settings(config, store=store)
     try:
         with nullcontext(sys.stdin.buffer) if file == _STANDARD else file.open("rb") as source:
-            records = backup.records_in(source, settings.streams)
+            records = records_in(source, settings.streams)
     except (InputError, OSError) as error:
         raise InputError(f"nothing was imported from {file}: {getattr(error, 'strerror', error)}") from error
     with _opened(settings, may_create=True) as target:
-        streams = backup.streams_of(target, settings)
-        author = Author(local_user(), "restored by an import", settings.record_age)
-        added = sum(backup.add(streams[each.stream], each, author) for each in records)
+        streams = open_streams(target, settings)
+        author = Author(local_user(), "restored by an import")
+        added = sum(add_record(streams[each.stream], each, author) for each in records)
         for name in settings.streams:
-            backup.conclude(streams[name])
+            conclude_import(streams[name])
     say(f"Imported {counted(added, 'record', 'records')}; the store had {len(records) - added:,} already.")
 
 
+def upgrade(
+    force: Annotated[
+        bool, typer.Option("--force", help="Go ahead even if another program may be using the store.")
+    ] = False,
+    store: StoreUrl = None,
+    config: Config = None,
+) -> None:
+    """Convert a store that an earlier release wrote. If this is interrupted, run it again."""
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    from mailflock.features.backup import upgrade as upgrading
+
+    settings, tasks = load_settings(config, store=store), dict[str, TaskID]()
+    with _opened(settings, may_create=False) as opened, Progress(console=Console(stderr=True)) as progress:
+
+        def show(stream: str, done: int, total: int) -> None:
+            tasks[stream] = tasks[stream] if stream in tasks else progress.add_task(stream)
+            progress.update(tasks[stream], completed=done or 1, total=total or 1)
+
+        was_old = upgrading.upgrade(opened, settings, say, show, is_forced=force)
+    say("The store is converted." if was_old else "The store needs no conversion.")
+
+
 def _opened(settings: Settings, *, may_create: bool) -> closing["Store"]:
-    from mailflock.store.urls import is_in_memory, open_store
+    from mailflock.store.urls import is_in_memory, open_store, sqlite_path
 
     if is_in_memory(settings.store):
         raise InputError("a store in memory belongs to one process; name an SQLite file or a Redis")
-    if not may_create and settings.store.startswith("sqlite:///"):
-        path = Path(settings.store.removeprefix("sqlite:///")).expanduser()
-        if not path.exists() or not path.stat().st_size:
-            raise InputError(f"there is no store at {path.absolute()}; name it with --store or --config")
+    if (
+        not may_create
+        and (path := sqlite_path(settings.store))
+        and not (path.exists() and path.stat().st_size)
+    ):
+        raise InputError(f"there is no store at {path.absolute()}; name it with --store or --config")
     return closing(open_store(settings.store, settings.store_timeout))
 
 
@@ -85,17 +113,14 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     try:
         if path.exists() and not _may_replace(path):
             raise InputError(f"{path} exists and is not an export, so it is left alone")
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.resolve().parent) as folder:
-            (partial := Path(folder, "export")).touch(0o600)
-            with partial.open("wb") as file:
-                yield file
-            partial.replace(path.resolve())
+        with replacing(path) as partial, partial.open("wb") as file:
+            yield file
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _may_replace(path: Path) -> bool:
-    from mailflock.operations.export_file import version_in
+    from mailflock.features.backup.export_file import version_in
 
     if not path.is_file():
         return False

@@ -19,11 +19,10 @@ def compare(
     config: Config = None,
 ) -> None:
     """Say whether two mails are of one batch, and why."""
+    from mailflock.features.explanations.evidence import evidence_for
     from mailflock.features.models.files import load_model
-    from mailflock.operations.explaining.evidence import evidence_for
-    from mailflock.pipeline.submission import Submission
     from mailflock.reading.mailboxes.files import first_mails
-    from mailflock.reading.reading import read_in_groups
+    from mailflock.reading.reading import read
 
     settings = load_settings(config, model=model, strictness=strictness)
     loaded = load_model(settings.model).stricter(settings.strictness)
@@ -32,11 +31,13 @@ def compare(
         contents = first_mails(path, settings.max_mail_bytes)
         if len(contents) > 1:
             raise InputError(f"{path} is an mbox or zip of several mails; `compare` takes one from each file")
-        items = [Submission(each) if isinstance(each, bytes) else each for each in contents]
-        ((reading,),) = read_in_groups(items, settings.max_mail_bytes)
-        if isinstance(reading, InputError):
-            raise InputError(f"{path}: {reading}")
-        fingerprints.append(reading.fingerprint)
+        try:
+            if isinstance(raw := contents[0], InputError):
+                raise raw
+            (reading := read(raw, settings.max_mail_bytes)).open_files()
+            fingerprints.append(reading.sketch().fingerprint)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
     first, second = fingerprints
     score = float(loaded.scores(first, [second])[0])
     print("One batch: the score is above 0." if score > 0 else "Not one batch: the score is not above 0.")

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from mailflock.cli import models
-from mailflock.cli.backup import export, import_
+from mailflock.cli.backup import export, import_, upgrade
 from mailflock.cli.compare import compare
 from mailflock.cli.learning.evaluate import evaluate
 from mailflock.cli.learning.retrain import retrain
@@ -63,7 +63,7 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
         corrections.confirm,
     ),
     "Models": (train, retrain, evaluate),
-    "Back up and move": (export, import_),
+    "Back up, move and upgrade": (export, import_, upgrade),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

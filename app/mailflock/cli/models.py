@@ -27,7 +27,7 @@ Note = Annotated[str, typer.Option(metavar="TEXT", help="For the list of models.
 @app.command("list")
 def show(store: StoreUrl = None, config: Config = None) -> None:
     """List the models, the latest first."""
-    from mailflock.window.records.models import CONFIGURED
+    from mailflock.features.models.published import CONFIGURED
 
     with _opened(load_settings(config, store=store)) as live:
         in_use, served = live.in_use(), live.configuration()

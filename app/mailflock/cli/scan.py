@@ -17,7 +17,7 @@ from mailflock.errors import InputError
 from mailflock.settings import load_settings
 
 if TYPE_CHECKING:
-    from mailflock.scanning.scan import ScannedMail
+    from mailflock.scanning import ScannedMail
 
 _STANDARD_INPUT = {"-": "/dev/stdin"}
 
@@ -52,8 +52,7 @@ def scan(
 ) -> None:
     """Find the batches in mail files. Stores nothing."""
     from mailflock.cli import scan_output
-    from mailflock.scanning.read_ahead import on_other_cores
-    from mailflock.scanning.scan import Scan
+    from mailflock.scanning import Scan
 
     settings = load_settings(config, model=model, strictness=strictness)
     files = _files(paths or [], files_from)
@@ -63,10 +62,9 @@ def scan(
     tally: Counter[str | None] = Counter()
     # Rows that scroll by on the terminal show the progress themselves.
     with (
-        on_other_cores() as read,
         _progress(files, shown=output is Format.TABLE or not sys.stdout.isatty()) as advance,
     ):
-        mails = _tallied(scanning.read(files, advance, read), tally)
+        mails = _tallied(scanning.read(files, advance), tally)
         if output is Format.TABLE:
             batches = scan_output.summarise(mails)
         else:

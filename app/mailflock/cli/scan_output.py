@@ -9,8 +9,8 @@ from datetime import datetime
 from typing import Any, TextIO
 
 from mailflock.display import counted, inert, inert_cell
-from mailflock.operations.explaining.subjects import Subjects
-from mailflock.scanning.scan import ScannedMail
+from mailflock.features.explanations.subjects import Subjects
+from mailflock.scanning import ScannedMail
 
 _COLUMNS = [each.name for each in fields(ScannedMail)]
 

@@ -23,6 +23,7 @@ from mailflock.cli import signals
 from mailflock.console.app import add_console
 from mailflock.detector import Detector
 from mailflock.errors import InputError, StoreError, WrongStoreError
+from mailflock.features.backup.upgrade import other_streams_with_mail
 from mailflock.server.api.app import create_app
 from mailflock.server.metrics import SHARED_FOLDER_VARIABLE
 from mailflock.server.milter.accepting import accepting
@@ -100,7 +101,8 @@ def serve(settings: Settings, *, is_demo: bool = False) -> None:
         if settings.workers == 1:
             uvicorn.Server(config).run([listener])
             return
-        with tempfile.TemporaryDirectory(prefix="mailflock-metrics-") as folder:
+        in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # The disk may be full.
+        with tempfile.TemporaryDirectory(prefix="mailflock-metrics-", dir=in_memory) as folder:
             os.environ[SHARED_FOLDER_VARIABLE] = folder
             _Workers(config, listener, milter).run()
 
@@ -157,7 +159,7 @@ def _check_before_the_start(settings: Settings) -> None:
 def _try_writing(detector: Detector) -> None:
     """Stops the start only if writing is not permitted. A full or stuck store still gives verdicts."""
     try:
-        for stream in detector.pipeline.streams.values():
+        for stream in detector.streams.values():
             stream.window.check_writable()
     except WrongStoreError:
         raise
@@ -190,7 +192,7 @@ def _within_open_files(settings: Settings) -> Settings:
 
 def _warn_of_dropped_streams(detector: Detector, settings: Settings) -> None:
     """Warns of stored streams that the settings lack. That is no error, as another service may own them."""
-    for name in sorted(detector.store.streams_with_mail() - set(settings.streams)):
+    for name in other_streams_with_mail(detector.store, settings):
         log.warning(
             "the store has mail in the stream %r, which is not in `streams`:"
             " this service will neither sweep nor erase it",

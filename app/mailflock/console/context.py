@@ -1,6 +1,5 @@
 """One request to the console: who asks, about which stream, and the page that answers."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -11,15 +10,15 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from mailflock.console.rendering import render
 from mailflock.console.sessions import Session
-from mailflock.operations.covering import Cover
+from mailflock.engine.ids import public_id, split_id
+from mailflock.features.audit.trail import Author
+from mailflock.features.verdicts.across_streams import Campaign
 from mailflock.server.service import Service
 from mailflock.server.web.access import Caller
 from mailflock.server.web.locating import author_of, service_of, stream_for
 from mailflock.settings import Settings
-from mailflock.window.ids import public_id, split_id
-from mailflock.window.records.aliases import missing
-from mailflock.window.records.audit import Author
-from mailflock.window.stream import Stream
+from mailflock.store.queries import missing
+from mailflock.store.stream import Stream
 
 Result = TypeVar("Result")
 
@@ -61,7 +60,7 @@ def frame(request: Request) -> dict[str, Any]:
     return {
         "is_live": True,
         "is_demo": request.app.state.is_demo,
-        "now": time.time(),
+        "now": request.app.state.worker.now,
         "settings": settings,
         "keep_text": settings.keep_text,
         "user": caller.name if caller and request.app.state.tokens else None,
@@ -97,8 +96,8 @@ class Context:
             raise missing(kind, named)
         return parts[1]
 
-    def cover(self, batch_id: bytes) -> Cover:
-        return Cover(self.stream, batch_id, self.streams, self.service.detector.model)
+    def campaign(self, batch_id: bytes) -> Campaign:
+        return Campaign(self.stream, batch_id, self.streams, self.service.detector.model)
 
     def author(self, note: str) -> Author:
         return author_of(self.request, self.caller, note.strip())

@@ -14,9 +14,9 @@ from starlette.requests import ClientDisconnect
 from mailflock.console.context import frame, leading_to, root_of
 from mailflock.console.rendering import render
 from mailflock.console.sessions import session_of
+from mailflock.engine.ids import split_id
 from mailflock.errors import MailflockError
 from mailflock.server.web.problems import Problem, invalid, problem, problem_of, respond
-from mailflock.window.ids import split_id
 
 log = logging.getLogger("mailflock")
 

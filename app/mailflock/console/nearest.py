@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
+from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.model import Model
-from mailflock.operations.explaining.membership import Comparison, explain
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.stream import Stream
+from mailflock.features.explanations.membership import Comparison, explain
+from mailflock.store.stream import Stream
 
 _ASKED = 4
 # Batches that share no more than an index key score about -3 to -5.

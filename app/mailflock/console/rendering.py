@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from mailflock.console import wording
 from mailflock.display import counted, inert
-from mailflock.policy.reasons import in_words
+from mailflock.engine.reasons import in_words
 
 
 def _made_inert(value: object) -> object:

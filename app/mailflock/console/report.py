@@ -15,15 +15,15 @@ from mailflock.console.rendering import render
 from mailflock.console.sample import Sample
 from mailflock.console.timeline import timeline_of
 from mailflock.display import inert
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.ids import public_id, split_id
+from mailflock.engine.member import Member
 from mailflock.errors import InputError
-from mailflock.operations.explaining.membership import Explanation, explain
-from mailflock.operations.explaining.subjects import Subjects
-from mailflock.operations.explaining.template import Template, template_of
-from mailflock.scanning.scan import Scan
+from mailflock.features.explanations.membership import Explanation, explain
+from mailflock.features.explanations.subjects import Subjects
+from mailflock.features.explanations.template import Template, template_of
+from mailflock.scanning import Scan
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.ids import public_id, split_id
-from mailflock.window.member import Member
 
 # Each takes about 15 KB of the file.
 _MOST_BATCHES = 500
@@ -121,7 +121,7 @@ def _section(scan: Scan, name: str, members: list[Member]) -> _Section:
             _typical(scan, members),
         ),
         Sample(members, len(members)),
-        template_of(loaded, stream.window),
+        template_of(loaded, stream),
         explain(members[-1], stream, scan.detector.model),
     )
 

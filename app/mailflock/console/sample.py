@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mailflock.console.timeline import Timeline, timeline_of
-from mailflock.window import sort_keys
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.member import Member
-from mailflock.window.records.records import entries_under
-from mailflock.window.stored import Window
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.member import Member
+from mailflock.store import sort_keys
+from mailflock.store.interface import Window
+from mailflock.store.tables import entries_under
 
 _MOST_READ = 2500
 # A whole window of the default size. Of more, the latest.

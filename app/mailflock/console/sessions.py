@@ -7,15 +7,15 @@ sessions. Each page carries its session's mark, by which a tab or a history entr
 import hashlib
 import hmac
 import secrets
-import time
 from typing import NamedTuple
 
 from fastapi import Request
 
+from mailflock.features.upkeep import SESSIONS
+from mailflock.server.service import Service
 from mailflock.server.web.access import Caller
 from mailflock.server.web.locating import service_of
 from mailflock.settings.core import Token
-from mailflock.window.records.sessions import SESSIONS, begin_session
 
 COOKIE = "mailflock_session"
 SESSION_SECONDS = 12 * 3600
@@ -24,7 +24,7 @@ SESSION_SECONDS = 12 * 3600
 class Session(NamedTuple):
     caller: Caller
     key: bytes = b""
-    """Empty where the service has no tokens."""
+    """It is empty where the service has no tokens."""
 
     @property
     def mark(self) -> str:
@@ -32,10 +32,9 @@ class Session(NamedTuple):
 
 
 async def begin(request: Request, token: Token) -> str:
-    """Returns the cookie."""
+    """Begins a session, and returns its cookie."""
     service, cookie = service_of(request), secrets.token_urlsafe()
-    window, ends = service.detector.models_window, time.time() + SESSION_SECONDS
-    await service.run(lambda: begin_session(window, _key(token, cookie), ends), may_shed=False)
+    await _put(service, _key(token, cookie), service.detector.models.now + SESSION_SECONDS)
     return cookie
 
 
@@ -45,18 +44,24 @@ async def session_of(request: Request) -> Session | None:
     if not (cookie := request.cookies.get(COOKIE)):
         return None
     service, keys = service_of(request), {_key(each, cookie): each for each in tokens if each.role == "admin"}
-    found = await service.run(
-        lambda: SESSIONS.get_all(service.detector.models_window, [*keys]), may_shed=False
-    )
+    found = await service.run(lambda: SESSIONS.get_all(service.detector.models, [*keys]), may_shed=False)
     return next(
-        (Session(Caller.holding(keys[key]), key) for key, ends in found.items() if time.time() < ends), None
+        (
+            Session(Caller.holding(keys[key]), key)
+            for key, ends in found.items()
+            if service.detector.models.now < ends
+        ),
+        None,
     )
 
 
 async def end(request: Request, session: Session) -> None:
-    service = service_of(request)
+    await _put(service_of(request), session.key, None)
+
+
+async def _put(service: Service, key: bytes, ends: float | None) -> None:
     await service.run(
-        lambda: service.detector.models_window.commit(SESSIONS.dropping(session.key)), may_shed=False
+        lambda: service.detector.models.transact(lambda tx: SESSIONS.put(tx, key, ends)), may_shed=False
     )
 
 

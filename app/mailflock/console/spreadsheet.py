@@ -3,20 +3,19 @@
 import csv
 import io
 import re
-import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from pydantic import BaseModel
 
 from mailflock.display import inert_cell
-from mailflock.operations.incidents.alerts import Standing
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.member import Member
+from mailflock.features.alerts.alerts import Standing
+from mailflock.features.audit.trail import Entry
 from mailflock.server.alert_facts import AlertFacts
 from mailflock.server.web.schemas.facts import BatchFacts, EvidenceFacts, MailFacts, VerdictFacts
 from mailflock.server.web.schemas.verdicts import AuditEntry
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.member import Member
-from mailflock.window.records import audit
 
 BATCH_COLUMNS, MAIL_COLUMNS = list(BatchFacts.model_fields), list(MailFacts.model_fields)
 AUDIT_COLUMNS, ALERT_COLUMNS = list(AuditEntry.model_fields), list(AlertFacts.model_fields)
@@ -30,7 +29,7 @@ def heading(columns: Sequence[str]) -> str:
 
 
 def batch_lines(batches: Iterable[LoadedBatch], stream: str) -> str:
-    return _lines(BatchFacts.of(each, stream, time.time()) for each in batches)
+    return _lines(BatchFacts.of(each, stream) for each in batches)
 
 
 def mail_lines(mails: Iterable[tuple[str, Member]], _: str) -> str:
@@ -38,7 +37,7 @@ def mail_lines(mails: Iterable[tuple[str, Member]], _: str) -> str:
     return _lines(MailFacts.of(member, stream) for stream, member in mails)
 
 
-def audit_lines(entries: Iterable[audit.Entry], stream: str) -> str:
+def audit_lines(entries: Iterable[Entry], stream: str) -> str:
     return _lines(AuditEntry.of(each, stream) for each in entries)
 
 

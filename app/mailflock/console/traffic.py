@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from mailflock.console.sample import sample_under
 from mailflock.console.timeline import Timeline, bounds_for
-from mailflock.window import sort_keys
-from mailflock.window.member import Member
-from mailflock.window.records.records import entries_under
-from mailflock.window.stored import Window
+from mailflock.engine.member import Member
+from mailflock.store import sort_keys
+from mailflock.store.interface import Window
+from mailflock.store.tables import entries_under
 
 _LATEST = 1000
 _IMPORT_LAG_SECONDS = 60

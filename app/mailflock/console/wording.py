@@ -1,10 +1,9 @@
 """Times, scores and the policy's reasons, as the pages say them. All times are in UTC."""
 
-import time
 from datetime import UTC, datetime
 
 from mailflock.display import counted
-from mailflock.window.distinct import DISTINCT_SAMPLE
+from mailflock.engine.distinct import DISTINCT_SAMPLE
 
 ACTIONS = {
     "allow": "Deliver, whatever the rules say",
@@ -25,9 +24,9 @@ def duration(seconds: float) -> str:
     return counted(int(max(0, seconds) // size), unit, unit + "s")
 
 
-def ago(seconds: float) -> str:
-    """The date, once that is the more telling."""
-    passed = time.time() - seconds
+def ago(seconds: float, now: float) -> str:
+    """Returns how long ago a time was, or the date once that is the more telling."""
+    passed = now - seconds
     if passed < 60:
         return "just now"
     if passed < 3600:

@@ -1,1 +1,1 @@
-"""The learned similarity: pair features, scores, the best batch for a mail, and model files."""
+"""Which batch a mail belongs to, and what is done with it. Nothing here reads a store or a clock."""

@@ -7,6 +7,7 @@ not a match.
 from array import array
 from collections.abc import Sequence
 from ctypes import POINTER, Structure, c_float, c_int32, pointer
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ WORD_SLOTS = SPANS["words"].stop - SPANS["words"].start
 WORD_CELLS = WORD_SLOTS * 256
 _FIRST_CELLS = np.arange(WORD_SLOTS) * 256
 
+_SUBJECT_TAGS = SPANS["subject_tags"].start
 _TABLES = {
     "log1p": np.log1p(np.arange(256.0)),
     "size_ratio": np.exp2(-np.arange(256.0) / STEPS_PER_DOUBLING),
@@ -81,25 +83,24 @@ class Stack(NamedTuple):
 
     @classmethod
     def of(cls, fingerprints: Sequence[Fingerprint]) -> "Stack":
-        return cls(np.frombuffer(_rows(fingerprints), np.uint8).reshape(len(fingerprints), FINGERPRINT_BYTES))
+        joined = b"".join(map(attrgetter("views"), fingerprints))
+        return cls(np.frombuffer(joined, np.uint8).reshape(len(fingerprints), FINGERPRINT_BYTES))
 
     def word_cells(self) -> NDArray[np.intp]:
         return self.views[:, SPANS["words"]] + _FIRST_CELLS
 
 
 def pair_features(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> Floats:
-    """A row for each of `others`, with the columns named in `FEATURES`."""
-    subjects = bytes(4 * len(others))
-    if subject := mail.own_subject.lower():
-        similarity = Levenshtein.normalized_similarity
-        subjects = array("f", [similarity(subject, each.own_subject.lower()) for each in others]).tobytes()
-    rows = np.empty((len(others), len(FEATURES)), np.float32)
-    views = _rows([mail, *others])
+    """Returns a row for each of `others`, with the columns named in `FEATURES`."""
+    subject, views, likeness = mail.own_subject.lower(), [mail.views], array("f")
+    for other in others:
+        views.append(other.views)
+        other_subject = other.subject[other.views[_SUBJECT_TAGS] :].lower()
+        likeness.append(Levenshtein.normalized_similarity(subject, other_subject) if subject else 0)
+    joined, rows = b"".join(views), np.empty((len(others), len(FEATURES)), np.float32)
+    if len(joined) != len(views) * FINGERPRINT_BYTES:  # C trusts what it is given.
+        raise ValueError(f"a fingerprint has {FINGERPRINT_BYTES} bytes")
     library.pair_features(
-        _LAYOUT, views, subjects, len(others), floats(idf, WORD_CELLS), floats(rows, rows.size)
+        _LAYOUT, joined, likeness.tobytes(), len(others), floats(idf, WORD_CELLS), floats(rows, rows.size)
     )
     return rows
-
-
-def _rows(fingerprints: Sequence[Fingerprint]) -> bytes:
-    return b"".join([each.views.ljust(FINGERPRINT_BYTES, b"\0")[:FINGERPRINT_BYTES] for each in fingerprints])

@@ -62,7 +62,7 @@ class FeatureMap:
     hidden_biases: Floats
 
     def phi(self, named: Floats) -> Floats:
-        """Φ, from rows with a column for each of `FEATURES`."""
+        """Returns Φ for rows that have a column for each of `FEATURES`."""
         rows, inputs, units = len(named), len(self.features), len(self.hidden_biases)
         given = floats(np.ascontiguousarray(named, np.float32), rows * len(FEATURES))
         phi = np.empty((rows, inputs + units + 1), np.float32)
@@ -71,7 +71,7 @@ class FeatureMap:
 
     @cached_property
     def _layer(self) -> tuple[bytes, int, bytes, bytes, int]:
-        """As the kernel takes it."""
+        """Returns the hidden layer as the kernel takes it."""
         inputs, units = len(self.features), len(self.hidden_biases)
         columns = np.array([FEATURES.index(name) for name in self.features], np.int32)
         weights = self.hidden_weights.astype(np.float32).reshape(inputs, units)
@@ -96,7 +96,7 @@ class Model:
         return self.feature_map.phi(pair_features(mail, others, self.feature_map.idf)) @ self.weights
 
     def stricter(self, by: float) -> "Model":
-        """With every score lower by that much."""
+        """Returns the model with every score lower by that much."""
         return replace(self, weights=np.append(self.weights[:-1], self.weights[-1] - np.float32(by)))
 
     def to_json(self) -> bytes:

@@ -5,9 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from mailflock.operations.incidents.alerts import Standing
-from mailflock.window.ids import public_id
-from mailflock.window.records.alerting.alerts import Kind
+from mailflock.engine.ids import public_id
+from mailflock.features.alerts.alerts import AlertKind, Standing
 
 
 class AlertFacts(BaseModel):
@@ -21,7 +20,9 @@ class AlertFacts(BaseModel):
     since: datetime
     subject: str
     sender: str | None
-    kind: Kind = Field(description="`burst` of one batch, an `account`'s own total, or a `rule`'s verdict.")
+    kind: AlertKind = Field(
+        description="`burst` of one batch, an `account`'s own total, or a `rule`'s verdict."
+    )
     rule: str | None
     detail: str = Field(description="The rule's action and evidence, or the account's usual volume.")
     open: bool = Field(description="Nobody has dealt with it or dismissed it.")

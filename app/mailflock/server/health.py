@@ -4,9 +4,9 @@ import logging
 import time
 
 from mailflock.detector import Detector
+from mailflock.features.backup.identity import Identity, identity_of
 from mailflock.store.interface import Risk
-from mailflock.window.records.identity import Identity, identity_of
-from mailflock.window.stream import Stream
+from mailflock.store.stream import Stream
 
 log = logging.getLogger("mailflock")
 
@@ -24,8 +24,8 @@ class Health:
     def look(self) -> None:
         risks = self._detector.store.risks()
         for stream in self._streams:
-            self._known[stream.name] = identity_of(stream.window, self._known.get(stream.name))
-        if (emptied := max(each.emptied for each in self._known.values())) > time.time() - _EMPTIED_SECONDS:
+            self._known[stream.name] = identity_of(stream, self._known.get(stream.name))
+        if (emptied := max(each.emptied for each in self._known.values())) > stream.now - _EMPTIED_SECONDS:
             when = time.strftime("%F %R", time.gmtime(emptied))
             risks["emptied"] = (
                 f"the store came back empty at {when} UTC, without its verdicts; import your last export"
@@ -37,7 +37,7 @@ class Health:
             self.scrub()
 
     def scrub(self, seconds: float = 0) -> bool:
-        """False if a reader is in the way. It is then tried again at each look."""
+        """Overwrites erased data. It returns False if a reader is in the way, and tries again at each look."""
         deadline, self.must_scrub = time.monotonic() + seconds, False
         while not self._detector.store.scrub():
             if time.monotonic() > deadline:

@@ -1,152 +1,257 @@
-"""One stream's mail in one worker. REST, bulk posts and the milter share one queue to the store."""
+"""One stream's mail in one worker. Posts, bulk posts and the milter share its queue.
+
+An ordinary mail goes from the event loop to the queue's thread, which reads, decides and commits it. A large
+one, or one with files to open, visits the worker's readers first, so that it delays no other.
+
+The milter decides, and then records. An action follows from reads alone, so if the commit is stuck or refused,
+the mail server is told what was decided. The mail stays in the queue until the store takes it.
+"""
 
 import asyncio
 import dataclasses
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+import logging
+import math
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import cast
 
-from mailflock.errors import InputError, StoreError
-from mailflock.pipeline.admission import Entrant
-from mailflock.pipeline.assignment import NotRecordedError, Outcome
-from mailflock.pipeline.pipeline import Pipeline, outage_in
-from mailflock.pipeline.submission import Submission
-from mailflock.reading.reading import read_in_groups
-from mailflock.server.lanes import Lanes, Read
+from mailflock.admission.admission import GROUP_MAILS, Admission
+from mailflock.admission.arrival import Arrival, Assignment, NotRecordedError, assignment_of
+from mailflock.engine.member import Ruling
+from mailflock.errors import InputError, MailflockError, StoreError
 from mailflock.server.late_records import LateRecords
 from mailflock.server.mail_queue import MailQueue
 from mailflock.server.metrics import Metrics
-from mailflock.window.member import Ruling
+from mailflock.server.readers import OPENING_FILES, Readers
+from mailflock.store.stream import Stream
+from mailflock.store.submission import Submission
 
+log = logging.getLogger("mailflock")
+
+Ending = Assignment | Exception
+Submit = Callable[[], Submission]
+"""Makes the submission, off the event loop. It may raise `InputError`."""
+
+# However hostile, text of this size takes only some tens of milliseconds.
+SMALL_BYTES = 64 * 1024
 # A group takes some tens of milliseconds at most. After this long, its commit is taken to be stuck.
 _STUCK_SECONDS = 0.25
-# Of a bulk post.
-_OUTAGE_SECONDS, _RETRY_SECONDS, _REFUSED_AT_ONCE = 5, 0.1, 500
+# A bulk post waits out a restart or a failover for this long. The rest of it is then refused.
+_OUTAGE_SECONDS, _REFUSED_AT_ONCE = 5, 500
 
-Groups = Iterator[list[Entrant | InputError]]
+
+@dataclasses.dataclass(eq=False, slots=True)
+class _Ticket:
+    """A mail's place in the intake. Only the event loop touches its future."""
+
+    submit: Submit | None
+    size: int
+    answer: asyncio.Future[Ending]
+    """The milter is also woken by this once its mail is decided."""
+    outcome: Ending | None = None
+    """It is set once the mail has left the queue for good."""
+    arrival: Arrival | None = None
+    is_with_readers: bool = False
+    has_its_files: bool = False
+    is_dry_run: bool = False
+    is_hurried: bool = False
+    """The mail server cannot wait for the queue, so a reader is to decide it."""
+    is_abandoned: bool = False
+    tries_until: float = 0.0
+    """Until then, it is queued again if the store fails."""
+    lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
 
 
 class Intake:
-    def __init__(self, pipeline: Pipeline, stream: str, metrics: Metrics) -> None:
-        self._pipeline, self._stream = pipeline, stream
-        self._count = partial(metrics.count, stream)
+    def __init__(self, admission: Admission, stream: Stream, readers: Readers, metrics: Metrics) -> None:
+        self._admission, self._stream, self._readers = admission, stream, readers
+        self._count = partial(metrics.count, stream.name)
+        self._late = LateRecords(stream.name, metrics)
+        self._queue = MailQueue(self._take, GROUP_MAILS)
         self.is_stopping = False
-        self._lanes = Lanes(pipeline, stream)
-        self._bulk = MailQueue(_next_groups, most=1)
-        self._recording = MailQueue[Entrant, Outcome](partial(pipeline.admit, stream=stream))
-        self._deciding = MailQueue[Entrant, Outcome](partial(pipeline.admit, stream=stream, dry_run=True))
-        self._late = LateRecords(stream, self._recording, metrics)
 
-    async def post(self, read: Read, size: int, *, dry_run: bool = False) -> Outcome:
-        """An assignment is committed, unless it is that of a dry run."""
-        found = await self._lanes.entrant(read, size)
-        queue = self._deciding if dry_run else self._recording
-        outcome = found if isinstance(found, InputError) else await queue.result_for(found)
-        return outcome if dry_run else self._count(outcome)
+    def post(self, submit: Submit, size: int, *, dry_run: bool = False) -> asyncio.Future[Ending]:
+        """Returns a mail's outcome. An assignment is committed, unless it is that of a dry run."""
+        return self._start(submit, size, is_dry_run=dry_run).answer
 
-    async def post_all(self, items: Iterable[Submission | InputError]) -> AsyncIterator[list[Outcome]]:
-        """A group at a time, and behind single mails. After a long outage, the rest do not try the store."""
-        unread, outage = iter(items), cast(StoreError | None, None)
-        groups = self._in_groups(
-            iter(lambda: None if outage or self.is_stopping else next(unread, None), None)
-        )
-        while group := await self._bulk.result_for(groups):
-            entrants = [each for each in group if isinstance(each, Entrant)]
-            recorded = iter([outage] * len(entrants) if outage else await self._recorded(entrants))
-            outcomes = [self._count(next(recorded) if isinstance(each, Entrant) else each) for each in group]
-            outage = outage or outage_in(outcomes)
+    async def post_all(self, items: Iterable[Submission | InputError]) -> AsyncIterator[list[Ending]]:
+        """Yields outcomes a group at a time. Bulk mail goes behind single mails."""
+        loop, unread, outage = asyncio.get_running_loop(), iter(items), None
+        wanted = iter(lambda: None if outage or self.is_stopping else next(unread, None), None)
+        groups = self._admission.read_in_groups(wanted, self._stream)
+        while group := await self._readers.run(OPENING_FILES, partial(next, groups, [])):
+            until = time.monotonic() + _OUTAGE_SECONDS
+            tickets = [
+                _Ticket(None, 0, loop.create_future(), has_its_files=True, tries_until=until) for _ in group
+            ]
+            for ticket, each in zip(tickets, group, strict=True):
+                if isinstance(each, Arrival):
+                    ticket.arrival = each
+                else:
+                    self._settle(ticket, each)
+            self._queue.put(*(each for each in tickets if each.arrival), is_urgent=False)
+            outcomes = await asyncio.gather(*(each.answer for each in tickets))
+            outage = next((StoreError(*each.args) for each in outcomes if isinstance(each, StoreError)), None)
             yield outcomes
         refusal = outage or StoreError("the service is stopping, so this mail was not stored")
-        while rest := await asyncio.to_thread(
-            lambda: [
-                each if isinstance(each, InputError) else refusal for each in islice(unread, _REFUSED_AT_ONCE)
-            ]
-        ):
-            yield list(map(self._count, rest))
+        while rest := await self._readers.run(OPENING_FILES, lambda: list(islice(unread, _REFUSED_AT_ONCE))):
+            yield [self._count(each if isinstance(each, InputError) else refusal) for each in rest]
 
-    async def decide(self, read: Read, size: int, seconds: float, otherwise: Ruling) -> Outcome:
-        """An assignment stands even if it is not committed yet. It is then recorded later.
+    async def answer_within(self, seconds: float, submit: Submit, size: int, otherwise: Ruling) -> Assignment:
+        """Returns a mail's assignment for the milter, which stands even if it is not committed yet.
 
         Raises `TimeoutError` if there is none in time, and the mail server must then be told `otherwise`.
         """
-        deadline = asyncio.get_running_loop().time() + seconds
-        async with asyncio.timeout_at(deadline):
-            entrant = await self._lanes.entrant(read, size)
-        if isinstance(entrant, InputError):
-            return self._count(entrant)
-        recording = self._recording.submit(entrant)
+        deadline, ticket = time.monotonic() + seconds, self._start(submit, size, tries_until=math.inf)
+        answer = ticket.answer
         try:
-            await self._wait_for_record(recording, deadline - seconds / 2)
-            if not (recording.done() or entrant.answer.proposed):
-                await self._wait_for_decision(entrant, recording, deadline)
+            while not answer.done() and (patience := self._patience(deadline - seconds / 2)) > 0:
+                await asyncio.wait([answer], timeout=patience)
+            if not answer.done() and not (ticket.arrival and ticket.arrival.proposed):
+                ticket.is_hurried = True
+                if not ticket.is_with_readers:
+                    self._readers.submit(size, partial(self._read_aside, ticket, is_queued=True))
+                await asyncio.wait([answer], timeout=deadline - time.monotonic())
         finally:
-            told = entrant.answer.tell(otherwise)
-            if not recording.done() or isinstance(recording.result(), NotRecordedError):
-                self._late.follow(entrant, recording)
-        if recording.done() and not isinstance(outcome := recording.result(), NotRecordedError):
-            return self._count(outcome)
+            told = None if ticket.outcome else self._leave_for_later(ticket, otherwise)
+        if isinstance(ticket.outcome, Assignment):
+            return ticket.outcome
         if not told:
-            raise TimeoutError
-        return self._count(dataclasses.replace(told, alert_id=None))
+            raise ticket.outcome or TimeoutError
+        return told
 
     async def finish(self) -> None:
-        await self._late.finish(self._pipeline.settings.store_timeout)
+        """Gives the late records a last try."""
+        await self._late.finish(self._admission.settings.store_timeout)
 
     def close(self) -> None:
-        for each in (self._lanes, self._bulk, self._recording, self._deciding):
-            each.close()
+        self._queue.close()
 
-    async def _recorded(self, entrants: list[Entrant]) -> list[Outcome]:
-        """Waits out a restart or a failover. A commit whose answer was lost is not made again."""
-        outcomes = list(
-            await asyncio.gather(*(self._recording.submit(each, is_urgent=False) for each in entrants))
+    def _start(
+        self, submit: Submit, size: int, *, is_dry_run: bool = False, tries_until: float = 0
+    ) -> _Ticket:
+        answer = asyncio.get_running_loop().create_future()
+        ticket = _Ticket(submit, size, answer, is_dry_run=is_dry_run, tries_until=tries_until)
+        if size > SMALL_BYTES or is_dry_run:
+            self._send_to_readers(ticket)
+        else:
+            self._queue.put(ticket, is_urgent=True)
+        return ticket
+
+    def _patience(self, until: float) -> float:
+        now = time.monotonic()
+        return min((self._queue.busy_since or now) + _STUCK_SECONDS, until) - now
+
+    def _leave_for_later(self, ticket: _Ticket, otherwise: Ruling) -> Assignment | None:
+        """Returns what the mail server is told. A mail that was not even read is not recorded at all."""
+        if not (arrival := ticket.arrival):
+            ticket.is_abandoned = True
+            return None
+        told = arrival.tell(otherwise)
+        ticket.is_abandoned = not self._late.add(arrival)
+        self._queue.make_way(ticket)
+        if told:
+            self._count(told)
+        return told
+
+    def _settle(self, ticket: _Ticket, outcome: Ending) -> None:
+        """Ends a mail's turn in the queue, back on the event loop."""
+        late = ticket.arrival if ticket.arrival and ticket.arrival.told else None
+        is_for_milter = ticket.tries_until == math.inf and not late
+        may_wait = (
+            not (self._late.is_ending if late else self.is_stopping) and time.monotonic() < ticket.tries_until
         )
-        now, window = asyncio.get_running_loop().time, self._pipeline.stream(self._stream).window
-        deadline = now() + _OUTAGE_SECONDS
-        while outage_in(outcomes) and now() < deadline and not self.is_stopping:
-            await asyncio.sleep(_RETRY_SECONDS)
-            failed = {
-                entrants[at].member.id: at for at, each in enumerate(outcomes) if isinstance(each, StoreError)
-            }
-            with suppress(StoreError):
-                for member in await asyncio.to_thread(window.mails, list(failed)):
-                    at = failed.pop(member.id)
-                    outcomes[at] = entrants[at].answer.proposed or outcomes[at]
-                again = {at: self._recording.submit(entrants[at], is_urgent=False) for at in failed.values()}
-                for at, recording in again.items():
-                    outcomes[at] = await recording
-        return outcomes
-
-    async def _wait_for_record(self, recording: asyncio.Future[Outcome], until: float) -> None:
-        now = asyncio.get_running_loop().time
-        while (
-            not recording.done()
-            and (left := min(_STUCK_SECONDS - self._recording.busy_for, until - now())) > 0
+        # The milter does not wait for a store that cannot even be read.
+        if (
+            isinstance(outcome, NotRecordedError)
+            if is_for_milter
+            else may_wait and isinstance(outcome, StoreError)
         ):
-            await asyncio.wait([recording], timeout=left)
+            self._queue.put(ticket, is_urgent=False)
+            if is_for_milter:
+                _wake(ticket, outcome)
+        elif late:
+            self._late.end(late, outcome)
+        else:
+            ticket.outcome = outcome if ticket.is_dry_run else self._count(outcome)
+            _wake(ticket, outcome)
 
-    async def _wait_for_decision(
-        self, entrant: Entrant, recording: asyncio.Future[Outcome], until: float
-    ) -> None:
-        """From a dry run, which needs only reads, or from the queue if that moves first."""
-        deciding, now = self._deciding.submit(entrant), asyncio.get_running_loop().time
+    # The rest runs off the event loop.
+
+    def _take(self, tickets: list[_Ticket]) -> bool:
+        """Reads, decides and commits a group of mails, and says whether the store took them."""
+        ready, outcomes = dict[_Ticket, Arrival](), dict[_Ticket, Ending]()
+        for ticket in tickets:
+            try:
+                if not (arrival := self._read(ticket)):
+                    continue
+                if not ticket.has_its_files and arrival.reading and arrival.reading.has_unopened_files:
+                    self._send_to_readers(ticket)
+                else:
+                    ready[ticket] = arrival
+            except Exception as error:
+                outcomes[ticket] = error
+        outcomes.update(zip(ready, self._admitted(list(ready.values())), strict=True))
+        has_failed = False
+        for ticket, outcome in outcomes.items():
+            has_failed |= isinstance(outcome, StoreError)
+            self._report(ticket, self._settle, outcome)
+        return not has_failed
+
+    def _admitted(self, arrivals: list[Arrival]) -> Sequence[Ending]:
+        """A fault must cost only the mail that hit it, so after one they are taken one by one."""
         try:
-            await asyncio.wait(
-                [recording, deciding], timeout=until - now(), return_when=asyncio.FIRST_COMPLETED
-            )
-            if not entrant.answer.proposed:
-                await asyncio.wait([recording], timeout=until - now())
-        finally:
-            self._deciding.withdraw(deciding)
-            deciding.cancel()
+            return self._admission.admit(arrivals)
+        except Exception as error:
+            return [self._admitted([each])[0] for each in arrivals] if len(arrivals) > 1 else [error]
 
-    def _in_groups(self, items: Iterable[Submission | InputError]) -> Groups:
-        settings, common = self._pipeline.settings, self._pipeline.stream(self._stream).likely_common
-        for group in read_in_groups(items, settings.max_mail_bytes, common):
-            yield [each if isinstance(each, InputError) else Entrant.of(each, settings) for each in group]
+    def _read(self, ticket: _Ticket) -> Arrival | None:
+        """Returns the mail as it is read, which only the first thread to ask does. None if nobody wants it."""
+        with ticket.lock:
+            if ticket.submit and not ticket.is_abandoned:
+                ticket.arrival, ticket.submit = self._admission.read(ticket.submit(), self._stream), None
+        return None if ticket.is_abandoned else ticket.arrival
+
+    def _send_to_readers(self, ticket: _Ticket) -> None:
+        ticket.is_with_readers = True
+        self._readers.submit(ticket.size, partial(self._read_aside, ticket))
+
+    def _read_aside(self, ticket: _Ticket, *, is_queued: bool = False, opens_files: bool = False) -> None:
+        """Reads a mail with the files that it needs, decides it if that cannot wait, and queues it."""
+        try:
+            if not (arrival := self._read(ticket)):
+                return
+            if opens_files:
+                arrival.open_files()
+            elif self._admission.needs_files(arrival):
+                job = partial(self._read_aside, ticket, is_queued=is_queued, opens_files=True)
+                self._readers.submit(OPENING_FILES, job)
+                return
+            ticket.has_its_files, ticket.is_with_readers = True, False
+            if ticket.is_dry_run:
+                self._report(ticket, self._settle, self._tried_out(arrival))
+                return
+        except Exception as error:
+            if not is_queued:
+                self._report(ticket, self._settle, error)
+            return
+        if not is_queued:
+            self._queue.put(ticket, is_urgent=not arrival.told)
+        if ticket.is_hurried:
+            with suppress(MailflockError):  # The queue may yet do better.
+                self._report(ticket, _wake, self._tried_out(arrival))
+
+    def _tried_out(self, arrival: Arrival) -> Assignment:
+        return assignment_of(self._admission.try_out(arrival), arrival.stream.name)
+
+    def _report(self, ticket: _Ticket, to: Callable[[_Ticket, Ending], None], outcome: Ending) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            ticket.answer.get_loop().call_soon_threadsafe(to, ticket, outcome)
 
 
-def _next_groups(posts: Sequence[Groups]) -> list[list[Entrant | InputError]]:
-    return [next(each, []) for each in posts]
+def _wake(ticket: _Ticket, outcome: Ending) -> None:
+    if not ticket.answer.done():
+        ticket.answer.set_result(outcome)

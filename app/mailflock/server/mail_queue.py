@@ -1,96 +1,68 @@
-"""Mails that wait at the same time, taken together by one thread.
+"""A stream's one queue in a worker. Its thread takes the mails that wait at the same time together.
 
 That costs far less than a thread for each, and they do not contend for the interpreter or for their batch.
 A mail never waits for others to come.
 """
 
-import asyncio
+import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Hashable
 from itertools import chain, islice
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
-from mailflock.pipeline.groups import GROUP_MAILS
+Item = TypeVar("Item", bound=Hashable)
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-class _Fault(NamedTuple):
-    error: Exception
+# After the store has failed, only urgent mail tries it again sooner than this.
+_PAUSE_SECONDS = 0.25
 
 
-class MailQueue(Generic[Item, Result]):
-    """Only `take` runs outside the event loop. It gives a result for each item, in order."""
+class MailQueue(Generic[Item]):
+    def __init__(self, take: Callable[[list[Item]], bool], most: int) -> None:
+        """`take` gets each group, and says whether the store took it."""
+        self._take, self._most = take, most
+        self._changed = threading.Condition()
+        self._urgent: dict[Item, None] = {}
+        self._others: dict[Item, None] = {}
+        self._paused_until, self._is_closed = 0.0, False
+        self.busy_since: float | None = None
+        """When the thread began the group that it has in hand."""
+        self._thread = threading.Thread(target=self._work, name="mail", daemon=True)
+        self._thread.start()
 
-    def __init__(self, take: Callable[[Sequence[Item]], Iterable[Result]], most: int = GROUP_MAILS) -> None:
-        self._take = take
-        self._most = most
-        self._thread = ThreadPoolExecutor(1, "mail")
-        self._urgent: dict[asyncio.Future[Result], Item] = {}
-        self._others: dict[asyncio.Future[Result], Item] = {}
-        self._turn_began: float | None = None
+    def put(self, *items: Item, is_urgent: bool) -> None:
+        """Mail that is not urgent only fills up a group."""
+        with self._changed:
+            (self._urgent if is_urgent else self._others).update(dict.fromkeys(items))
+            self._changed.notify()
 
-    @property
-    def busy_for(self) -> float:
-        """The seconds that the group in hand has taken so far."""
-        return time.monotonic() - self._turn_began if self._turn_began else 0.0
-
-    def submit(self, item: Item, *, is_urgent: bool = True) -> asyncio.Future[Result]:
-        """An item that is not urgent only fills up a group."""
-        loop = asyncio.get_running_loop()
-        future = loop.create_future()
-        (self._urgent if is_urgent else self._others)[future] = item
-        if not self._turn_began:
-            self._turn_began = time.monotonic()
-            loop.call_soon(self._begin_turn)
-        return future
-
-    def withdraw(self, future: asyncio.Future[Result]) -> bool:
-        """False if its item was begun already."""
-        return any(waiting.pop(future, None) is not None for waiting in (self._urgent, self._others))
-
-    async def result_for(self, item: Item) -> Result:
-        future = self.submit(item)
-        try:
-            return await future
-        except asyncio.CancelledError:
-            self.withdraw(future)
-            raise
+    def make_way(self, item: Item) -> None:
+        """Moves a mail that still waits behind the urgent ones."""
+        with self._changed:
+            if item in self._urgent:
+                self._others[item] = self._urgent.pop(item)
 
     def close(self) -> None:
-        self._urgent.clear()
-        self._others.clear()
-        self._thread.shutdown()
+        """Drops the mails that wait, and waits for those in hand."""
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify()
+        self._thread.join()
 
-    def _begin_turn(self) -> None:
-        group = dict(islice(chain(self._urgent.items(), self._others.items()), self._most))
-        self._turn_began = time.monotonic() if group else None
-        if group:
-            for future in group:
-                self.withdraw(future)
-            self._thread.submit(self._turn, asyncio.get_running_loop(), group)
+    def _work(self) -> None:
+        while group := self._next_group():
+            self.busy_since = time.monotonic()
+            if not self._take(group):
+                self._paused_until = time.monotonic() + _PAUSE_SECONDS
+            self.busy_since = None
+            group.clear()  # Or its mails would stay in memory until the next come.
 
-    def _turn(self, loop: asyncio.AbstractEventLoop, group: dict[asyncio.Future[Result], Item]) -> None:
-        loop.call_soon_threadsafe(self._end_turn, list(group), self._results(list(group.values())))
-
-    def _results(self, items: list[Item]) -> list[Result | _Fault]:
-        """A fault must cost only the mail that hit it, so after one the rest are taken one by one."""
-        results: list[Result | _Fault] = []
-        try:
-            results.extend(self._take(items))
-        except Exception as error:
-            for each in items[len(results) :]:
-                results += self._results([each]) if len(items) > 1 else [_Fault(error)]
-        return results
-
-    def _end_turn(self, futures: list[asyncio.Future[Result]], results: list[Result | _Fault]) -> None:
-        self._begin_turn()
-        for future, result in zip(futures, results, strict=True):
-            if future.cancelled():
-                continue
-            if isinstance(result, _Fault):
-                future.set_exception(result.error)
-            else:
-                future.set_result(result)
+    def _next_group(self) -> list[Item]:
+        with self._changed:
+            while not self._is_closed:
+                pause = self._paused_until - time.monotonic()
+                if group := list(islice(chain(self._urgent, () if pause > 0 else self._others), self._most)):
+                    for item in group:
+                        del (self._urgent if item in self._urgent else self._others)[item]
+                    return group
+                self._changed.wait(pause if pause > 0 else None)
+        return []

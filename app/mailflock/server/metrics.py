@@ -10,14 +10,16 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from mailflock.admission.arrival import Assignment
+from mailflock.engine.member import Action
 from mailflock.errors import StoreError
-from mailflock.operations.upkeep.bounds import BOUNDED
-from mailflock.pipeline.assignment import Assignment, Outcome
+from mailflock.features.alerts.outbox import OUTBOX
+from mailflock.features.upkeep import BOUNDED
 from mailflock.server.health import Health
 from mailflock.store.interface import Risk
-from mailflock.window.member import Action
-from mailflock.window.records.alerting.outbox import OUTBOX
-from mailflock.window.stream import Stream
+from mailflock.store.sort_keys import ARRIVALS, arrival_in
+from mailflock.store.stream import Stream
+from mailflock.store.tables import entries_under
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _OUTCOMES = ("joined", "opened", "refused", "store_error")
@@ -70,22 +72,22 @@ class Metrics:
             for action, state in product(get_args(Action), ("delayed", "recorded", "lost")):
                 self.late_records.labels(stream.name, action, state)
 
-    def count(self, stream: str, outcome: Outcome) -> Outcome:
+    def count(self, stream: str, outcome: Assignment | Exception) -> Assignment | Exception:
         if isinstance(outcome, Assignment):
             name = "opened" if outcome.new_batch else "joined"
             _ACTIONS.labels(stream, outcome.action, outcome.reason).inc()
-            self.count_alert(stream, outcome)
+            if outcome.alert_id:
+                self.count_alert(stream)
         else:
             name = "store_error" if isinstance(outcome, StoreError) else "refused"
         self._mails[stream, name].inc()
         return outcome
 
-    def count_alert(self, stream: str, recorded: Assignment) -> None:
-        if recorded.alert_id:
-            _ALERTS.labels(stream).inc()
+    def count_alert(self, stream: str) -> None:
+        _ALERTS.labels(stream).inc()
 
     def exposition(self, streams: Collection[str] | None, *, is_writable: bool) -> bytes:
-        """Of these streams, or of all. Reads the store, so it may block."""
+        """Returns the metrics of these streams, or of all. It reads the store, so it may block."""
         writable = GaugeMetricFamily("mailflock_store_writable", "1 if the store takes new mail", is_writable)
         risks = GaugeMetricFamily(
             "mailflock_store_risk", "1 if the store loses data in this way", labels=["kind"]
@@ -134,10 +136,10 @@ class _WindowGauges(Collector):
                 counts = stream.window.counts()
                 mails.add_metric([stream.name], counts.mails)
                 batches.add_metric([stream.name], counts.batches)
-                age.add_metric([stream.name], stream.age())
-                waiting.add_metric([stream.name], OUTBOX.count(stream.window))
+                age.add_metric([stream.name], _age_of(stream))
+                waiting.add_metric([stream.name], OUTBOX.count(stream))
                 for kind in BOUNDED:
-                    records.add_metric([stream.name, kind.name], kind.count(stream.window))
+                    records.add_metric([stream.name, kind.name], kind.count(stream))
         except StoreError:
             up = False
         yield from (
@@ -148,3 +150,8 @@ class _WindowGauges(Collector):
             records,
             GaugeMetricFamily("mailflock_store_up", "1 if the store answers", up),
         )
+
+
+def _age_of(stream: Stream) -> float:
+    oldest = entries_under(stream.window, ARRIVALS, 1).items
+    return stream.now - arrival_in(oldest[0]) / 1e6 if oldest else 0.0

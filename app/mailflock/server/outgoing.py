@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mailflock.errors import InputError
-from mailflock.policy.exemptions import is_in
+from mailflock.settings.values import is_in
 
 
 def client_options(url: str, ca_file: Path | None = None) -> dict[str, Any]:

@@ -7,11 +7,10 @@ from typing import TypeVar
 
 from mailflock.detector import Detector
 from mailflock.errors import OverloadError, StoreError
-from mailflock.pipeline.assignment import Outcome
 from mailflock.server.health import Health
-from mailflock.server.intake import Intake
-from mailflock.server.lanes import SMALL_BYTES, Read
+from mailflock.server.intake import SMALL_BYTES, Ending, Intake, Submit
 from mailflock.server.metrics import Metrics
+from mailflock.server.readers import Readers
 from mailflock.settings import Settings
 
 Result = TypeVar("Result")
@@ -32,10 +31,14 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.detector = Detector(settings)
-        self.streams = [self.detector.stream(name) for name in dict.fromkeys(settings.streams)]
+        self.streams = list(self.detector.streams.values())
         self.health = Health(self.detector, self.streams)
         self.metrics = Metrics(self.streams, self.health)
-        self.intakes = {name: Intake(self.detector.pipeline, name, self.metrics) for name in settings.streams}
+        self._readers = Readers()
+        self.intakes = {
+            each.name: Intake(self.detector.admission, each, self._readers, self.metrics)
+            for each in self.streams
+        }
         self._executor = ThreadPoolExecutor(_THREADS, "detector")
         self._waiting = 0
         self._kept_for_milter = settings.max_mail_bytes + _KEPT_FOR_SMALL_MAILS
@@ -43,7 +46,7 @@ class Service:
         self._write_check: asyncio.Task[str | None] | None = None
 
     async def run(self, work: Callable[[], Result], *, may_shed: bool = True) -> Result:
-        """All else that touches the store goes through here."""
+        """Runs work on the store off the event loop. All but mail goes through here."""
         if may_shed:
             self.shed_unless_room_for(0)
         self._waiting += 1
@@ -52,35 +55,34 @@ class Service:
         finally:
             self._waiting -= 1
 
-    async def post(self, read: Read, size: int, stream: str, *, dry_run: bool = False) -> Outcome:
+    def post(
+        self, submit: Submit, size: int, stream: str, *, dry_run: bool = False
+    ) -> asyncio.Future[Ending]:
         self.shed_unless_room_for(0)
         self._waiting += 1
-        try:
-            return await self.intakes[stream].post(read, size, dry_run=dry_run)
-        finally:
-            self._waiting -= 1
+        answer = self.intakes[stream].post(submit, size, dry_run=dry_run)
+        answer.add_done_callback(self._note_answered)
+        return answer
 
     async def write_refusal(self) -> str | None:
-        """Why the store would not take a new mail now. All who ask meanwhile share one check."""
+        """Returns why the store would not take a new mail now. All who ask meanwhile share one check."""
         if not self._write_check or self._write_check.done():
             self._write_check = asyncio.create_task(self.run(self._refusal, may_shed=False))
         done, _ = await asyncio.wait([self._write_check], timeout=_WRITE_CHECK_SECONDS)
         return done.pop().result() if done else f"a write has waited for more than {_WRITE_CHECK_SECONDS} s"
 
     def shed_unless_room_for(self, body_bytes: int) -> None:
-        """For HTTP, whose load never costs the milter a mail."""
-        self._shed_if(
-            self._waiting >= _MAX_WAITING or body_bytes > max(0, self._free_bytes - self._kept_for_milter)
-        )
+        """Refuses an HTTP request that is too much. Their load never costs the milter a mail."""
+        if self._waiting >= _MAX_WAITING or body_bytes > max(0, self._free_bytes - self._kept_for_milter):
+            raise self._overload()
 
     def hold(self, body_bytes: int) -> None:
         self.shed_unless_room_for(body_bytes)
         self._free_bytes -= body_bytes
 
     def hold_for_milter(self, more_bytes: int, mail_bytes: int) -> None:
-        self._shed_if(
-            more_bytes > self._free_bytes - (_KEPT_FOR_SMALL_MAILS if mail_bytes > SMALL_BYTES else 0)
-        )
+        if more_bytes > self._free_bytes - (_KEPT_FOR_SMALL_MAILS if mail_bytes > SMALL_BYTES else 0):
+            raise self._overload()
         self._free_bytes -= more_bytes
 
     def release(self, body_bytes: int) -> None:
@@ -94,6 +96,7 @@ class Service:
         await asyncio.gather(*(each.finish() for each in self.intakes.values()))
 
     def close(self) -> None:
+        self._readers.close()
         for intake in self.intakes.values():
             intake.close()
         self._executor.shutdown()
@@ -107,12 +110,14 @@ class Service:
             return str(error)
         return None
 
-    def _shed_if(self, is_full: bool) -> None:
-        if is_full:
-            self.metrics.shed.inc()
-            raise OverloadError("the service is overloaded")
+    def _note_answered(self, _: object) -> None:
+        self._waiting -= 1
+
+    def _overload(self) -> OverloadError:
+        self.metrics.shed.inc()
+        return OverloadError("the service is overloaded")
 
 
 def json_room(max_mail_bytes: int) -> int:
-    """The largest form in which a mail comes. Base64 and escapes make it longer, and it has an envelope."""
+    """Returns the size of the largest form in which a mail comes: as JSON, with base64 and an envelope."""
     return max_mail_bytes * 3 // 2 + 2**20

@@ -8,37 +8,37 @@ from functools import partial
 
 import httpx
 
-from mailflock.operations.incidents.alerts import standing_of
+from mailflock.features.alerts.alerts import ALERTS, standing_of
+from mailflock.features.alerts.outbox import end_delivery, take_due
 from mailflock.server.alert_facts import AlertFacts
 from mailflock.server.metrics import WEBHOOK_POSTS
 from mailflock.server.service import Service
-from mailflock.window.records.alerting.alerts import ALERTS
-from mailflock.window.records.alerting.outbox import claim_due, settle
-from mailflock.window.stream import Stream
+from mailflock.store.stream import Stream
 
 log = logging.getLogger("mailflock")
 
 _POST_SECONDS = 10
-_CLAIM_SECONDS = 3 * _POST_SECONDS
+_TAKEN_SECONDS = 3 * _POST_SECONDS
 # Doubles from try to try, up to an hour. That makes about a day of tries.
 _FIRST_PAUSE, _LONGEST_PAUSE, _MOST_TRIES = 2, 3600, 35
 
 
 async def post_due_alerts(service: Service, stream: Stream, client: httpx.AsyncClient) -> None:
-    window = stream.window
-    while claim := await service.run(partial(claim_due, window, _CLAIM_SECONDS), may_shed=False):
-        due = None
-        # It may have been erased meanwhile.
-        if alert := await service.run(partial(ALERTS.get, window, claim.alert_key), may_shed=False):
-            facts = AlertFacts.of(
-                await service.run(partial(standing_of, stream, claim.alert_key, alert), may_shed=False)
-            )
-            due = _next_try(facts, claim.tries, await _post(facts, service, client))
-        await service.run(partial(settle, window, claim, due), may_shed=False)
+    while delivery := await service.run(partial(take_due, stream, _TAKEN_SECONDS), may_shed=False):
+        pause = None
+        if facts := await service.run(partial(_facts_of, stream, delivery.alert_key), may_shed=False):
+            pause = _pause_after(facts, delivery.tries, await _post(facts, service, client))
+        await service.run(partial(end_delivery, stream, delivery, pause), may_shed=False)
+
+
+def _facts_of(stream: Stream, key: bytes) -> AlertFacts | None:
+    """Returns None if the alert was erased meanwhile."""
+    alert = ALERTS.get(stream, key)
+    return AlertFacts.of(standing_of(stream, key, alert)) if alert else None
 
 
 async def _post(facts: AlertFacts, service: Service, client: httpx.AsyncClient) -> str | None:
-    """What went wrong, if anything did."""
+    """Posts an alert, and returns what went wrong if anything did."""
     settings, body, now = service.settings, facts.model_dump_json().encode(), int(time.time())
     secret = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
     signature = hmac.new(secret.encode(), b"%d.%b" % (now, body), "sha256").hexdigest()
@@ -53,11 +53,11 @@ async def _post(facts: AlertFacts, service: Service, client: httpx.AsyncClient) 
         return str(error) or "it did not answer in time"
 
 
-def _next_try(facts: AlertFacts, tries: int, failure: str | None) -> float | None:
+def _pause_after(facts: AlertFacts, tries: int, failure: str | None) -> float | None:
     outcome = "delivered" if not failure else "failed" if tries < _MOST_TRIES else "given_up"
     WEBHOOK_POSTS.labels(outcome).inc()
     if failure:
         log.warning(
             "the webhook did not take alert %s, try %d of %d: %s", facts.alert_id, tries, _MOST_TRIES, failure
         )
-    return time.time() + min(_FIRST_PAUSE << tries - 1, _LONGEST_PAUSE) if outcome == "failed" else None
+    return min(_FIRST_PAUSE << tries - 1, _LONGEST_PAUSE) if outcome == "failed" else None

@@ -6,30 +6,30 @@ import logging
 import os
 import random
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, closing
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 
 import httpx
 from prometheus_client import Gauge
 
 from mailflock.errors import MailflockError, StoreError
-from mailflock.features.models.published import configuration_of
-from mailflock.operations.upkeep.conforming import conforming
-from mailflock.operations.upkeep.expiry import expire_some
+from mailflock.features.models.published import CONFIGURATION, configuration_of
+from mailflock.features.privacy.concealing import obey_privacy
+from mailflock.features.upkeep import TABLES, sweep
 from mailflock.server.metrics import REGISTRY
 from mailflock.server.outgoing import client_options
 from mailflock.server.service import Service
 from mailflock.server.webhook import post_due_alerts
 from mailflock.settings import Settings
-from mailflock.window.records.models import note_configuration
-from mailflock.window.records.records import drop_expired
+from mailflock.store.tables import ONLY
 
 log = logging.getLogger("mailflock")
 
 _SWEEP_SECONDS = 5
 _LOOK_SECONDS = 2
-_CONFORM_SECONDS = 60
+_PRIVACY_SECONDS = 60
 _OUTBOX_SECONDS = 1
 _MODEL_SECONDS = 1
 
@@ -44,9 +44,9 @@ _MODEL = Gauge(
 class Worker:
     """Holds the service. One that starts while the store is down has none until the store is up."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, service: Service | None = None) -> None:
         self.settings = settings
-        self._service: Service | str = "this worker is starting"
+        self._service: Service | str = service or "this worker is starting"
 
     @property
     def service(self) -> Service:
@@ -56,9 +56,14 @@ class Worker:
 
     @property
     def risks(self) -> list[str]:
-        """Those that cost verdicts now."""
+        """Returns the risks that cost verdicts now."""
         found = {} if isinstance(self._service, str) else self._service.health.risks
         return [text for risk, text in found.items() if risk != "no_persistence"]
+
+    @property
+    def now(self) -> float:
+        """Returns the time by the store's clock, or by this host's while there is no store."""
+        return time.time() if isinstance(self._service, str) else self._service.detector.models.now
 
     def begin_to_stop(self) -> None:
         if not isinstance(self._service, str):
@@ -98,7 +103,7 @@ class Worker:
                     _LOOK_SECONDS,
                 ),
                 _repeat("sweep the window", lambda: _sweep(service), pause),
-                _repeat("apply the privacy settings", lambda: _conform(service), _CONFORM_SECONDS),
+                _repeat("apply the privacy settings", lambda: _obey_privacy(service), _PRIVACY_SECONDS),
                 _keep_posting_alerts(service),
                 _keep_following_models(service),
             )
@@ -116,28 +121,28 @@ def _end_the_process(task: asyncio.Task[None]) -> None:
 
 async def _sweep(service: Service) -> None:
     """The streams take turns, so that one with much to do keeps no other waiting."""
-    busy = service.streams
+    busy = [sweep(each, service.settings) for each in (*service.streams, service.detector.models)]
     while busy:
-        busy = [
-            each
-            for each in busy
-            if await service.run(partial(expire_some, each, service.settings), may_shed=False)
-        ]
-    await service.run(partial(drop_expired, service.detector.models_window), may_shed=False)
+        busy = [each for each in busy if await _step(service, each)]
 
 
-async def _conform(service: Service) -> None:
+async def _obey_privacy(service: Service) -> None:
     for stream in service.streams:
-        steps, has_worked = conforming(stream, service.settings), False
-        while await service.run(partial(next, steps, False), may_shed=False):
+        steps, has_worked = obey_privacy(stream, service.settings, TABLES), False
+        while await _step(service, steps):
             has_worked = True
         if has_worked:
             service.health.must_scrub = True
             log.info("what the stream %s has stored now obeys the privacy settings", stream.name)
 
 
+async def _step(service: Service, steps: Iterator[object]) -> bool:
+    """Takes one short step off the event loop, and says whether there was one."""
+    return await service.run(partial(next, steps, steps), may_shed=False) is not steps
+
+
 async def _keep_posting_alerts(service: Service) -> None:
-    """For each stream on its own, so that none starves another."""
+    """Posts the alerts of each stream on its own, so that none starves another."""
     if url := service.settings.webhook_url:
         options = client_options(str(url), service.settings.webhook_ca_file)
         async with httpx.AsyncClient(timeout=None, **options) as client:
@@ -149,12 +154,15 @@ async def _keep_posting_alerts(service: Service) -> None:
 
 async def _keep_following_models(service: Service) -> None:
     detector, settings, announced = service.detector, service.settings, ""
+    is_noted = False
     configuration = configuration_of(settings.model, detector.configured_model, settings.strictness)
 
     def follow() -> None:
-        nonlocal announced
-        if not announced:
-            note_configuration(detector.models_window, configuration)
+        nonlocal announced, is_noted
+        if not is_noted:
+            with suppress(StoreError):  # A store that takes no writes still has models to follow.
+                detector.models.transact(lambda tx: CONFIGURATION.put(tx, ONLY, configuration))
+                is_noted = True
         detector.refresh_model()
         _MODEL.set(detector.in_use.number)
         if detector.model_name != announced:
@@ -166,7 +174,7 @@ async def _keep_following_models(service: Service) -> None:
 
 
 async def _repeat(what: str, chore: Callable[[], Awaitable[None]], pause: float) -> None:
-    """Logs when a chore starts to fail and when it stops, not each time."""
+    """Does a chore for ever. It logs when that starts to fail and when it stops, not each time."""
     healthy = True
     while True:
         try:

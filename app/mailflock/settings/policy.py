@@ -9,8 +9,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, model_vali
 
 from mailflock.settings.core import CoreSettings
 from mailflock.settings.values import Listed, Network, Seconds, Secret, Section, StreamName
-from mailflock.window.batch import COUNTED_MAILBOXES, COUNTED_MINUTES
-from mailflock.window.distinct import RECENT_KEPT
+
+# What a batch keeps count of, and so the most that a rule can ask for.
+COUNTED_MINUTES = 60
+COUNTED_MAILBOXES = 20
+RECENT_KEPT = 100
 
 _Lowered = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Name = Annotated[str, Field(min_length=1), _Lowered]
@@ -120,11 +123,6 @@ class PolicySettings(CoreSettings):
         description="[The most of each](capacity.md#beside-the-window) that a stream keeps."
         " If not set, `window_size`, and at least 1,000.",
     )
-
-    @property
-    def report_age(self) -> float:
-        """While its batch may still count it, a report must be known again."""
-        return max(self.record_age, self.window_age or 0)
 
     @property
     def most_records(self) -> int:

@@ -1,8 +1,9 @@
 """The kinds of value that settings take, as people write them."""
 
 import re
-from collections.abc import Mapping
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
@@ -51,3 +52,13 @@ StreamName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")]
 Network = Annotated[IPv4Network | IPv6Network, BeforeValidator(_network)]
 _Item = TypeVar("_Item")
 Listed = Annotated[tuple[_Item, ...], NoDecode, BeforeValidator(_comma_separated)]
+
+
+def is_in(address: str | None, networks: Sequence[Network]) -> bool:
+    """Says whether a client's address is in one of the networks, also if it is IPv4 written as IPv6."""
+    if address and networks:
+        with suppress(ValueError):
+            parsed = ip_address(address)
+            parsed = (parsed.ipv4_mapped if isinstance(parsed, IPv6Address) else None) or parsed
+            return any(parsed in network for network in networks)
+    return False

@@ -1,1 +1,1 @@
-"""Memory, SQLite and Redis behind one interface. They keep what they are given, and know nothing of mail."""
+"""Where mails, batches and records are kept: memory, SQLite or Redis, behind one kind of transaction."""

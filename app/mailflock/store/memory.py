@@ -1,25 +1,27 @@
 """The window in one process's memory, for scans and training."""
 
 import threading
+import time
 from collections.abc import Sequence
-from itertools import islice, pairwise
-from typing import Any, Generic
+from itertools import chain, islice, pairwise, repeat
 
 from sortedcontainers import SortedSet
 
-from mailflock.store import backlogs
-from mailflock.store.change import Change
-from mailflock.store.interface import Committed, Counts, Risk
-from mailflock.store.items import B, Codec, M
-from mailflock.store.postings import posted
+from mailflock.engine.batch import Batch
+from mailflock.engine.member import Member
+from mailflock.store.change import BACKLOG, PIN, Change, apply_postings, as_plain_writes, keys_posted
+from mailflock.store.interface import FORMAT_VERSION, Committed, Counts, Risk, StoredBatch
 
 
 class MemoryStore:
-    def window(self, stream: str, size: int, codec: Codec[M, B]) -> "MemoryWindow[M, B]":
+    """Each window is known only to whoever opened it, and goes with its last user."""
+
+    name = "the store in memory"
+
+    def window(self, stream: str, size: int) -> "MemoryWindow":
         return MemoryWindow()
 
-    def streams_with_mail(self) -> set[str]:
-        """None, as a window is known only to whoever opened it."""
+    def stream_names(self) -> set[str]:
         return set()
 
     def scrub(self) -> bool:
@@ -28,42 +30,48 @@ class MemoryStore:
     def risks(self) -> dict[Risk, str]:
         return {"no_persistence": "the store is in memory, so a restart loses every verdict"}
 
+    def is_used_by_others(self) -> bool:
+        return False
+
+    def back_up(self, label: str) -> None:
+        pass
+
     def close(self) -> None:
-        """The windows go with their last user."""
+        pass
 
 
-class MemoryWindow(Generic[M, B]):
+class MemoryWindow:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._mails: dict[bytes, Any] = {}
-        self._batches: dict[bytes, Any] = {}
+        self._mails: dict[bytes, Member] = {}
+        self._batches: dict[bytes, Batch] = {}
         self._postings: dict[bytes, bytes] = {}
         self._records: dict[bytes, bytes] = {}
         self._entries = SortedSet()
 
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         with self._lock:
-            return {key: self._postings.get(key, b"") for key in keys}
+            return dict(zip(keys, map(self._postings.get, keys, repeat(b"")), strict=True))
 
-    def batches(self, ids: Sequence[bytes]) -> list[tuple[B, list[M], bytes]]:
+    def batches(self, ids: Sequence[bytes]) -> list[StoredBatch]:
         with self._lock:
-            batches = filter(None, map(self._batches.get, ids))
             return [
-                (
-                    b,
-                    [self._mails[each] for each in b.exemplars],
-                    self._records.get(backlogs.RECORD + b.id, b""),
+                StoredBatch(
+                    batch,
+                    list(map(self._mails.__getitem__, batch.exemplars)),
+                    self._records.get(BACKLOG + batch.id, b""),
+                    self._records.get(PIN + batch.id, b""),
                 )
-                for b in batches
+                for batch in filter(None, map(self._batches.get, ids))
             ]
 
-    def mails(self, ids: Sequence[bytes]) -> list[M]:
+    def mails(self, ids: Sequence[bytes]) -> list[Member]:
         with self._lock:
             return list(filter(None, map(self._mails.get, ids)))
 
     def records(self, keys: Sequence[bytes]) -> list[bytes]:
         with self._lock:
-            return [self._records.get(key, b"") for key in keys]
+            return list(map(self._records.get, keys, repeat(b"")))
 
     def page(self, above: bytes, below: bytes, limit: int, *, descending: bool = False) -> list[bytes]:
         with self._lock:
@@ -77,48 +85,46 @@ class MemoryWindow(Generic[M, B]):
         with self._lock:
             return Counts(len(self._mails), len(self._batches))
 
-    def commit(self, change: Change) -> Committed[B] | None:
+    def time(self) -> float:
+        return time.time()
+
+    def commit(self, change: Change) -> Committed | None:
         with self._lock:
-            batches = self._batches
-            revisions = {
-                each: batches[each].revision for each in change.expected_revisions if each in batches
-            }
-            plain = backlogs.resolved(change, revisions, self._records, lambda each: batches[each].exemplars)
-            if not plain or not self._is_as_expected(change):
+            keys = [*change.expected_postings, *chain.from_iterable(map(keys_posted, change.postings))]
+            postings = dict(zip(keys, map(self._postings.get, keys, repeat(b"")), strict=True))
+            if (
+                not (plain := as_plain_writes(change, self._batches, self._records))
+                or not change.expected_postings.items() <= postings.items()
+                or not all(map(self._mails.__contains__, change.drop_mails))
+            ):
                 return None
-            self._write(plain[0])
-            return Committed(len(self._mails), [(batches[each], rest) for each, rest in plain[1].items()])
+            self._write(plain[0], postings)
+            return Committed(len(self._mails), [(self._batches[key], rest) for key, rest in plain[1].items()])
 
     def check_writable(self) -> None:
-        """It always is."""
+        pass
 
     def resize(self) -> bool:
         return False
 
-    def _is_as_expected(self, change: Change) -> bool:
-        return (
-            all(self._postings.get(key, b"") == seen for key, seen in change.expected_postings.items())
-            and all(self._records.get(key, b"") == seen for key, seen in change.expected_records.items())
-            and all(each in self._mails for each in change.drop_mails)
-        )
+    def format(self) -> int:
+        return FORMAT_VERSION
 
-    def _write(self, change: Change) -> None:
+    def mark_format(self) -> None:
+        pass
+
+    def _write(self, change: Change, postings: dict[bytes, bytes]) -> None:
         for mail_id in change.drop_mails:
             del self._mails[mail_id]
         for batch_id in change.drop_batches:
             del self._batches[batch_id]
-        for entry in change.drop_entries:
-            self._entries.discard(entry)
-        for member in change.put_mails:
-            self._mails[member.id] = member
-        for batch in change.put_batches:
-            self._batches[batch.id] = batch
-        for entry in change.put_entries:
-            self._entries.add(entry)
-        for key, each, keep in change.postings:
-            if ids := posted(self._postings.pop(key, b""), each, keep):
-                self._postings[key] = ids
-        for key, record in change.put_records.items():
-            self._records[key] = record
-            if not record:
-                del self._records[key]
+        self._mails |= change.put_mails
+        self._batches |= change.put_batches
+        for entry, is_put in change.entries.items():
+            self._entries.add(entry) if is_put else self._entries.discard(entry)
+        apply_postings(postings, change.postings)
+        for kept, written in ((self._postings, postings), (self._records, change.records)):
+            for key, value in written.items():
+                kept[key] = value
+                if not value:
+                    del kept[key]

@@ -5,7 +5,7 @@ from pathlib import Path
 from mailflock.errors import InputError
 from mailflock.store.interface import Store
 from mailflock.store.memory import MemoryStore
-from mailflock.store.sqlite import SqliteStore
+from mailflock.store.sqlite.store import SqliteStore
 
 IN_MEMORY = "memory"
 
@@ -14,11 +14,17 @@ def is_in_memory(url: str) -> bool:
     return url in (IN_MEMORY, "sqlite:///:memory:")
 
 
+def sqlite_path(url: str) -> Path | None:
+    """Returns the file that a store's URL names, if it names one."""
+    path = url.removeprefix("sqlite:///")
+    return Path(path).expanduser() if path and path != url and not is_in_memory(url) else None
+
+
 def open_store(url: str, timeout: float) -> Store:
     if is_in_memory(url):
         return MemoryStore()
-    if url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")):
-        return SqliteStore(Path(path).expanduser(), timeout)
+    if path := sqlite_path(url):
+        return SqliteStore(path, timeout)
     if url.startswith(("redis://", "rediss://", "redis+", "rediss+")):
         # Imported here, because a scan should not pay for loading the client.
         from mailflock.store.redis.store import RedisStore

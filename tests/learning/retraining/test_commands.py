@@ -4,23 +4,26 @@ import subprocess
 import sys
 
 import pytest
+from mailflock.window.records.audit import trail
+from mailflock.window.records.models import note_configuration
 
 from made_up import copy, note
-from mailflock import Detector, InputError, Settings
+from mailflock.detector import Detector
+from mailflock.engine.ids import stored_id
+from mailflock.errors import InputError
+from mailflock.features.corrections.corrections import confirm
 from mailflock.features.models import published
 from mailflock.features.models.files import DEFAULT_MODEL, load_model, save_model
 from mailflock.learning.retraining.live_store import live_store
-from mailflock.operations.corrections import confirm
-from mailflock.window.records.audit import trail
-from mailflock.window.records.models import note_configuration
+from mailflock.settings.loading import Settings
 from servers import MAILFLOCK, run
-from windows import OPERATOR, stored
+from windows import OPERATOR
 
 
 def confirm_batches(detector, templates, stream="default"):
     for template in templates:
         answers = [detector.submit(copy(template, number), stream=stream) for number in range(3)]
-        confirm(detector.stream(stream), stored(answers[0].batch_id), OPERATOR)
+        confirm(detector.stream(stream), stored_id(answers[0].batch_id), OPERATOR)
 
 
 @pytest.fixture

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from made_up import copy, fingerprint, note
-from mailflock import InputError
 from mailflock.engine.features import FEATURES
+from mailflock.engine.member import Member
+from mailflock.errors import InputError
+from mailflock.features.corrections.corrections import Correction
 from mailflock.features.models.files import load_model
 from mailflock.learning.labelled.streams import LabelledMail
 from mailflock.learning.retraining.candidate import origin_of, retrained
@@ -15,8 +17,6 @@ from mailflock.learning.retraining.examples import scores_of
 from mailflock.learning.retraining.lessons import from_corrections
 from mailflock.learning.retraining.regression_set import SHIPPED, RegressionSet
 from mailflock.learning.synthetic.traffic import traffic
-from mailflock.window.member import Member
-from mailflock.window.records.corrections import Correction
 from retraining_study.close_calls import regression_set
 from retraining_study.trial import MOST_CORRECTIONS, Trial
 

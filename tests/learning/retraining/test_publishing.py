@@ -5,14 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
+from mailflock.window.records.models import FILES, MODELS_WINDOW
 from pydantic import ValidationError
 
 from made_up import copy
-from mailflock import InputError, Settings, StoreError
+from mailflock.errors import InputError, StoreError
 from mailflock.features.models import published
 from mailflock.features.models.files import DEFAULT_MODEL
+from mailflock.features.models.published import CONFIGURATION, Configuration
+from mailflock.settings.loading import Settings
 from mailflock.store.change import Change
-from mailflock.window.records.models import CONFIGURATION, FILES, MODELS_WINDOW, ONLY, Configuration
+from mailflock.store.tables import ONLY
 from servers import wait_for
 
 JOINS_NOTHING = 1000

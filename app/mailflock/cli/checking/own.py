@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from contextlib import closing
 
 import httpx
 
@@ -11,10 +11,11 @@ from mailflock.cli.server import refuse_unsafe
 from mailflock.detector import Detector
 from mailflock.display import inert
 from mailflock.errors import MailflockError
+from mailflock.features.backup.upgrade import needs_upgrade, streams_named
 from mailflock.features.models.files import load_model
 from mailflock.server.outgoing import client_options
 from mailflock.settings import Settings
-from mailflock.store.urls import is_in_memory
+from mailflock.store.urls import open_store, sqlite_path
 
 _WEBHOOK_SECONDS = 10
 
@@ -58,16 +59,20 @@ def of_model(settings: Settings) -> Iterator[Finding]:
 
 
 def of_store(settings: Settings) -> Iterator[Finding]:
-    if settings.store.startswith("sqlite:///") and not is_in_memory(settings.store):
-        file = Path(settings.store.removeprefix("sqlite:///")).expanduser().absolute()
-        # Made now, it might belong to another user than the service's.
-        if not file.exists():
-            can_be = os.access(file.parent, os.W_OK)
-            remark = "the service will make it" if can_be else "its folder is missing or not writable"
-            yield Finding("warn" if can_be else "FAIL", f"{file} does not exist yet, and {remark}")
+    # Made now, it might belong to another user than the service's.
+    if (file := sqlite_path(settings.store)) and not file.exists():
+        can_be = os.access(file.absolute().parent, os.W_OK)
+        remark = "the service will make it" if can_be else "its folder is missing or not writable"
+        yield Finding("warn" if can_be else "FAIL", f"{file.absolute()} does not exist yet, and {remark}")
+        return
+    with closing(open_store(settings.store, settings.store_timeout)) as store:
+        if any(map(needs_upgrade, streams_named(store, settings.streams, settings))):
+            yield Finding(
+                "warn", "an earlier release wrote it; `mailflock upgrade` or the service converts it"
+            )
             return
     with Detector(settings.model_copy(update={"model": None})) as detector:
-        for stream in detector.pipeline.streams.values():
+        for stream in detector.streams.values():
             stream.window.check_writable()
         yield Finding("ok", "it answers, and takes mail")
         yield from (Finding("warn", each) for each in detector.store.risks().values())

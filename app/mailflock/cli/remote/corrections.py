@@ -10,8 +10,8 @@ from mailflock.cli.remote.client import BatchId, Client, Note, Url
 from mailflock.cli.remote.explain import mails_named
 from mailflock.cli.terminal import Config, say
 from mailflock.display import counted
+from mailflock.engine.ids import split_id
 from mailflock.errors import InputError
-from mailflock.window.ids import split_id
 
 
 def merge(

@@ -11,10 +11,10 @@ import typer
 from mailflock.cli.remote.client import AnyStream, Client, StreamName, Url
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted
+from mailflock.engine.evidence import Evidence
 from mailflock.errors import InputError, MailflockError
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.settings.loading import load_rules
-from mailflock.window.evidence import Evidence
 
 
 def report(

@@ -7,10 +7,10 @@ import typer
 from mailflock.cli.remote.client import BatchId, Client, StreamName, Url
 from mailflock.cli.terminal import Config
 from mailflock.display import counted, inert
+from mailflock.engine.ids import split_id
+from mailflock.engine.member import bare, concealed, message_id_in
 from mailflock.errors import NotFoundError
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.ids import split_id
-from mailflock.window.member import bare, concealed, message_id_in
 
 _MAX_EXAMPLE_CHARS = 60
 

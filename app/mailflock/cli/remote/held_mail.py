@@ -10,9 +10,8 @@ from mailflock.cli.programs import postfix
 from mailflock.cli.remote.client import MOST_AT_ONCE, AnyStream, Client, Limit, Note, Url
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted
+from mailflock.engine.ids import SAFE_QUEUE_ID, split_id
 from mailflock.errors import InputError, NotFoundError
-from mailflock.operations.queue_ids import SAFE_QUEUE_ID
-from mailflock.window.ids import split_id
 
 # Postfix notes a mail's arrival when it begins, and mailflock when it ends. Short queue ids are used again.
 _SAME_MAIL_SECONDS = 3600

@@ -8,7 +8,7 @@ import typer
 from mailflock.cli.remote.client import BatchId, Client, Url
 from mailflock.cli.terminal import Config, minute, print_rows
 from mailflock.display import inert
-from mailflock.window.evidence import Evidence
+from mailflock.engine.evidence import Evidence
 
 _LISTS = ("recipients", "senders", "accounts", "client_addresses", "subjects", "link_domains", "file_hashes")
 _COUNTS = ("delivered", "held", "released", "deleted", "refused", "recalled")

@@ -9,7 +9,7 @@ from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted
 from mailflock.errors import InputError
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.sort_keys import Sort
+from mailflock.store.sort_keys import Sort
 
 
 def batches(

@@ -14,8 +14,8 @@ from mailflock.cli.programs.running import CommandError
 from mailflock.cli.remote.client import BatchId, Client, Note, Url
 from mailflock.cli.terminal import Config, print_rows, say
 from mailflock.display import counted
+from mailflock.engine.member import mailbox_of, message_id_in
 from mailflock.errors import InputError, MailflockError
-from mailflock.window.member import mailbox_of, message_id_in
 
 # How far the clock of Dovecot's host may be behind.
 _CLOCK_SECONDS = 300

@@ -7,8 +7,8 @@ import typer
 from mailflock.cli.remote.client import BatchId, Client, Expiry, Limit, Note, StreamName, Url
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted, inert
+from mailflock.engine.member import Action
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.member import Action
 
 app = typer.Typer(name="verdict", help="Say what is done with a batch's further mail.", no_args_is_help=True)
 

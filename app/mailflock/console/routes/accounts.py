@@ -9,13 +9,19 @@ from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.console.routes.acting import VerdictForm
 from mailflock.console.routes.search import batches_in
+from mailflock.engine.member import HOLDING_BACK
 from mailflock.errors import InputError
-from mailflock.operations import accounts
-from mailflock.operations.incidents.alerts import dismiss
-from mailflock.operations.searching import Search, search
-from mailflock.window.member import HOLDING_BACK
-from mailflock.window.records import audit
-from mailflock.window.records.alerting.accounts import ACCOUNTS, account_key
+from mailflock.features.accounts.verdicts import (
+    account_key,
+    account_named,
+    judge_account,
+    state_of,
+    verdict_in_any,
+)
+from mailflock.features.accounts.volume import ACCOUNTS
+from mailflock.features.alerts.alerts import dismiss
+from mailflock.features.audit.trail import trail, trail_id
+from mailflock.features.search.searching import Search, search
 
 router = guarded_router()
 
@@ -25,18 +31,18 @@ _ROWS = 10
 @router.get("/account")
 async def account(context: SignedIn, user: str, done: str = "") -> Response:
     def facts() -> dict[str, Any]:
-        streams, name = context.streams, accounts.named(user, context.service.settings)
-        verdict, found = accounts.standing(streams, name), search(streams, Search(user=name), _ROWS, None)
-        trail = audit.trail(context.stream.window, [audit.trail_id(name)], _ROWS, None).items
+        streams, name = context.streams, account_named(user, context.service.settings)
+        verdict, found = verdict_in_any(streams, name), search(streams, Search(user=name), _ROWS, None)
+        entries = trail(context.stream, [trail_id(name)], _ROWS, None).items
         return {
             "name": name,
             "verdict": verdict,
-            "state": accounts.state_of(verdict),
-            "volumes": list(filter(None, (ACCOUNTS.get(each.window, account_key(name)) for each in streams))),
+            "state": state_of(verdict),
+            "volumes": list(filter(None, (ACCOUNTS.get(each, account_key(name)) for each in streams))),
             "found": found,
             "batches": [each for each in batches_in(found, context, _ROWS) if each[1].batch.size > 1],
-            "trail": trail,
-            "happened": next((each for each in trail[:1] if each.request.hex() == done), None),
+            "trail": entries,
+            "happened": next((each for each in entries[:1] if each.request.hex() == done), None),
         }
 
     return await context.page("account", facts)
@@ -62,12 +68,15 @@ async def dismiss_alert(context: SignedIn, named: str) -> Response:
 
 
 async def _judged(context: Context, user: str, form: VerdictForm | None) -> Response:
-    streams, name = context.streams, accounts.named(user, context.service.settings)
+    streams, name = context.streams, account_named(user, context.service.settings)
     author = context.author(form.note if form else "")
 
     def judge() -> None:
-        accounts.judge(
-            streams, name, form.verdict(accounts.standing(streams, name), author) if form else None, author
+        judge_account(
+            streams,
+            name,
+            form.verdict(verdict_in_any(streams, name), author, context.stream.now) if form else None,
+            author,
         )
 
     await context.run(judge)

@@ -10,17 +10,18 @@ from pydantic import Field
 from mailflock.console.context import SignedIn, leading_to
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
+from mailflock.engine.member import Action
+from mailflock.engine.pin import Verdict
 from mailflock.errors import NotFoundError
-from mailflock.operations import verdicts
-from mailflock.operations.corrections import confirm, merge, withdraw
+from mailflock.features.audit.trail import Author
+from mailflock.features.corrections.corrections import confirm, withdraw
+from mailflock.features.corrections.merging import merge
+from mailflock.features.verdicts import verdicts
 from mailflock.server.web.json_body import Noted
 from mailflock.server.web.locating import stream_for
 from mailflock.server.web.schemas.corrections import Merge
 from mailflock.settings.values import Seconds
-from mailflock.window.member import Action
-from mailflock.window.pin import Verdict
-from mailflock.window.records.aliases import batch_named
-from mailflock.window.records.audit import Author
+from mailflock.store.queries import batch_named
 
 router = guarded_router()
 
@@ -32,13 +33,12 @@ class VerdictForm(Noted):
     expires_in: Literal["keep"] | Seconds | None = None
     streams: list[str] = Field([])
 
-    def verdict(self, standing: Verdict | None, author: Author) -> Verdict:
+    def verdict(self, standing: Verdict | None, author: Author, now: float) -> Verdict:
         if isinstance(self.expires_in, str):
             return replace(
-                verdicts.new_verdict(self.action, author, None),
-                expires=standing.expires if standing else None,
+                verdicts.new_verdict(self.action, author, None, now), expires=standing and standing.expires
             )
-        return verdicts.new_verdict(self.action, author, self.expires_in)
+        return verdicts.new_verdict(self.action, author, self.expires_in, now)
 
 
 @router.post("/batches/{named}/verdict")
@@ -47,21 +47,25 @@ async def give_verdict(context: SignedIn, named: str) -> Response:
     author = context.author(form.note)
     chosen = [stream_for(context.service, name, context.caller) for name in form.streams]
     standing = await context.run(lambda: batch_named(context.stream, batch_id).verdict)
-    await context.run(lambda: context.cover(batch_id).give(form.verdict(standing, author), author, chosen))
+    await context.run(
+        lambda: context.campaign(batch_id).give(
+            form.verdict(standing, author, context.stream.now), author, chosen
+        )
+    )
     return context.to_batch(batch_id, author)
 
 
 @router.post("/batches/{named}/lift")
 async def lift_verdict(context: SignedIn, named: str) -> Response:
     batch_id, author = context.stored_id("batch", named), context.author("")
-    await context.run(lambda: context.cover(batch_id).lift(author))
+    await context.run(lambda: context.campaign(batch_id).lift(author))
     return context.to_batch(batch_id, author)
 
 
 @router.post("/batches/{named}/undo")
 async def undo_verdict(context: SignedIn, named: str) -> Response:
     batch_id, author = context.stored_id("batch", named), context.author("")
-    await context.run(lambda: context.cover(batch_id).undo(author))
+    await context.run(lambda: context.campaign(batch_id).undo(author))
     return context.to_batch(batch_id, author)
 
 

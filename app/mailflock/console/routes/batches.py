@@ -1,6 +1,5 @@
 """A batch's page, and the page on which it is merged into another."""
 
-import time
 from typing import Annotated, Any
 
 from fastapi import Query, Response
@@ -11,25 +10,23 @@ from mailflock.console.nearest import neighbours_of
 from mailflock.console.routes.acting import KEEP
 from mailflock.console.routes.search import batches_in
 from mailflock.console.sample import sample_of_batch
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.ids import public_id
+from mailflock.engine.member import Action
+from mailflock.engine.pin import Verdict
 from mailflock.errors import InputError
-from mailflock.operations.corrections import merge_warning
-from mailflock.operations.explaining.template import template_of
-from mailflock.operations.preview import reach_of
-from mailflock.operations.searching import Search, search, wanted_in
-from mailflock.operations.verdicts import new_verdict
+from mailflock.features.audit.trail import trail
+from mailflock.features.corrections.merging import merge_warning, verdict_after
+from mailflock.features.evidence.reports import REPORTS
+from mailflock.features.explanations.template import template_of
+from mailflock.features.incidents.held_mail import HELD
+from mailflock.features.search.searching import Search, search, wanted_in
+from mailflock.features.verdicts.preview import reach_of
+from mailflock.features.verdicts.verdicts import new_verdict
 from mailflock.server.web.json_body import Note
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.edits.merging import verdict_after
-from mailflock.window.ids import public_id
-from mailflock.window.member import Action
-from mailflock.window.pin import Verdict
-from mailflock.window.queries import BatchFilter, list_batches
-from mailflock.window.records import audit
-from mailflock.window.records.aliases import batch_named, find_batch
-from mailflock.window.records.held import HELD, held_under
-from mailflock.window.records.records import Page
-from mailflock.window.records.reports import REPORTS
+from mailflock.store.queries import BatchFilter, batch_named, find_batch, list_batches
+from mailflock.store.tables import Page
 
 router = guarded_router()
 
@@ -59,39 +56,39 @@ async def batch(
         return leading_to(context.request, path, was=stored_id, done=done)
 
     def facts() -> dict[str, Any]:
-        window, reach = stream.window, None
+        reach = None
         if action:
-            verdict = new_verdict(action, context.author(note), None)
+            verdict = new_verdict(action, context.author(note), None, loaded.now)
             reach = reach_of(verdict, loaded, stream, model, context.service.settings.margin)
-        trail = audit.trail(window, held_under(loaded), _AUDIT_ENTRIES, None)
+        entries = trail(stream, loaded.ids, _AUDIT_ENTRIES, None)
         # A notice is true only while its change is the last that a person made.
-        requested = next((each for each in trail.items if each.request), None)
+        requested = next((each for each in entries.items if each.request), None)
         is_news = (
-            requested and requested.request.hex() == done and requested.time > time.time() - _NOTICE_SECONDS
+            requested and requested.request.hex() == done and requested.time > loaded.now - _NOTICE_SECONDS
         )
         happened = requested if is_news else None
-        covered = [each.name for each, _ in context.cover(stored_id).others()] if loaded.verdict else []
+        covered = [each.name for each, _ in context.campaign(stored_id).others()] if loaded.verdict else []
         draft = {"action": action, "expires_in": expires_in, "note": note, "streams": streams or []}
         return {
             "loaded": loaded,
             "stopped_by": loaded.holds_back,
             "happened": happened,
-            "was_merged": was in map(bytes.hex, held_under(loaded)[1:]),
+            "was_merged": was in map(bytes.hex, loaded.ids[1:]),
             "split_from": find_batch(stream, happened.batch_id)
             if happened and happened.event == "split"
             else None,
-            "sample": sample_of_batch(window, loaded),
-            "template": template_of(loaded, window),
+            "sample": sample_of_batch(stream.window, loaded),
+            "template": template_of(loaded, stream),
             "neighbours": neighbours_of(loaded, stream, model),
-            "trail": trail,
+            "trail": entries,
             "members": search(
                 [stream], Search(q, batch=loaded), _MEMBERS, from_cursor(cursor), counts=bool(q)
             ),
             "member_filter": q,
-            "reports": [each for _, each in REPORTS.page(window, stored_id, _REPORTS, None).items],
-            "has_held": any(HELD.page(window, each, 1, None).items for each in held_under(loaded)),
+            "reports": [each for _, each in REPORTS.page(stream, stored_id, _REPORTS, None).items],
+            "has_held": any(HELD.page(stream, each, 1, None).items for each in loaded.ids),
             "covered": covered,
-            "related": [(each.name, other) for each, other in context.cover(stored_id).related()],
+            "related": [(each.name, other) for each, other in context.campaign(stored_id).related()],
             "draft": draft if action else _as_it_stands(loaded.verdict, covered),
             "reach": reach,
         }
@@ -144,6 +141,6 @@ def _both(context: Context, source: LoadedBatch, into: str) -> dict[str, Any]:
     target = batch_named(context.stream, context.stored_id("batch", into))
     if target.batch.id == source.batch.id:
         raise InputError("these are the same batch already")
-    templates = [template_of(each, context.stream.window) for each in (source, target)]
+    templates = [template_of(each, context.stream) for each in (source, target)]
     verdicts = {"after": verdict_after(source, target), "warning": merge_warning(source, target)}
     return {"source": source, "target": target, "templates": templates, **verdicts}

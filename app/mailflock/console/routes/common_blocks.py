@@ -9,11 +9,11 @@ from mailflock.console.context import Context, SignedIn, leading_to
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.errors import NotFoundError
-from mailflock.operations import common_blocks
-from mailflock.reading.sketch import KEY_BYTES
+from mailflock.features.common_blocks import blocks
+from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
+from mailflock.reading.layout import KEY_BYTES
 from mailflock.server.web.schemas.common_blocks import BlockFacts, WantedBlock
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
-from mailflock.window.records.common_blocks import COMMON_BLOCKS
 
 router = guarded_router()
 
@@ -23,7 +23,7 @@ _ROWS = 50
 @router.get("/common-blocks")
 async def listed(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
-        page = COMMON_BLOCKS.page(context.stream.window, b"", _ROWS, from_cursor(cursor))
+        page = COMMON_BLOCKS.page(context.stream, b"", _ROWS, from_cursor(cursor))
         return {
             "rows": [BlockFacts.of(*each, context.stream.name) for each in page.items],
             "cursor": page.cursor,
@@ -35,25 +35,21 @@ async def listed(context: SignedIn, cursor: Cursor = None) -> Response:
 @router.post("/common-blocks")
 async def add(context: SignedIn) -> Response:
     form, keep_text = await form_of(context.request, WantedBlock), context.service.settings.keep_text
-    block = common_blocks.block_typed(form.kind, form.text)
-    await context.run(
-        lambda: common_blocks.add(context.stream, block, context.author(""), keep_text=keep_text)
-    )
+    block = blocks.block_typed(form.kind, form.text)
+    await context.run(lambda: blocks.add(context.stream, block, context.author(""), keep_text=keep_text))
     return _to_list(context)
 
 
 @router.post("/common-blocks/{named}/strike")
 async def strike(context: SignedIn, named: str) -> Response:
-    await context.run(lambda: common_blocks.strike(context.stream, _key(context, named), context.author("")))
+    await context.run(lambda: blocks.strike(context.stream, _key(context, named), context.author("")))
     return _to_list(context)
 
 
 @router.post("/common-blocks/{named}/forget")
 async def forget(context: SignedIn, named: str) -> Response:
     with suppress(NotFoundError):  # It is gone, as was asked.
-        await context.run(
-            lambda: common_blocks.forget(context.stream, _key(context, named), context.author(""))
-        )
+        await context.run(lambda: blocks.forget(context.stream, _key(context, named), context.author("")))
     return _to_list(context)
 
 

@@ -11,17 +11,16 @@ from mailflock.console import spreadsheet
 from mailflock.console.context import Context, SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.spreadsheet import BATCH_COLUMNS, MAIL_COLUMNS, batch_lines, mail_lines
-from mailflock.operations.incidents.alerts import standing_alerts
-from mailflock.operations.queue_ids import queue_ids
-from mailflock.operations.searching import Search, search
-from mailflock.operations.verdicts import with_verdicts
-from mailflock.window import sort_keys
-from mailflock.window.member import Member
-from mailflock.window.queries import BatchFilter, list_batches
-from mailflock.window.records import audit
-from mailflock.window.records.aliases import batch_named
-from mailflock.window.records.records import Page
-from mailflock.window.stream import Stream
+from mailflock.engine.member import Member
+from mailflock.features.alerts.alerts import standing_alerts
+from mailflock.features.audit.trail import trail
+from mailflock.features.incidents.queue_ids import queue_ids
+from mailflock.features.search.searching import Search, search
+from mailflock.features.verdicts.verdicts import with_verdicts
+from mailflock.store import sort_keys
+from mailflock.store.queries import BatchFilter, batch_named, list_batches
+from mailflock.store.stream import Stream
+from mailflock.store.tables import Page
 
 router = guarded_router()
 
@@ -43,7 +42,7 @@ async def verdicts(context: SignedIn) -> Response:
 
 @router.get("/audit.csv")
 async def audit_trail(context: SignedIn) -> Response:
-    read = partial(audit.trail, context.stream.window, None, _STEP)
+    read = partial(trail, context.stream, None, _STEP)
     return await _csv(
         context, f"{context.stream.name}-audit", spreadsheet.AUDIT_COLUMNS, spreadsheet.audit_lines, read
     )
@@ -74,7 +73,11 @@ async def members(context: SignedIn, named: str, q: str = "") -> Response:
 @router.get("/batches/{named}/queue-ids.txt")
 async def queued(context: SignedIn, named: str, server: str | None = None) -> Response:
     batch_id = context.stored_id("batch", named)
-    ids = await context.run(lambda: queue_ids(context.stream, batch_id, server))
+    ids = await context.run(
+        lambda: queue_ids(
+            context.stream, batch_id, server, context.service.detector.model, context.service.settings.margin
+        )
+    )
     name = f"{named}-queue-ids.txt"
     return PlainTextResponse("".join(f"{each}\n" for each in ids), headers=_saved_as(name))
 

@@ -6,15 +6,13 @@ from fastapi import Response
 
 from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
-from mailflock.operations.incidents.fates import fates_of
-from mailflock.operations.incidents.held_mail import still_held
-from mailflock.operations.incidents.incident import incident_of
-from mailflock.operations.incidents.recall import recallable, recalled_in
+from mailflock.engine.ids import public_id
+from mailflock.features.incidents.held_mail import still_held
+from mailflock.features.incidents.incident import fates_of, incident_of
+from mailflock.features.incidents.recall import recallable, recalled_in
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.server.web.schemas.incidents import HeldMail, IncidentReport
-from mailflock.window.ids import public_id
-from mailflock.window.queries import list_members
-from mailflock.window.records.aliases import batch_named, find_batch
+from mailflock.store.queries import batch_named, find_batch, list_members
 
 router = guarded_router()
 
@@ -26,7 +24,7 @@ async def recipients(context: SignedIn, named: str, cursor: Cursor = None) -> Re
     def facts() -> dict[str, Any]:
         stream, service = context.stream, context.service
         loaded = batch_named(stream, context.stored_id("batch", named))
-        page = list_members(stream.window, loaded, _ROWS, from_cursor(cursor))
+        page = list_members(stream, loaded, _ROWS, from_cursor(cursor))
         may_recall = loaded.holds_back and service.settings.keep_text
         moving = (
             recallable(page.items, loaded, stream, service.detector.model, service.settings.margin)
@@ -35,7 +33,7 @@ async def recipients(context: SignedIn, named: str, cursor: Cursor = None) -> Re
         )
         return {
             "loaded": loaded,
-            "rows": list(fates_of(stream.window, loaded, page.items)),
+            "rows": list(fates_of(stream, loaded, page.items)),
             "moving": {each.id for each in moving},
             "recalled": len(recalled_in(stream, loaded.batch.id)),
             "cursor": page.cursor,
@@ -47,7 +45,7 @@ async def recipients(context: SignedIn, named: str, cursor: Cursor = None) -> Re
 @router.get("/batches/{named}/incident")
 async def incident(context: SignedIn, named: str) -> Response:
     def facts() -> dict[str, Any]:
-        found = incident_of(context.cover(context.stored_id("batch", named)))
+        found = incident_of(context.campaign(context.stored_id("batch", named)))
         return {
             "loaded": found.loaded,
             "trail": found.trail,

@@ -1,6 +1,5 @@
 """The overview, and the pages that list batches, verdicts, alerts and corrections."""
 
-import time
 from typing import Any
 
 from fastapi import Response
@@ -8,17 +7,16 @@ from fastapi import Response
 from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.traffic import traffic_in
-from mailflock.operations import accounts
-from mailflock.operations.incidents.alerts import standing_alerts
-from mailflock.operations.verdicts import with_verdicts
+from mailflock.engine.batch import LoadedBatch
+from mailflock.features.accounts.verdicts import judged_accounts
+from mailflock.features.alerts.alerts import standing_alerts
+from mailflock.features.audit.trail import trail
+from mailflock.features.corrections.corrections import CORRECTIONS
+from mailflock.features.verdicts.verdicts import with_verdicts
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.queries import BatchFilter, list_batches
-from mailflock.window.records import audit
-from mailflock.window.records.aliases import find_batch
-from mailflock.window.records.corrections import CORRECTIONS
-from mailflock.window.sort_keys import Sort
-from mailflock.window.stream import Stream
+from mailflock.store.queries import BatchFilter, find_batch, list_batches
+from mailflock.store.sort_keys import Sort
+from mailflock.store.stream import Stream
 
 router = guarded_router()
 
@@ -32,7 +30,7 @@ _LEAST_RATE = 0.05
 @router.get("/")
 async def overview(context: SignedIn) -> Response:
     def facts() -> dict[str, Any]:
-        window, now = context.stream.window, time.time()
+        window, now = context.stream.window, context.stream.now
         fastest = list_batches(context.stream, "growth", BatchFilter(), _TOP, None).items
         alerts = [each for each in standing_alerts(context.streams, _ROWS, None).items if each.is_open]
         return {
@@ -73,7 +71,7 @@ async def batches(context: SignedIn, sort: Sort = "size", cursor: Cursor = None)
 async def verdicts(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         page = with_verdicts(context.stream, _ROWS, from_cursor(cursor))
-        return {"page": page, "accounts": [each for each, _ in accounts.with_verdicts([context.stream])]}
+        return {"page": page, "accounts": [each for each, _ in judged_accounts([context.stream])]}
 
     return await context.page("verdicts", facts)
 
@@ -81,7 +79,7 @@ async def verdicts(context: SignedIn, cursor: Cursor = None) -> Response:
 @router.get("/audit")
 async def audit_trail(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
-        page = audit.trail(context.stream.window, None, _ROWS, from_cursor(cursor))
+        page = trail(context.stream, None, _ROWS, from_cursor(cursor))
         ids = {each for entry in page.items for each in (entry.batch_id, entry.other_batch_id) if each}
         return {
             "page": page,
@@ -103,7 +101,7 @@ async def model(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         detector = context.service.detector
         detector.refresh_model()
-        page = CORRECTIONS.page(context.stream.window, b"", _ROWS, from_cursor(cursor), descending=True)
+        page = CORRECTIONS.page(context.stream, b"", _ROWS, from_cursor(cursor), descending=True)
         return {
             "model": detector.model,
             "model_name": detector.model_name,

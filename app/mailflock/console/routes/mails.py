@@ -8,15 +8,13 @@ from fastapi import Response
 from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.nearest import is_near
-from mailflock.errors import InputError, MailflockError, TooLargeError
-from mailflock.operations.explaining.membership import explain, explain_unstored
-from mailflock.pipeline.context import in_context
-from mailflock.pipeline.steps import member_of
-from mailflock.pipeline.submission import Submission
+from mailflock.errors import InputError, TooLargeError
+from mailflock.features.explanations.membership import explain
 from mailflock.reading.limits import too_large
 from mailflock.reading.mailboxes.mbox import has_several_mails
 from mailflock.server.web.body import UnreadBody
-from mailflock.window.records.aliases import batch_named, missing
+from mailflock.store.queries import batch_named, missing
+from mailflock.store.submission import Submission
 
 router = guarded_router()
 
@@ -27,7 +25,7 @@ _MAX_PASTED_BYTES = 2 * 2**20
 @router.get("/mails/{named}")
 async def mail(context: SignedIn, named: str) -> Response:
     def facts() -> dict[str, Any]:
-        for member in context.stream.window.mails([context.stored_id("mail", named)]):
+        for member in context.stream.mails([context.stored_id("mail", named)]):
             explanation = explain(member, context.stream, context.service.detector.model)
             loaded = batch_named(context.stream, member.batch_id)
             return {
@@ -62,17 +60,18 @@ async def try_mail(context: SignedIn, unread: UnreadBody) -> Response:
     def facts() -> dict[str, Any]:
         detector = context.service.detector
         raw = unquote_to_bytes(body.removeprefix(b"message=").replace(b"+", b" ")) if is_pasted else body
-        several = InputError("this is an mbox of several mails; drop one, or use `mailflock scan --report`")
-        item = several if has_several_mails(raw) else Submission(raw)
         pasted = raw.decode(errors="replace") if is_pasted else ""
-        reading, outcome = next(detector.pipeline.run([item], context.stream.name, dry_run=True))
-        if reading is None:
-            return {"reading": None, "refusal": str(outcome), "pasted": pasted}
-        if isinstance(outcome, MailflockError):
-            raise outcome
-        sight = in_context(reading, member_of(reading, context.service.settings), context.stream)
-        explanation = explain_unstored(sight, context.stream, detector.model)
-        found = {"reading": reading, "assignment": outcome, "explanation": explanation}
+        try:
+            if has_several_mails(raw):
+                raise InputError(
+                    "this is an mbox of several mails; drop one, or use `mailflock scan --report`"
+                )
+            arrival = detector.admission.read_whole(Submission(raw), context.stream)
+            decision = detector.admission.try_out(arrival)
+        except InputError as error:
+            return {"reading": None, "refusal": str(error), "pasted": pasted}
+        explanation = explain(decision.member, context.stream, detector.model)
+        found = {"reading": arrival.reading, "assignment": arrival.proposed, "explanation": explanation}
         return {"refusal": None, "pasted": pasted, **found}
 
     return await context.page("drop", facts)

@@ -7,12 +7,12 @@ from fastapi import Response
 
 from mailflock.console.context import Context, SignedIn, leading_to
 from mailflock.console.guard import guarded_router
-from mailflock.operations.searching import Found, Search, search, wanted_in
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.ids import public_id, split_id
+from mailflock.features.search.searching import Found, Search, search, wanted_in
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.ids import public_id, split_id
-from mailflock.window.records.aliases import find_batch
-from mailflock.window.stream import Stream
+from mailflock.store.queries import find_batch
+from mailflock.store.stream import Stream
 
 router = guarded_router()
 
@@ -51,7 +51,7 @@ def _page_of_id(streams: Sequence[Stream], text: str) -> str | None:
     """Where one of mailflock's own ids leads."""
     name, stored = split_id(text) or ("", b"")
     for stream in streams:
-        if stream.name == name and stream.window.mails([stored]):
+        if stream.name == name and stream.mails([stored]):
             return f"/mails/{public_id(name, stored)}"
         if stream.name == name and (loaded := find_batch(stream, stored)):
             return f"/batches/{public_id(name, loaded.batch.id)}"

@@ -8,10 +8,11 @@ from mailflock.console.context import Context, SignedIn
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.errors import InputError
-from mailflock.operations.splits import Wanted, outlook_of, split
+from mailflock.features.audit.trail import Author
+from mailflock.features.corrections.split_preview import outlook_of
+from mailflock.features.corrections.splitting import MAX_SPLIT, Wanted, split
 from mailflock.server.web.json_body import Noted
-from mailflock.window.edits.splitting import MAX_SPLIT
-from mailflock.window.records.aliases import batch_named
+from mailflock.store.queries import batch_named
 
 router = guarded_router()
 
@@ -28,8 +29,10 @@ async def preview_split(context: SignedIn, named: str) -> Response:
 
     def facts() -> dict[str, Any]:
         state = batch_named(context.stream, wanted.batch_id).batch.state
-        outlook = outlook_of(context.stream, wanted, service.detector.model, service.settings.margin)
-        like = context.stream.window.mails([context.stored_id("mail", each) for each in outlook.like])
+        outlook = outlook_of(
+            context.stream, wanted, Author(""), service.detector.model, service.settings.margin
+        )
+        like = context.stream.mails([context.stored_id("mail", each) for each in outlook.like])
         return {"batch_id": wanted.batch_id, "form": form, "outlook": outlook, "like": like, "state": state}
 
     return await context.page("split", facts)
@@ -39,8 +42,8 @@ async def preview_split(context: SignedIn, named: str) -> Response:
 async def split_batch(context: SignedIn, named: str) -> Response:
     form = await form_of(context.request, _Ticked)
     wanted, author = _wanted(context, named, form), context.author(form.note)
-    _, made_id = await context.run(lambda: split(context.stream, wanted, author, context.service.settings))
-    return context.to_batch(made_id, author)
+    entry = await context.run(lambda: split(context.stream, wanted, author, context.service.settings.rules))
+    return context.to_batch(entry.other_batch_id, author)
 
 
 def _wanted(context: Context, named: str, form: _Ticked) -> Wanted:

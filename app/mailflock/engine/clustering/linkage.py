@@ -31,7 +31,7 @@ class Linkage:
         return members if self.cap is None else np.minimum(members, self.cap)
 
     def shares(self, scores: NDArray[np.floating[Any]], batch_of: NDArray[np.intp]) -> NDArray[np.float64]:
-        """Each pair's share in its batch's mean."""
+        """Returns each pair's share in its batch's mean."""
         exponents = np.multiply(scores, self.alpha, dtype=np.float64)
         weights = np.exp(np.maximum(np.minimum(exponents, _MAX_EXPONENT), -_MAX_EXPONENT))
         shares: NDArray[np.float64] = weights / np.bincount(batch_of, weights).take(batch_of)
@@ -43,7 +43,7 @@ class Linkage:
     def best(
         self, scores: NDArray[np.floating[Any]], batch_of: NDArray[np.intp], members: NDArray[np.intp]
     ) -> Choice:
-        """`scores[i]` is the similarity to a mail of batch `batch_of[i]`. Of equals, the first wins."""
+        """Returns the best batch, the first of equals. `scores[i]` is to a mail of batch `batch_of[i]`."""
         means = self.means(scores, batch_of)
         # If no batch is positive, the nearest miss is the one to report, whatever its size.
         is_close = means > max(0, self.least_share * means.max())

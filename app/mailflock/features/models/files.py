@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mailflock.engine.model import Model
 from mailflock.errors import InputError
+from mailflock.files import replacing
 
 DEFAULT_MODEL = Path(__file__).with_name("default-model.json")
 # A hundred times the default model.
@@ -33,17 +34,15 @@ def parse_model(text: str) -> Model:
 
 
 def check_writable(path: Path) -> None:
-    """For before the work whose result `save_model` is to write."""
+    """Raises `InputError` now if `save_model` could not write there after long work."""
     if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
         raise InputError(f"cannot write the model {path}: name a file in a folder that you can write to")
 
 
 def save_model(model: Model, path: Path) -> None:
     """Replaces `path` in one step, so that an interruption never leaves half a model."""
-    path = path.resolve()
-    partial = path.with_name(path.name + ".partial")
     try:
-        partial.write_bytes(model.to_json())
-        partial.replace(path)
+        with replacing(path, 0o666) as partial:
+            partial.write_bytes(model.to_json())
     except OSError as error:
         raise InputError(f"cannot write the model {path}: {error.strerror}") from error

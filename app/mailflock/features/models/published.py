@@ -1,7 +1,10 @@
-"""Publishing a model through the store, finding the one in use, and going back."""
+"""Publishing a model through the store, so that every worker finds it, and going back.
+
+One record, the catalogue, says which model is in use. It changes in the same commit as the files that it names.
+"""
 
 import hashlib
-import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,41 +12,71 @@ import msgspec
 from msgspec.structs import replace
 
 from mailflock.engine.model import Model
-from mailflock.errors import InputError, NotFoundError
+from mailflock.errors import InputError, NotFoundError, StoreError
 from mailflock.features.models.files import parse_model
-from mailflock.window.records.models import (
-    CONFIGURED,
-    FILES,
-    Catalogue,
-    Configuration,
-    Publication,
-    read_catalogue,
-    replace_catalogue,
-)
-from mailflock.window.stored import Window
+from mailflock.store.stream import Stream
+from mailflock.store.tables import ONLY, Source, Table
+from mailflock.store.transaction import Transaction
 
 # About 4 MB of models like the default.
 MOST_KEPT = 20
+# A stream's name starts with a letter or a digit.
+MODELS_STREAM = "_models"
+# The number of the model that the settings name, which is not in the store.
+CONFIGURED = 0
+
+
+class Publication(msgspec.Struct, frozen=True):
+    number: int
+    time: float
+    by: str
+    note: str
+    digest: str
+    replaced: int
+    """The model that was in use before, and is again after a rollback."""
+
+
+class Catalogue(msgspec.Struct, frozen=True):
+    chosen: int = CONFIGURED
+    publications: tuple[Publication, ...] = ()
+    """They are in order of age."""
+
+    def find(self, number: int) -> Publication | None:
+        return next((each for each in self.publications if each.number == number), None)
+
+
+class Configuration(msgspec.Struct, frozen=True):
+    """What the service last started with. Its flags are in no file that a command could read."""
+
+    model: str
+    digest: str
+    """It is empty for the default model, which may differ between versions of mailflock."""
+    strictness: float
+
+
+MODEL_FILES = Table("model", bytes)
+CATALOGUE = Table("catalogue", Catalogue)
+CONFIGURATION = Table("configuration", Configuration, is_exported=False)
 
 
 @dataclass(frozen=True, slots=True)
 class InUse:
     model: Model
-    """Without any strictness."""
+    """No strictness is applied to it."""
     number: int
     catalogue: Catalogue
-    """As it was when this was read."""
+    """The catalogue as it was when this was read."""
     refusals: dict[int, str]
     """The models that should be in use instead, and what is wrong with each."""
 
 
-def model_in_use(window: Window, configured: Model) -> InUse:
-    """Goes back past unusable models, so that a worker that starts late agrees with those that ran on."""
-    catalogue, refusals = read_catalogue(window), dict[int, str]()
+def model_in_use(stream: Stream, configured: Model) -> InUse:
+    """Returns the chosen model, or the last usable one before it, as the workers that ran on would."""
+    catalogue, refusals = read_catalogue(stream), dict[int, str]()
     publication = catalogue.find(catalogue.chosen)
     while publication:
         try:
-            model = published_model(window, catalogue, publication.number)
+            model = published_model(stream, catalogue, publication.number)
             return InUse(model, publication.number, catalogue, refusals)
         except InputError as error:
             refusals[publication.number] = str(error)
@@ -51,11 +84,11 @@ def model_in_use(window: Window, configured: Model) -> InUse:
     return InUse(configured, CONFIGURED, catalogue, refusals)
 
 
-def published_model(window: Window, catalogue: Catalogue, number: int) -> Model:
+def published_model(stream: Stream, catalogue: Catalogue, number: int) -> Model:
     if not (publication := catalogue.find(number)):
         raise NotFoundError(f"the store has no model {number}; see `mailflock models list`")
     try:
-        content = FILES.get(window, number.to_bytes(4)) or b""
+        content = MODEL_FILES.get(stream, number.to_bytes(4)) or b""
         if digest_of(content) != publication.digest:
             raise InputError("it was damaged in the store")
         return parse_model(content.decode(errors="replace"))
@@ -63,30 +96,30 @@ def published_model(window: Window, catalogue: Catalogue, number: int) -> Model:
         raise InputError(f"the published model {number} is not usable: {error}") from error
 
 
-def publish(window: Window, content: bytes, instead_of: InUse, by: str, note: str) -> int:
+def publish(stream: Stream, content: bytes, instead_of: InUse, by: str, note: str) -> int:
     """Returns the new model's number."""
     kept = list(instead_of.catalogue.publications)
     number = kept[-1].number + 1 if kept else 1
-    kept.append(Publication(number, time.time(), by, note, digest_of(content), instead_of.number))
+    kept.append(Publication(number, stream.now, by, note, digest_of(content), instead_of.number))
     files: dict[int, bytes | None] = {number: content}
     if len(kept) > MOST_KEPT:
         oldest = next(each for each in kept if each.number != instead_of.number)
         kept.remove(oldest)
         files[oldest.number] = None
-    replace_catalogue(window, instead_of.catalogue, Catalogue(number, tuple(kept)), files)
+    _replace_catalogue(stream, instead_of.catalogue, Catalogue(number, tuple(kept)), files)
     return number
 
 
-def roll_back(window: Window, number: int | None) -> int:
-    """To that model, or else to the one that the chosen model replaced. Returns its number."""
-    catalogue = read_catalogue(window)
+def roll_back(stream: Stream, number: int | None) -> int:
+    """Goes back to that model, or else to the one that the chosen model replaced. Returns its number."""
+    catalogue = read_catalogue(stream)
     if number is None:
         if not (chosen := catalogue.find(catalogue.chosen)):
             raise InputError("no published model is in use, so there is nothing to roll back")
         number = chosen.replaced
     if number != CONFIGURED:
-        published_model(window, catalogue, number)
-    replace_catalogue(window, catalogue, replace(catalogue, chosen=number), {})
+        published_model(stream, catalogue, number)
+    _replace_catalogue(stream, catalogue, replace(catalogue, chosen=number), {})
     return number
 
 
@@ -98,3 +131,28 @@ def configuration_of(path: Path | None, model: Model, strictness: float) -> Conf
 
 def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def read_catalogue(source: Source) -> Catalogue:
+    try:
+        return CATALOGUE.get(source, ONLY) or Catalogue()
+    except msgspec.MsgspecError as error:
+        raise StoreError(f"the store's list of models is damaged: {error}") from error
+
+
+def _replace_catalogue(
+    stream: Stream, before: Catalogue, after: Catalogue, files: Mapping[int, bytes | None]
+) -> None:
+    """`files` are by number, and None drops one."""
+
+    def plan(tx: Transaction) -> None:
+        if read_catalogue(tx) != before:
+            raise StoreError(
+                "someone else changed the model in use meanwhile, so nothing was changed; try again"
+            )
+        for number, content in files.items():
+            MODEL_FILES.put(tx, number.to_bytes(4), content)
+        CATALOGUE.put(tx, ONLY, after)
+        tx.change.must_last = True
+
+    stream.transact(plan)

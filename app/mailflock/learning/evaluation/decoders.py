@@ -11,15 +11,19 @@ from mailflock.engine.clustering.agglomerative import Tree, build_tree, cut_tree
 from mailflock.engine.clustering.greedy import decode_greedily
 from mailflock.engine.clustering.merging import Similarity
 from mailflock.engine.clustering.sequential import decode_sequentially
+from mailflock.engine.decide import Policy, decide
+from mailflock.engine.ids import ID_BYTES
+from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.errors import InputError
-from mailflock.learning.evaluation.replay import replay
 from mailflock.learning.training.options import Decoder, TreeLinkage
 from mailflock.reading.fingerprint import Fingerprint
-from mailflock.store.items import ID_BYTES
+from mailflock.store.look_up import look_up
+from mailflock.store.members import enter
 from mailflock.store.memory import MemoryWindow
-from mailflock.window.member import Member
-from mailflock.window.stream import Stream
+from mailflock.store.stream import Stream
+from mailflock.store.sweeping import trim
+from mailflock.store.transaction import Transaction
 
 # All pairs of this many mails take about a minute to score, and their tree under 1 GB.
 MAX_SET = 5000
@@ -61,6 +65,16 @@ def decode_indexed(mails: Sequence[Fingerprint], model: Model, window_size: int)
     numbers: dict[bytes, int] = {}
     members = (Member(at.to_bytes(ID_BYTES), at, 0.0, mail) for at, mail in enumerate(mails))
     return [numbers.setdefault(replay(member, stream, model), len(numbers)) for member in members]
+
+
+def replay(member: Member, stream: Stream, model: Model) -> bytes:
+    """Puts a mail that is fingerprinted already in a window that nobody else writes to. Returns its batch."""
+    nearby = look_up(tx := Transaction(stream), member)
+    enter(tx, decision := decide(member, nearby, model, Policy()), nearby.postings)
+    tx.commit()
+    if stream.known_mails > stream.most_mails:
+        trim(stream)
+    return decision.member.batch_id
 
 
 def all_pairs(mails: Sequence[Fingerprint], model: Model, advance: Callable[[int], object]) -> Similarity:

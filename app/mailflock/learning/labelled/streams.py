@@ -2,26 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
+from mailflock.engine.decide import Policy, decide, place, sketched
 from mailflock.engine.features import WORD_CELLS, Floats, Stack
 from mailflock.engine.model import Model
 from mailflock.errors import InputError
+from mailflock.features.common_blocks.learning import learn_blocks
 from mailflock.learning.labelled.label_folder import single_mail
 from mailflock.learning.labelled.labels import Label
-from mailflock.pipeline.admission import matched
-from mailflock.pipeline.context import in_context, learn_from
-from mailflock.pipeline.steps import member_of, place
-from mailflock.pipeline.submission import Submission
+from mailflock.reading.blocks import LeftOut
 from mailflock.reading.fingerprint import Fingerprint
 from mailflock.reading.limits import MAX_MAIL_BYTES
-from mailflock.reading.reading import read_in_groups
+from mailflock.reading.reading import read
 from mailflock.settings import Settings
+from mailflock.store.look_up import look_up
+from mailflock.store.members import enter
 from mailflock.store.memory import MemoryWindow
-from mailflock.window.arriving.entering import entering, placed
-from mailflock.window.stream import Stream
+from mailflock.store.queries import find_batch
+from mailflock.store.stream import Stream
+from mailflock.store.submission import Submission, member_of
+from mailflock.store.transaction import Transaction
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,35 +39,32 @@ LabelledStream = Sequence[LabelledMail]
 def read_stream(
     labels: Sequence[Label], advance: Callable[[], object], model: Model | None = None
 ) -> LabelledStream:
-    """Common blocks are learned on the way, from the batches that `model` finds or else the true ones."""
-    window, settings = Stream("labelled", MemoryWindow(), len(labels)), Settings()
-    items = chain.from_iterable(
-        read_in_groups(map(_submission, labels), MAX_MAIL_BYTES, window.likely_common)
-    )
-    stream, id_of = [], dict[str, bytes]()
-    for label, item in zip(labels, items, strict=True):
-        if isinstance(item, InputError):
-            raise InputError(f"{label.row}: {label.path}: {item}")
-        sight = in_context(item, member_of(item, settings), window)
+    """Reads labelled mail. Common blocks are learned on the way, from `model`'s batches or the true ones."""
+    stream, settings = Stream("labelled", MemoryWindow(), len(labels)), Settings()
+    mails, id_of = [], dict[str, bytes]()
+    for label in labels:
+        try:
+            (reading := read(single_mail(label.path), MAX_MAIL_BYTES)).open_files()
+            member = member_of(
+                Submission(b""), reading, reading.sketch(LeftOut(stream.likely_common)), settings, stream.now
+            )
+        except InputError as error:
+            raise InputError(f"{label.row}: {label.path}: {error}") from error
+        nearby = look_up(tx := Transaction(stream), member, reading)
+        member = sketched(member, nearby.sketch) if nearby.sketch else member
         if model:
-            placement = place(sight.member, sight.near, matched(sight, window, model)[1])
+            decision = decide(member, nearby, model, Policy())
         else:
-            own = window.batches([id_of[label.batch]])[0] if label.batch in id_of else None
-            placement = placed(sight.member, sight.near, own, None)
-        if change := entering(placement):
-            window.commit(change)
-        learn_from(sight, placement, window, keep_text=False)
-        id_of[label.batch] = placement.batch.id
-        stream.append(LabelledMail(sight.reading.fingerprint, label.batch, label.family))
+            decision = place(member, nearby, find_batch(tx, id_of.get(label.batch)))._replace(
+                sketch=nearby.sketch
+            )
+        enter(tx, decision, nearby.postings)
+        learn_blocks(tx, decision, nearby.postings, keep_text=False)
+        tx.commit()
+        id_of[label.batch] = decision.member.batch_id
+        mails.append(LabelledMail(member.fingerprint, label.batch, label.family))
         advance()
-    return stream
-
-
-def _submission(label: Label) -> Submission | InputError:
-    try:
-        return Submission(single_mail(label.path))
-    except InputError as error:
-        return error
+    return mails
 
 
 def inverse_document_frequencies(streams: Sequence[LabelledStream]) -> Floats:

@@ -7,11 +7,11 @@ import numpy as np
 
 from mailflock.engine.features import pair_features
 from mailflock.engine.model import Model
+from mailflock.features.corrections.corrections import Correction
 from mailflock.learning.labelled.streams import LabelledStream
 from mailflock.learning.retraining.examples import Example, scores_of
 from mailflock.learning.training.decisions import Decision, decisions_in
 from mailflock.reading.fingerprint import Fingerprint
-from mailflock.window.records.corrections import Correction
 
 # By its fingerprint, so that an exact copy is the same mail in any stream and at any time.
 Pair = frozenset[bytes]

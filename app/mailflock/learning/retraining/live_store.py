@@ -8,15 +8,16 @@ from pathlib import Path
 
 from mailflock.engine.model import Model
 from mailflock.errors import InputError
+from mailflock.features.audit.trail import Author, local_user
+from mailflock.features.backup.upgrade import open_streams
+from mailflock.features.corrections.corrections import CORRECTIONS, Correction
 from mailflock.features.models import published
 from mailflock.features.models.files import load_model
+from mailflock.features.models.published import CONFIGURATION, CONFIGURED, MODELS_STREAM, Configuration
 from mailflock.settings import Settings
-from mailflock.store.interface import Store
-from mailflock.store.urls import is_in_memory, open_store
-from mailflock.window.records.audit import Author, local_user, noting
-from mailflock.window.records.corrections import CORRECTIONS, Correction
-from mailflock.window.records.models import CONFIGURATION, CONFIGURED, ONLY, Configuration, models_window
-from mailflock.window.stored import Window, open_window
+from mailflock.store.stream import Stream
+from mailflock.store.tables import ONLY
+from mailflock.store.urls import is_in_memory, open_store, sqlite_path
 
 _HINT = "give the service's --store or --config, or its MAILFLOCK_* variables"
 
@@ -24,8 +25,8 @@ _HINT = "give the service's --store or --config, or its MAILFLOCK_* variables"
 @dataclass(frozen=True, slots=True)
 class LiveStore:
     settings: Settings
-    store: Store
-    models: Window
+    models: Stream
+    streams: list[Stream]
 
     def in_use(self) -> published.InUse:
         return published.model_in_use(self.models, load_model(self.settings.model))
@@ -52,7 +53,7 @@ class LiveStore:
         return CONFIGURATION.get(self.models, ONLY)
 
     def corrections(self) -> list[Correction]:
-        return [each for window in self._windows() for _, each in CORRECTIONS.scan(window)]
+        return [each for stream in self.streams for _, each in CORRECTIONS.scan(stream)]
 
     def publish(self, model: Model, instead_of: published.InUse, note: str) -> int:
         return self._audited(published.publish(self.models, model.to_json(), instead_of, local_user(), note))
@@ -61,15 +62,11 @@ class LiveStore:
         return self._audited(published.roll_back(self.models, number))
 
     def _audited(self, number: int) -> int:
-        """In every stream, and so without the publication's note, which may speak of another."""
+        """Notes the change in every stream, and so without the publication's note, which may speak of another."""
         chosen = f"model {number}" if number else "the model in the settings"
-        for window in self._windows():
-            window.commit(noting(Author(local_user(), chosen, self.settings.record_age), "model_changed"))
+        for stream in self.streams:
+            stream.transact(lambda tx: Author(local_user(), chosen).sign(tx, "model_changed"))
         return number
-
-    def _windows(self) -> list[Window]:
-        names, size = dict.fromkeys(self.settings.streams), self.settings.window_size
-        return [open_window(self.store, name, size) for name in names]
 
 
 @contextmanager
@@ -77,12 +74,13 @@ def live_store(settings: Settings) -> Iterator[LiveStore]:
     url = settings.store
     if is_in_memory(url):
         raise InputError("a store in memory is out of any command's reach; serve from a file or Redis")
-    if url.startswith("sqlite:///"):
-        _check_file(Path(url.removeprefix("sqlite:///")).expanduser())
+    if path := sqlite_path(url):
+        _check_file(path)
     elif url.startswith("redis"):
         _check_redis(url, settings.store_timeout)
     with closing(open_store(url, settings.store_timeout)) as store:
-        yield LiveStore(settings, store, models_window(store))
+        streams = open_streams(store, settings)
+        yield LiveStore(settings, streams.pop(MODELS_STREAM), list(streams.values()))
 
 
 def _check_file(path: Path) -> None:

@@ -7,22 +7,24 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from mailflock.engine.batch import LoadedBatch, fingerprint_in
+from mailflock.engine.decide import place
 from mailflock.engine.features import Floats, pair_features
-from mailflock.engine.matching import side_by_side
+from mailflock.engine.ids import ID_BYTES
+from mailflock.engine.matching import groups_of
+from mailflock.engine.member import Member
 from mailflock.learning.labelled.streams import LabelledStream
 from mailflock.reading.fingerprint import Fingerprint
-from mailflock.store.items import ID_BYTES
+from mailflock.store.index import Breadth
+from mailflock.store.look_up import look_up
+from mailflock.store.members import enter
 from mailflock.store.memory import MemoryWindow
-from mailflock.window.arriving.entering import entering, placed
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.index import Reach
-from mailflock.window.member import Member
-from mailflock.window.stored import load_batches
-from mailflock.window.stream import Stream
+from mailflock.store.stream import Stream
+from mailflock.store.transaction import Transaction
 
 # A production window is fuller than a training stream, so its candidates are harder. Looking further
 # down the votes makes up for some of that, and random batches show what no resemblance looks like.
-_REACH = Reach(batches=16, least_share=0)
+_BREADTH = Breadth(batches=16, least_share=0)
 _RANDOM = 3
 _BATCHES_PER_COPY = 5
 
@@ -50,21 +52,20 @@ def decisions_in(mails: LabelledStream, idf: Floats, seed: int) -> Iterator[Deci
     stream = Stream("training", MemoryWindow(), len(mails))
     for arrival, mail in enumerate(mails):
         member = Member(arrival.to_bytes(ID_BYTES), arrival, 0.0, mail.fingerprint)
-        seen = stream.neighbourhood(member, _REACH)
+        seen = look_up(tx := Transaction(stream), member, breadth=_BREADTH)
         near = [each.batch.id for each in seen.candidates] + chance.sample(opened, min(_RANDOM, len(opened)))
         own = [id_of[mail.batch]] if mail.batch in id_of else []
         others = [each for each in dict.fromkeys(near) if family_of[each] != mail.family]
-        batches = load_batches(stream.window, own + others)
+        batches = tx.batches(own + others)
 
         if batches:
             yield _decision(mail.fingerprint, batches, idf, true_batch=0 if own else None)
 
-        placement = placed(member, seen, batches[0] if own else None, None)
-        if change := entering(placement):
-            stream.commit(change)
+        enter(tx, placed := place(member, seen, batches[0] if own else None), seen.postings)
+        tx.commit()
         if not own:
-            id_of[mail.batch], family_of[placement.batch.id] = placement.batch.id, mail.family
-            opened.append(placement.batch.id)
+            id_of[mail.batch], family_of[placed.member.batch_id] = placed.member.batch_id, mail.family
+            opened.append(placed.member.batch_id)
 
 
 def copies_in(mails: LabelledStream, idf: Floats) -> Iterator[Decision]:
@@ -75,5 +76,7 @@ def copies_in(mails: LabelledStream, idf: Floats) -> Iterator[Decision]:
 
 
 def _decision(mail: Fingerprint, batches: list[LoadedBatch], idf: Floats, true_batch: int | None) -> Decision:
-    exemplars, batch_of, members = side_by_side(batches)
-    return Decision(pair_features(mail, exemplars, idf), batch_of, members, true_batch)
+    exemplars, batch_of, members, *_ = groups_of(batches)
+    return Decision(
+        pair_features(mail, list(map(fingerprint_in, exemplars)), idf), batch_of, members, true_batch
+    )

@@ -4,8 +4,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request
 
-from mailflock.operations import accounts
-from mailflock.operations.verdicts import new_verdict, renewed
+from mailflock.engine.pin import Verdict
+from mailflock.features.accounts.verdicts import (
+    account_named,
+    judge_account,
+    judged_accounts,
+    state_of,
+    verdict_in_any,
+)
+from mailflock.features.verdicts.verdicts import new_verdict, renewed
 from mailflock.server.api.parameters import NAMES_STATE, AnyStream
 from mailflock.server.web.access import Admin
 from mailflock.server.web.json_body import Note, json_body
@@ -13,7 +20,6 @@ from mailflock.server.web.locating import author_of, service_of, streams_for
 from mailflock.server.web.openapi import takes
 from mailflock.server.web.schemas.facts import Listing, VerdictFacts
 from mailflock.server.web.schemas.verdicts import AccountVerdictFacts, WantedAccountVerdict
-from mailflock.window.pin import Verdict
 
 router = APIRouter(prefix="/v1/accounts", tags=["accounts"])
 
@@ -28,14 +34,14 @@ async def give_account_verdict(
     service, wanted = service_of(request), await json_body(request, WantedAccountVerdict)
     streams, author = streams_for(service, stream, caller), author_of(request, caller, wanted.note)
     name, verdict = (
-        accounts.named(user, service.settings),
-        new_verdict(wanted.action, author, wanted.expires_in),
+        account_named(user, service.settings),
+        new_verdict(wanted.action, author, wanted.expires_in, streams[0].now),
     )
 
     def give() -> AccountVerdictFacts:
-        given = renewed(accounts.standing(streams, name), verdict, wanted.model_fields_set)
-        accounts.judge(streams, name, given, author)
-        return _facts(name, accounts.standing(streams, name) or given, [each.name for each in streams])
+        given = renewed(verdict_in_any(streams, name), verdict, wanted.model_fields_set)
+        judge_account(streams, name, given, author)
+        return _facts(name, verdict_in_any(streams, name) or given, [each.name for each in streams])
 
     return await service.run(give)
 
@@ -46,8 +52,8 @@ async def lift_account_verdict(
 ) -> None:
     """Mail that is held stays held."""
     service = service_of(request)
-    streams, name = streams_for(service, stream, caller), accounts.named(user, service.settings)
-    await service.run(lambda: accounts.judge(streams, name, None, author_of(request, caller, note)))
+    streams, name = streams_for(service, stream, caller), account_named(user, service.settings)
+    await service.run(lambda: judge_account(streams, name, None, author_of(request, caller, note)))
 
 
 @router.get("")
@@ -57,10 +63,10 @@ async def list_accounts(
     """The accounts that have a verdict, the latest given first."""
     service = service_of(request)
     streams = streams_for(service, stream, caller)
-    found = await service.run(lambda: accounts.with_verdicts(streams))
+    found = await service.run(lambda: judged_accounts(streams))
     return Listing(items=[_facts(each.user, each.verdict, names) for each, names in found], next_cursor=None)
 
 
 def _facts(user: str, verdict: Verdict, streams: list[str]) -> AccountVerdictFacts:
     facts = VerdictFacts.of(verdict).model_dump()
-    return AccountVerdictFacts(user=user, streams=streams, state=accounts.state_of(verdict), **facts)
+    return AccountVerdictFacts(user=user, streams=streams, state=state_of(verdict), **facts)

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from mailflock.operations.incidents.alerts import dismiss, standing_alerts
+from mailflock.features.alerts.alerts import dismiss, standing_alerts
 from mailflock.server.alert_facts import AlertFacts
 from mailflock.server.api.parameters import AnyStream
 from mailflock.server.web.access import Admin

@@ -1,6 +1,5 @@
 """Routes that show batches."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -18,8 +17,8 @@ from mailflock.server.web.schemas.facts import (
     to_cursor,
 )
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window import queries
-from mailflock.window.sort_keys import MIN_LISTED_SIZE, Sort
+from mailflock.store import queries
+from mailflock.store.sort_keys import MIN_LISTED_SIZE, Sort
 
 router = APIRouter(prefix="/v1/batches", tags=["batches"])
 
@@ -42,8 +41,7 @@ async def list_batches(
     listed = stream_for(service, stream, caller)
     wanted = queries.BatchFilter(min_size, since.timestamp() if since else 0.0, subject, sender)
     page = await service.run(lambda: queries.list_batches(listed, sort, wanted, limit, from_cursor(cursor)))
-    now = time.time()
-    items = [BatchFacts.of(each, stream, now) for each in page.items]
+    items = [BatchFacts.of(each, stream) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
 
@@ -51,7 +49,7 @@ async def list_batches(
 async def get_batch(request: Request, caller: Admin, batch_id: str) -> BatchFacts:
     """Any batch, also one of a single mail."""
     stream, loaded = await load_batch(service_of(request), batch_id, caller)
-    return BatchFacts.of(loaded, stream.name, time.time())
+    return BatchFacts.of(loaded, stream.name)
 
 
 @router.get("/{batch_id}/mails")
@@ -61,6 +59,6 @@ async def list_members(
     """The members that the window still holds, in order of arrival."""
     service = service_of(request)
     stream, loaded = await load_batch(service, batch_id, caller)
-    page = await service.run(lambda: queries.list_members(stream.window, loaded, limit, from_cursor(cursor)))
+    page = await service.run(lambda: queries.list_members(stream, loaded, limit, from_cursor(cursor)))
     items = [MailFacts.of(each, stream.name) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))

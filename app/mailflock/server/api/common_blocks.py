@@ -2,9 +2,11 @@
 
 from fastapi import APIRouter, Request
 
+from mailflock.engine.ids import split_id
 from mailflock.errors import NotFoundError
-from mailflock.operations import common_blocks
-from mailflock.reading.sketch import KEY_BYTES
+from mailflock.features.common_blocks import blocks
+from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
+from mailflock.reading.layout import KEY_BYTES
 from mailflock.server.web.access import Admin, Caller
 from mailflock.server.web.json_body import json_body
 from mailflock.server.web.locating import author_of, locate, service_of, stream_for
@@ -12,9 +14,7 @@ from mailflock.server.web.openapi import takes
 from mailflock.server.web.schemas.common_blocks import BlockFacts, WantedBlock
 from mailflock.server.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.ids import split_id
-from mailflock.window.records.common_blocks import COMMON_BLOCKS
-from mailflock.window.stream import Stream
+from mailflock.store.stream import Stream
 
 router = APIRouter(prefix="/v1/common-blocks", tags=["common blocks"])
 
@@ -25,8 +25,8 @@ async def list_common_blocks(
 ) -> Listing[BlockFacts]:
     """Those that were learned, added or struck, by kind."""
     service = service_of(request)
-    window = stream_for(service, stream, caller).window
-    page = await service.run(lambda: COMMON_BLOCKS.page(window, b"", limit, from_cursor(cursor)))
+    found = stream_for(service, stream, caller)
+    page = await service.run(lambda: COMMON_BLOCKS.page(found, b"", limit, from_cursor(cursor)))
     items = [BlockFacts.of(key, block, stream) for key, block in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
@@ -35,9 +35,9 @@ async def list_common_blocks(
 async def add_common_block(request: Request, caller: Admin, stream: str = DEFAULT_STREAM) -> BlockFacts:
     """From the next mail on it is no evidence of a template. It does not age."""
     service, wanted = service_of(request), await json_body(request, WantedBlock)
-    found, block = stream_for(service, stream, caller), common_blocks.block_typed(wanted.kind, wanted.text)
+    found, block = stream_for(service, stream, caller), blocks.block_typed(wanted.kind, wanted.text)
     author, keep_text = author_of(request, caller, ""), service.settings.keep_text
-    added = await service.run(lambda: common_blocks.add(found, block, author, keep_text=keep_text))
+    added = await service.run(lambda: blocks.add(found, block, author, keep_text=keep_text))
     return BlockFacts.of(block.key, added, stream)
 
 
@@ -45,7 +45,7 @@ async def add_common_block(request: Request, caller: Admin, stream: str = DEFAUL
 async def strike_common_block(request: Request, caller: Admin, block_id: str) -> BlockFacts:
     """It counts as a mail's own content again, and is not learned a second time."""
     (stream, key), author = _located(request, caller, block_id), author_of(request, caller, "")
-    struck = await service_of(request).run(lambda: common_blocks.strike(stream, key, author))
+    struck = await service_of(request).run(lambda: blocks.strike(stream, key, author))
     return BlockFacts.of(key, struck, stream.name)
 
 
@@ -53,7 +53,7 @@ async def strike_common_block(request: Request, caller: Admin, block_id: str) ->
 async def forget_common_block(request: Request, caller: Admin, block_id: str) -> None:
     """Takes it off the list, whatever its state. The stream may learn it again."""
     stream, key = _located(request, caller, block_id)
-    await service_of(request).run(lambda: common_blocks.forget(stream, key, author_of(request, caller, "")))
+    await service_of(request).run(lambda: blocks.forget(stream, key, author_of(request, caller, "")))
 
 
 def _located(request: Request, caller: Caller, block_id: str) -> tuple[Stream, bytes]:

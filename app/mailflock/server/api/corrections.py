@@ -1,13 +1,14 @@
 """Routes that correct batches."""
 
-import time
-
 from fastapi import APIRouter, Request
 
+from mailflock.engine.ids import public_id, split_id
 from mailflock.errors import InputError
-from mailflock.operations.corrections import confirm, merge, merge_warning, withdraw
-from mailflock.operations.repeats import unless_repeat
-from mailflock.operations.splits import Outlook, Wanted, outlook_of, split
+from mailflock.features.audit.trail import Author
+from mailflock.features.corrections.corrections import CORRECTIONS, confirm, withdraw
+from mailflock.features.corrections.merging import merge, merge_warning
+from mailflock.features.corrections.split_preview import Outlook, outlook_of
+from mailflock.features.corrections.splitting import Wanted, split
 from mailflock.server.api.parameters import NAMES_STATE
 from mailflock.server.service import Service
 from mailflock.server.web.access import Admin, Caller
@@ -25,14 +26,10 @@ from mailflock.server.web.schemas.corrections import (
 )
 from mailflock.server.web.schemas.facts import BatchFacts, Cursor, Limit, Listing, from_cursor, to_cursor
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.ids import public_id, split_id
-from mailflock.window.records.aliases import batch_named
-from mailflock.window.records.corrections import CORRECTIONS
-from mailflock.window.stream import Stream
+from mailflock.store.queries import batch_named
+from mailflock.store.stream import Stream
 
 router = APIRouter(prefix="/v1", tags=["corrections"])
-
-_REPEATED = "This split was made before, and nothing more has changed."
 
 
 @router.post("/batches/{batch_id}/merge", openapi_extra=takes(Merge), dependencies=NAMES_STATE)
@@ -60,12 +57,9 @@ async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBa
     """Moves some mails into a new batch, and answers with that."""
     service, body = service_of(request), await json_body(request, Split)
     (stream, wanted), author = _wanted(service, caller, batch_id, body), author_of(request, caller, body.note)
-    foreseen = await service.run(
-        lambda: unless_repeat(stream, wanted.batch_id, author, lambda _: _outlook(service, stream, wanted))
-    )
-    outlook = foreseen if isinstance(foreseen, Outlook) else Outlook(0, 0, 0, 0, None, 0, [], [_REPEATED])
-    key, made_id = await service.run(lambda: split(stream, wanted, author, service.settings))
-    made = await _corrected(service, stream, made_id, key)
+    outlook = await service.run(lambda: _outlook(service, stream, wanted, author))
+    entry = await service.run(lambda: split(stream, wanted, author, service.settings.rules))
+    made = await _corrected(service, stream, entry.other_batch_id, entry.correction)
     return SplitBatch(freed_from=outlook.verdict, outlook=outlook, **made.model_dump())
 
 
@@ -73,7 +67,7 @@ async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBa
 async def preview_split(request: Request, caller: Admin, batch_id: str) -> Outlook:
     """Changes nothing, and says what a split would do to later mail."""
     service, body = service_of(request), await json_body(request, Split)
-    return await service.run(lambda: _outlook(service, *_wanted(service, caller, batch_id, body)))
+    return await service.run(lambda: _outlook(service, *_wanted(service, caller, batch_id, body), Author("")))
 
 
 @router.post("/batches/{batch_id}/confirm", openapi_extra=takes(Noted), dependencies=NAMES_STATE)
@@ -91,9 +85,9 @@ async def list_corrections(
 ) -> Listing[CorrectionFacts]:
     """Those kept for retraining, the latest first."""
     service = service_of(request)
-    window = stream_for(service, stream, caller).window
+    found = stream_for(service, stream, caller)
     page = await service.run(
-        lambda: CORRECTIONS.page(window, b"", limit, from_cursor(cursor), descending=True)
+        lambda: CORRECTIONS.page(found, b"", limit, from_cursor(cursor), descending=True)
     )
     items = [CorrectionFacts.of(key, correction, stream) for key, correction in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
@@ -121,7 +115,7 @@ def _in_same_stream(stream: Stream, named: str) -> bytes:
 
 async def _corrected(service: Service, stream: Stream, batch_id: bytes, key: bytes) -> CorrectedBatch:
     loaded = await service.run(lambda: batch_named(stream, batch_id), may_shed=False)
-    facts = BatchFacts.of(loaded, stream.name, time.time()).model_dump()
+    facts = BatchFacts.of(loaded, stream.name).model_dump()
     return CorrectedBatch(correction_id=public_id(stream.name, key), **facts)
 
 
@@ -131,5 +125,5 @@ def _wanted(service: Service, caller: Caller, batch_id: str, body: Split) -> tup
     return stream, Wanted(source_id, mail_ids, body.with_like)
 
 
-def _outlook(service: Service, stream: Stream, wanted: Wanted) -> Outlook:
-    return outlook_of(stream, wanted, service.detector.model, service.settings.margin)
+def _outlook(service: Service, stream: Stream, wanted: Wanted, author: Author) -> Outlook:
+    return outlook_of(stream, wanted, author, service.detector.model, service.settings.margin)

@@ -1,13 +1,12 @@
 """Routes for users' reports, and for trying rules."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from mailflock.operations.evidence.reported import Finder, by_id
-from mailflock.operations.evidence.reports import Filed, file_report
-from mailflock.operations.evidence.rule_preview import effects_of
+from mailflock.features.evidence.finding import by_id, by_mail
+from mailflock.features.evidence.reports import REPORTS, Filed, ReportKind, file_report
+from mailflock.features.evidence.rule_preview import effects_of
 from mailflock.reading.limits import too_large
 from mailflock.server.api.parameters import AnyStream
 from mailflock.server.api.submitting.posted_mail import require_line_ends
@@ -27,7 +26,6 @@ from mailflock.server.web.schemas.evidence import (
 )
 from mailflock.server.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.records.reports import REPORTS, Kind
 
 router = APIRouter(prefix="/v1", tags=["evidence"])
 
@@ -48,7 +46,7 @@ async def report_mail(
     request: Request,
     caller: Reporter,
     unread: UnreadBody,
-    kind: Kind,
+    kind: ReportKind,
     reporter: Annotated[ReporterName, Query()],
     stream: AnyStream = None,
     forward: Annotated[bool, Query(description="False if the body is surely the mail itself.")] = True,
@@ -61,16 +59,8 @@ async def report_mail(
     require_line_ends(raw)
 
     def file() -> tuple[Filed, str]:
-        found = [
-            (
-                each,
-                Finder(each, service.detector.model, settings, reporter).by_mail(raw, may_be_forward=forward),
-            )
-            for each in streams
-        ]
-        known = [(each, about) for each, about in found if about]
-        for each, about in sorted(known, key=lambda pair: (not pair[1].mail_id, pair[1].is_weak)):
-            return file_report(each, about, kind, reporter, settings), each.name
+        if found := by_mail(streams, raw, reporter, service.detector.model, settings, may_be_forward=forward):
+            return file_report(*found, kind, reporter, settings), found[0].name
         return Filed("no_match"), streams[0].name
 
     filed, name = await service.run(file)
@@ -84,7 +74,7 @@ async def list_reports(
     """The reports that count for a batch."""
     service = service_of(request)
     stream, loaded = await load_batch(service, batch_id, caller)
-    page = await service.run(lambda: REPORTS.page(stream.window, loaded.batch.id, limit, from_cursor(cursor)))
+    page = await service.run(lambda: REPORTS.page(stream, loaded.batch.id, limit, from_cursor(cursor)))
     items = [ReportFacts.of(each, stream.name) for _, each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
@@ -98,10 +88,10 @@ async def preview_rules(
     found, settings, model = stream_for(service, stream, caller), service.settings, service.detector.model
     rules = settings.rules if tried.rules is None else tried.rules
     page = await service.run(lambda: effects_of(rules, found, model, settings.margin, from_cursor(cursor)))
-    items = [RuleEffect.of(each, stream, time.time()) for each in page.items]
+    items = [RuleEffect.of(each, stream) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
 
-def _counted(service: Service, filed: Filed, kind: Kind, stream: str) -> FiledReport:
+def _counted(service: Service, filed: Filed, kind: ReportKind, stream: str) -> FiledReport:
     service.metrics.reports.labels(stream, kind, filed.outcome).inc()
     return FiledReport.of(filed, stream)

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request
 
-from mailflock.operations.explaining.membership import Explanation, explain
-from mailflock.operations.explaining.template import Template, template_of
+from mailflock.features.explanations.membership import Explanation, explain
+from mailflock.features.explanations.template import Template, template_of
 from mailflock.server.web.access import Admin
 from mailflock.server.web.locating import load_batch, load_mail, service_of
 
@@ -23,4 +23,4 @@ async def get_template(request: Request, caller: Admin, batch_id: str) -> Templa
     """The text that a few members have in common, and the slots in which they differ."""
     service = service_of(request)
     stream, loaded = await load_batch(service, batch_id, caller)
-    return await service.run(lambda: template_of(loaded, stream.window))
+    return await service.run(lambda: template_of(loaded, stream))

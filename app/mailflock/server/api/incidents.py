@@ -1,22 +1,23 @@
 """Routes for what became of a batch's mail: who got it, what is held, and what was taken back."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
+from mailflock.engine.ids import public_id
 from mailflock.errors import InputError
-from mailflock.operations import accounts
-from mailflock.operations.incidents import held_mail, recall
-from mailflock.operations.incidents.fates import GOT_IT, fates_of
-from mailflock.operations.incidents.incident import incident_of
+from mailflock.features.accounts.verdicts import account_named
+from mailflock.features.audit.trail import Author
+from mailflock.features.incidents import held_mail, recall
+from mailflock.features.incidents.incident import GOT_IT, fates_of, incident_of
+from mailflock.features.incidents.recall import Recalled
 from mailflock.server.api.parameters import AnyStream
 from mailflock.server.web.access import Admin, Caller
 from mailflock.server.web.json_body import json_body
 from mailflock.server.web.locating import (
     author_of,
-    cover_of,
+    campaign_of,
     load_batch,
     locate,
     service_of,
@@ -36,11 +37,8 @@ from mailflock.server.web.schemas.incidents import (
     Settled,
 )
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.ids import public_id
-from mailflock.window.queries import list_members
-from mailflock.window.records.audit import Author
-from mailflock.window.records.recalls import Recalled
-from mailflock.window.stream import Stream
+from mailflock.store.queries import list_members
+from mailflock.store.stream import Stream
 
 router = APIRouter(prefix="/v1", tags=["incidents"])
 
@@ -49,8 +47,8 @@ router = APIRouter(prefix="/v1", tags=["incidents"])
 async def get_incident(request: Request, caller: Admin, batch_id: str) -> IncidentReport:
     """What happened, to whom, and what was done about it."""
     service = service_of(request)
-    cover = cover_of(service, batch_id, caller)
-    return await service.run(lambda: IncidentReport.of(incident_of(cover), cover.stream.name))
+    campaign = campaign_of(service, batch_id, caller)
+    return await service.run(lambda: IncidentReport.of(incident_of(campaign), campaign.stream.name))
 
 
 @router.get("/batches/{batch_id}/recipients")
@@ -65,7 +63,7 @@ async def list_recipients(
     """Who got the batch, and when. `limit` counts mails, so a page may be longer or shorter."""
     service = service_of(request)
     stream, loaded = await load_batch(service, batch_id, caller)
-    page = await service.run(lambda: list_members(stream.window, loaded, limit, from_cursor(cursor)))
+    page = await service.run(lambda: list_members(stream, loaded, limit, from_cursor(cursor)))
     items = [
         Receipt(
             recipient=recipient,
@@ -73,7 +71,7 @@ async def list_recipients(
             mail_id=public_id(stream.name, each.member.id),
             fate=each.fate_for(recipient),
         )
-        for each in await service.run(lambda: list(fates_of(stream.window, loaded, page.items)))
+        for each in await service.run(lambda: list(fates_of(stream, loaded, page.items)))
         for recipient in each.member.recipients
         if stopped or each.fate_for(recipient) in GOT_IT
     ]
@@ -97,7 +95,7 @@ async def list_held_mail(
         own, stored_id = locate(service, "batch", batch_id, caller)
         streams = [own]
     page = await service.run(lambda: held_mail.still_held_in(streams, stored_id, limit, from_cursor(cursor)))
-    name = accounts.named(user, service.settings) if user else None
+    name = account_named(user, service.settings) if user else None
     items = [HeldMail.of(*each) for each in page.items if name in (None, each[1].user)]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
@@ -125,7 +123,7 @@ async def list_recallable(
         raise InputError(
             "a recall needs the recipients' addresses, which are not stored with `keep_text` off"
         )
-    page = await service.run(lambda: list_members(stream.window, loaded, limit, from_cursor(cursor)))
+    page = await service.run(lambda: list_members(stream, loaded, limit, from_cursor(cursor)))
     found = await service.run(lambda: recall.recallable(page.items, loaded, stream, model, settings.margin))
     return Listing(
         items=[Recallable.of(each, stream.name) for each in found], next_cursor=to_cursor(page.cursor)
@@ -162,13 +160,12 @@ async def _note(
 ) -> Changed:
     service, given = service_of(request), await json_body(request, Copies)
     stream, stored_id = locate(service, "batch", batch_id, caller)
-    author, now = author_of(request, caller, given.note), time.time()
+    author, now = author_of(request, caller, given.note), stream.now
     copies = [
         Recalled(
             locate(service, "mail", each.mail_id, caller)[1],
             *(each.user, each.guid, each.mailbox, each.junk),
             time=now,
-            expires=now + author.record_age,
         )
         for each in given.copies
     ]

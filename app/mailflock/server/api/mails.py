@@ -5,9 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
 
+from mailflock.engine.member import bare
 from mailflock.errors import InputError
-from mailflock.operations import erasure
-from mailflock.operations.searching import Search, search
+from mailflock.features.privacy import erasure
+from mailflock.features.search.searching import Search, search
 from mailflock.server.api.parameters import AnyStream
 from mailflock.server.service import Service
 from mailflock.server.web.access import Admin
@@ -28,8 +29,7 @@ from mailflock.server.web.schemas.facts import (
     from_cursor,
     to_cursor,
 )
-from mailflock.window.member import bare
-from mailflock.window.records.aliases import missing
+from mailflock.store.queries import missing
 
 router = APIRouter(prefix="/v1/mails", tags=["mails"])
 

@@ -8,11 +8,11 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
+from mailflock.features.models.published import CONFIGURED
 from mailflock.server.api.parameters import refuse_unknown_parameters
 from mailflock.server.web.access import Admin, AnyCaller
 from mailflock.server.web.locating import service_of
 from mailflock.server.web.schemas.facts import Listing, moment
-from mailflock.window.records.models import CONFIGURED
 
 router = APIRouter(tags=["operations"])
 

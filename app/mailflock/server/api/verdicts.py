@@ -1,19 +1,21 @@
 """Routes for verdicts, the queue ids that they concern, and the audit trail."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 
+from mailflock.engine.pin import Verdict
 from mailflock.errors import NotFoundError
-from mailflock.operations import queue_ids, verdicts
-from mailflock.operations.covering import Cover
-from mailflock.operations.preview import reach_of
+from mailflock.features.audit.trail import trail
+from mailflock.features.incidents.queue_ids import queue_ids
+from mailflock.features.verdicts import verdicts
+from mailflock.features.verdicts.across_streams import Campaign
+from mailflock.features.verdicts.preview import reach_of
 from mailflock.server.api.parameters import NAMES_STATE
 from mailflock.server.web.access import Admin
 from mailflock.server.web.json_body import Note, json_body
-from mailflock.server.web.locating import author_of, cover_of, load_batch, locate, service_of, stream_for
+from mailflock.server.web.locating import author_of, campaign_of, load_batch, locate, service_of, stream_for
 from mailflock.server.web.openapi import takes
 from mailflock.server.web.schemas.facts import (
     BatchFacts,
@@ -26,9 +28,7 @@ from mailflock.server.web.schemas.facts import (
 )
 from mailflock.server.web.schemas.verdicts import AuditEntry, GivenVerdict, Undone, WantedVerdict
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.pin import Verdict
-from mailflock.window.records import audit
-from mailflock.window.records.aliases import batch_named, find_batch, ids_of_batch
+from mailflock.store.queries import batch_named, find_batch, ids_of_batch
 
 router = APIRouter(prefix="/v1", tags=["verdicts"])
 
@@ -46,7 +46,7 @@ async def give_verdict(
     service, wanted = service_of(request), await json_body(request, WantedVerdict)
     stream, loaded = await load_batch(service, batch_id, caller)
     author = author_of(request, caller, wanted.note)
-    verdict = verdicts.new_verdict(wanted.action, author, wanted.expires_in)
+    verdict = verdicts.new_verdict(wanted.action, author, wanted.expires_in, stream.now)
     verdict = verdicts.renewed(loaded.verdict, verdict, wanted.model_fields_set)
     chosen = (
         None if wanted.streams is None else [stream_for(service, name, caller) for name in wanted.streams]
@@ -55,32 +55,32 @@ async def give_verdict(
         model, margin = service.detector.model, service.settings.margin
         reach = await service.run(lambda: reach_of(verdict, loaded, stream, model, margin))
         return GivenVerdict.on(loaded, verdict, [stream.name, *(wanted.streams or ())], reach)
-    cover = cover_of(service, batch_id, caller)
-    await service.run(lambda: cover.give(verdict, author, chosen))
-    return await service.run(lambda: _standing(cover, verdict), may_shed=False)
+    campaign = campaign_of(service, batch_id, caller)
+    await service.run(lambda: campaign.give(verdict, author, chosen))
+    return await service.run(lambda: _standing(campaign, verdict), may_shed=False)
 
 
 @router.get("/batches/{batch_id}/verdict")
 async def get_verdict(request: Request, caller: Admin, batch_id: str) -> GivenVerdict:
     """With the streams that it covers."""
     service = service_of(request)
-    return await service.run(lambda: _standing(cover_of(service, batch_id, caller)))
+    return await service.run(lambda: _standing(campaign_of(service, batch_id, caller)))
 
 
 @router.delete("/batches/{batch_id}/verdict", status_code=204, dependencies=NAMES_STATE)
 async def lift_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> None:
     """Mail that is held stays held until `mailflock release` releases it."""
     service = service_of(request)
-    await service.run(lambda: cover_of(service, batch_id, caller).lift(author_of(request, caller, note)))
+    await service.run(lambda: campaign_of(service, batch_id, caller).lift(author_of(request, caller, note)))
 
 
 @router.post("/batches/{batch_id}/verdict/undo", dependencies=NAMES_STATE)
 async def undo_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> Undone:
     """Puts back the verdict that stood before the last change, or none."""
     service = service_of(request)
-    cover = cover_of(service, batch_id, caller)
-    await service.run(lambda: cover.undo(author_of(request, caller, note)))
-    loaded = await service.run(lambda: find_batch(cover.stream, cover.batch_id), may_shed=False)
+    campaign = campaign_of(service, batch_id, caller)
+    await service.run(lambda: campaign.undo(author_of(request, caller, note)))
+    loaded = await service.run(lambda: find_batch(campaign.stream, campaign.batch_id), may_shed=False)
     return Undone(
         batch_id=batch_id, verdict=VerdictFacts.of(loaded.verdict) if loaded and loaded.verdict else None
     )
@@ -94,7 +94,7 @@ async def list_verdicts(
     service = service_of(request)
     found = stream_for(service, stream, caller)
     page = await service.run(lambda: verdicts.with_verdicts(found, limit, from_cursor(cursor)))
-    items = [BatchFacts.of(each, stream, time.time()) for each in page.items]
+    items = [BatchFacts.of(each, stream) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
 
@@ -109,7 +109,11 @@ async def list_queue_ids(
     """One a line, as `postsuper` reads them."""
     service = service_of(request)
     stream, stored_id = locate(service, "batch", batch_id, caller)
-    ids = await service.run(lambda: queue_ids.queue_ids(stream, stored_id, server, with_spared=spared))
+    ids = await service.run(
+        lambda: queue_ids(
+            stream, stored_id, server, service.detector.model, service.settings.margin, with_spared=spared
+        )
+    )
     return "".join(f"{each}\n" for each in ids)
 
 
@@ -130,13 +134,15 @@ async def list_audit_trail(
         else (stream_for(service, stream, caller), None)
     )
     ids = await service.run(lambda: ids_of_batch(found, stored_id)) if stored_id else None
-    page = await service.run(lambda: audit.trail(found.window, ids, limit, from_cursor(cursor)))
+    page = await service.run(lambda: trail(found, ids, limit, from_cursor(cursor)))
     items = [AuditEntry.of(each, found.name) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
 
-def _standing(cover: Cover, given: Verdict | None = None) -> GivenVerdict:
-    loaded = batch_named(cover.stream, cover.batch_id)
+def _standing(campaign: Campaign, given: Verdict | None = None) -> GivenVerdict:
+    loaded = batch_named(campaign.stream, campaign.batch_id)
     if not (verdict := loaded.verdict or given):
         raise NotFoundError("this batch has no verdict")
-    return GivenVerdict.on(loaded, verdict, [cover.stream.name, *(each.name for each, _ in cover.others())])
+    return GivenVerdict.on(
+        loaded, verdict, [campaign.stream.name, *(each.name for each, _ in campaign.others())]
+    )

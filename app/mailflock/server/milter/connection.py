@@ -9,7 +9,7 @@ from mailflock.server.milter.codec.packets import ProtocolError
 from mailflock.server.milter.codec.state import Answer, Content, Conversation, MailAbort, MailEnd, Quit
 from mailflock.server.milter.outcome import last_word
 from mailflock.server.milter.report import Drop
-from mailflock.server.milter.scan import Scan
+from mailflock.server.milter.scan import MailInHand
 from mailflock.server.worker import Worker
 
 # A read of nothing but tiny headers then keeps the event loop for no more than some tens of milliseconds.
@@ -26,7 +26,7 @@ class Connection:
         # After a command that gets no answer, the mail server's next write waits for our ACK, which the
         # kernel delays by 40 ms. Where it cannot be told not to, every command is answered.
         self._conversation = Conversation(may_stay_silent=not self._is_tcp or _QUICK_ACK is not None)
-        self._scan = Scan(worker)
+        self._mail = MailInHand(worker)
         self._is_answering = False
         self._is_stopping = False
         self._heard_at = time.monotonic()
@@ -66,7 +66,7 @@ class Connection:
         except Exception as error:
             report.dropped(self._peer, Drop.INTERNAL_ERROR, repr(error))
         finally:
-            self._scan.release()
+            self._mail.release()
 
     async def _take(self, received: bytes) -> bool:
         """Says whether the conversation goes on."""
@@ -77,7 +77,7 @@ class Connection:
         for event in self._conversation.receive(received):
             match event:
                 case Content(data):
-                    self._scan.add(data)
+                    self._mail.add(data)
                 case Answer(packet):
                     await self._write(packet)
                 case MailEnd():
@@ -90,7 +90,7 @@ class Connection:
 
     async def _answer(self, mail: MailEnd) -> None:
         self._is_answering, started = True, time.perf_counter()
-        outcome = await self._scan.finish(mail)
+        outcome = await self._mail.finish(mail)
         self._start_afresh()
         try:
             await self._write(last_word(outcome, mail))
@@ -99,8 +99,8 @@ class Connection:
         self._is_answering = False
 
     def _start_afresh(self) -> None:
-        self._scan.release()
-        self._scan = Scan(self._worker)
+        self._mail.release()
+        self._mail = MailInHand(self._worker)
 
     async def _read(self) -> bytes:
         if self._is_tcp and _QUICK_ACK is not None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from mailflock.pipeline.assignment import Assignment
+from mailflock.admission.arrival import Assignment
 from mailflock.server.milter.codec import replies
 from mailflock.server.milter.codec.own_headers import BATCH_HEADER
 from mailflock.server.milter.codec.state import MailEnd
@@ -36,10 +36,10 @@ class Unscanned:
         return reason_for(self.cause)
 
 
-Outcome = Assignment | Unscanned
+Handling = Assignment | Unscanned
 
 
-def last_word(outcome: Outcome, mail: MailEnd) -> bytes:
+def last_word(outcome: Handling, mail: MailEnd) -> bytes:
     """The packets that answer the end of a mail."""
     if outcome.action in ("defer", "reject"):
         return replies.refuse(_smtp_reply(outcome))
@@ -59,7 +59,7 @@ def _header_value(mail: Assignment) -> str:
     )
 
 
-def _smtp_reply(outcome: Outcome) -> str:
+def _smtp_reply(outcome: Handling) -> str:
     """Names the batch, so that a sender who complains can be helped, but not the rule."""
     match outcome:
         case Assignment(action="reject"):

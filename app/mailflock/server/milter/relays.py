@@ -5,12 +5,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from mailflock.policy.exemptions import is_in
 from mailflock.reading.envelope import Envelope
 from mailflock.reading.identity import body_start
 from mailflock.reading.limits import MAX_HEAD_BYTES
 from mailflock.server.milter.codec.fields import plain_ip
-from mailflock.settings.values import Network
+from mailflock.settings.values import Network, is_in
 
 _RECEIVED = re.compile(rb"^received:(.*+(?>\n[ \t].*+)*+)", re.IGNORECASE | re.MULTILINE)
 # The name before the brackets is the client's own claim.

@@ -5,9 +5,9 @@ from enum import StrEnum
 
 from prometheus_client import Counter, Histogram
 
-from mailflock.server.inert import inert
+from mailflock.display import for_log
 from mailflock.server.metrics import REGISTRY
-from mailflock.server.milter.outcome import Cause, Outcome, Unscanned
+from mailflock.server.milter.outcome import Cause, Handling, Unscanned
 
 log = logging.getLogger("mailflock")
 
@@ -40,13 +40,15 @@ def start_counters() -> None:
         _DROPPED.labels(drop)
 
 
-def mail(queue_id: str | None, outcome: Outcome, seconds: float) -> None:
+def mail(queue_id: str | None, outcome: Handling, seconds: float) -> None:
     _SECONDS.observe(seconds)
     line = "milter queue_id=%s batch=%s action=%s reason=%s"
-    queue_id = inert(queue_id or "-")
+    queue_id = for_log(queue_id or "-")
     if isinstance(outcome, Unscanned):
         _UNSCANNED.labels(outcome.cause).inc()
-        log.warning(line + " detail=%s", queue_id, "-", outcome.action, outcome.reason, inert(outcome.detail))
+        log.warning(
+            line + " detail=%s", queue_id, "-", outcome.action, outcome.reason, for_log(outcome.detail)
+        )
     else:
         log.info(
             line + " size=%d", queue_id, outcome.batch_id, outcome.action, outcome.reason, outcome.batch_size
@@ -56,4 +58,4 @@ def mail(queue_id: str | None, outcome: Outcome, seconds: float) -> None:
 def dropped(peer: str, cause: Drop, detail: str) -> None:
     _DROPPED.labels(cause).inc()
     line = "milter dropped a connection peer=%s cause=%s detail=%s"
-    log.warning(line, peer, cause, inert(detail), exc_info=cause is Drop.INTERNAL_ERROR)
+    log.warning(line, peer, cause, for_log(detail), exc_info=cause is Drop.INTERNAL_ERROR)

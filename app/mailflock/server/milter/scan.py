@@ -4,23 +4,23 @@ import dataclasses
 import logging
 from functools import partial
 
+from mailflock.admission.arrival import Assignment
+from mailflock.engine.member import Action, Ruling
 from mailflock.errors import InputError, MailflockError, OverloadError, StoreError, TooLargeError
-from mailflock.pipeline.assignment import Assignment
-from mailflock.pipeline.submission import Submission
-from mailflock.policy.exemptions import is_in
+from mailflock.reading.identity import retry_key
 from mailflock.reading.limits import too_large
-from mailflock.reading.retry_key import retry_key
 from mailflock.server.milter.codec.state import MailEnd
 from mailflock.server.milter.finding import finding_in
-from mailflock.server.milter.outcome import Cause, Outcome, Unscanned, reason_for
+from mailflock.server.milter.outcome import Cause, Handling, Unscanned, reason_for
 from mailflock.server.milter.relays import before_relays
 from mailflock.server.worker import Worker
-from mailflock.window.member import Action, Ruling
+from mailflock.settings.values import is_in
+from mailflock.store.submission import Submission
 
 log = logging.getLogger("mailflock")
 
 
-class Scan:
+class MailInHand:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._settings = worker.settings
@@ -45,7 +45,7 @@ class Scan:
             self._worker.service.release(len(self._content))
             self._content = bytearray()
 
-    async def finish(self, mail: MailEnd) -> Outcome:
+    async def finish(self, mail: MailEnd) -> Handling:
         if mail.own_headers.are_too_many:
             return Unscanned(Cause.FORGED_HEADERS, "reject", "it has too many headers of ours to remove")
         settings = self._settings
@@ -72,13 +72,10 @@ class Scan:
         envelope = before_relays(mail.envelope, self._content, settings.milter_relays)
         mail = dataclasses.replace(mail, envelope=envelope)
         stream = (mail.envelope.user and settings.outbound_stream) or settings.milter_stream
-        read = partial(self._submission, mail, stream)
-        outcome = await service.intakes[stream].decide(
-            read, self._size, settings.milter_deadline, at_deadline
+        submit = partial(self._submission, mail, stream)
+        return await service.intakes[stream].answer_within(
+            settings.milter_deadline, submit, self._size, at_deadline
         )
-        if isinstance(outcome, MailflockError):
-            raise outcome
-        return outcome
 
     def _submission(self, mail: MailEnd, stream: str) -> Submission:
         raw = bytes(self._content)
@@ -93,7 +90,9 @@ class Scan:
             dataclasses.replace(mail.envelope, spam=finding_in(raw, self._settings.milter_spam_header)),
             idempotency_key=retry_key(raw, mail.envelope),
             key_is_digest=True,
-            earlier_stream=outbound if may_be_back else None,
+            earlier_stream=self._worker.service.detector.stream(outbound)
+            if outbound and may_be_back
+            else None,
         )
 
     def _give_up(self, error: MailflockError) -> None:

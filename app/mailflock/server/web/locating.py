@@ -4,16 +4,16 @@ import os
 
 from fastapi import HTTPException, Request
 
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.ids import split_id
+from mailflock.engine.member import Member, digest
 from mailflock.errors import InputError
-from mailflock.operations.covering import Cover
+from mailflock.features.audit.trail import Author
+from mailflock.features.verdicts.across_streams import Campaign
 from mailflock.server.service import Service
 from mailflock.server.web.access import Caller
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.ids import split_id
-from mailflock.window.member import Member, digest
-from mailflock.window.records.aliases import batch_named, missing
-from mailflock.window.records.audit import Author
-from mailflock.window.stream import Stream
+from mailflock.store.queries import batch_named, missing
+from mailflock.store.stream import Stream
 
 
 def service_of(request: Request) -> Service:
@@ -28,13 +28,13 @@ def stream_for(service: Service, name: str, caller: Caller) -> Stream:
 
 
 def streams_for(service: Service, name: str | None, caller: Caller) -> list[Stream]:
-    """The one that is named, or else all that the caller may use."""
+    """Returns the stream that is named, or else all that the caller may use."""
     permitted = [each for each in service.streams if caller.may_use(each.name)]
     return permitted if name is None else [stream_for(service, name, caller)]
 
 
 def locate(service: Service, kind: str, public_id: str, caller: Caller) -> tuple[Stream, bytes]:
-    """The stream that an id names, and the id as it is stored there."""
+    """Returns the stream that an id names, and the id as it is stored there."""
     parts = split_id(public_id)
     if not parts:
         raise missing(kind, public_id)
@@ -48,7 +48,7 @@ async def load_batch(service: Service, batch_id: str, caller: Caller) -> tuple[S
 
 async def load_mail(service: Service, mail_id: str, caller: Caller) -> tuple[Stream, Member]:
     stream, stored_id = locate(service, "mail", mail_id, caller)
-    for member in await service.run(lambda: stream.window.mails([stored_id])):
+    for member in await service.run(lambda: stream.mails([stored_id])):
         return stream, member
     raise missing("mail", mail_id)
 
@@ -66,11 +66,11 @@ def author_of(request: Request, caller: Caller, note: str) -> Author:
         getattr(request.state, "body", b""),
     )
     token = digest(repr(asked), 8) if seen else os.urandom(8)
-    return Author(name, note, service_of(request).settings.record_age, seen, token)
+    return Author(name, note, seen, token)
 
 
-def cover_of(service: Service, batch_id: str, caller: Caller) -> Cover:
-    return Cover(
+def campaign_of(service: Service, batch_id: str, caller: Caller) -> Campaign:
+    return Campaign(
         *locate(service, "batch", batch_id, caller),
         streams_for(service, None, caller),
         service.detector.model,

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from mailflock.admission.arrival import NotRecordedError
 from mailflock.errors import InputError, MailflockError, NotFoundError, StaleError, StoreError, TooLargeError
-from mailflock.pipeline.assignment import NotRecordedError
 
 MEDIA_TYPE = "application/problem+json"
 # The name of an unknown field is as long as the client made it.

@@ -18,7 +18,7 @@ class Replicas(NamedTuple):
     sentinels: Sentinels | None
 
     def have(self, key: bytes, mark: bytes) -> bool:
-        """`mark` is a field that the change wrote. False if there is a new master, which lacks it."""
+        """Waits until a replica has `mark`, a field that the change wrote. False if a new master lacks it."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             with suppress(*TROUBLE):

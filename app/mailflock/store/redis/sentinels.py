@@ -43,7 +43,7 @@ class Sentinels:
         return self._named().master
 
     def settled_master(self) -> Node | None:
-        """None while a replica is being made master. Otherwise, connections lead to this one from now on."""
+        """Returns the master, to which connections lead from now on, or None while it is being replaced."""
         named = self._named()
         if named.master != self._pool.master_address:
             self._pool.get_master_address()
@@ -60,7 +60,7 @@ class Sentinels:
                 self.settled_master()
 
     def _named(self) -> _Named:
-        """By the Sentinel that knows of the latest failover."""
+        """Returns the master as the Sentinel names it that knows of the latest failover."""
         found, errors = list[_Named](), list[Exception]()
         for sentinel in self._sentinels:
             try:

@@ -21,15 +21,20 @@ _PASSING_REPLY = re.compile(r"BUSY|MISCONF|NOREPLICAS|MASTERDOWN|UNBLOCKED|OOM|[
 _WRONG = (redis.AuthenticationError, ssl.SSLCertVerificationError, FileNotFoundError, PermissionError)
 
 
+def store_error(name: str, error: Exception) -> StoreError:
+    causes = list(_chain(error))
+    is_passing = any(isinstance(each, _PASSING) or _PASSING_REPLY.search(str(each)) for each in causes)
+    is_wrong = not is_passing or any(isinstance(each, _WRONG) for each in causes)
+    return (WrongStoreError if is_wrong else StoreError)(f"cannot use {name}: {error}")
+
+
 @contextmanager
 def reporting(name: str) -> Iterator[None]:
+    """Turns the client's errors into `StoreError`."""
     try:
         yield
     except TROUBLE as error:
-        causes = list(_chain(error))
-        is_passing = any(isinstance(each, _PASSING) or _PASSING_REPLY.search(str(each)) for each in causes)
-        is_wrong = not is_passing or any(isinstance(each, _WRONG) for each in causes)
-        raise (WrongStoreError if is_wrong else StoreError)(f"cannot use {name}: {error}") from error
+        raise store_error(name, error) from error
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

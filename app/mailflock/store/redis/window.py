@@ -13,27 +13,40 @@ All its keys start with `mailflock:{name}:`, so they share a cluster slot:
 """
 
 import os
-from collections.abc import Collection, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Sequence
 from hashlib import sha1
 from importlib.resources import files
-from itertools import chain, pairwise
-from typing import Any, Generic
+from itertools import chain, compress, pairwise
+from operator import not_
+from typing import Any
 
 import redis
+from msgspec.structs import replace
 
+from mailflock.engine.member import Member
+from mailflock.reading.layout import KEY_BYTES
 from mailflock.store.change import Change
-from mailflock.store.interface import FORMAT_VERSION, Committed, Counts, check_format
-from mailflock.store.items import B, Codec, M, StoredBatch
-from mailflock.store.postings import KEY_BYTES
+from mailflock.store.interface import (
+    FORMAT_VERSION,
+    Committed,
+    Counts,
+    StoredBatch,
+    checked_format,
+    pack,
+    unpack_batch,
+    unpack_mail,
+)
 from mailflock.store.redis.replicas import Replicas
-from mailflock.store.redis.trouble import reporting
+from mailflock.store.redis.trouble import TROUBLE, reporting, store_error
 
 # A lone mail has about 15 keys, so a full window fills a bucket to half of the 512 that Redis packs.
 _MAILS_PER_BUCKET = 16
 _MIN_BUCKETS = 1024
-_RESIZED_FORMAT = 2
+# By the mark in a stream's hash, its format. Format 1 took the mark 2 for a stream whose index was resized.
+_FORMATS = {1: 1, 2: 1, 3: 2}
+
+
+Row = tuple[bytes | int, ...]
 
 
 class _Script:
@@ -41,61 +54,50 @@ class _Script:
 
     def __init__(self, *parts: str, flags: str = "") -> None:
         texts = [files(__package__).joinpath("lua", f"{each}.lua").read_text() for each in parts]
-        self._text = "".join([f"#!lua flags={flags}\n" if flags else "#!lua\n", *texts]).encode()
-        self._digest = sha1(self._text, usedforsecurity=False).hexdigest()
-
-    def run(self, client: Any, keys: Sequence[bytes], args: Sequence[bytes | int]) -> Any:
-        try:
-            return client.execute_command("EVALSHA", self._digest, len(keys), *keys, *args)
-        except redis.exceptions.NoScriptError:
-            return client.execute_command("EVAL", self._text, len(keys), *keys, *args)
+        self.text = "".join([f"#!lua flags={flags}\n" if flags else "#!lua\n", *texts]).encode()
+        self.digest = sha1(self.text, usedforsecurity=False).hexdigest()
 
 
 _LOOK_UP, _BATCHES = _Script("index", "look_up", flags="no-writes"), _Script("batches", flags="no-writes")
 _COMMIT, _COMMIT_WHEN_FULL = _Script("index", "commit"), _Script("index", "commit", flags="allow-oom")
 _RESIZE = _Script("index", "resize", flags="allow-oom")
+_TIME, _MARK = _Script("time", flags="no-writes"), _Script("mark", flags="allow-oom")
 
 
-class RedisWindow(Generic[M, B]):
-    def __init__(
-        self, replicas: Replicas, store_name: str, stream: str, size: int, codec: Codec[M, B]
-    ) -> None:
-        self._codec = codec
+class RedisWindow:
+    def __init__(self, replicas: Replicas, store_name: str, stream: str, size: int) -> None:
         self._replicas, self._client, self._name = replicas, replicas.client, store_name
         self._mails, self._batches, self._entries, self._stream, self._records = (
             f"mailflock:{{{stream}}}:{name}".encode()
             for name in ("mails", "batches", "entries", "stream", "records")
         )
-        self._buckets = max(_MIN_BUCKETS, size // _MAILS_PER_BUCKET)
+        # How the arguments of each script that uses the index begin.
+        self._index = (1, self._stream, max(_MIN_BUCKETS, size // _MAILS_PER_BUCKET))
         self._is_laid_out = False
-        with reporting(self._name):
-            self._register()
+        checked_format(self.format(), f"the data in {store_name}")
 
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        plain = b"".join([key for key in keys if len(key) == KEY_BYTES])
-        pinned = b"".join([key for key in keys if len(key) > KEY_BYTES])
-        found, postings = iter(self._run(_LOOK_UP, plain, pinned)), dict.fromkeys(keys, b"")
-        postings.update(zip(found, found, strict=True))
-        return postings
+        plain, pinned = bytearray(), bytearray()
+        for key in keys:
+            (plain if len(key) == KEY_BYTES else pinned).extend(key)
+        found = iter(self._run(_LOOK_UP, *self._index, bytes(plain), bytes(pinned)))
+        return dict.fromkeys(keys, b"") | dict(zip(found, found, strict=True))
 
-    def batches(self, ids: Sequence[bytes]) -> list[tuple[B, list[M], bytes]]:
-        with reporting(self._name):
-            found = (
-                _BATCHES.run(self._client, [self._mails, self._batches, self._records], ids) if ids else []
-            )
+    def batches(self, ids: Sequence[bytes]) -> list[StoredBatch]:
+        found = self._run(_BATCHES, 3, self._mails, self._batches, self._records, *ids) if ids else []
         return [
-            (self._codec.unpack_batch(batch), list(map(self._codec.unpack_mail, mails)), backlog)
-            for *mails, batch, backlog in found
+            StoredBatch(unpack_batch(batch), list(map(unpack_mail, mails)), backlog, pin)
+            for *mails, batch, backlog, pin in found
         ]
 
-    def mails(self, ids: Sequence[bytes]) -> list[M]:
+    def mails(self, ids: Sequence[bytes]) -> list[Member]:
         with reporting(self._name):
             found = self._client.hmget(self._mails, ids) if ids else []
-        return [self._codec.unpack_mail(record) for record in found if record]
+        return list(map(unpack_mail, filter(None, found)))
 
     def records(self, keys: Sequence[bytes]) -> list[bytes]:
         with reporting(self._name):
-            return [record or b"" for record in self._client.hmget(self._records, keys)]
+            return [record or b"" for record in self._client.hmget(self._records, keys)] if keys else []
 
     def page(self, above: bytes, below: bytes, limit: int, *, descending: bool = False) -> list[bytes]:
         start, end = (below, above) if descending else (above, below)
@@ -116,74 +118,82 @@ class RedisWindow(Generic[M, B]):
         with reporting(self._name):
             return Counts(self._client.hlen(self._mails), self._client.hlen(self._batches))
 
-    def commit(self, change: Change) -> Committed[B] | None:
+    def time(self) -> float:
+        seconds, microseconds = self._run(_TIME, 1, self._stream)
+        return int(seconds) + int(microseconds) / 1e6
+
+    def commit(self, change: Change) -> Committed | None:
         # A full Redis must still let mail go, and take a verdict on the campaign that filled it.
         grows = len(change.put_mails) > len(change.drop_mails)
         mark = b"unconfirmed:" + os.urandom(8) if change.must_last else b""
-        change = replace(change, put_records=change.put_records | {mark: b"1"}) if mark else change
-        answer = self._run(_COMMIT if grows else _COMMIT_WHEN_FULL, *self._arguments(change))
+        change = replace(change, records=change.records | {mark: b"1"}) if mark else change
+        answer = self._run(_COMMIT if grows else _COMMIT_WHEN_FULL, *self._index, *_arguments(change))
         if not answer or (mark and not self._replicas.have(self._records, mark)):
             return None
-        return Committed(answer[0], [(self._codec.unpack_batch(batch), rest) for batch, rest in answer[1:]])
+        return Committed(answer[0], [(unpack_batch(batch), rest) for batch, rest in answer[1:]])
 
     def check_writable(self) -> None:
-        self._run(_COMMIT, *self._arguments(Change()))
+        self._run(_COMMIT, *self._index, *_arguments(Change()))
 
     def resize(self) -> bool:
-        """Begins only once, so that two services with different settings do not undo each other for ever."""
-        has_more = bool(self._run(_RESIZE, int(not self._is_laid_out)))
+        """It begins only once, so that two services with different settings do not undo each other for ever."""
+        has_more = bool(self._run(_RESIZE, *self._index, int(not self._is_laid_out)))
         self._is_laid_out |= not has_more
         return has_more
 
-    def _run(self, script: _Script, *arguments: bytes | int) -> Any:
-        run = partial(script.run, self._client, [self._stream], [self._buckets, *arguments])
+    def format(self) -> int:
         with reporting(self._name):
+            mark = self._client.hget(self._stream, "format")
+        return _FORMATS.get(int(mark), int(mark) - 1) if mark else FORMAT_VERSION
+
+    def mark_format(self) -> None:
+        self._run(_MARK, 1, self._stream, max(_FORMATS))
+
+    def _run(self, script: _Script, *arguments: bytes | int) -> Any:
+        """Runs a script. Its arguments begin with the number of keys, and the keys."""
+        client = self._client
+        try:
             try:
-                return run()
+                return client.execute_command("EVALSHA", script.digest, *arguments)
+            except redis.exceptions.NoScriptError:
+                pass
             except redis.ReadOnlyError:
                 # Nothing was written. The address may lead to a new master by now, unlike our connections.
-                if not (pool := getattr(self._client, "connection_pool", None)):
+                if not (pool := getattr(client, "connection_pool", None)):
                     raise
                 pool.disconnect(inuse_connections=False)
-            return run()
-
-    def _arguments(self, change: Change) -> list[bytes | int]:
-        pack = self._codec.pack
-        lists: tuple[Collection[tuple[bytes | int, ...]], ...] = (
-            [
-                (each, _revision(revision), change.settled.get(each, -1), change.or_backlog.get(each, b""))
-                for each, revision in change.expected_revisions.items()
-            ],
-            change.expected_postings.items(),
-            change.expected_records.items(),
-            [(each,) for each in change.drop_mails],
-            [(each,) for each in change.drop_batches],
-            [(entry,) for entry in change.drop_entries],
-            [(member.id, pack(member)) for member in change.put_mails],
-            [(batch.id, _front(batch) + pack(batch)) for batch in change.put_batches],
-            [(entry,) for entry in change.put_entries],
-            change.put_records.items(),
-        )
-        postings = [
-            b"%c%b%b%b" % (len(key), key, each, keep.to_bytes(2)) for key, each, keep in change.postings
-        ]
-        arguments: list[bytes | int] = [b"".join(postings)]
-        for rows in lists:
-            arguments += [len(rows), *chain.from_iterable(rows)]
-        return arguments
-
-    def _register(self) -> None:
-        client = self._client
-        if not client.hexists(self._stream, "buckets"):
-            client.hsetnx(self._stream, "format", FORMAT_VERSION)
-            client.hsetnx(self._stream, "buckets", self._buckets)
-        check_format(int(client.hget(self._stream, "format")), f"the data in {self._name}", _RESIZED_FORMAT)
+            return client.execute_command("EVAL", script.text, *arguments)
+        except TROUBLE as error:
+            raise store_error(self._name, error) from error
 
 
-def _front(batch: StoredBatch) -> bytes:
-    """Goes before a batch's record, so that the scripts need not decode that."""
-    return b"".join([_revision(batch.revision), bytes([len(batch.exemplars)]), *batch.exemplars])
-
-
-def _revision(number: int) -> bytes:
-    return (number % 2**32).to_bytes(4)
+def _arguments(change: Change) -> list[bytes | int]:
+    """Returns the lists that commit.lua reads, each as its length and then its items."""
+    mails, entries = change.put_mails, change.entries
+    batches, revisions, postings = list[Row](), list[Row](), list[Row]()
+    for key, revision in change.expected_revisions.items():
+        seen = (revision % 2**32).to_bytes(4)
+        revisions.append((key, seen, change.settled.get(key, 0), change.or_backlog.get(key, b"")))
+    for key, batch in change.put_batches.items():
+        # The revision and the exemplars go first, so that the scripts need not decode the record.
+        front = (batch.revision % 2**32).to_bytes(4), bytes([len(batch.exemplars)]), *batch.exemplars
+        batches.append((key, b"".join([*front, pack(batch)])))
+    for keys, posted, keep in change.postings:
+        postings.append((posted, keep, len(keys), *keys))
+    lists: tuple[Iterable[Row], ...] = (
+        revisions,
+        change.expected_postings.items(),
+        change.expected_records.items(),
+        zip(change.drop_mails),
+        zip(change.drop_batches),
+        zip(compress(entries, map(not_, entries.values()))),
+        zip(mails, map(pack, mails.values()), strict=True),
+        batches,
+        zip(compress(entries, entries.values())),
+        change.records.items(),
+        postings,
+    )
+    arguments: list[bytes | int] = []
+    for rows in map(list, lists):
+        arguments += [len(rows), *chain.from_iterable(rows)]
+    return arguments

@@ -13,8 +13,8 @@ from mailflock.errors import InputError
 from mailflock.learning.evaluation.mistakes import misses, wrong_joins
 from mailflock.learning.evaluation.run import Evaluation, Outcome
 from mailflock.learning.labelled.label_folder import single_mail
-from mailflock.reading.content import own_content
 from mailflock.reading.mime.parse import parse_mail
+from mailflock.reading.text.content import own_content
 
 _MISTAKES_SHOWN = 10
 _EXCERPT_CHARS = 320

@@ -7,9 +7,9 @@ from random import Random
 
 import msgspec
 
+from mailflock.engine.member import Action
 from mailflock.learning.synthetic.mailer import Draft
 from mailflock.settings import DEFAULT_STREAM
-from mailflock.window.member import Action
 
 _SLOT = re.compile(r"\{([^{}]+)\}")
 

@@ -9,21 +9,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 
+from mailflock.admission.arrival import Assignment
 from mailflock.detector import Detector
+from mailflock.engine.ids import stored_id
+from mailflock.features.audit.trail import Author
+from mailflock.features.common_blocks import blocks
+from mailflock.features.evidence.finding import by_id
+from mailflock.features.evidence.reports import file_report
+from mailflock.features.incidents.recall import Recalled, note_recalled
+from mailflock.features.verdicts import verdicts
 from mailflock.learning.synthetic.demo.traffic import OUTBOUND_STREAM, TRAP, Arrival, arrivals
-from mailflock.operations import common_blocks, verdicts
-from mailflock.operations.evidence.reported import by_id
-from mailflock.operations.evidence.reports import file_report
-from mailflock.operations.incidents.recall import note_recalled
-from mailflock.pipeline.assignment import Assignment
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.settings.policy import Rule
-from mailflock.window.ids import stored_id
-from mailflock.window.queries import all_members
-from mailflock.window.records.aliases import batch_named
-from mailflock.window.records.audit import Author
-from mailflock.window.records.recalls import Recalled
-from mailflock.window.stream import Stream
+from mailflock.store.queries import all_members, batch_named
+from mailflock.store.stream import Stream
 
 log = logging.getLogger("mailflock")
 
@@ -72,10 +71,8 @@ def demo(configured: Settings) -> Iterator[Settings]:
 @contextmanager
 def _fed(detector: Detector, settings: Settings) -> Iterator[None]:
     start, stop = time.time(), threading.Event()
-    coming, tag = arrivals(start), common_blocks.block_typed("subject_tag", "[EXTERNAL]")
-    common_blocks.add(
-        detector.stream(DEFAULT_STREAM), tag, Author("the demo", "", settings.record_age), keep_text=True
-    )
+    coming, tag = arrivals(start), blocks.block_typed("subject_tag", "[EXTERNAL]")
+    blocks.add(detector.stream(DEFAULT_STREAM), tag, Author("the demo"), keep_text=True)
     while (first := next(coming)).time <= start:
         _deliver(first, detector, settings)
 
@@ -95,7 +92,7 @@ def _fed(detector: Detector, settings: Settings) -> Iterator[None]:
 
 
 def _deliver(arrival: Arrival, detector: Detector, settings: Settings) -> None:
-    ((_, outcome),) = detector.pipeline.run([arrival.submission], arrival.stream)
+    ((_, outcome),) = detector.submit_all([arrival.submission], arrival.stream)
     campaign, stream = arrival.campaign, detector.stream(arrival.stream)
     if not isinstance(outcome, Assignment):
         log.warning("the demo lost a mail: %s", outcome)
@@ -104,16 +101,15 @@ def _deliver(arrival: Arrival, detector: Detector, settings: Settings) -> None:
         reporter = arrival.submission.envelope.recipients[0]
         file_report(stream, by_id(stream, stored_id(outcome.mail_id)), "spam", reporter, settings)
     if campaign and campaign.verdict and outcome.batch_size == _NOTICED_SIZE:
-        batch_id, author = stored_id(outcome.batch_id), Author("the demo", campaign.note, settings.record_age)
-        verdicts.give(stream, batch_id, verdicts.new_verdict(campaign.verdict, author, None), author)
+        batch_id, author = stored_id(outcome.batch_id), Author("the demo", campaign.note)
+        verdicts.give(
+            stream, batch_id, verdicts.new_verdict(campaign.verdict, author, None, stream.now), author
+        )
         if campaign.verdict == "reject":
             _recall(stream, batch_id, author)
 
 
 def _recall(stream: Stream, batch_id: bytes, author: Author) -> None:
-    now, members = time.time(), all_members(stream.window, batch_named(stream, batch_id))
-    copies = [
-        Recalled(each.id, each.recipients[0], each.queue_id, "INBOX", "Junk", now, now + author.record_age)
-        for each in members
-    ]
+    now, members = stream.now, all_members(stream, batch_named(stream, batch_id))
+    copies = [Recalled(each.id, each.recipients[0], each.queue_id, "INBOX", "Junk", now) for each in members]
     note_recalled(stream, batch_id, copies, author)

@@ -11,9 +11,9 @@ from mailflock.learning.synthetic.demo import personal
 from mailflock.learning.synthetic.demo.campaigns import CAMPAIGNS, Campaign, filled
 from mailflock.learning.synthetic.mailer import Draft, Mailer
 from mailflock.learning.synthetic.people import mail_client
-from mailflock.pipeline.submission import Submission
 from mailflock.reading.envelope import Envelope
 from mailflock.settings import DEFAULT_STREAM
+from mailflock.store.submission import Submission
 
 OUTBOUND_STREAM = "outbound"
 HISTORY_MINUTES = 170

@@ -10,8 +10,8 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from mailflock.errors import TooLargeError
-from mailflock.pipeline.assignment import Assignment, Outcome
+from mailflock.admission.arrival import Assignment
+from mailflock.errors import MailflockError, TooLargeError
 from mailflock.server.api.parameters import IdempotencyKey
 from mailflock.server.api.submitting.posted_files import from_bulk, timed_by_headers
 from mailflock.server.web.access import Submitter
@@ -71,6 +71,8 @@ async def post_mails(
     return StreamingResponse(answers(), media_type=_JSON_LINES)
 
 
-def _line(outcome: Outcome) -> bytes:
+def _line(outcome: Assignment | Exception) -> bytes:
+    if not isinstance(outcome, Assignment | MailflockError):
+        raise outcome
     line = outcome if isinstance(outcome, Assignment) else {"error": problem_of(outcome).model_dump()}
     return msgspec.json.encode(line) + b"\n"

@@ -1,23 +1,17 @@
 """The body of a bulk post, an mbox or JSON Lines, as submissions."""
 
-import re
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from datetime import UTC, datetime
 from io import BufferedIOBase
 from itertools import islice
 
 from mailflock.errors import InputError
-from mailflock.pipeline.submission import Submission
-from mailflock.reading.limits import MAX_HEAD_BYTES, too_large
+from mailflock.reading.limits import too_large
 from mailflock.reading.mailboxes.mbox import BYTE_ORDER_MARK, is_mbox, split_mbox
-from mailflock.reading.mime.parse import parse_mail
 from mailflock.server.api.submitting.posted_mail import from_json, require_line_ends
 from mailflock.server.service import json_room
+from mailflock.store.submission import Submission
 
 _HEAD_BYTES = 64 * 1024
-_BLANK_LINE = re.compile(rb"\n\r?\n")
 
 
 def from_bulk(
@@ -34,19 +28,14 @@ def from_bulk(
         )
     _require_json_lines(head.removeprefix(BYTE_ORDER_MARK))
     return (
-        _on_line(number, from_json(line, key and f"{key}#{at}") if line else too_large(max_mail_bytes))
+        _on_line(number, line, key and f"{key}#{at}", max_mail_bytes)
         for at, (number, line) in enumerate(_lines(file, json_room(max_mail_bytes)))
     )
 
 
 def timed_by_headers(item: Submission | InputError) -> Submission | InputError:
-    """Leaves a mail as it is if it was given a time, or if its headers have none."""
-    if isinstance(item, Submission) and item.received_at is None:
-        blank = _BLANK_LINE.search(item.raw, 0, MAX_HEAD_BYTES)
-        with suppress(InputError):  # The detector will report it.
-            if time := parse_mail(item.raw[: blank.end() if blank else MAX_HEAD_BYTES]).time:
-                return replace(item, received_at=datetime.fromtimestamp(time, UTC))
-    return item
+    """Has a mail that was given no time take it from its headers."""
+    return item._replace(received_at=item.received_at or "headers") if isinstance(item, Submission) else item
 
 
 def _require_json_lines(head: bytes) -> None:
@@ -75,8 +64,13 @@ def _lines(file: BufferedIOBase, limit: int) -> Iterator[tuple[int, bytes | None
             yield number, line.rstrip()
 
 
-def _on_line(number: int, item: Submission | InputError) -> Submission | InputError:
-    if isinstance(item, Submission):
-        return item
-    # The JSON parser saw this line alone.
-    return type(item)(f"line {number}: {str(item).replace(' at line 1 column ', ' at column ')}")
+def _on_line(
+    number: int, line: bytes | None, key: str | None, max_mail_bytes: int
+) -> Submission | InputError:
+    try:
+        if not line:
+            raise too_large(max_mail_bytes)
+        return from_json(line, key)
+    except InputError as error:
+        # The JSON parser saw this line alone.
+        return type(error)(f"line {number}: {str(error).replace(' at line 1 column ', ' at column ')}")

@@ -18,13 +18,13 @@ from pydantic import (
 )
 
 from mailflock.errors import InputError, TooLargeError
-from mailflock.pipeline.submission import Submission
 from mailflock.reading.envelope import Envelope
+from mailflock.reading.identity import retry_key
 from mailflock.reading.limits import MAX_ADDRESSES
 from mailflock.reading.mailboxes.mbox import BYTE_ORDER_MARK, has_several_mails, is_mbox
-from mailflock.reading.retry_key import retry_key
 from mailflock.server.api.parameters import Time
 from mailflock.server.web.problems import invalid
+from mailflock.store.submission import Submission
 
 # Room for the most recipients at their longest. Checking JSON can take a hundred times its size in memory.
 _MAX_ENVELOPE_BYTES = 400 * 1024
@@ -133,7 +133,7 @@ def _is_mbox_of_several(raw: bytes) -> bool:
     return has_several_mails(raw[: beyond.start()] if beyond else raw)
 
 
-def from_json(body: bytes, idempotency_key: str | None) -> Submission | InputError:
+def from_json(body: bytes, idempotency_key: str | None) -> Submission:
     try:
         body = body.removeprefix(BYTE_ORDER_MARK)
         if len(body) > _MAX_ENVELOPE_BYTES:
@@ -141,9 +141,7 @@ def from_json(body: bytes, idempotency_key: str | None) -> Submission | InputErr
         posted = PostedMail.model_validate_json(body)
         return posted.submission(posted.raw(), idempotency_key)
     except ValidationError as error:
-        return invalid(error.errors())
-    except InputError as error:
-        return error
+        raise invalid(error.errors()) from error
 
 
 class _Messages(msgspec.Struct):

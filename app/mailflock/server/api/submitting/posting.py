@@ -4,15 +4,15 @@ It reads its own parameters: FastAPI's way of doing that would cost a tenth of t
 """
 
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import msgspec
 from fastapi import APIRouter, Request, Response
 from pydantic import Field, ValidationError
 
-from mailflock.errors import InputError, MailflockError, TooLargeError
-from mailflock.pipeline.assignment import Assignment
-from mailflock.pipeline.submission import Submission
+from mailflock.admission.arrival import Assignment
+from mailflock.errors import InputError, TooLargeError
 from mailflock.reading.limits import too_large
 from mailflock.server.api.parameters import KEY_MEANING, MAX_KEY_CHARS, refuse_unknown_parameters
 from mailflock.server.api.submitting.posted_mail import EnvelopeFields, PostedMail, from_json
@@ -64,12 +64,6 @@ async def post_mail(request: Request) -> Response:
     stream, max_bytes = stream_for(service, options.stream, caller).name, service.settings.max_mail_bytes
     limit = json_room(max_bytes) if is_json else max_bytes
 
-    def read() -> Submission | InputError:
-        try:
-            return from_json(body, key) if is_json else options.submission(body, key)
-        except InputError as error:
-            return error
-
     with closing(Body(request)) as unread:
         try:
             body = b"".join(
@@ -78,9 +72,10 @@ async def post_mail(request: Request) -> Response:
         except TooLargeError as error:
             service.metrics.count(stream, error)
             raise
+        submit = partial(from_json if is_json else options.submission, body, key)
         with service.metrics.post_seconds.time():
-            outcome = await service.post(read, len(body), stream, dry_run=options.dry_run)
-    if isinstance(outcome, MailflockError):
+            outcome = await service.post(submit, len(body), stream, dry_run=options.dry_run)
+    if isinstance(outcome, Exception):
         raise outcome
     return Response(msgspec.json.encode(outcome), media_type=JSON)
 

@@ -5,12 +5,10 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mailflock.operations.common_blocks import TypedKind
+from mailflock.engine.ids import ID_BYTES, public_id
+from mailflock.features.common_blocks.blocks import BlockState, CommonBlock, TypedKind
 from mailflock.reading.blocks import Kind, kind_of
 from mailflock.server.web.schemas.facts import moment
-from mailflock.store.items import ID_BYTES
-from mailflock.window.ids import public_id
-from mailflock.window.records.common_blocks import CommonBlock, State
 
 
 class WantedBlock(BaseModel):
@@ -23,7 +21,7 @@ class WantedBlock(BaseModel):
 class BlockFacts(BaseModel):
     block_id: str
     kind: Kind
-    state: State
+    state: BlockState
     text: str = Field(description="Its start, or a picture's file name. Empty if no text may be kept.")
     since: datetime
     last_seen: date

@@ -5,13 +5,13 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from mailflock.operations.splits import Outlook
+from mailflock.engine.ids import public_id
+from mailflock.engine.member import Action
+from mailflock.features.corrections.corrections import Correction, CorrectionKind
+from mailflock.features.corrections.split_preview import Outlook
+from mailflock.features.corrections.splitting import MAX_SPLIT
 from mailflock.server.web.json_body import Noted
 from mailflock.server.web.schemas.facts import BatchFacts, moment
-from mailflock.window.edits.splitting import MAX_SPLIT
-from mailflock.window.ids import public_id
-from mailflock.window.member import Action
-from mailflock.window.records.corrections import Correction, Kind
 
 
 class Merge(Noted):
@@ -45,7 +45,7 @@ class SplitBatch(CorrectedBatch):
 
 class CorrectionFacts(BaseModel):
     correction_id: str
-    kind: Kind
+    kind: CorrectionKind
     time: datetime
     by: str
     note: str

@@ -5,15 +5,14 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from mailflock.operations.evidence.reports import Filed, Outcome
-from mailflock.operations.evidence.rule_preview import Effect
+from mailflock.engine.ids import public_id
+from mailflock.engine.member import mailbox_of
+from mailflock.features.evidence.reports import Filed, Filing, Report, ReportKind
+from mailflock.features.evidence.rule_preview import Effect
 from mailflock.server.web.schemas.facts import BatchFacts, moment
 from mailflock.settings.policy import Rule
-from mailflock.window.ids import public_id
-from mailflock.window.member import mailbox_of
-from mailflock.window.records.reports import Kind, Report
 
-_DETAILS: dict[Outcome, str] = {
+_DETAILS: dict[Filing, str] = {
     "counted": "the report is counted",
     "repeated": "this reporter has said that of this batch before, so nothing has changed",
     "weak": "the mail matches its batch too weakly for the report to count",
@@ -36,13 +35,13 @@ ReporterName = Annotated[
 class WantedReport(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    kind: Kind
+    kind: ReportKind
     reporter: ReporterName
 
 
 class FiledReport(BaseModel):
     batch_id: str | None
-    outcome: Outcome
+    outcome: Filing
     detail: str
 
     @classmethod
@@ -52,7 +51,7 @@ class FiledReport(BaseModel):
 
 
 class ReportFacts(BaseModel):
-    kind: Kind
+    kind: ReportKind
     reporter: str
     reported_at: datetime
     mail_id: str | None
@@ -79,8 +78,8 @@ class RuleEffect(BaseModel):
     since: datetime
 
     @classmethod
-    def of(cls, effect: Effect, stream: str, now: float) -> Self:
-        batch, rule = BatchFacts.of(effect.loaded, stream, now), effect.rule
+    def of(cls, effect: Effect, stream: str) -> Self:
+        batch, rule = BatchFacts.of(effect.loaded, stream), effect.rule
         return cls(
             batch=batch, rule=rule.name, action=rule.action, mails=effect.mails, since=moment(effect.since)
         )

@@ -6,11 +6,11 @@ from typing import Annotated, Generic, Self, TypeVar
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.distinct import DISTINCT_SAMPLE
-from mailflock.window.ids import public_id
-from mailflock.window.member import Action, Member
-from mailflock.window.pin import Verdict
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.distinct import DISTINCT_SAMPLE
+from mailflock.engine.ids import public_id
+from mailflock.engine.member import Action, Member
+from mailflock.engine.pin import Verdict
 
 Item = TypeVar("Item")
 Limit = Annotated[int, Query(ge=1, le=1000)]
@@ -131,9 +131,8 @@ class BatchFacts(BaseModel):
     state: str = Field(description="For `seen`. It changes with each verdict and correction.")
 
     @classmethod
-    def of(cls, loaded: LoadedBatch, stream: str, now: float) -> Self:
-        batch, pin = loaded.batch, loaded.pin
-        verdict = pin.verdict_at(now) if pin else None
+    def of(cls, loaded: LoadedBatch, stream: str) -> Self:
+        batch, pin, verdict, now = loaded.batch, loaded.pin, loaded.verdict, loaded.now
         return cls(
             batch_id=public_id(stream, batch.id),
             stream=stream,

@@ -1,22 +1,19 @@
 """Held mail, recalls and the incident report, as they are sent and shown."""
 
-import time
 from collections import Counter
 from datetime import datetime
 from typing import Annotated, Self
 
 from pydantic import BaseModel, Field
 
-from mailflock.operations.incidents.fates import Fate
-from mailflock.operations.incidents.incident import Incident
+from mailflock.engine.ids import ID_BYTES, public_id
+from mailflock.engine.member import Member
+from mailflock.features.incidents.held_mail import Held, Settlement, mail_in
+from mailflock.features.incidents.incident import Fate, Incident
+from mailflock.features.incidents.recall import Recalled
 from mailflock.server.web.json_body import Noted
 from mailflock.server.web.schemas.facts import BatchFacts, moment
 from mailflock.server.web.schemas.verdicts import AuditEntry
-from mailflock.store.items import ID_BYTES
-from mailflock.window.ids import public_id
-from mailflock.window.member import Member
-from mailflock.window.records.held import Held, Outcome, mail_in
-from mailflock.window.records.recalls import Recalled
 
 # Each request is one commit, which has to stay short.
 _MOST_AT_ONCE = 100
@@ -57,7 +54,7 @@ class HeldMail(BaseModel):
 
 class Settled(Noted):
     held_ids: list[Annotated[str, Field(pattern="^([0-9a-f]{2}){1,64}$")]] = Field(max_length=_MOST_AT_ONCE)
-    outcome: Outcome = Field(description="`gone` if the queue no longer has it.")
+    outcome: Settlement = Field(description="`gone` if the queue no longer has it.")
 
 
 class Changed(BaseModel):
@@ -144,7 +141,7 @@ class IncidentReport(BaseModel):
 
     @classmethod
     def of(cls, found: Incident, stream: str) -> Self:
-        batch, fates = BatchFacts.of(found.loaded, stream, time.time()), found.fates
+        batch, fates = BatchFacts.of(found.loaded, stream), found.fates
         lists = [name for name, field in cls.model_fields.items() if field.annotation is Tally]
         return cls(
             batch=batch,
@@ -157,7 +154,7 @@ class IncidentReport(BaseModel):
             refused=fates["deferred"] + fates["rejected"],
             recalled=fates["recalled"],
             recalled_copies=found.recalled_copies,
-            related=[BatchFacts.of(each, other.name, time.time()) for other, each in found.related],
+            related=[BatchFacts.of(each, other.name) for other, each in found.related],
             audit=[AuditEntry.of(each, stream) for each in found.trail],
             **{name: Tally.of(getattr(found, name)) for name in lists},
         )

@@ -5,15 +5,15 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from mailflock.operations.preview import Reach
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.ids import public_id
+from mailflock.engine.member import Action
+from mailflock.engine.pin import Verdict
+from mailflock.features.audit.trail import Entry, Event
+from mailflock.features.verdicts.preview import Reach
 from mailflock.server.web.json_body import Noted
 from mailflock.server.web.schemas.facts import VerdictFacts, moment
 from mailflock.settings.values import Seconds, StreamName
-from mailflock.window.batch import LoadedBatch
-from mailflock.window.ids import public_id
-from mailflock.window.member import Action
-from mailflock.window.pin import Verdict
-from mailflock.window.records import audit
 
 
 class _Expiring(Noted):
@@ -66,7 +66,7 @@ class Undone(BaseModel):
 class AuditEntry(BaseModel):
     time: datetime
     batch_id: str = Field(description="Empty if the entry is about no one batch.")
-    event: audit.Event
+    event: Event
     by: str
     note: str
     before: VerdictFacts | None
@@ -76,7 +76,7 @@ class AuditEntry(BaseModel):
     mails: int | None = Field(description="How many were recalled, restored, released, deleted or erased.")
 
     @classmethod
-    def of(cls, entry: audit.Entry, stream: str) -> Self:
+    def of(cls, entry: Entry, stream: str) -> Self:
         return cls(
             time=moment(entry.time),
             batch_id=public_id(stream, entry.batch_id) if entry.batch_id else "",

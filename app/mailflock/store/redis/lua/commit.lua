@@ -1,14 +1,13 @@
 -- Applies a Change. Loaded with a first line that says whether it may run when memory is full.
 --
--- ARGV[2]: the postings, each as its key's length (1 byte), key, id (8) and number to keep (2).
--- Then lists, each as its length and its items, in the order read below.
+-- From ARGV[2] on come lists, each as its length and its items, in the order read below.
 -- Returns nil if the window is not as expected. Else the number of mails afterwards, and the record and the
 -- backlog of each of the change's batches that has one.
 -- Redis cannot roll a script back, so every check comes before the first write.
 
 local mails, batches, entries, records =
   prefix .. 'mails', prefix .. 'batches', prefix .. 'entries', prefix .. 'records'
-local arg_at = 2
+local arg_at = 1
 
 local function arg()
   arg_at = arg_at + 1
@@ -39,9 +38,7 @@ for _ = 1, length() do
     if or_backlog == '' or not stored or stored:byte(5) == 0 then return nil end
     added[id] = or_backlog
   end
-  if stored and (settles >= 0 or or_backlog ~= '') then
-    settled[id], written[#written + 1] = math.max(settles, 0), id
-  end
+  if stored then settled[id], written[#written + 1] = settles, id end
 end
 for _ = 1, length() do
   if (call('HGET', place(arg())) or '') ~= arg() then return nil end
@@ -55,8 +52,8 @@ for i = 1, length() do
   if call('HEXISTS', mails, dropped[i]) == 0 then return nil end
 end
 
--- Redis came back empty.
-if not layout[1] then call('HSET', stream, 'format', 1, 'buckets', ARGV[1]) end
+-- The stream is new, or Redis came back empty. window.py says why the mark is 3.
+if not layout[1] then call('HSET', stream, 'format', 3, 'buckets', ARGV[1]) end
 for _, id in ipairs(dropped) do call('HDEL', mails, id) end
 for _ = 1, length() do call('HDEL', batches, arg()) end
 for _ = 1, length() do
@@ -74,14 +71,14 @@ for _ = 1, length() do
 end
 for _ = 1, length() do put(records, arg(), arg()) end
 
-local postings, at = ARGV[2], 1
-while at <= #postings do
-  local key, id, keep
-  key, id, keep, at = number_in('>Bc0c8H', postings, at)
-  if not added[id] then
-    local hash, field = place(key)
-    local ids = without(call('HGET', hash, field) or '', id)
-    put(hash, field, keep > 0 and (id .. ids):sub(1, keep * 8) or ids)
+for _ = 1, length() do
+  local id, keep = arg(), length()
+  for _ = 1, length() do
+    local hash, field = place(arg())
+    if not added[id] then
+      local ids = without(call('HGET', hash, field) or '', id)
+      put(hash, field, keep > 0 and (id .. ids):sub(1, keep * 8) or ids)
+    end
   end
 end
 

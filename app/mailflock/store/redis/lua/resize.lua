@@ -5,8 +5,7 @@ local KEYS_A_STEP, BUCKETS_A_STEP = 1000, 500
 
 if not former_buckets then
   if ARGV[2] ~= '1' or buckets == tonumber(ARGV[1]) then return 0 end
-  -- Format 2, because a release that reads only format 1 would look for the keys in the wrong buckets.
-  call('HSET', stream, 'format', 2, 'former_buckets', layout[1], 'former_index', layout[2] or 'i', 'moved', 0,
+  call('HSET', stream, 'former_buckets', layout[1], 'former_index', layout[2] or 'i', 'moved', 0,
     'buckets', ARGV[1], 'index', 'i' .. ARGV[1])
   return 1
 end

@@ -1,0 +1,212 @@
+"""A mail's way, from its bytes to its commit. Every front end and every scan comes through here.
+
+    bytes ──read──▶ Reading ──look up──▶ Nearby ──decide──▶ Decision ──commit──▶ store
+
+Mails that wait together are decided in order in one transaction, so each sees those before it. If another
+writer came first in a way that matters, they are looked up and decided again, but never read again.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from mailflock.admission.arrival import Arrival, Assignment, NotRecordedError, Outcome, assignment_of
+from mailflock.engine.decide import Decision, Policy, decide
+from mailflock.engine.ids import public_id, stored_id
+from mailflock.engine.member import HOLDING_BACK, Member, Ruling
+from mailflock.engine.model import Model
+from mailflock.engine.nearby import Nearby
+from mailflock.errors import InputError, MailflockError, StoreError
+from mailflock.features.accounts.verdicts import verdict_on
+from mailflock.features.alerts.raising import raise_alerts
+from mailflock.features.audit.trail import Author
+from mailflock.features.common_blocks.learning import learn_blocks
+from mailflock.features.incidents.held_mail import add_held
+from mailflock.reading.blocks import LeftOut
+from mailflock.reading.reading import read
+from mailflock.settings import Settings
+from mailflock.store.backlog import Rank
+from mailflock.store.look_up import earlier_try, fetch_for_group, look_up
+from mailflock.store.members import enter, replace_mail
+from mailflock.store.queries import ALIASES, Alias, find_batch
+from mailflock.store.stream import Stream
+from mailflock.store.submission import Submission, member_of
+from mailflock.store.sweeping import trim
+from mailflock.store.transaction import Transaction
+
+# All of a group are answered together, and its commit holds Redis for some milliseconds.
+GROUP_MAILS = 32
+_GROUP_BYTES = 4 * 1024 * 1024
+
+
+class Admission:
+    def __init__(self, settings: Settings, model: Model) -> None:
+        self.settings, self.model = settings, model
+
+    def read(self, submission: Submission, stream: Stream) -> Arrival:
+        """Reads the cheap parts of a mail. Raises `InputError`."""
+        reading = read(submission.raw, self.settings.max_mail_bytes)
+        sketch = reading.sketch(LeftOut(stream.likely_common))
+        member = member_of(submission, reading, sketch, self.settings, stream.clock.now())
+        return Arrival(submission._replace(raw=b""), stream, reading, sketch, member)
+
+    def needs_files(self, arrival: Arrival) -> bool:
+        """Says whether a mail must wait for its files. One whose own text puts it under a hold need not."""
+        if not (reading := arrival.reading) or not reading.has_unopened_files:
+            return False
+        with suppress(StoreError):
+            if reading.has_own_text:
+                member = self._decide(Transaction(arrival.stream), arrival)[0].member
+                return not (member.action in HOLDING_BACK and member.reason in ("verdict", "account"))
+        return True
+
+    def read_whole(self, submission: Submission, stream: Stream) -> Arrival:
+        """Reads a mail with the files that it needs. Raises `InputError`."""
+        if self.needs_files(arrival := self.read(submission, stream)):
+            arrival.open_files()
+        return arrival
+
+    def read_in_groups(
+        self, items: Iterable[Submission | InputError], stream: Stream
+    ) -> Iterator[list[Arrival | InputError]]:
+        """Reads mails in groups that can be held in memory and admitted together."""
+        group, size = list[Arrival | InputError](), 0
+        for item in items:
+            try:
+                size += len(item.raw) if isinstance(item, Submission) else 0
+                group.append(self.read_whole(item, stream) if isinstance(item, Submission) else item)
+            except InputError as error:
+                group.append(error)
+            if len(group) == GROUP_MAILS or size > _GROUP_BYTES:
+                yield group
+                group, size = [], 0
+        if group:
+            yield group
+
+    def try_out(self, arrival: Arrival) -> Decision:
+        """Decides a mail from reads alone and stores nothing. Raises `InputError` or `StoreError`."""
+        decision, _ = self._decide(Transaction(self._stream_for(arrival)), arrival)
+        arrival.propose(assignment_of(decision, arrival.stream.name), is_dry_run=True)
+        return decision
+
+    def admit(self, arrivals: Sequence[Arrival]) -> list[Outcome]:
+        """Commits mails in order, and returns an outcome for each."""
+        outcomes: list[Outcome] = []
+        try:
+            streams = list(map(self._stream_for, arrivals))
+            for stream, run in groupby(streams):
+                end = len(outcomes) + len(list(run))
+                while len(outcomes) < end:
+                    # After one more, the mails would have met a sweep if they had come one by one.
+                    room = stream.most_mails + 1 - stream.known_mails
+                    outcomes += self._commit(
+                        arrivals[len(outcomes) : end][: room if room > 0 else end], stream
+                    )
+                    if stream.known_mails > stream.most_mails:
+                        trim(stream)
+        except StoreError as error:
+            outcomes += self._not_recorded(arrivals[len(outcomes) :], error)
+        return outcomes
+
+    def _commit(self, arrivals: Sequence[Arrival], stream: Stream) -> list[Outcome]:
+        def plan(tx: Transaction) -> tuple[list[Outcome], Transaction]:
+            if len(arrivals) > 1:
+                fetch_for_group(tx, [(each.member, each.reading) for each in arrivals])
+            return list(map(partial(self._admit_one, tx), arrivals)), tx
+
+        outcomes, tx = stream.transact(plan, Rank.MAIL)
+        for at, each in enumerate(outcomes if tx.joined_meanwhile else ()):
+            if isinstance(each, Assignment) and (others := tx.joined_meanwhile.get(stored_id(each.batch_id))):
+                outcomes[at] = dataclasses.replace(each, batch_size=max(1, each.batch_size + others))
+        return outcomes
+
+    def _admit_one(self, tx: Transaction, arrival: Arrival) -> Outcome:
+        try:
+            decision, nearby = self._decide(tx, arrival)
+        except InputError as error:
+            return error
+        assignment = assignment_of(decision, tx.name)
+        if told := arrival.propose(assignment):
+            decision = _as_told(tx, decision, arrival, told)
+        if earlier := nearby.earlier_try:
+            self._write_retry(tx, arrival, earlier, decision.member)
+        elif alerts := self._write_new(tx, decision, nearby, arrival):
+            assignment = dataclasses.replace(assignment, alert_id=public_id(tx.name, alerts[0]))
+        return assignment
+
+    def _decide(self, tx: Transaction, arrival: Arrival) -> tuple[Decision, Nearby]:
+        settings, member, reading = self.settings, arrival.member, arrival.reading
+        nearby = look_up(tx, member, reading)
+        if not nearby.earlier_try and (arrival.may_be_stored or arrival.told):
+            nearby = _with_own_past(tx, arrival, nearby)
+        if member.user:
+            nearby = nearby._replace(account_verdict=verdict_on(tx, member.user))
+        policy = Policy(settings.margin, settings.rules, tx.stream.has_room_for_verdicts)
+        decision = decide(member, nearby, self.model, policy, reading, arrival.submission.filter_action)
+        if decision.sketch:
+            arrival.sketch = decision.sketch
+        return decision, nearby
+
+    def _write_new(
+        self, tx: Transaction, decision: Decision, nearby: Nearby, arrival: Arrival
+    ) -> list[bytes]:
+        """Writes a mail and all that follows from it, and returns the keys of the alerts that it raises."""
+        settings, member, envelope = self.settings, decision.member, arrival.submission.envelope
+        keeps_text = settings.keep_text and settings.keep_excerpts
+        if keeps_text:
+            decision = decision._replace(member=replace(member, link_domains=arrival.sketch.link_domains))
+        enter(tx, decision, nearby.postings, arrival.sketch.opening if keeps_text else None)
+        learn_blocks(tx, decision, nearby.postings, keep_text=keeps_text)
+        if member.action == "hold" and member.queue_id:
+            add_held(tx, member)
+        if decision.rule and (verdict := decision.after.verdict):
+            author = Author(verdict.by, verdict.note)
+            before = decision.before.pin and decision.before.pin.verdict
+            author.sign(tx, "set", member.batch_id, before=before, after=verdict)
+        is_from_someone = envelope.user or envelope.client_address
+        return raise_alerts(tx, decision, envelope, settings) if is_from_someone or decision.rule else []
+
+    def _write_retry(self, tx: Transaction, arrival: Arrival, earlier: Member, member: Member) -> None:
+        # A try that was turned away and is recorded late must not displace the one that came after it.
+        is_outdated = arrival.told and not member.was_accepted and earlier.arrival > arrival.member.arrival
+        if member != earlier and member.retry_key and not is_outdated:
+            replace_mail(tx, earlier, member)
+            if member.action == "hold" and member.queue_id:
+                add_held(tx, member)
+
+    def _stream_for(self, arrival: Arrival) -> Stream:
+        """Returns the mail's stream, which is another if that one has taken an earlier try of it."""
+        other = arrival.submission.earlier_stream
+        if other and other is not arrival.stream and earlier_try(other, arrival.member):
+            arrival.stream = other
+        return arrival.stream
+
+    def _not_recorded(self, arrivals: Sequence[Arrival], error: StoreError) -> list[Outcome]:
+        """Returns errors that say what to do with each mail, if it is only writes that fail."""
+        for each in arrivals:
+            each.may_be_stored = True
+        if any(each.proposed for each in arrivals):
+            with suppress(MailflockError):
+                for each in arrivals:
+                    if not each.proposed:
+                        self.try_out(each)
+        return [NotRecordedError(error, each.proposed) if each.proposed else error for each in arrivals]
+
+
+def _with_own_past(tx: Transaction, arrival: Arrival, nearby: Nearby) -> Nearby:
+    """A commit whose answer was lost may have stored the mail, and a batch that was told must get it."""
+    for stored in tx.mails([arrival.member.id]) if arrival.may_be_stored else ():
+        return nearby._replace(home=find_batch(tx, stored.batch_id), earlier_try=stored)
+    return nearby._replace(home=find_batch(tx, arrival.member.batch_id))
+
+
+def _as_told(tx: Transaction, decision: Decision, arrival: Arrival, told: Ruling) -> Decision:
+    """Returns the decision with the action that the mail server was told. The batch that it was told leads here."""
+    named, member = arrival.member.batch_id, decision.member
+    if named and named != member.batch_id and not find_batch(tx, named):
+        ALIASES.put(tx, named, Alias(member.batch_id, tx.now))
+    return decision._replace(member=replace(member, action=told.action, reason=told.reason))

@@ -1,0 +1,109 @@
+"""Alerts, and whether each was dealt with. That is worked out from what stands now, so it is never stale."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.ids import public_id
+from mailflock.engine.pin import Verdict
+from mailflock.errors import NotFoundError
+from mailflock.features.accounts.verdicts import verdict_on
+from mailflock.features.audit.trail import Author
+from mailflock.store.queries import find_batch
+from mailflock.store.stream import Stream
+from mailflock.store.tables import Page, Table, by_time, concealing, most_records
+from mailflock.store.transaction import Transaction
+
+AlertKind = Literal["burst", "account", "rule"]
+
+
+class Alert(msgspec.Struct, frozen=True):
+    time: float
+    batch_id: bytes
+    user: str
+    client_address: str
+    recipients: int
+    since: float
+    subject: str
+    sender: str
+    kind: AlertKind = "burst"
+    rule: str = ""
+    detail: str = ""
+    """A rule's verdict and evidence, or an account's usual volume."""
+    dismissed_by: str = ""
+
+
+ALERTS = Table(
+    "alert",
+    Alert,
+    dated=by_time,
+    most=most_records,
+    without_text=concealing("user", "client_address", "sender", texts=["subject"]),
+)
+
+
+class Standing(NamedTuple):
+    """An alert, with what stands now on its batch and its account."""
+
+    key: bytes
+    alert: Alert
+    stream: str
+    loaded: LoadedBatch | None
+    account_verdict: Verdict | None
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.loaded.verdict if self.loaded else None
+
+    @property
+    def is_about_account(self) -> bool:
+        return bool(self.alert.user) and self.alert.kind != "rule"
+
+    @property
+    def is_open(self) -> bool:
+        """Holding one batch does not stop a hijacked account from sending the next."""
+        if self.alert.dismissed_by:
+            return False
+        if self.is_about_account:
+            return not (self.account_verdict or (self.verdict and self.verdict.action == "allow"))
+        return bool(self.verdict.rule) if self.verdict else self.alert.kind != "rule"
+
+    @property
+    def in_words(self) -> str:
+        verdict = self.verdict
+        parts = ["open" if self.is_open else "dismissed" if self.alert.dismissed_by else "dealt with"]
+        if self.is_about_account:
+            own = self.account_verdict
+            parts.append(f"the account's verdict is {own.action}" if own else "the account can still send")
+        whose = "a rule's" if verdict and verdict.rule else "the batch's"
+        return "; ".join(
+            [*parts, f"{whose} verdict is {verdict.action}" if verdict else "the batch has no verdict"]
+        )
+
+
+def standing_alerts(streams: Sequence[Stream], limit: int, cursor: bytes | None) -> Page[Standing]:
+    """Returns a page of the alerts of these streams, the latest first."""
+    pages = [(each, ALERTS.page(each, b"", limit + 1, cursor, descending=True)) for each in streams]
+    found = [(key, alert, stream) for stream, page in pages for key, alert in page.items]
+    found.sort(key=lambda each: each[0], reverse=True)
+    items = [standing_of(stream, key, alert) for key, alert, stream in found[:limit]]
+    return Page(items, found[limit - 1][0] if len(found) > limit else None)
+
+
+def standing_of(stream: Stream, key: bytes, alert: Alert) -> Standing:
+    account_verdict = verdict_on(stream, alert.user) if alert.user else None
+    return Standing(key, alert, stream.name, find_batch(stream, alert.batch_id), account_verdict)
+
+
+def dismiss(stream: Stream, key: bytes, author: Author) -> None:
+    def plan(tx: Transaction) -> None:
+        if not (alert := ALERTS.get(tx, key)):
+            raise NotFoundError(f"there is no alert {public_id(stream.name, key)!r}")
+        if not alert.dismissed_by:
+            ALERTS.put(tx, key, replace(alert, dismissed_by=author.name))
+            author.sign(tx, "dismissed", alert.batch_id)
+
+    stream.transact(plan)

@@ -1,0 +1,1 @@
+"""Who changed what, and how a request that is sent twice changes it once."""

@@ -1,0 +1,1 @@
+"""Exports, imports, and the upgrade of what an earlier release stored."""

@@ -1,0 +1,1 @@
+"""Users' reports, and what rules would make of the evidence. `reports.py` counts a report."""

@@ -1,0 +1,134 @@
+"""Finding the batch that a report is about. Nothing here changes the window."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from mailflock.engine.batch import Batch, LoadedBatch
+from mailflock.engine.decide import Decision, Policy, decide
+from mailflock.engine.ids import public_id
+from mailflock.engine.matching import best_match
+from mailflock.engine.member import Member, concealed
+from mailflock.engine.model import Model
+from mailflock.engine.nearby import Nearby
+from mailflock.engine.reach import has_their_content, reaches
+from mailflock.errors import InputError
+from mailflock.reading.limits import MAX_MAIL_BYTES
+from mailflock.reading.reading import Reading, read
+from mailflock.settings import Settings
+from mailflock.store.look_up import look_up
+from mailflock.store.queries import find_mails, missing
+from mailflock.store.stream import Stream
+from mailflock.store.submission import Submission, member_of
+from mailflock.store.tables import PINS
+from mailflock.store.transaction import Transaction
+
+
+class Reported(NamedTuple):
+    batch_id: bytes
+    mail_id: bytes = b""
+    is_weak: bool = False
+
+
+def by_id(stream: Stream, mail_id: bytes) -> Reported:
+    """Finds a mail by its id. Past the window, only those that a verdict or correction froze are known."""
+    for member in stream.mails([mail_id]):
+        return Reported(member.batch_id, member.id, member.is_weak)
+    for batch_id, pin in PINS.scan(stream):
+        for member in pin.members:
+            if member.id == mail_id:
+                return Reported(batch_id, mail_id, member.is_weak)
+    raise missing("mail", public_id(stream.name, mail_id))
+
+
+def by_mail(
+    streams: Sequence[Stream],
+    raw: bytes,
+    reporter: str,
+    model: Model,
+    settings: Settings,
+    *,
+    may_be_forward: bool,
+) -> tuple[Stream, Reported] | None:
+    """Finds the mail that a user sent in, or the one that it forwards, in the stream that knows it best."""
+    reading, attached, inline = _opened(raw, settings), list[Reading](), None
+    if may_be_forward:
+        files, text = reading.forwarded()
+        inline = _opened(text, settings) if text else None
+        for each in files:
+            with suppress(InputError):
+                attached.append(_opened(each, settings))
+    finders = (_Finder(each, model, settings, reporter) for each in streams)
+    found = [
+        (each.stream, about)
+        for each in finders
+        if (about := each.find(reading, attached, inline, may_be_forward))
+    ]
+    return min(found, key=lambda pair: (not pair[1].mail_id, pair[1].is_weak), default=None)
+
+
+def _opened(raw: bytes, settings: Settings) -> Reading:
+    reading = read(raw, max(MAX_MAIL_BYTES, settings.max_mail_bytes))
+    reading.open_files()
+    return reading
+
+
+class _Finder(NamedTuple):
+    stream: Stream
+    model: Model
+    settings: Settings
+    reporter: str
+
+    def find(
+        self, reading: Reading, attached: list[Reading], inline: Reading | None, may_be_forward: bool
+    ) -> Reported | None:
+        """Spam may carry a real notice, so a member is itself meant, unless the reporter wrote it."""
+        _, decision = self._decided(reading)
+        twin = self._twin(decision.member)
+        writers = {name.partition("@")[0] for name in (reading.head.sender, twin.user if twin else "")}
+        is_theirs = self.reporter.partition("@")[0] in writers or bool(
+            twin and twin.user == concealed(self.reporter)
+        )
+        if twin and not (is_theirs and (attached or inline)):
+            return Reported(twin.batch_id, twin.id, twin.is_weak)
+        for each in attached:
+            if found := self._as_a_whole(self._decided(each)[1]):
+                return found
+        if inline and (found := self._by_content(*self._decided(inline))):
+            return found
+        return None if is_theirs and may_be_forward else self._as_a_whole(decision)
+
+    def _decided(self, reading: Reading) -> tuple[Nearby, Decision]:
+        member = member_of(Submission(b""), reading, reading.sketch(), self.settings, self.stream.now)
+        nearby = look_up(Transaction(self.stream), member, reading)
+        return nearby, decide(member, nearby, self.model, Policy(self.settings.margin), reading)
+
+    def _twin(self, mail: Member) -> Member | None:
+        """Returns the member that a mail is. Spam may borrow a Message-ID, so that alone proves nothing."""
+        named = find_mails(self.stream, mail.message_id, "") if mail.message_id else []
+        named.sort(key=lambda each: (each.body_digest != mail.body_digest, not each.was_to(self.reporter)))
+        for each in named[:1]:
+            score = float(self.model.scores(mail.fingerprint, [each.fingerprint])[0])
+            is_same = each.body_digest == mail.body_digest or reaches(
+                mail.fingerprint, LoadedBatch(Batch(b""), [each]), score, self.settings.margin, self.model
+            )
+            if is_same and each.sender == mail.sender:
+                return each
+        return None
+
+    def _as_a_whole(self, decision: Decision) -> Reported | None:
+        mail, match = decision.member, decision.match
+        if twin := self._twin(mail):
+            return Reported(twin.batch_id, twin.id, twin.is_weak)
+        if not match or mail.opened_batch:
+            return None
+        is_firm = reaches(mail.fingerprint, match.loaded, match.score, self.settings.margin, self.model)
+        return Reported(mail.batch_id, is_weak=not is_firm)
+
+    def _by_content(self, nearby: Nearby, decision: Decision) -> Reported | None:
+        """An inline forward has another program's headers and markup, which would spoil any score."""
+        mail = decision.member.fingerprint
+        same = [each for each in nearby.candidates if has_their_content(mail, each, self.model)]
+        matches = filter(None, (best_match(mail, [each], self.model) for each in same))
+        best = max(matches, key=lambda each: each.score, default=None)
+        return Reported(best.loaded.batch.id) if best else None

@@ -1,0 +1,1 @@
+"""Erasing mail, and making what is stored obey the privacy settings."""

@@ -1,0 +1,117 @@
+"""Erasing mails from the window, and from all that outlasts it."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from mailflock.engine.ids import public_id
+from mailflock.engine.member import Member, concealed, mailbox_of
+from mailflock.features.accounts.verdicts import account_key
+from mailflock.features.accounts.volume import ACCOUNTS
+from mailflock.features.alerts.alerts import ALERTS
+from mailflock.features.audit.trail import Author
+from mailflock.features.common_blocks.blocks import COMMON_BLOCKS, CommonBlock
+from mailflock.features.corrections.corrections import CORRECTIONS
+from mailflock.features.evidence.reports import erase_reports
+from mailflock.features.incidents.held_mail import HELD, Held, mail_in
+from mailflock.features.incidents.recall import RECALLS
+from mailflock.features.verdicts.verdicts import repin
+from mailflock.store.queries import find_batch, mail_id_pages
+from mailflock.store.stream import Stream
+from mailflock.store.sweeping import remove_mails
+from mailflock.store.tables import PINS
+from mailflock.store.transaction import Transaction
+
+log = logging.getLogger("mailflock")
+
+_IsErased = Callable[[Member], bool]
+_SCAN_STEP = 500
+
+
+def erase_mail(stream: Stream, mail_id: bytes, author: Author) -> bool:
+    """Says whether anything was kept of the mail."""
+    found = remove_mails(stream, [mail_id]) + len(
+        _erase_frozen(stream, author, lambda each: each.id == mail_id)
+    )
+    found += _erase_about(stream, {mail_id}) + _erase_blocks(stream, lambda block: block.mail_id == mail_id)
+    if found:
+        stream.transact(lambda tx: author.sign(tx, "erased", mails=1))
+    return bool(found)
+
+
+def erase_address(stream: Stream, address: str, author: Author) -> int:
+    """Returns how many mails from or to the address were kept."""
+    names, erased = {address, concealed(address)}, set[bytes]()
+    # This reads the whole window: an index of addresses would cost every mail more than it saves here.
+    for page in mail_id_pages(stream, _SCAN_STEP):
+        remove_mails(
+            stream, found := [each.id for each in stream.mails(page.items) if each.involves(address)]
+        )
+        erased.update(found)
+    erased |= _erase_frozen(stream, author, lambda member: member.involves(address))
+    _erase_about(stream, erased, address)
+    _erase_blocks(
+        stream, lambda block: concealed(address) in block.addresses or address in block.text.lower()
+    )
+    sum(ALERTS.edit_all(stream, lambda _, each: None if names & {each.user, each.sender} else each))
+
+    def plan(tx: Transaction) -> None:
+        ACCOUNTS.put(tx, account_key(address), None)
+        if erased:
+            author.sign(tx, "erased", mails=len(erased))
+
+    stream.transact(plan)
+    return len(erased)
+
+
+def _erase_about(stream: Stream, mail_ids: set[bytes], address: str = "") -> int:
+    """Erases reports and what the lists of held and recalled mail say. Returns how many records that was."""
+    names = {address, concealed(address), concealed(mailbox_of(address))} - {""}
+
+    def edit_held(key: bytes, held: Held) -> Held:
+        return held.erased() if mail_in(key) in mail_ids or (address and held.involves(address)) else held
+
+    return (
+        erase_reports(stream, lambda each: each.mail_id in mail_ids or concealed(each.reporter) in names)
+        + sum(HELD.edit_all(stream, edit_held))
+        + sum(
+            RECALLS.edit_all(
+                stream, lambda _, each: None if each.mail_id in mail_ids or each.user in names else each
+            )
+        )
+    )
+
+
+def _erase_blocks(stream: Stream, is_erased: Callable[[CommonBlock], bool]) -> int:
+    """Their text goes. Their hashes stay, or the banner that the mail happened to teach would count again."""
+    blank = partial(replace, text="", mail_id=b"", addresses=())
+    return sum(COMMON_BLOCKS.edit_all(stream, lambda _, block: blank(block) if is_erased(block) else block))
+
+
+def _erase_frozen(stream: Stream, author: Author, is_erased: _IsErased) -> set[bytes]:
+    """Takes mails out of pins and corrections, and returns their ids."""
+    erased: set[bytes] = set()
+
+    def unless_erased(member: Member) -> Member | None:
+        if is_erased(member):
+            erased.add(member.id)
+        return None if member.id in erased else member
+
+    for batch_id, pin in PINS.scan(stream):
+        is_affected = not all(list(map(unless_erased, pin.members)))
+        if is_affected and stream.transact(partial(_erase_from_pin, batch_id, is_erased, author)):
+            log.warning("erasure has ended the verdict on %s", public_id(stream.name, batch_id))
+    sum(CORRECTIONS.edit_all(stream, lambda _, correction: correction.edited(unless_erased)))
+    return erased
+
+
+def _erase_from_pin(batch_id: bytes, is_erased: _IsErased, author: Author, tx: Transaction) -> bool:
+    """Says whether that ends a verdict. One goes on for as long as anything is left to know its batch by."""
+    if not (loaded := find_batch(tx, batch_id)) or not loaded.pin:
+        return False
+    rest = loaded.pin.without(is_erased)
+    rest = rest if rest.groups else rest.including(loaded.exemplars)
+    repin(tx, loaded, rest if rest.groups else None, "erased", author)
+    return bool(loaded.pin.verdict and not rest.groups)

@@ -1,0 +1,103 @@
+"""What a verdict would reach, judged by the batch's latest members."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from mailflock.engine.batch import LoadedBatch, id_in
+from mailflock.engine.decide import Policy, decide
+from mailflock.engine.member import Member
+from mailflock.engine.model import Model
+from mailflock.engine.nearby import Nearby
+from mailflock.engine.pin import Verdict, pin_with
+from mailflock.features.verdicts.doubts import doubts_about
+from mailflock.store import index
+from mailflock.store.queries import list_members
+from mailflock.store.stream import Stream
+
+CHECKED = 200
+_LISTED = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    checked: int
+    """The latest members, at most 200. Each is taken as if it came now."""
+    reached: int
+    weak: int
+    """Would only be tagged: their score is under `margin`, or they do not say what the batch's mails say."""
+    exempt: int
+    recipients: int
+    """Of those reached."""
+    senders: dict[str, int]
+    """The most common among those reached."""
+    subjects: dict[str, int]
+    elsewhere: int
+    """Would join a batch that an operator has set apart from this one."""
+    warnings: list[str]
+
+
+def reach_of(verdict: Verdict, loaded: LoadedBatch, stream: Stream, model: Model, margin: float) -> Reach:
+    members = list_members(stream, loaded, CHECKED, descending=True).items
+    rehearsal = Rehearsal.under(verdict, loaded, stream, model, margin)
+    decided = [rehearsal.next_like(each) for each in members]
+    here = [each for each in decided if each.opened_batch or each.batch_id == loaded.batch.id]
+    reached = [each for each in here if each.reason == "verdict"]
+    exempt = sum(each.reason.startswith("exempt:") for each in here)
+    return Reach(
+        checked=len(members),
+        reached=len(reached),
+        weak=len(here) - len(reached) - exempt,
+        exempt=exempt,
+        recipients=sum(len(each.recipients) for each in reached),
+        senders=dict(Counter(each.sender for each in reached).most_common(_LISTED)),
+        subjects=dict(Counter(each.fingerprint.subject for each in reached).most_common(_LISTED)),
+        elsewhere=len(members) - len(here),
+        warnings=doubts_about(members),
+    )
+
+
+class Rehearsal(NamedTuple):
+    """Decides stored mails again, as if each came now and only a few pinned batches were there."""
+
+    nearby: Nearby
+    model: Model
+    policy: Policy
+
+    @classmethod
+    def of(
+        cls, loaded: LoadedBatch, stream: Stream, model: Model, margin: float, *others: LoadedBatch
+    ) -> Self:
+        """Returns one with the batch's frozen mails, and with the other pinned batches that compete for them."""
+        keys = [index.pinned_key(key) for each in loaded.pinned for key in each.fingerprint.keys]
+        ids = index.best_voted(
+            stream.look_up(keys).values(), index.Breadth(index.PINS_PER_KEY, least_share=0)
+        )
+        rivals = stream.batches([each for each in ids if each != loaded.batch.id])
+        nearby = Nearby(stream.name, loaded.now, [loaded._replace(exemplars=[]), *others, *rivals])
+        return cls(nearby, model, Policy(margin))
+
+    @classmethod
+    def under(
+        cls, verdict: Verdict, loaded: LoadedBatch, stream: Stream, model: Model, margin: float
+    ) -> Self:
+        """Returns one in which the batch has been given this verdict."""
+        return cls.of(loaded.with_pin(pin_with(verdict, loaded.pin, loaded.exemplars)), stream, model, margin)
+
+    def next_like(self, member: Member) -> Member:
+        """Returns the next mail like this one, as it would be decided.
+
+        A frozen mail would always match itself, which the next copy will not. So it is scored without that.
+        """
+        decision = decide(member, self.nearby, self.model, self.policy)
+        joined = decision.before
+        if joined.pin and member.id in map(id_in, joined.pinned):
+            rest = joined.pin.without(lambda each: each.id == member.id)
+            alone = self.nearby._replace(candidates=[joined._replace(exemplars=[], pin=rest)])
+            decision = decide(member, alone, self.model, self.policy) if rest.groups else decision
+        return decision.member
+
+    def is_reached(self, member: Member) -> bool:
+        """Says whether the first batch's verdict would decide the next mail like this one."""
+        decided = self.next_like(member)
+        return decided.reason == "verdict" and decided.batch_id == self.nearby.candidates[0].batch.id

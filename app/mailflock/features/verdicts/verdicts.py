@@ -1,0 +1,117 @@
+"""Giving, lifting and listing verdicts. Each change of one goes through `repin`, which audits it."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from mailflock.engine.batch import LoadedBatch
+from mailflock.engine.member import Action
+from mailflock.engine.pin import Pin, Verdict, pin_with
+from mailflock.engine.rules import is_still_founded
+from mailflock.errors import InputError, NotFoundError
+from mailflock.features.audit.idempotency import change_once
+from mailflock.features.audit.trail import Author, Event, whole_trail
+from mailflock.settings.policy import Rule
+from mailflock.store import sort_keys
+from mailflock.store.stream import Stream
+from mailflock.store.tables import Page, entries_under
+from mailflock.store.transaction import Transaction
+
+_STEP = 20
+_LINGERING_SECONDS = 86400
+
+
+def new_verdict(action: Action, author: Author, lasts: float | None, now: float) -> Verdict:
+    return Verdict(action, now, author.name, author.note, now + lasts if lasts else None)
+
+
+def renewed(standing: Verdict | None, verdict: Verdict, given: Collection[str]) -> Verdict:
+    """Returns the verdict to give. The same action again keeps the note and expiry, but for those `given`."""
+    if not standing or standing.rule or standing.action != verdict.action:
+        return verdict
+    note = verdict.note if "note" in given else standing.note
+    return replace(verdict, note=note, expires=verdict.expires if "expires_in" in given else standing.expires)
+
+
+def repin(tx: Transaction, loaded: LoadedBatch, pin: Pin | None, event: Event, author: Author) -> None:
+    """Gives a batch another pin, and puts any change of its verdict in the audit trail."""
+    before, after = (each.verdict if each else None for each in (loaded.pin, pin))
+    if before and before.rule and event in ("lifted", "undone"):
+        loaded = loaded.with_counts(is_overruled=True)
+    tx.put_batch(loaded.with_pin(pin))
+    if before != after:
+        author.sign(tx, event, loaded.batch.id, before=before, after=after)
+
+
+def give(stream: Stream, batch_id: bytes, verdict: Verdict, author: Author) -> None:
+    def plan(tx: Transaction, loaded: LoadedBatch) -> None:
+        repin(tx, loaded, pin_with(verdict, loaded.pin, loaded.exemplars).within_bounds(), "set", author)
+
+    change_once(stream, author, [batch_id], plan)
+
+
+def lift(stream: Stream, batch_id: bytes, author: Author) -> None:
+    def plan(tx: Transaction, loaded: LoadedBatch) -> None:
+        if not loaded.pin or not loaded.pin.verdict:
+            raise NotFoundError("this batch has no verdict")
+        repin(tx, loaded, _with(loaded.pin, None, tx.now), "lifted", author)
+
+    change_once(stream, author, [batch_id], plan)
+
+
+def undo(stream: Stream, batch_id: bytes, author: Author) -> None:
+    """Puts back what stood before the last change. A second undo undoes the first."""
+
+    def plan(tx: Transaction, loaded: LoadedBatch) -> None:
+        entries = whole_trail(stream, [loaded.batch.id])
+        last = next((e for e in entries if e.batch_id == loaded.batch.id and e.before != e.after), None)
+        if not last:
+            raise InputError(
+                "there is nothing to undo: the audit trail has no change of this batch's verdict"
+            )
+        earlier, pin = (
+            last.before if last.before and last.before.stands_at(tx.now) else None,
+            loaded.pin or Pin(),
+        )
+        if not earlier and not pin.verdict:
+            raise InputError("there is nothing to undo: this batch has had no verdict, or it has expired")
+        froze = last.after.froze if last.after and last.event == "set" else ()
+        pin = pin.without(lambda each: each.id in froze)
+        pin = pin if pin.groups else pin.including(loaded.exemplars)
+        repin(tx, loaded, _with(pin, earlier, tx.now), "undone", author)
+
+    change_once(stream, author, [batch_id], plan)
+
+
+def lift_expired(stream: Stream, now: float) -> bool:
+    """Takes away some verdicts that have expired, and pins that have lingered. Says if there may be more."""
+
+    def plan(batch_id: bytes, tx: Transaction) -> None:
+        for loaded in tx.batches([batch_id]):
+            pin = loaded.pin or Pin()
+            if (ends := pin.verdict.expires if pin.verdict else pin.lingers) and ends <= now:
+                repin(tx, loaded, replace(pin, verdict=None, lingers=None), "expired", Author("mailflock"))
+
+    due = stream.window.page(sort_keys.VERDICT_ENDS, sort_keys.VERDICT_ENDS + sort_keys.time_key(now), _STEP)
+    for batch_id in sort_keys.ids_of(due):
+        stream.transact(partial(plan, batch_id))
+    return len(due) == _STEP
+
+
+def end_if_unfounded(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule]) -> None:
+    """Ends a rule's verdict whose evidence has gone, as when that is split out or users take reports back."""
+    giving = (each for each in rules if loaded.verdict and each.name == loaded.verdict.rule)
+    if loaded.pin and not all(is_still_founded(each, loaded.batch) for each in giving):
+        author = Author("mailflock", loaded.batch.evidence.in_words(loaded.batch.size))
+        repin(tx, loaded, replace(loaded.pin, verdict=None), "expired", author)
+
+
+def with_verdicts(stream: Stream, limit: int, cursor: bytes | None) -> Page[LoadedBatch]:
+    """Returns a page of the batches that have a verdict, the latest given first."""
+    page = entries_under(stream.window, sort_keys.VERDICTS, limit, cursor, descending=True)
+    return Page([each for each in stream.batches(sort_keys.ids_of(page.items)) if each.verdict], page.cursor)
+
+
+def _with(pin: Pin, verdict: Verdict | None, now: float) -> Pin:
+    return replace(pin, verdict=verdict, lingers=None if verdict else now + _LINGERING_SECONDS)

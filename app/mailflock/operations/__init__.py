@@ -1,1 +1,0 @@
-"""What an operator does: verdicts, corrections, erasure, explanations, backups and expiry."""

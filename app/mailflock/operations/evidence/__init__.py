@@ -1,1 +1,0 @@
-"""Users' reports, and what rules would make of the evidence."""

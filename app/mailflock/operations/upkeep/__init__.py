@@ -1,1 +1,0 @@
-"""What the sweep does to keep a store within its settings."""

@@ -1,1 +1,0 @@
-"""Facts in, action out. Nothing here reads a store or changes anything."""

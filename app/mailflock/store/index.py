@@ -1,0 +1,91 @@
+"""The index from keys to batches and mails, and how its look-ups vote for the few batches worth scoring."""
+
+from collections.abc import Iterable
+from operator import itemgetter
+from typing import NamedTuple
+
+from xxhash import xxh3_64_digest
+
+from mailflock.engine.ids import ID_BYTES, ids_in
+from mailflock.engine.member import Member, digest
+from mailflock.reading.fingerprint import Fingerprint, keys_in
+from mailflock.reading.layout import KEY_BYTES, SPANS
+
+BATCHES_PER_KEY = 4
+# Only other pins can push a pin out from under a key.
+PINS_PER_KEY = 16
+# Mail to many recipients may arrive as many mails with one Message-ID.
+MAILS_PER_KEY = 1000
+
+CROWDED_BYTES = BATCHES_PER_KEY * ID_BYTES
+"""A key with that many ids is crowded: unrelated mails share it."""
+# A key with one batch gets a vote of 1, with two 1/4 each, with three 1/9. All crowded keys of a mail
+# together count for less than any other key.
+_CROWDED_VOTE = 1 / 256
+
+# Under a block's key, these stand in the place of batches. The first is followed by when it was last seen.
+COMMON, STRUCK = b"\xffcomm", b"\xffstruck\xff"
+
+pinned_key = b"p".__add__
+"""Returns where pins are kept for a key, apart from the window's traffic. No other key is this long."""
+
+_lasting_views = itemgetter(
+    *map(SPANS.__getitem__, ("verbatim", "sender", "header_order", "header_shapes", "mime_tree"))
+)
+
+
+class Breadth(NamedTuple):
+    """How far down the votes a mail looks for candidates."""
+
+    batches: int
+    least_share: float
+    """The share of the leader's votes that a batch needs."""
+
+
+SERVING = Breadth(batches=8, least_share=1 / 16)
+PINNED = Breadth(batches=4, least_share=1 / 16)
+
+
+def best_voted(postings: Iterable[bytes], breadth: Breadth) -> list[bytes]:
+    """Returns the batches to score. Equal votes keep the order of the keys, so no result depends on ids."""
+    votes: dict[bytes, float] = {}
+    for posting in filter(None, postings):
+        ids = ids_in(posting)
+        vote = _CROWDED_VOTE if len(posting) >= CROWDED_BYTES else len(ids) ** -2
+        for batch_id in ids:
+            votes[batch_id] = votes.get(batch_id, 0) + vote
+    ranked = sorted(votes, key=votes.__getitem__, reverse=True)[: breadth.batches]
+    while ranked and votes[ranked[-1]] < votes[ranked[0]] * breadth.least_share:
+        ranked.pop()
+    return ranked
+
+
+def keys_of(members: Iterable[Member]) -> set[bytes]:
+    """Returns the keys under which these exemplars list their batch: those of their views and their blocks."""
+    return set(keys_in(b"".join([each.fingerprint.packed_keys + each.packed_blocks for each in members])))
+
+
+def copy_key(fingerprint: Fingerprint) -> bytes:
+    """Returns the key that leads an exact copy of any member to its batch, whose exemplars may have moved on.
+
+    It is made of views that stay the same when a block becomes common.
+    """
+    return xxh3_64_digest(b"".join(_lasting_views(fingerprint.views)))[:KEY_BYTES]
+
+
+def mail_keys(member: Member) -> list[bytes]:
+    """Returns the keys under which a mail is found by the ids that an operator or a client has."""
+    keys = [member.retry_key[:KEY_BYTES]] if member.retry_key else []
+    names = (
+        ("message_id", member.message_id),
+        ("queue_id", member.queue_id),
+        ("queue_id", member.former_queue_id),
+    )
+    for kind, name in names:
+        if name:
+            keys.append(mail_key(kind, name))
+    return keys
+
+
+def mail_key(kind: str, name: str) -> bytes:
+    return digest(f"{kind} {name}", KEY_BYTES)

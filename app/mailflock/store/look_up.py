@@ -1,0 +1,132 @@
+"""Finding what the store has near a mail.
+
+A mail is sketched with a guess at which of its blocks are common, and the look-up that it makes anyway says
+whether the guess was right. If not, it is sketched again, so no result depends on what a worker happened to know.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from mailflock.engine.ids import ids_in
+from mailflock.engine.member import Member, concealed, message_id_in
+from mailflock.engine.nearby import Nearby
+from mailflock.reading.blocks import LeftOut, kind_of
+from mailflock.reading.fingerprint import keys_in
+from mailflock.reading.layout import KEY_BYTES
+from mailflock.reading.reading import Reading, Sketch
+from mailflock.store import index
+from mailflock.store.queries import find_batch
+from mailflock.store.tables import Source
+from mailflock.store.transaction import Transaction
+
+# Twice the blocks that a stream can learn.
+_MOST_GUESSED = 20_000
+
+
+class _Keys(NamedTuple):
+    """The index keys that one mail looks up."""
+
+    own: list[bytes]
+    copy: bytes
+    blocks: list[bytes]
+    all: list[bytes]
+
+
+def look_up(
+    tx: Transaction, member: Member, reading: Reading | None = None, breadth: index.Breadth = index.SERVING
+) -> Nearby:
+    """Returns the batches that a mail may join, or the one that has an earlier try of it."""
+    sketch = reading.sketch(LeftOut(tx.stream.likely_common)) if reading else None
+    keys = _keys_of(member, sketch)
+    found = tx.look_up(keys.all)
+    if reading and sketch:
+        quoted = _parents_paragraphs(tx, reading, sketch, found) if reading.head.in_reply_to else frozenset()
+        # Leaving a paragraph out takes its links along, which may bring one more link into view.
+        for is_second in (False, True):
+            common, struck = _common_and_struck(keys.blocks, found)
+            if common == sketch.common_blocks and (is_second or not (quoted or struck)):
+                break
+            _correct_the_guess(tx.stream.likely_common, sketch.common_blocks, common)
+            sketch = reading.sketch(LeftOut(common, quoted, struck))
+            keys = _keys_of(member, sketch)
+            found = tx.look_up(keys.all)
+
+    if (
+        member.retry_key
+        and (earlier := earlier_try(tx, member))
+        and (home := find_batch(tx, earlier.batch_id))
+    ):
+        return Nearby(tx.name, tx.now, (), found, sketch, (), home, earlier)
+    judged = []
+    if sketch and sketch.common_blocks:
+        pins = map(found.__getitem__, map(index.pinned_key, sorted(sketch.common_blocks)))
+        judged = tx.batches(index.best_voted(pins, index.PINNED))
+    return Nearby(tx.name, tx.now, tx.batches(_voted(keys, found, breadth)), found, sketch, judged)
+
+
+def fetch_for_group(tx: Transaction, mails: Iterable[tuple[Member, Reading | None]]) -> None:
+    """Reads in two trips all that these mails are likely to look up."""
+    guess = LeftOut(tx.stream.likely_common)
+    wanted = [_keys_of(member, reading.sketch(guess) if reading else None) for member, reading in mails]
+    found = tx.look_up([key for keys in wanted for key in keys.all])
+    tx.batches(list({batch_id: None for keys in wanted for batch_id in _voted(keys, found, index.SERVING)}))
+
+
+def earlier_try(source: Source, member: Member) -> Member | None:
+    """Returns the mail that was stored under the same retry key."""
+    (posting,) = source.look_up([member.retry_key[:KEY_BYTES]]).values()
+    for each in source.mails(ids_in(posting)) if posting else ():
+        if each.retry_key == member.retry_key:
+            return each
+    return None
+
+
+def _keys_of(member: Member, sketch: Sketch | None) -> _Keys:
+    fingerprint, common = (sketch.fingerprint, sketch.common_blocks) if sketch else (member.fingerprint, ())
+    own, copy = keys_in(fingerprint.packed_keys), index.copy_key(fingerprint)
+    blocks = [*keys_in(sketch.own_blocks if sketch else member.packed_blocks), *common]
+    retry = [member.retry_key[:KEY_BYTES]] if member.retry_key else []
+    return _Keys(own, copy, blocks, [*own, copy, *blocks, *retry, *map(index.pinned_key, (*own, *common))])
+
+
+def _voted(keys: _Keys, found: Mapping[bytes, bytes], breadth: index.Breadth) -> list[bytes]:
+    voted = index.best_voted(map(found.__getitem__, keys.own), breadth)
+    if any(pins := list(map(found.__getitem__, map(index.pinned_key, keys.own)))):
+        voted += index.best_voted(pins, index.PINNED)
+    return list(dict.fromkeys(voted + ids_in(found[keys.copy])))
+
+
+def _common_and_struck(blocks: list[bytes], found: Mapping[bytes, bytes]) -> tuple[set[bytes], set[bytes]]:
+    common, struck = set[bytes](), set[bytes]()
+    for key in blocks:
+        if index.COMMON in found[key]:
+            common.add(key)
+        elif index.STRUCK in found[key]:
+            struck.add(key)
+    return common, struck
+
+
+def _correct_the_guess(guess: set[bytes], left_out: frozenset[bytes], common: set[bytes]) -> None:
+    if len(guess) > _MOST_GUESSED:
+        guess.clear()
+    guess -= left_out - common
+    guess |= common
+
+
+def _parents_paragraphs(
+    tx: Transaction, reading: Reading, sketch: Sketch, found: Mapping[bytes, bytes]
+) -> frozenset[bytes]:
+    """Returns the paragraphs of the mail that this one answers, if it repeats any without quote marks.
+
+    Those of a mail under a verdict are not left out, or spam could pose as a reply to its own first copy.
+    """
+    parent_id = message_id_in(reading.head.in_reply_to)
+    repeated = {key for key in keys_in(sketch.own_blocks) if found[key] and index.COMMON not in found[key]}
+    if not parent_id or not repeated or sketch.fingerprint.has("quotes"):
+        return frozenset()
+    named = tx.look_up([index.mail_key("message_id", each) for each in (parent_id, concealed(parent_id))])
+    for parent in tx.mails(ids_in(b"".join(named.values()))[:1]):
+        paragraphs = frozenset(key for key in parent.blocks if kind_of(key) == "text")
+        if paragraphs & repeated and not ((loaded := find_batch(tx, parent.batch_id)) and loaded.verdict):
+            return paragraphs
+    return frozenset()

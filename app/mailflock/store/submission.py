@@ -1,0 +1,71 @@
+"""A mail as a front end hands it in, and the record that the window is to keep of it."""
+
+import os
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from mailflock.engine.exemptions import exemption_of, has_trap
+from mailflock.engine.ids import ID_BYTES
+from mailflock.engine.member import Action, Member, bare, digest, message_id_in
+from mailflock.reading.envelope import Envelope
+from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS
+from mailflock.reading.limits import MAX_ADDRESSES
+from mailflock.reading.reading import Reading, Sketch
+from mailflock.settings import Settings
+from mailflock.store.stream import Stream
+
+_MAX_NAME_CHARS, _MAX_SEARCHED_CHARS = 100, 1000
+
+
+class Submission(NamedTuple):
+    raw: bytes
+    envelope: Envelope = Envelope()
+    received_at: datetime | Literal["headers"] | None = None
+    """When the mail server took it, or that its own headers are to say."""
+    idempotency_key: str | None = None
+    key_is_digest: bool = False
+    """The key was made from the mail itself, so a retry with other trace headers is still the same mail."""
+    earlier_stream: Stream | None = None
+    """Another stream that may have taken this mail before, in which case it stays there."""
+    filter_action: Action | None = None
+    """What the site's filter does with the mail, whatever the answer."""
+
+
+def member_of(
+    submission: Submission, reading: Reading, sketch: Sketch, settings: Settings, now: float
+) -> Member:
+    """Returns the mail's record, with a new id and as yet no batch."""
+    raw, envelope, received_at, key, key_is_digest = submission[:5]
+    head, traps = reading.head, settings.trap_addresses
+    time = head.time if received_at == "headers" else received_at.timestamp() if received_at else None
+    recipients = tuple(dict.fromkeys(map(str.lower, map(bare, envelope.recipients[:MAX_ADDRESSES]))))
+    names = envelope.mail_from, envelope.user, envelope.client_address, envelope.queue_id, envelope.server
+    mail_from, user, client_address, queue_id, server = [bare(each) if each else "" for each in names]
+    member = Member(
+        id=os.urandom(ID_BYTES),
+        arrival=int(now * 1e6),
+        # A time in the future would keep its batch at the top of the lists.
+        time=now if time is None else min(max(0.0, time), now),
+        fingerprint=sketch.fingerprint,
+        sender=head.sender,
+        message_id=message_id_in(head.message_id),
+        mail_from=mail_from.lower(),
+        recipients=recipients or head.addressees,
+        client_address=client_address,
+        queue_id=queue_id,
+        server=server,
+        user=user.lower(),
+        retry_key=digest(key, 16) if key else b"",
+        retry_content=xxh3_64_intdigest(raw) if key and not key_is_digest else 0,
+        exemption=exemption_of(envelope, head.sender, reading.raw_head, settings),
+        packed_blocks=sketch.own_blocks,
+        is_flagged=bool(envelope.spam),
+        is_trapped=bool(traps) and has_trap(recipients, traps),
+        body_digest=reading.body_digest,
+        files=reading.files,
+        sender_name=head.sender_name[:_MAX_NAME_CHARS],
+        rest_of_subject=head.subject[MAX_SUBJECT_CHARS:_MAX_SEARCHED_CHARS],
+    )
+    return member if settings.keep_text else member.without_text()

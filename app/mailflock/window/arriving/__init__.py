@@ -1,1 +1,0 @@
-"""What new mail writes to the window, alone or in a group."""

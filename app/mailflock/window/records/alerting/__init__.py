@@ -1,1 +1,0 @@
-"""Alerts, and the counts that raise them."""

@@ -1,0 +1,136 @@
+"""Alerts and verdicts on accounts, and one verdict in several streams."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from mailflock.window.records.alerting.alerts import latest_alerts
+
+from made_up import copy, note
+from mailflock.reading.envelope import Envelope
+from servers import run
+
+SETTINGS = """
+streams = ["default", "outbound", "other"]
+admin_token = "for-everything"
+tokens = [{token = "for-outbound", role = "admin", streams = ["outbound"]}]
+"""
+LIMITED = {"Authorization": "Bearer for-outbound"}
+
+
+def send(detector, raws, user="a", each=10, days_ago=0):
+    """The numbers of the mails that raise an alert."""
+    envelope = Envelope(user=user, recipients=tuple(f"to{at}@far.example" for at in range(each)))
+    then = datetime.now(UTC) - timedelta(days=days_ago)
+    return [at for at, raw in enumerate(raws, 1) if detector.submit(raw, envelope, received_at=then).alert_id]
+
+
+def notes(start, count):
+    return map(note, range(start, start + count))
+
+
+def test_an_account_that_sends_many_different_mails_raises_one_alert(open_detector):
+    detector = open_detector()
+    assert send(detector, notes(0, 200)) == [50]
+    ((_, alert, _),) = latest_alerts([detector.stream("default")], 10, None).items
+    assert (alert.kind, alert.user, alert.recipients) == ("account", "a", 500)
+
+
+def test_an_account_is_measured_against_its_usual_volume(open_detector):
+    detector = open_detector()
+    assert send(detector, notes(0, 4), each=100, days_ago=7) == []
+    assert send(detector, notes(10, 30), each=100) == [12]
+
+
+def test_one_batch_raises_one_alert_and_not_two(open_detector):
+    assert send(open_detector(), (copy(1, number) for number in range(70))) == [20]
+
+
+def test_a_sender_is_not_lost_among_hundreds(open_detector):
+    detector, alerts = open_detector(), []
+    for number in range(300):
+        send(detector, [copy(1, number)], f"user{number}", each=20)
+        alerts += send(detector, [copy(1, -number)], each=1)
+    assert alerts == [1]
+
+
+@pytest.fixture
+def service(serve, store, tmp_path):
+    (tmp_path / "settings.toml").write_text(SETTINGS)
+    service = serve("--store", store, "--config", "settings.toml")
+    service.headers["Authorization"] = "Bearer for-everything"
+    return service
+
+
+def command(service, *arguments):
+    return run(*arguments, url=service.base_url, admin_token="for-everything").stdout
+
+
+def test_a_verdict_on_an_account_holds_all_its_mail_until_it_is_lifted(service):
+    def actions():
+        mails = [("default", "A/b@example.org"), ("outbound", "a/b@example.org"), ("default", "c")]
+        return [
+            service.submit(note(1), stream=name, user=user, queue_id="Q1")["action"] for name, user in mails
+        ]
+
+    command(service, "account", "set", "a/B@example.org", "hold", "--note", "hijacked")
+    assert actions() == ["hold", "hold", "tag"]
+    assert "hijacked" in command(service, "account", "list")
+    assert command(service, "held-mail", "--account", "a/b@example.org").count("Q1") == 2
+    assert service.get("/v1/accounts", headers=LIMITED).json()["items"][0]["streams"] == ["outbound"]
+    command(service, "account", "lift", "a/b@example.org")
+    assert actions() == ["tag"] * 3
+    assert "hold -> none" in command(service, "audit")
+    assert service.delete("/v1/accounts/c/verdict").status_code == 404
+
+
+@pytest.mark.parametrize("sent_before", [0, 40])
+def test_one_verdict_covers_chosen_streams_until_it_is_lifted(service, sent_before):
+    def actions(number):
+        return [
+            service.submit(copy(1, number), stream=name)["action"]
+            for name in ("default", "outbound", "other")
+        ]
+
+    batch = [service.submit(copy(1, number)) for number in range(3)][-1]["batch_id"]
+    for number in range(sent_before):
+        service.submit(copy(1, 100 + number, X_Mailer="Webmail", Reply_To="x@example.com"), stream="outbound")
+    assert "default, outbound" in command(service, "verdict", "set", batch, "hold", "--streams", "outbound")
+    assert service.read("/v1/verdicts", stream="outbound")["items"][0]["size"] == sent_before
+    hijacked = copy(1, 99, X_Mailer="Webmail", Reply_To="x@example.com")
+    assert (actions(3), service.submit(hijacked, stream="outbound")["action"]) == (
+        ["hold", "hold", "tag"],
+        "hold",
+    )
+    command(service, "verdict", "set", batch, "reject")
+    assert actions(4) == ["reject", "reject", "tag"]
+    command(service, "verdict", "lift", batch)
+    assert actions(5) == ["tag"] * 3
+    command(service, "verdict", "undo", batch)
+    assert actions(6) == ["reject", "reject", "tag"]
+    command(service, "verdict", "set", batch, "reject", "--streams", "")
+    assert actions(7) == ["reject", "tag", "tag"]
+
+
+def test_a_limited_token_neither_sets_nor_sees_a_verdict_beyond_its_streams(service):
+    batch = [service.submit(copy(1, number)) for number in range(3)][-1]["batch_id"]
+    service.put(f"/v1/batches/{batch}/verdict", json={"action": "hold", "streams": ["outbound"]})
+    own = f"/v1/batches/{batch.replace('default', 'outbound')}"
+    seen = "".join(service.get(own + each, headers=LIMITED).text for each in ("", "/verdict", "/incident"))
+    assert ("default" in seen, service.read(f"/v1/batches/{batch}")["subject"] in seen) == (False, False)
+    wider = service.put(f"{own}/verdict", json={"action": "reject", "streams": ["other"]}, headers=LIMITED)
+    assert (wider.status_code, service.delete(f"{own}/verdict", headers=LIMITED).status_code) == (403, 204)
+    assert service.read(f"/v1/batches/{batch}/verdict")["streams"] == ["default"]
+
+
+def test_a_verdict_from_elsewhere_leaves_one_that_a_person_gave_in_that_stream(service):
+    theirs = [service.submit(copy(1, number), stream="outbound") for number in range(3)][-1]["batch_id"]
+    service.put(f"/v1/batches/{theirs}/verdict", json={"action": "allow"}, headers=LIMITED)
+    ours = [service.submit(copy(1, number)) for number in range(3, 6)][-1]["batch_id"]
+    given = service.put(
+        f"/v1/batches/{ours}/verdict", json={"action": "reject", "streams": ["outbound", "other"]}
+    )
+    assert (given.json()["streams"], service.submit(copy(1, 9), stream="outbound")["action"]) == (
+        ["default", "other"],
+        "allow",
+    )
+    assert [each["stream"] for each in service.read(f"/v1/batches/{ours}/incident")["related"]] == ["other"]

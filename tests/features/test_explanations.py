@@ -1,0 +1,172 @@
+import re
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from made_up import copy, fingerprint, mail, note, picture
+from mailflock.engine.ids import stored_id
+from mailflock.features.corrections.merging import merge
+from mailflock.features.corrections.splitting import Wanted, split
+from mailflock.features.explanations.evidence import evidence_for
+from mailflock.features.explanations.membership import explain
+from mailflock.features.explanations.template import Piece, pieces_of, template_of
+from mailflock.features.models.files import load_model
+from mailflock.store.members import EXCERPTS
+from mailflock.store.queries import batch_named
+from windows import OPERATOR
+
+MODEL = load_model(None)
+RICH = mail(
+    "See this", html="<p style='color:red'>See <a href='https://a.example/x'>this</a>", attachment=picture(1)
+)
+
+
+def shown(pieces):
+    return "".join(piece.text or f"<{'|'.join(piece.examples)}>" for piece in pieces)
+
+
+@pytest.mark.parametrize(
+    "pair", [(copy(1, 1), copy(1, 2)), (note(1), note(2)), (RICH, RICH), (RICH, note(1))]
+)
+def test_the_weights_add_up_to_the_score_and_every_view_has_a_name(pair):
+    one, other = map(fingerprint, pair)
+    evidence = evidence_for(one, other, MODEL.stricter(0.5))
+    assert np.isclose(sum(each.weight for each in evidence), MODEL.scores(one, [other])[0] - 0.5, atol=0.08)
+    assert "Other" not in [each.part for each in evidence]
+
+
+def test_shared_wording_is_the_evidence_for_copies_and_not_for_strangers():
+    def wording(one, other):
+        return next(
+            each
+            for each in evidence_for(fingerprint(one), fingerprint(other), MODEL)
+            if each.part == "Wording"
+        )
+
+    copies, strangers = wording(copy(1, 1), copy(1, 2)), wording(copy(1, 1), copy(2, 2))
+    assert copies.finding.startswith("nearly the same")
+    assert re.search("little (or nothing|else) in common", strangers.finding)
+    assert copies.weight > max(1, strangers.weight + 1)
+
+
+def test_a_mail_is_explained_by_an_earlier_member_and_the_runner_up(open_detector):
+    detector = open_detector()
+    other, first, second, lone = map(detector.submit, (copy(2, 1), copy(1, 1), copy(1, 2), note(1)))
+    stream = detector.stream("default")
+    joined, alone = (
+        explain(m, stream, MODEL)
+        for m in stream.window.mails([stored_id(second.mail_id), stored_id(lone.mail_id)])
+    )
+    assert (joined.batch.mail_id, joined.runner_up.batch_id) == (first.mail_id, other.batch_id)
+    assert joined.batch.batch_score == pytest.approx(second.score, abs=0.01)
+    assert joined.runner_up.batch_score < 0
+    assert alone.batch is None
+    assert alone.summary.startswith("It is alone")
+
+
+@pytest.mark.parametrize(
+    ("texts", "template"),
+    [
+        (
+            ["Dear Ann, your order 12 is here.", "Dear Bo Li, your order 7 is here."],
+            "Dear <Ann|Bo Li>, your order <12|7> is here.",
+        ),
+        (["Parcel waiting", "Parcel waiting now"], "Parcel waiting<|now>"),
+        (["one a two", "three a four"], "<one a two|three a four>"),
+        (["您的订单甲已经发货请查收", "您的订单乙已经发货请查收"], "您的订单<甲|乙>已经发货请查收"),
+        (["odd", "Parcel 1 is waiting", "Parcel 2 is waiting"], "Parcel <1|2> is waiting"),
+        (["Only\n\none"], "Only\n\none"),
+        ([], ""),
+    ],
+)
+def test_fixed_text_is_what_all_have_and_the_rest_is_slots(texts, template):
+    assert shown(pieces_of(texts)) == template
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["alpha", "beta", "gamma", "x", "\n", ","])).map(" ".join),
+        min_size=1,
+        max_size=2,
+    )
+)
+def test_each_text_holds_the_fixed_pieces_in_order(texts):
+    for text in ("".join(each.split()) for each in texts):
+        for piece in pieces_of(texts):
+            _, found, text = text.partition("".join(piece.text.split())) if piece.text else ("", "slot", text)
+            assert found
+
+
+def test_text_is_kept_of_a_few_joiners_only_and_goes_with_them(open_detector):
+    detector = open_detector(window_size=12)
+    stream, first = detector.stream("default"), detector.submit(copy(1, 0))
+    detector.submit(note(0))
+    assert list(EXCERPTS.scan(stream.window)) == []
+    for number in range(1, 10):
+        detector.submit(copy(1, number))
+    template = template_of(batch_named(stream, stored_id(first.batch_id)), stream.window)
+    assert (template.samples, template.text[0]) == (6, Piece("Dear "))
+    assert len(template.text[1].examples) == 4
+    for number in range(1, 13):
+        detector.submit(note(number))
+    assert list(EXCERPTS.scan(stream.window)) == []
+
+
+@pytest.mark.parametrize("setting", ["keep_text", "keep_excerpts"])
+def test_no_text_is_kept_if_a_setting_says_so(open_detector, setting):
+    detector = open_detector(**{setting: False})
+    assert [detector.submit(copy(1, number)).batch_size for number in range(2)] == [1, 2]
+    assert list(EXCERPTS.scan(detector.stream("default").window)) == []
+
+
+def test_a_shared_name_beside_another_address_is_not_called_nothing_in_common():
+    one, other = (fingerprint(copy(1, at, From=f"Parcel Service <a{at}@b{at}.example>")) for at in (1, 2))
+    findings = {each.part: each.finding for each in evidence_for(one, other, MODEL)}
+    assert findings["Sender's name and address"] == "alike in the name, but little else in common"
+
+
+def test_evidence_for_a_pair_always_says_what_agrees():
+    mails = [fingerprint(raw) for raw in (RICH, *map(note, range(25)), *(copy(at, 0) for at in range(5)))]
+    found = [each for pair in combinations(mails, 2) for each in evidence_for(*pair, MODEL)[:-1]]
+    assert [each for each in found if each.weight > 0 and "nothing in common" in each.finding] == []
+    assert {each.part for each in found} & {"Exact copy", "Chance"} == {"Chance"}
+    assert "the same number of lines, but little else in common" in {each.finding for each in found}
+
+
+def test_only_a_mail_that_was_split_out_is_said_to_be(open_detector):
+    detector = open_detector()
+    stream, merged = detector.stream("default"), detector.submit(copy(2, 0))
+    stayed, _, taken = (detector.submit(copy(1, number)) for number in range(3))
+    _, made = split(stream, Wanted(stored_id(taken.batch_id), [stored_id(taken.mail_id)]), OPERATOR)
+    later = detector.submit(copy(1, 2, Message_ID="<later@example.org>"))
+    assert stored_id(later.batch_id) == made
+
+    def said_to_be():
+        members = stream.window.mails([stored_id(each.mail_id) for each in (taken, stayed, later, merged)])
+        return [f"out of batch {stayed.batch_id}" in explain(each, stream, MODEL).summary for each in members]
+
+    assert said_to_be() == [True, False, False, False]
+    merge(stream, stored_id(merged.batch_id), made, OPERATOR)
+    assert said_to_be() == [True, False, False, False]
+
+
+def test_an_explanation_has_the_score_and_the_match_of_the_arrival_whatever_came_later(serve):
+    service = serve("--store", "memory", window_size=4)
+    first, second = (service.submit(copy(1, number)) for number in range(2))
+    path = f"/v1/mails/{second['mail_id']}/explanation"
+    assert service.read(path)["batch"]["mail_id"] == first["mail_id"]
+    for number in range(3):
+        service.submit(note(number))
+    found = service.read(path)
+    assert (found["arrival_score"], found["matched_mail_id"]) == (second["score"], first["mail_id"])
+    assert found["summary"] == f"It joined with a score of {second['score']:+.2f}."
+
+
+def test_a_batch_is_named_after_most_of_its_mail(serve):
+    service = serve("--store", "memory")
+    for at, subject in enumerate(["Early bird"] * 3 + ["Spring sale"] * 9):
+        batch = service.submit(copy(1, 0, Subject=subject, Message_ID=f"<{at}@example.org>"))["batch_id"]
+    assert service.read(f"/v1/batches/{batch}")["subject"] == "Spring sale"
