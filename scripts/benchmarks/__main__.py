@@ -11,6 +11,7 @@ import typer
 from benchmarks import (
     accuracy,
     attachments,
+    calls,
     console,
     evidence,
     failover,
@@ -30,6 +31,7 @@ _PARTS: dict[str, Callable[[Corpus, Targets], None]] = {
     "gateways": gateways.run,
     "evidence": evidence.run,
     "attachments": attachments.run,
+    "calls": calls.run,
     "speed": speed.run,
     "milter": delay.run,
     "flood": flood.run,

@@ -3,23 +3,18 @@
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import cycle, islice
 from random import Random
 from statistics import median
 
 import httpx
-from mailflock.pipeline.admission import Entrant
-from mailflock.pipeline.pipeline import outage_in
 
 from benchmarks import invented, servers
 from benchmarks.corpus import Corpus
 from benchmarks.targets import Targets, heading, row
 from mailflock.detector import Detector
-from mailflock.errors import InputError
-from mailflock.reading.reading import read_in_groups
-from mailflock.settings import DEFAULT_STREAM
+from mailflock.errors import StoreError
 from mailflock.settings.loading import Settings
 from mailflock.store.submission import Submission
 
@@ -31,8 +26,8 @@ def run(corpus: Corpus, targets: Targets) -> None:
     mails, times = corpus.mails("trec-long"), {}
     with tempfile.TemporaryDirectory() as folder, servers.redis_server() as redis:
         stores = {"SQLite": f"sqlite:///{folder}/window.db", "Redis": redis.url}
-        _fill(list(stores.values()), mails)
         for name, store in stores.items():
+            _fill(store, mails)
             with servers.service(store) as server:
                 origin = {"Origin": server.url}
                 with httpx.Client(base_url=server.url, headers=origin, timeout=60, trust_env=False) as client:
@@ -44,20 +39,13 @@ def run(corpus: Corpus, targets: Targets) -> None:
         targets.at_most(f"the slowest page on {name}, in ms,", max(map(median, pages.values())), 300)
 
 
-def _fill(stores: Sequence[str], mails: Sequence[bytes]) -> None:
-    """Each mail is read once for all the stores."""
-    settings = Settings()
-    with ExitStack() as stack:
-        detectors = [stack.enter_context(Detector(Settings(store=store))) for store in stores]
-        submissions = islice(_submissions(mails), settings.window_size)
-        for group in read_in_groups(submissions, settings.max_mail_bytes):
-            entrants = [Entrant.of(each, settings) for each in group if not isinstance(each, InputError)]
-            for detector in detectors:
-                if outage := outage_in(list(detector.pipeline.admit(entrants, DEFAULT_STREAM))):
-                    raise outage
+def _fill(store: str, mails: Sequence[bytes]) -> None:
+    with Detector(settings := Settings(store=store)) as detector:
+        for _, outcome in detector.submit_all(islice(_submissions(mails), settings.window_size)):
+            if isinstance(outcome, StoreError):
+                raise outcome
         # A running service indexes mail for search as it comes, so it has no such backlog.
-        for detector in detectors:
-            detector.sweep()
+        detector.sweep()
 
 
 def _submissions(mails: Sequence[bytes]) -> Iterator[Submission]:

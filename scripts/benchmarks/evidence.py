@@ -10,14 +10,12 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from mailflock.operations.evidence.reported import Finder
-
 from benchmarks.corpus import Corpus
 from benchmarks.gateways import GATEWAYS, passed
 from benchmarks.targets import Targets, heading, row
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
-from mailflock.features.evidence.finding import by_id
+from mailflock.features.evidence.finding import by_id, by_mail
 from mailflock.features.evidence.reports import file_report
 from mailflock.reading.envelope import Envelope
 from mailflock.reading.mime.parse import parse_mail
@@ -84,12 +82,12 @@ def _found(mails: Sequence[bytes]) -> dict[str, Counter[bool | None]]:
     """Each fifth mail that joined a batch is reported at once, in each way."""
     found: dict[str, Counter[bool | None]] = defaultdict(Counter)
     with Detector(settings := Settings(store="memory")) as detector:
-        finder = Finder(detector.stream("default"), detector.model, settings, "user@example.org")
+        streams, model = [detector.stream("default")], detector.model
         for at, raw in enumerate(mails):
             answer = detector.submit(raw)
             for style, body in _ways(raw).items() if at % 5 == 0 and not answer.new_batch else ():
-                about = finder.by_mail(body)
-                found[style][about and about.batch_id == stored_id(answer.batch_id)] += 1
+                match = by_mail(streams, body, "user@example.org", model, settings, may_be_forward=True)
+                found[style][match and match[1].batch_id == stored_id(answer.batch_id)] += 1
     return found
 
 

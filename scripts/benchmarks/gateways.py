@@ -9,7 +9,7 @@ from benchmarks.corpus import DEV_STREAMS, Corpus
 from benchmarks.targets import Targets, heading, row
 from mailflock.admission.arrival import Assignment
 from mailflock.detector import Detector
-from mailflock.engine.ids import split_id
+from mailflock.engine.ids import stored_id
 from mailflock.features.audit.trail import Author
 from mailflock.features.verdicts.verdicts import give, new_verdict
 from mailflock.learning.synthetic.gateway import Gateway
@@ -44,7 +44,7 @@ GATEWAYS = {
     ),
 }
 _HELD_STREAMS = ("dev-trec", "dev-site-2022")
-_OPERATOR = Author("benchmark", "", 60)
+_OPERATOR = Author("benchmark")
 
 
 def run(corpus: Corpus, targets: Targets) -> None:
@@ -77,7 +77,7 @@ def passed(gateway: Gateway, raw: bytes) -> bytes:
 
 
 def _posted(detector: Detector, mails: Sequence[bytes]) -> Iterator[Assignment]:
-    for _, outcome in detector.pipeline.run(map(Submission, mails)):
+    for _, outcome in detector.submit_all(map(Submission, mails)):
         if not isinstance(outcome, Assignment):
             raise outcome
         yield outcome
@@ -87,9 +87,11 @@ def _held(mails: Sequence[bytes], is_spam: Sequence[bool]) -> Counter[bool]:
     """By whether it is spam. A batch is held at its third mail, if all three are spam."""
     held, batches = Counter[bool](), defaultdict(list)
     with Detector(Settings(store="memory")) as detector:
+        stream = detector.stream("default")
         for answer, spam in zip(_posted(detector, mails), is_spam, strict=True):
             held[spam] += answer.action == "hold"
             batches[answer.batch_id].append(spam)
-            if batches[answer.batch_id] == [True] * 3 and (named := split_id(answer.batch_id)):
-                give(detector.stream(named[0]), named[1], new_verdict("hold", _OPERATOR, None), _OPERATOR)
+            if batches[answer.batch_id] == [True] * 3:
+                verdict = new_verdict("hold", _OPERATOR, None, stream.now)
+                give(stream, stored_id(answer.batch_id), verdict, _OPERATOR)
     return held

@@ -66,7 +66,7 @@ def envelope(chance: Random) -> Envelope:
 def submitted(detector: Detector, mails: Iterable[bytes]) -> Iterator[Assignment]:
     """Each with an envelope, as a mail server would give."""
     chance = Random()
-    for _, outcome in detector.pipeline.run(Submission(raw, envelope(chance)) for raw in mails):
+    for _, outcome in detector.submit_all(Submission(raw, envelope(chance)) for raw in mails):
         if not isinstance(outcome, Assignment):
             raise outcome
         yield outcome

@@ -12,8 +12,6 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from mailflock.operations import verdicts
-
 from benchmarks import invented, servers
 from benchmarks.corpus import Corpus
 from benchmarks.targets import Targets, heading, row
@@ -23,6 +21,7 @@ from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.corrections import confirm, withdraw
 from mailflock.features.evidence.finding import by_id
 from mailflock.features.evidence.reports import file_report
+from mailflock.features.verdicts.verdicts import give, new_verdict
 from mailflock.settings.loading import Settings
 
 _WINDOW = 10_000
@@ -30,7 +29,7 @@ _WINDOW = 10_000
 _TURNS = 10
 # Of each turn's mail, half is a flood that is held. The rest is varied, and reported.
 _CORRECTIONS = 50
-_OPERATOR = Author("benchmark", "", 90 * 86400)
+_OPERATOR = Author("benchmark")
 
 
 class Level(NamedTuple):
@@ -58,7 +57,7 @@ def _levels(name: str, store: str, measure: Callable[[], Level]) -> list[Level]:
     with Detector(settings) as detector:
         stream, corrections = detector.stream("default"), list[bytes]()
         held = stored_id([detector.submit(each) for each in islice(flood, 20)][-1].batch_id)
-        verdicts.give(stream, held, verdicts.new_verdict("hold", _OPERATOR, None), _OPERATOR)
+        give(stream, held, new_verdict("hold", _OPERATOR, None, stream.now), _OPERATOR)
         for _ in range(1 + _TURNS):
             # Each is from an account of its own, and raises an alert.
             for raw in islice(flood, _WINDOW // 2):

@@ -11,7 +11,7 @@ from mailflock.features.corrections.splitting import MAX_SPLIT, Wanted, split
 from mailflock.learning.labelled.streams import LabelledMail
 from mailflock.store.stream import Stream
 
-_AUTHOR = Author("simulated operator", "", 3600)
+_AUTHOR = Author("simulated operator")
 
 Known = dict[bytes, LabelledMail]
 """By the mail's id, in order of arrival."""

@@ -39,7 +39,7 @@ class Trial:
 
     @cached_property
     def corrections(self) -> list[Correction]:
-        return [each for _, each in CORRECTIONS.scan(self._first_half(corrected=True).window)]
+        return [each for _, each in CORRECTIONS.scan(self._first_half(corrected=True))]
 
     def candidate(self) -> Candidate:
         return retrained(self.model, from_corrections(self.corrections, self.model), [], self.regression)
