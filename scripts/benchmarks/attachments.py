@@ -59,7 +59,7 @@ def run(_: Corpus, targets: Targets) -> None:
 
 
 def _answered(server: servers.Server, raw: bytes) -> float:
-    """Seconds from the last byte."""
+    """Returns the seconds from the last byte to the answer."""
     with closing(Route(server.port, "").connect()) as link:
         link.request("POST", "/v1/mails", raw)
         sent = time.perf_counter()

@@ -35,7 +35,7 @@ class Route:
             return self.post(link, body)
 
     def post_all(self, bodies: Sequence[bytes], clients: int, rate: float | None = None) -> list[float]:
-        """Milliseconds for each. At a `rate` a second they count from when it was due, so a stall shows."""
+        """Returns each post's milliseconds. At a `rate` they count from when it was due, so a stall shows."""
         turns, lock, start = enumerate(bodies), threading.Lock(), time.perf_counter()
 
         def client() -> list[float]:
@@ -56,6 +56,6 @@ class Route:
 
 
 def in_bulk(mails: Sequence[bytes]) -> list[bytes]:
-    """Bodies of JSON Lines."""
+    """Returns the mails as bodies of JSON Lines."""
     lines = [json.dumps({"message_base64": base64.b64encode(raw).decode()}).encode() for raw in mails]
     return [b"\n".join(lines[at : at + _BULK_MAILS]) for at in range(0, len(lines), _BULK_MAILS)]

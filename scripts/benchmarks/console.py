@@ -49,7 +49,7 @@ def _fill(store: str, mails: Sequence[bytes]) -> None:
 
 
 def _submissions(mails: Sequence[bytes]) -> Iterator[Submission]:
-    """A third each: real mail over and over, varied mail, and one huge campaign. The first is imported."""
+    """Yields real mail, varied mail and one huge campaign in turn. The first mail is an imported one."""
     chance = Random(0)
     received_at: datetime | None = datetime.now(UTC) - timedelta(days=1)
     for three in zip(cycle(mails), invented.varied(1), invented.of_one_campaign()):

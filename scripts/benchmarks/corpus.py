@@ -31,7 +31,7 @@ class Corpus:
         return [Path(path).read_bytes() for path in self.paths(stream)]
 
     def labels(self, stream: str) -> list[Label]:
-        """As they stand. `read_labels` would refuse a batch of dev-site-2022 that is in two families."""
+        """Returns the labels unchecked, as `read_labels` refuses a batch of dev-site-2022 in two families."""
         rows = [cells for _, cells in table_rows(self.folder / "labels" / f"{stream}.tsv")]
         pairs = zip(self.paths(stream), rows, strict=True)
         return [Label(path, row["batch"], row["family"], stream, row["kind"]) for path, row in pairs]
@@ -45,7 +45,7 @@ def scanned(paths: Iterable[str]) -> list[str | None]:
 
 
 def decoded_by_reference(paths: Iterable[str]) -> list[int]:
-    """Algorithm 1: each mail against every earlier one."""
+    """Returns each mail's batch by Algorithm 1, which compares it with every earlier one."""
     labels, model = [Label(path, batch="", family="", row="the list") for path in paths], load_model(None)
     stream = read_stream(labels, lambda: None, model)
     decoding = Decoding(Decoder.SEQUENTIAL, model, len(stream))

@@ -13,7 +13,7 @@ REDIS_SECONDS = 0.0015
 
 @contextmanager
 def far_redis(port: int) -> Iterator[str]:
-    """The URL that leads to the Redis at that port, the long way."""
+    """Gives a URL that leads to the Redis at that port, the long way."""
     # Not above: the relay runs this file alone, where the package cannot be imported.
     from benchmarks.network import free_port
     from benchmarks.servers import running

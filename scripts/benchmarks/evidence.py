@@ -63,7 +63,7 @@ def run(corpus: Corpus, targets: Targets) -> None:
 def _stopped(
     mails: Sequence[bytes], is_spam: Sequence[bool], flagged: Sequence[bool], rules: list[Any]
 ) -> tuple[float, float]:
-    """The shares of spam and of other mail, by the filter or by a rule."""
+    """Returns the shares of spam and of other mail that the filter or a rule stops."""
     chance, due, stopped = Random(1), defaultdict[int, list[bytes]](list), Counter[bool]()
     with Detector(settings := Settings(store="memory", rules=tuple(rules))) as detector:
         stream = detector.stream("default")
@@ -79,7 +79,7 @@ def _stopped(
 
 
 def _found(mails: Sequence[bytes]) -> dict[str, Counter[bool | None]]:
-    """Each fifth mail that joined a batch is reported at once, in each way."""
+    """Reports each fifth mail that joined a batch, in each way, and counts which batch is found."""
     found: dict[str, Counter[bool | None]] = defaultdict(Counter)
     with Detector(settings := Settings(store="memory")) as detector:
         streams, model = [detector.stream("default")], detector.model

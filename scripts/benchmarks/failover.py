@@ -44,7 +44,7 @@ def run(_: Corpus, targets: Targets) -> None:
 
 
 def one_failover() -> Failover:
-    """Two clients post, and an operator gives ten verdicts a second, before, during and after it."""
+    """Fails over once, while two clients post and an operator gives ten verdicts a second."""
     with (
         _watched_redis() as (url, sentinel),
         servers.service(url) as server,
@@ -100,7 +100,7 @@ def one_failover() -> Failover:
 
 @contextmanager
 def _watched_redis() -> Iterator[tuple[str, Any]]:
-    """A master, a replica and Sentinels: the store's URL, and a client of the first Sentinel."""
+    """Starts a master, a replica and Sentinels. Gives the store's URL and a client of the first Sentinel."""
     with ExitStack() as stack:
         master = stack.enter_context(servers.redis_server("--repl-diskless-sync-delay", "0"))
         replica = stack.enter_context(servers.redis_server("--replicaof", "127.0.0.1", str(master.port)))

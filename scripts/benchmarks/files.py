@@ -12,7 +12,7 @@ from PIL import Image
 
 
 def pdf(drawing: bytes, link: str = "", *, pages: int = 1, is_packed: bool = False) -> bytes:
-    """Without a table of its objects, which readers make for themselves."""
+    """Returns a PDF without a table of its objects, which readers make for themselves."""
     action = f"/Annots[<</Subtype/Link/Rect[0 0 99 99]/A<</S/URI/URI({link})>>>>]" if link else ""
     font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
     objects = [
@@ -27,14 +27,14 @@ def pdf(drawing: bytes, link: str = "", *, pages: int = 1, is_packed: bool = Fal
 
 
 def typed(text: str) -> bytes:
-    """For `pdf`, at eight words a line."""
+    """Returns a drawing of the text for `pdf`, at eight words a line."""
     words = text.split()
     lines = (" ".join(words[at : at + 8]) for at in range(0, len(words), 8))
     return ("BT /F 9 Tf 12 TL 40 800 Td " + "".join(f"({line})'" for line in lines) + " ET ").encode()
 
 
 def drawn_code(link: str) -> bytes:
-    """For `pdf`, as one rectangle for each dark square."""
+    """Returns a drawing of a QR code for `pdf`, with one rectangle for each dark square."""
     dark = np.argwhere(np.asarray(code(link, 1)) < 128).tolist()
     return "".join(f"{200 + 3 * x} {400 - 3 * y} 3 3 re " for y, x in dark).encode() + b"f "
 

@@ -56,7 +56,7 @@ def run(corpus: Corpus, targets: Targets) -> None:
 
 
 def _largest_batch(corpus: Corpus, stream: str) -> list[bytes]:
-    """As a scan finds it."""
+    """Returns the mails of the largest batch that a scan finds."""
     mails, batches = corpus.mails(stream), scanned(corpus.paths(stream))
     ((largest, _),) = Counter(batches).most_common(1)
     return [mail for mail, batch in zip(mails, batches, strict=True) if batch == largest]
@@ -75,7 +75,7 @@ def _workers(**settings: object) -> Iterator[tuple[servers.Server, servers.Redis
 
 
 def _reject(server: servers.Server, copies: Sequence[bytes]) -> None:
-    """On the whole campaign, so that what follows measures the flood and not the matching."""
+    """Rejects the whole campaign, so that what follows measures the flood and not the matching."""
     answers = [json.loads(Route(server.port, "/v1/mails").post_once(each)) for each in dict.fromkeys(copies)]
     verdict = f"{server.url}/v1/batches/{answers[-1]['batch_id']}/verdict"
     httpx.put(verdict, json={"action": "reject"}, trust_env=False).raise_for_status()
@@ -89,7 +89,7 @@ def _escapes_with_no_load(copies: Sequence[bytes]) -> int:
 
 
 def _escapes(copies: Sequence[bytes]) -> tuple[int, int]:
-    """Those that escape a flood, and the same with Redis full."""
+    """Returns how many copies escape in a flood, and how many do with Redis full."""
     limits = f"default_process_limit = {2 * _CONNECTIONS}\nsmtpd_client_connection_count_limit = 0\n"
     with (
         private_postfix(limits, {_SMTP: f"-o smtpd_milters={_MILTER}"}) as postfix,
@@ -126,7 +126,7 @@ def _is_accepted(client: smtplib.SMTP, mail: bytes, recipient: str) -> bool:
 
 
 def _rate(mails: Sequence[bytes]) -> tuple[float, float]:
-    """Single posts a second, and Redis's milliseconds for each."""
+    """Returns the single posts a second, and Redis's milliseconds for each."""
     with _workers() as (server, store):
         start, in_redis = perf_counter(), store.cpu_seconds()
         Route(server.port, "/v1/mails").post_all(mails, _POSTERS)

@@ -84,7 +84,7 @@ def _posted(detector: Detector, mails: Sequence[bytes]) -> Iterator[Assignment]:
 
 
 def _held(mails: Sequence[bytes], is_spam: Sequence[bool]) -> Counter[bool]:
-    """By whether it is spam. A batch is held at its third mail, if all three are spam."""
+    """Counts held mail by whether it is spam. A batch is held at its third mail, if all three are spam."""
     held, batches = Counter[bool](), defaultdict(list)
     with Detector(Settings(store="memory")) as detector:
         stream = detector.stream("default")

@@ -23,7 +23,7 @@ def own_texts(mails: Sequence[bytes]) -> list[str]:
 
 
 def nearest_by_minhash(texts: Sequence[str]) -> Iterator[Nearest]:
-    """The distance is 1 less the estimated Jaccard similarity of word 3-grams."""
+    """Yields each text's nearest earlier one, by the estimated Jaccard distance of word 3-grams."""
     shingles = [_shingles(text.encode().split()) for text in texts]
     sketches = np.array([each.hashvalues for each in MinHash.bulk(shingles, num_perm=_PERMUTATIONS)])
     for at, sketch in enumerate(sketches):

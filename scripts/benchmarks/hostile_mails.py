@@ -27,7 +27,7 @@ def _repeated(start: bytes, piece: bytes, end: bytes = b"") -> Maker:
 
 
 def _numbered(start: bytes, piece: bytes, end: bytes = b"") -> Maker:
-    """Each # becomes a number that no other piece has."""
+    """Returns a maker that repeats a piece, with each # as a number that no other piece has."""
 
     def make(size: int) -> bytes:
         pieces, numbers = range(size // len(piece.replace(b"#", bytes(6)))), count(0x100000)
@@ -37,7 +37,7 @@ def _numbered(start: bytes, piece: bytes, end: bytes = b"") -> Maker:
 
 
 def _reopened(size: int) -> bytes:
-    """A parser has to open all the unclosed elements again in each paragraph."""
+    """Returns HTML for which a parser has to open all the unclosed elements again in each paragraph."""
     return _numbered(_HTML + b"<p>", b"<b id=#>")(size // 2) + b"<p>x" * (size // 8)
 
 
@@ -46,7 +46,7 @@ def _json(make: Maker) -> Maker:
 
 
 def _bombs(side: int) -> Maker:
-    """Black PNGs of one bit a pixel."""
+    """Returns a maker of mail with black PNGs of one bit a pixel."""
 
     def make(size: int) -> bytes:
         chunks = (
@@ -63,7 +63,7 @@ def _bombs(side: int) -> Maker:
 
 
 def _attached(name: str, make: Callable[[], bytes]) -> Maker:
-    """The file again and again. It is made only once, as some take seconds."""
+    """Returns a maker that attaches a file again and again. It is made only once, as some take seconds."""
     content = cache(make)
 
     def mail(size: int) -> bytes:
@@ -75,7 +75,7 @@ def _attached(name: str, make: Callable[[], bytes]) -> Maker:
 
 
 def _entities() -> bytes:
-    """Each level is ten of the one below."""
+    """Returns a file with XML entities, in which each level is ten of the one below."""
     levels = "".join(f'<!ENTITY e{at + 1} "{f"&e{at};" * 10}">' for at in range(12))
     return files.zipped(
         {"word/document.xml": f'<!DOCTYPE d [<!ENTITY e0 "x">{levels}]><t>&e12;</t>'.encode()}

@@ -17,7 +17,7 @@ _FOOTER_WORDS = 60
 
 
 def varied(seed: int) -> Iterator[bytes]:
-    """From ever new writers, clients and templates, in five scripts. Most mails belong with no other."""
+    """Yields mail from ever new writers, clients and templates, in five scripts. Most is in no batch."""
     chance, languages = Random(seed), [Language(script) for script in SCRIPTS]
     while True:
         language = chance.choice([languages[0], chance.choice(languages)])
@@ -29,7 +29,7 @@ def varied(seed: int) -> Iterator[bytes]:
 
 
 def of_one_shape() -> Iterator[bytes]:
-    """Personal mail from one mail client, in plain text and HTML, all with one unmarked footer."""
+    """Yields personal mail from one mail client, in plain text and HTML, all with one unmarked footer."""
     chance, language = Random(0), Language("english")
     client = _WithFooter(chance, language.paragraphs(chance, _FOOTER_WORDS))
     while True:
@@ -64,7 +64,7 @@ def envelope(chance: Random) -> Envelope:
 
 
 def submitted(detector: Detector, mails: Iterable[bytes]) -> Iterator[Assignment]:
-    """Each with an envelope, as a mail server would give."""
+    """Submits each mail with an envelope, as a mail server would, and yields its assignment."""
     chance = Random()
     for _, outcome in detector.submit_all(Submission(raw, envelope(chance)) for raw in mails):
         if not isinstance(outcome, Assignment):

@@ -45,6 +45,6 @@ def _coming_back() -> Iterator[None]:
 
 
 def _call(name: str, *arguments: int) -> None:
-    """Python has these calls itself only from 3.12."""
+    """Makes a system call that Python itself has only from 3.12."""
     if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments):
         raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")

@@ -115,7 +115,7 @@ def _filled(stack: ExitStack, filling: Filling, real: list[bytes]) -> Filled:
 def _fill(
     settings: Settings, supply: Callable[[], Iterator[bytes]], count: int, real: list[bytes]
 ) -> tuple[Counter[str], list[str]]:
-    """With the real mail spread among the rest, in its order."""
+    """Fills a window with the real mail spread among the rest, and returns the batches of both kinds."""
     places = set(Random(0).sample(range(count), len(real)))
     sources = supply(), iter(real)
     with Detector(settings) as detector:
@@ -126,7 +126,7 @@ def _fill(
 
 
 def _costs(windows: list[Filled]) -> list[list[float]]:
-    """Each window in turn gets the same new mails in bulk, and drops as many old ones."""
+    """Returns each window's CPU a mail, in rounds in which all get the same new mails in bulk."""
     supplies = invented.varied(3), invented.of_one_campaign()
     costs: list[list[float]] = [[] for _ in windows]
     for _ in range(_ROUNDS):
@@ -138,7 +138,7 @@ def _costs(windows: list[Filled]) -> list[list[float]]:
 
 
 def _searches(window: Filled) -> dict[str, tuple[float, int]]:
-    """For each, the median milliseconds of five, and how many it finds."""
+    """Returns each search's median milliseconds of five, and how many mails it finds."""
     found = {}
     with httpx.Client(base_url=window.server.url, trust_env=False, timeout=60) as client:
         for query in _SEARCHES:
@@ -151,7 +151,7 @@ def _searches(window: Filled) -> dict[str, tuple[float, int]]:
 
 
 def _longest_command(window: Filled) -> float:
-    """Milliseconds, by Redis's own log, while the API and the console list and search."""
+    """Returns the most milliseconds in Redis's own log, while the API and the console list and search."""
     largest = window.sizes.most_common(1)[0][0]
     with (
         window.store.client() as store,

@@ -37,7 +37,7 @@ class Server:
         return megabytes(self.process)
 
     def peak_bytes(self) -> int:
-        """Without its children."""
+        """Returns the most memory that the process has used, without its children."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
@@ -61,19 +61,19 @@ def family(process: psutil.Process) -> list[psutil.Process]:
 
 
 def megabytes(process: psutil.Process) -> float:
-    """With its children. A page that several share counts once."""
+    """Returns the memory of a process with its children. A page that several share counts once."""
     return float(sum(each.memory_full_info().pss for each in family(process))) / 2**20
 
 
 def environment(settings: Mapping[str, object]) -> dict[str, str]:
-    """With these of mailflock's settings, and no others."""
+    """Returns the environment with these of mailflock's settings, and no others."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("MAILFLOCK_")}
     return kept | {f"MAILFLOCK_{name.upper()}": str(value) for name, value in settings.items()}
 
 
 @contextmanager
 def running(command: Sequence[str], port: int, /, **settings: object) -> Iterator[psutil.Process]:
-    """In a folder of its own, from when it listens on the port."""
+    """Runs a command in a folder of its own, and gives its process once it listens on the port."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("wb") as log:
         variables = environment(settings)
         with subprocess.Popen(command, cwd=folder, env=variables, stdout=log, stderr=log) as process:

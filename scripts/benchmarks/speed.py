@@ -58,7 +58,7 @@ def run(corpus: Corpus, targets: Targets) -> None:
 
 
 def _costs(corpus: Corpus, stream: str) -> dict[str, list[Cost]]:
-    """In alternating rounds, as a shared machine's speed drifts."""
+    """Measures each path in alternating rounds, as a shared machine's speed drifts."""
     mails, costs = corpus.mails(stream), defaultdict(list)
     for _ in range(_ROUNDS):
         with rspamd.private_rspamd() as peer:
@@ -91,7 +91,7 @@ def posting(route: Route, server: Server, store: Redis, mails: Sequence[bytes]) 
 
 
 def _scanning(list_file: Path) -> Cost:
-    """Without start-up, which is what a scan of the first mail alone takes."""
+    """Returns a scan's cost without start-up, which is what a scan of the first mail alone takes."""
     names = list_file.read_text().splitlines()
     with tempfile.NamedTemporaryFile("w") as first:
         print(names[0], file=first, flush=True)
@@ -102,7 +102,7 @@ def _scanning(list_file: Path) -> Cost:
 
 
 def _scan(list_file: Path) -> tuple[float, float, float]:
-    """Seconds of CPU and of time, and the most megabytes."""
+    """Returns a scan's seconds of CPU and of time, and its most megabytes."""
     command = [*servers.MAILFLOCK, "scan", "--format", "tsv", "--files-from", str(list_file)]
     before, start, peak = _children_seconds(), time.perf_counter(), 0.0
     with psutil.Popen(
@@ -124,7 +124,7 @@ def _children_seconds() -> float:
 
 
 def _latencies(stream: str, mails: Sequence[bytes], costs: dict[str, list[Cost]]) -> float:
-    """Each server at half of its own full load. Returns our 99th percentile."""
+    """Measures each server at half of its own full load, and returns our 99th percentile."""
 
     def show(path: str, route: Route, full: list[Cost]) -> float:
         rate = median(each.rate for each in full) / 2

@@ -24,7 +24,7 @@ class FoldedStream:
 
     @property
     def folds(self) -> list[int]:
-        """The fold that holds each mail out."""
+        """Returns the fold that holds each mail out."""
         return [xxh3_64_intdigest(mail.family.encode()) % FOLDS for mail in self.mails]
 
     def training_part(self, fold: int) -> LabelledStream:
@@ -32,7 +32,7 @@ class FoldedStream:
 
 
 def held_out_accuracy(stream: FoldedStream, models: Sequence[Model]) -> Accuracy:
-    """`models` has one for each fold. Each mail is scored once, by the model that never saw its family."""
+    """Scores each mail once, by the model that never saw its family. `models` has one for each fold."""
     fingerprints = [mail.fingerprint for mail in stream.mails]
     truths: list[Truth] = []
     given: list[Hashable] = []

@@ -21,7 +21,7 @@ GROUPS = {
 
 
 def without(views: tuple[str, ...], mails: LabelledStream) -> LabelledStream:
-    """The views read as absent. The index keys stay, so only the scores lose them."""
+    """Returns the mails with these views absent. The index keys stay, so only the scores lose them."""
     return [_without(views, mail) for mail in mails]
 
 

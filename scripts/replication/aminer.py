@@ -66,7 +66,7 @@ def run(blocks: Sequence[LabelledSet], seed: int, results: Results) -> None:
 
 
 def _train_on_all_pairs(blocks: Sequence[LabelledSet], start: Vector, steps: int, seed: int) -> Vector:
-    """A hinge on each pair, with ExpLink's margin, optimiser and steps, so that only the loss differs."""
+    """Trains with a hinge on each pair, and ExpLink's margin, optimiser and steps. Only the loss differs."""
     weights, adam = start.copy(), Adam(np.full(len(start), _RATE), steps)
     for at in shuffled_epochs(len(blocks), steps, seed):
         signs = blocks[at].signs

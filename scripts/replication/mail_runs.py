@@ -53,7 +53,7 @@ def _wrong_pairs(labelled: LabelledSet, joined: np.ndarray) -> float:
 
 
 def _open_triangles(positive: np.ndarray) -> float:
-    """Triples with exactly two positive pairs, which no clustering can satisfy."""
+    """Counts the triples with exactly two positive pairs, which no clustering can satisfy."""
     paths = positive.astype(np.float64) @ positive
     return float(np.triu(paths * ~positive, 1).sum())
 

@@ -31,7 +31,7 @@ class Split:
     held_out: list[LabelledStream]
 
     def sets(self, drawn: Sequence[LabelledStream], size: int) -> list[LabelledSet]:
-        """For a size of 50, each set is cut in two."""
+        """Returns the sets of that size. For a size of 50, each set is cut in two."""
         pieces = [mails[at : at + size] for mails in drawn for at in range(0, len(mails), size)]
         return [labelled_set(piece, self.feature_map) for piece in pieces]
 

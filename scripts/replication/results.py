@@ -29,12 +29,12 @@ class Results:
         return f"{self.mean(key):.{digits}f} ± {self.error(key):.{digits}f}"
 
     def compared(self, first: Key, second: Key) -> int:
-        """+1 if the first is higher by a paired t-test over the splits, -1 if it is lower, else 0."""
+        """Returns +1 if the first is higher by a paired t-test over the splits, -1 if lower, else 0."""
         differences = np.subtract(self.values[first], self.values[second])
         needed = stats.t.ppf(1 - _SIGNIFICANCE / 2, len(differences) - 1) * stats.sem(differences)
         return int(np.sign(differences.mean())) if abs(differences.mean()) > needed else 0
 
     def shown_less(self, first: Key, second: Key, digits: int) -> str:
-        """The first less the second, split by split."""
+        """Formats the first less the second, taken split by split."""
         differences = np.subtract(self.values[first], self.values[second])
         return f"{differences.mean():+.{digits}f} ± {stats.sem(differences):.{digits}f}"

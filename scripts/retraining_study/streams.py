@@ -29,14 +29,14 @@ class Streams:
 
     @cached_property
     def training(self) -> dict[str, LabelledStream]:
-        """What the default model is trained on."""
+        """Returns the streams that the default model is trained on."""
         streams = {file.stem: _read(file, self._mails) for file in sorted(ROOT.glob("models/labels/*.tsv"))}
         with TemporaryDirectory() as name:
             write_stream(folder := Path(name))
             return streams | {"made-up": _read(folder / "labels.tsv", MailFolder(folder))}
 
     def trained_without(self, names: Collection[str]) -> tuple[Model, RegressionSet]:
-        """With a regression set that lacks them too, or its anchors would hint at them."""
+        """Returns a model and a regression set that both lack these streams, so no anchor hints at them."""
         rest = [stream for name, stream in self.training.items() if name not in names]
         model = train(rest, Options())
         return model, regression_set(rest, model)

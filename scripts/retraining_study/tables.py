@@ -39,7 +39,7 @@ def outcome(trial: Trial, name: str, other: LabelledStream, other_name: str) -> 
 
 
 def tuning(trials: dict[str, Trial]) -> str:
-    """B³ F1, mails missed and mails wrongly joined on each second half, with the retrained model alone."""
+    """Returns a table of B³ F1, misses and wrong joins on each second half, by the retrained model alone."""
 
     def rows() -> Iterator[Sequence[str]]:
         for pull in (None, *_PULLS):
@@ -54,7 +54,7 @@ def tuning(trials: dict[str, Trial]) -> str:
 
 
 def _finding(*found: Errors, other_name: str) -> str:
-    """Worked out, so that the words cannot go stale while the figures move."""
+    """Puts the figures into words, so that the words cannot go stale while the figures move."""
     before, pins, _, both = (each.missed + each.joined for each in found[:4])
     if both >= before:
         gain = "**The corrections do not lower the error**"

@@ -45,14 +45,14 @@ class Trial:
         return retrained(self.model, from_corrections(self.corrections, self.model), [], self.regression)
 
     def fitted_with(self, pull: Pull) -> Model:
-        """Without the folds, which take five times as long."""
+        """Returns the model fitted without the folds, which take five times as long."""
         examples = [
             each for lesson in from_corrections(self.corrections, self.model) for each in lesson.examples
         ]
         return fitted(self.model, examples, self.regression.anchors, pull)
 
     def second_half(self, model: Model, *, corrected: bool) -> Errors:
-        """The first half always goes through the old model, as it did before anything was corrected."""
+        """Returns the second half's errors. The first half always goes through the old model."""
         stream, half = self._first_half(corrected=corrected), len(self.mails) // 2
         given = _decoded(self.mails, range(half, len(self.mails)), stream, model)
         earlier = stream.window.mails([at.to_bytes(ID_BYTES) for at in range(half)])
@@ -77,7 +77,7 @@ def _decoded(mails: LabelledStream, positions: range, stream: Stream, model: Mod
 
 
 def _errors(mails: LabelledStream, given: Sequence[Hashable], start: int) -> Errors:
-    """B³ is among the mails from `start` alone, so a correction earns nothing for those that it moved."""
+    """Counts the errors from `start` on, so a correction earns nothing for the mails that it moved."""
     missed = joined = 0
     seen: set[Hashable] = set()
     for at, (mail, batch) in enumerate(zip(mails, given, strict=True)):

@@ -34,7 +34,7 @@ def run(corpus: Corpus, targets: Targets) -> None:
 
 
 def _times(mails: Sequence[bytes], address: str) -> tuple[list[float], list[float], list[float]]:
-    """Milliseconds from connecting to the last answer, past and through the milter; and of CPU a mail.
+    """Returns the milliseconds of each mail past and through the milter, and those of CPU a mail.
 
     A new connection for each mail costs the milter most.
     """

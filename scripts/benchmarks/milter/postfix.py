@@ -66,7 +66,7 @@ class Postfix:
     network: PrivateNetwork
 
     def run(self, program: str, *arguments: str, stdin: str = "") -> str:
-        """One of Postfix's commands, on this instance."""
+        """Runs one of Postfix's commands on this instance, and returns its output."""
         variables = os.environ | {"MAIL_CONFIG": str(self.folder / "config")}
         done = subprocess.run(
             [program, *arguments], env=variables, input=stdin, capture_output=True, text=True

@@ -40,7 +40,7 @@ def what_is_missing() -> str | None:
 
 @contextmanager
 def private_rspamd() -> Iterator[Rspamd]:
-    """Meanwhile this thread, and those that it starts, are in a network that has nothing else."""
+    """Starts rspamd, and keeps this thread and those that it starts in a network that has nothing else."""
     # Compiling its patterns takes rspamd many seconds, so they are kept between runs.
     cache = Path.home() / ".cache" / "mailflock-benchmark"
     cache.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ def private_rspamd() -> Iterator[Rspamd]:
 
 
 def batches(mails: Sequence[bytes]) -> list[int]:
-    """A mail joins the batch of its likeliest hit, and of equals that of a text."""
+    """Returns each mail's batch, which is that of its likeliest hit, and of equals that of a text."""
     found: list[int] = []
     batch_with: dict[str, int] = {}
     with private_rspamd() as rspamd, rspamd.store.client() as store, closing(CHECK.connect()) as link:

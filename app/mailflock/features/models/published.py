@@ -1,6 +1,6 @@
 """Publishing a model through the store, so that every worker finds it, and going back.
 
-One record, the catalogue, says which model is in use. It changes in the same commit as the files that it names.
+One record, the catalogue, says which model is in use. It changes in one commit with the files that it names.
 """
 
 import hashlib
@@ -46,7 +46,7 @@ class Catalogue(msgspec.Struct, frozen=True):
 
 
 class Configuration(msgspec.Struct, frozen=True):
-    """What the service last started with. Its flags are in no file that a command could read."""
+    """Holds what the service last started with. Its flags are in no file that a command could read."""
 
     model: str
     digest: str
@@ -143,7 +143,7 @@ def read_catalogue(source: Source) -> Catalogue:
 def _replace_catalogue(
     stream: Stream, before: Catalogue, after: Catalogue, files: Mapping[int, bytes | None]
 ) -> None:
-    """`files` are by number, and None drops one."""
+    """Commits a catalogue with its `files`, which are by number. None drops a file."""
 
     def plan(tx: Transaction) -> None:
         if read_catalogue(tx) != before:

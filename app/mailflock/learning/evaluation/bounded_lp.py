@@ -14,7 +14,7 @@ MAX_LP_ITEMS = 100
 
 
 def decode_by_bounded_lp(similarity: Similarity) -> tuple[NDArray[np.intp], list[str]]:
-    """Each item's batch, and a note if the LP did not take every decision."""
+    """Returns each item's batch, and a note if the LP did not take every decision."""
     batches, too_large = np.arange(len(similarity)), []
     # Nothing is gained by joining items that no path of positive pairs connects, so this loses nothing.
     _, component_of = connected_components(similarity > 0, directed=False)

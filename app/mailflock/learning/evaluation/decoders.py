@@ -37,7 +37,7 @@ _ALPHAS = {TreeLinkage.SINGLE: math.inf, TreeLinkage.AVERAGE: 0.0, TreeLinkage.C
 
 @dataclass(frozen=True, slots=True)
 class Decoding:
-    """A decoder with all that it needs."""
+    """Holds a decoder with all that it needs."""
 
     decoder: Decoder
     model: Model
@@ -60,7 +60,7 @@ class Decoding:
 
 
 def decode_indexed(mails: Sequence[Fingerprint], model: Model, window_size: int) -> list[int]:
-    """The service's own path, with a window in memory."""
+    """Returns each mail's batch as the service finds it, with a window in memory."""
     stream = Stream("evaluation", MemoryWindow(), window_size)
     numbers: dict[bytes, int] = {}
     members = (Member(at.to_bytes(ID_BYTES), at, 0.0, mail) for at, mail in enumerate(mails))
@@ -78,7 +78,7 @@ def replay(member: Member, stream: Stream, model: Model) -> bytes:
 
 
 def all_pairs(mails: Sequence[Fingerprint], model: Model, advance: Callable[[int], object]) -> Similarity:
-    """`advance` is told how many more pairs are done."""
+    """Returns the score of every pair of mails. `advance` is told how many more pairs are done."""
     similarity = np.zeros((len(mails), len(mails)), np.float32)
     for at in range(1, len(mails)):
         similarity[at, :at] = similarity[:at, at] = model.scores(mails[at], mails[:at])
@@ -88,7 +88,7 @@ def all_pairs(mails: Sequence[Fingerprint], model: Model, advance: Callable[[int
 
 @dataclass(frozen=True, slots=True)
 class ScoredSet:
-    """What decoding a set at one strictness can share with decoding it at another."""
+    """Holds what decoding a set at one strictness can share with decoding it at another."""
 
     decoding: Decoding
     mails: Sequence[Fingerprint]
@@ -104,7 +104,7 @@ class ScoredSet:
         return cls(decoding, mails, similarity, build_tree(similarity, decoding.tree_alpha))
 
     def decode(self, strictness: float) -> tuple[list[int], list[str]]:
-        """Each mail's batch, and what the decoder has to say about the size of the set."""
+        """Returns each mail's batch, and what the decoder has to say about the size of the set."""
         model = self.decoding.model
         notes: list[str] = []
         match self.decoding.decoder:
@@ -124,5 +124,5 @@ class ScoredSet:
 
 
 def paired(mails: int, decoder: Decoder) -> int:
-    """Of how many mails of a set all pairs are scored."""
+    """Returns how many mails of a set have all their pairs scored."""
     return min(mails, INDEXED_TREE_MAILS) if decoder is Decoder.INDEXED else mails

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mailflock.engine.clustering.accuracy import are_personal
 from mailflock.engine.model import Model
-from mailflock.learning.evaluation.run import Outcome
+from mailflock.learning.evaluation.run import DecodedMail
 
 # Bound the work in a giant batch: how many of its wrong joins are scored, and against how many mails.
 _MAX_TRIED = 20
@@ -15,14 +15,14 @@ _MAX_COMPARED = 500
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    earlier: Outcome
-    later: Outcome
+    earlier: DecodedMail
+    later: DecodedMail
     score: float
 
 
 @dataclass(frozen=True, slots=True)
 class WrongJoin:
-    """A found batch that mixes families."""
+    """Describes a found batch that mixes families."""
 
     pair: Pair
     size: int
@@ -33,19 +33,19 @@ class WrongJoin:
 
 @dataclass(frozen=True, slots=True)
 class Miss:
-    """A labelled batch that was found in pieces."""
+    """Describes a labelled batch that was found in pieces."""
 
     pair: Pair
     size: int
     pieces: int
 
 
-def wrong_joins(outcomes: Sequence[Outcome], model: Model) -> list[WrongJoin]:
-    """Worst first: by personal mails, then by strangers, then by how sure the model was."""
-    flags = are_personal([each.truth for each in outcomes])
-    personal = {each.truth.family for each, flag in zip(outcomes, flags, strict=True) if flag}
+def wrong_joins(all_mails: Sequence[DecodedMail], model: Model) -> list[WrongJoin]:
+    """Returns the wrong joins, worst first: by personal mails, strangers, and the model's certainty."""
+    flags = are_personal([each.truth for each in all_mails])
+    personal = {each.truth.family for each, flag in zip(all_mails, flags, strict=True) if flag}
     joins = []
-    for mails in _grouped(outcomes, lambda each: each.found):
+    for mails in _grouped(all_mails, lambda each: each.found):
         families = Counter(each.truth.family for each in mails)
         if len(families) > 1:
             newcomers = _newcomers(mails, lambda each: each.truth.family)
@@ -62,10 +62,10 @@ def wrong_joins(outcomes: Sequence[Outcome], model: Model) -> list[WrongJoin]:
     return sorted(joins, key=lambda each: (each.personal, each.strangers, each.pair.score), reverse=True)
 
 
-def misses(outcomes: Sequence[Outcome], model: Model) -> list[Miss]:
-    """Worst first: by pieces, then by size, then by how sure the model was."""
+def misses(all_mails: Sequence[DecodedMail], model: Model) -> list[Miss]:
+    """Returns the misses, worst first: by pieces, then by size, then by how sure the model was."""
     found = []
-    for mails in _grouped(outcomes, lambda each: each.truth.batch):
+    for mails in _grouped(all_mails, lambda each: each.truth.batch):
         pieces = Counter(each.found for each in mails)
         if len(pieces) > 1:
             at = max(_newcomers(mails, lambda each: each.found), key=lambda at: pieces[mails[at].found])
@@ -73,22 +73,24 @@ def misses(outcomes: Sequence[Outcome], model: Model) -> list[Miss]:
     return sorted(found, key=lambda each: (-each.pieces, -each.size, each.pair.score))
 
 
-def _grouped(outcomes: Sequence[Outcome], key: Callable[[Outcome], Hashable]) -> Iterable[list[Outcome]]:
+def _grouped(
+    all_mails: Sequence[DecodedMail], key: Callable[[DecodedMail], Hashable]
+) -> Iterable[list[DecodedMail]]:
     groups = defaultdict(list)
-    for each in outcomes:
+    for each in all_mails:
         groups[key(each)].append(each)
     return groups.values()
 
 
-def _newcomers(mails: list[Outcome], key: Callable[[Outcome], Hashable]) -> list[int]:
-    """Where each key but the first mail's appears for the first time."""
+def _newcomers(mails: list[DecodedMail], key: Callable[[DecodedMail], Hashable]) -> list[int]:
+    """Returns the positions at which each key but the first mail's appears for the first time."""
     firsts: dict[Hashable, int] = {}
     for at, each in enumerate(mails):
         firsts.setdefault(key(each), at)
     return list(firsts.values())[1:]
 
 
-def _nearest(mail: Outcome, earlier: list[Outcome], model: Model) -> Pair:
+def _nearest(mail: DecodedMail, earlier: list[DecodedMail], model: Model) -> Pair:
     earlier = earlier[-_MAX_COMPARED:]
     scores = model.scores(mail.fingerprint, [each.fingerprint for each in earlier])
     return Pair(earlier[int(scores.argmax())], mail, float(scores.max()))

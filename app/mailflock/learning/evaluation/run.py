@@ -24,7 +24,7 @@ Progress = Callable[[str, int], Callable[[int], object]]
 """Takes a stage's name and number of steps, and returns what to tell how many more are done."""
 
 
-class Outcome(NamedTuple):
+class DecodedMail(NamedTuple):
     label: Label
     fingerprint: Fingerprint
     truth: Truth
@@ -41,7 +41,7 @@ class Evaluation:
     rand_loss: float
     normalised_loss: float
     dendrogram_purity: float
-    outcomes: list[Outcome]
+    decoded: list[DecodedMail]
     notes: list[str]
     """What a reader must know to take the figures rightly."""
 
@@ -58,13 +58,16 @@ def evaluate(
     keep_text: bool = True,
     progress: Progress = lambda *_: lambda _: None,
 ) -> Evaluation:
-    """`also_at` are further strictnesses for the curve."""
+    """Measures a model on labelled streams. `also_at` are further strictnesses for the curve."""
     sets = [each for stream in streams for each in _sets(stream, decoding.decoder)]
     found: dict[float, list[Hashable]] = {each: [] for each in sorted({strictness, *also_at})}
     read = progress("Reading the mails", sum(map(len, sets)))
     pairs = sum(math.comb(decoders.paired(len(each), decoding.decoder), 2) for each in sets)
-    scored_pairs, decoded = progress("Scoring pairs", pairs), progress("Decoding", len(sets) * len(found))
-    outcomes: list[Outcome] = []
+    scored_pairs, decoded_sets = (
+        progress("Scoring pairs", pairs),
+        progress("Decoding", len(sets) * len(found)),
+    )
+    decoded: list[DecodedMail] = []
     notes, losses, purities = _notes(streams, sets, decoding.decoder), [], []
     # The stream that cannot be read should fail before the work on the others.
     fingerprints = [
@@ -76,13 +79,13 @@ def evaluate(
             batches, remarks = scored.decode(each)
             found[each] += [(number, batch) for batch in batches]
             notes += remarks if each == strictness else []
-            decoded(1)
+            decoded_sets(1)
         given = found[strictness][-len(labels) :]
-        outcomes += map(Outcome, labels, mails, truths_of(labels, number), given)
+        decoded += map(DecodedMail, labels, mails, truths_of(labels, number), given)
         true, families = [each.batch for each in labels], [each.family for each in labels]
         losses.append((rand_loss(true, given, families), normalised_set_loss(true, given, families)))
         purities.append(_purity(scored.tree, true))
-    truths, sizes = [each.truth for each in outcomes], [len(each) for each in sets]
+    truths, sizes = [each.truth for each in decoded], [len(each) for each in sets]
     tree_pairs = sum(pairs for _, pairs in purities)
     return Evaluation(
         decoding=decoding,
@@ -91,7 +94,7 @@ def evaluate(
         rand_loss=fmean((rand for rand, _ in losses), sizes),
         normalised_loss=fmean((normalised for _, normalised in losses), sizes),
         dendrogram_purity=sum(each * pairs for each, pairs in purities) / tree_pairs if tree_pairs else 1.0,
-        outcomes=outcomes,
+        decoded=decoded,
         notes=notes,
     )
 
@@ -104,7 +107,7 @@ def truths_of(labels: Iterable[Label], set_number: int = 0) -> list[Truth]:
 
 
 def _sets(stream: Sequence[Label], decoder: Decoder) -> list[Sequence[Label]]:
-    """Consecutive, and of equal size."""
+    """Cuts a stream into consecutive sets of equal size."""
     count = 1 if decoder is Decoder.INDEXED else math.ceil(len(stream) / decoders.MAX_SET)
     return [
         stream[start:end] for start, end in pairwise(len(stream) * at // count for at in range(count + 1))
@@ -119,7 +122,7 @@ def _fingerprints(
 
 
 def _purity(tree: Tree, batches: list[str]) -> tuple[float, int]:
-    """With the number of pairs that it is the mean over."""
+    """Returns the dendrogram purity, and the number of pairs that it is the mean over."""
     leaves = batches[-tree.items :]
     return dendrogram_purity(tree, leaves), sum(math.comb(size, 2) for size in Counter(leaves).values())
 

@@ -15,7 +15,7 @@ _LEFT_BY_WINDOWS = ("thumbs.db", "desktop.ini")
 
 
 def sorted_mails(root: Path) -> list[tuple[str, str]]:
-    """Each mail's path and batch. Folders keep no order of arrival, so that comes from the mails' times."""
+    """Returns each mail's path and batch, in order of the mails' times, since folders keep no order."""
     found = []
     first_with: dict[bytes, tuple[str, str]] = {}
     for path, batch in _files(root):

@@ -19,7 +19,7 @@ _MAX_HEADER_ROW = 20
 
 
 def table_rows(path: Path) -> list[Row]:
-    """The rows below the header that are not blank."""
+    """Returns the rows below the header that are not blank."""
     try:
         # UTF-8, unless a byte-order mark says UTF-16, as in Excel's "Unicode Text".
         text, _ = webencodings.decode(path.read_bytes(), webencodings.UTF8, errors="strict")

@@ -51,7 +51,7 @@ class MailFolder:
 
 
 def read_labels(path: Path, mails: MailFolder) -> list[Label]:
-    """In order of arrival. A folder holds its own mails, and needs none from `mails`."""
+    """Returns the labels in order of arrival. A folder holds its own mails, and needs none from `mails`."""
     if path.is_dir():
         return [Label(mail, batch, batch, str(path)) for mail, batch in sorted_mails(path)]
     rows = table_rows(path)
@@ -104,5 +104,5 @@ def _first_and_the_rest(problems: dict[int, InputError]) -> str:
 
 
 def _folded(name: str) -> str:
-    """Spreadsheets capitalise what is typed, and macOS takes accents apart in file names."""
+    """Folds case and accents, as spreadsheets capitalise and macOS takes accents apart in file names."""
     return unicodedata.normalize("NFC", name.casefold())

@@ -33,7 +33,7 @@ class Candidate:
 
 
 def origin_of(configured: Model) -> Model:
-    """What losses are counted from. Serving each `retrain --out` as the next --model must not move that."""
+    """Returns the model that losses count from, also if each `retrain --out` became the next --model."""
     return load_model(None) if _UNTIL in configured.trained else configured
 
 
@@ -97,6 +97,6 @@ def _folds(lessons: Sequence[Lesson]) -> Iterator[Sequence[Lesson]]:
 
 
 def _all_but(lessons: Sequence[Lesson], held_out: Sequence[Lesson]) -> list[Example]:
-    """Also without what other corrections say of the same pairs, which would give the answer away."""
+    """Returns the other lessons' examples, less those of the same pairs, which would give the answer away."""
     pairs = {pair for lesson in held_out for each in lesson.pairs for pair in each}
     return [example for each in lessons if each not in held_out for example in each.without(pairs)]

@@ -35,14 +35,14 @@ class Comparison:
 
     @classmethod
     def held_out(cls, name: str, examples: Sequence[Example], old: Model, new: NDArray[np.float64]) -> Self:
-        """`new` has each example's score by a model that was not trained on it."""
+        """Compares two models on examples. `new` has each one's score by a model not trained on it."""
         before, after = _mistakes(examples, scores_of(examples, old)), _mistakes(examples, new)
         objection = f"it makes {sum(after):,} mistakes on {name.lower()}, where the old makes {sum(before):,}"
         return cls(name, *_kinds(examples), before, after, (objection,) if sum(after) > sum(before) else ())
 
     @classmethod
     def regression(cls, tests: Sequence[Example], old: Model, new: Model, origin: Model) -> Self:
-        """The allowance also counts from `origin`, the model before any retraining, so it is spent once."""
+        """Compares two models on the tests. The allowance also counts from `origin`, so it is spent once."""
         before, after, first = (_mistakes(tests, scores_of(tests, each)) for each in (old, new, origin))
         apart, together = _kinds(tests)
         allowances = (int(_MORE_JOINED * apart), int(_MORE_MISSED * together))
@@ -59,7 +59,7 @@ class Comparison:
 
 
 def objections_to(held_out: Sequence[Comparison], regression: Comparison) -> list[str]:
-    """Why a retrained model is worse. Even a small loss has to buy fewer mistakes on what was held out."""
+    """Says why a retrained model is worse. Even a small loss must buy fewer mistakes on what was held out."""
     comparisons = [*held_out, regression]
     if objections := [objection for each in comparisons for objection in each.objections]:
         return objections

@@ -13,7 +13,7 @@ from mailflock.engine.model import Model
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A mail belongs with some mails of one batch, or does not."""
+    """Says that a mail belongs with some mails of one batch, or that it does not."""
 
     features: Floats
     """A row for each of those mails."""
@@ -23,7 +23,7 @@ class Example:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Examples as arrays. With Φ worked out, they serve every model that has the same hidden layer."""
+    """Holds examples as arrays. With Φ worked out, they serve every model that has the same hidden layer."""
 
     phi: Floats
     example_of: NDArray[np.intp]
@@ -42,13 +42,13 @@ class Table:
         )
 
     def scores(self, model: Model) -> NDArray[np.float64]:
-        """As the decoder gives them: the mail joins if its score is positive."""
+        """Returns the scores as the decoder gives them: the mail joins if its score is positive."""
         pairs = self.phi @ model.weights
         weighted = pairs * model.linkage.shares(pairs, self.example_of)
         return np.bincount(self.example_of, weighted).astype(np.float64)
 
     def signed_means(self, model: Model) -> NDArray[np.float64]:
-        """Φ's mean under the model's linkage, turned so that w times it is positive where w is right."""
+        """Returns Φ's mean under the linkage, signed so that w times it is positive where w is right."""
         shares = model.linkage.shares(self.phi @ model.weights, self.example_of)
         starts = np.flatnonzero(np.diff(self.example_of, prepend=-1))
         means = np.add.reduceat(self.phi * shares.astype(np.float32)[:, None], starts)

@@ -25,7 +25,7 @@ _ROUNDS = 2
 
 @dataclass(frozen=True, slots=True)
 class Pull:
-    """C, A and the margin."""
+    """Holds the three constants of retraining: C, A and the margin."""
 
     c: float
     anchor: float

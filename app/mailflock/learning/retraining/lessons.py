@@ -26,7 +26,7 @@ _STRETCHES = 5
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Lesson:
-    """One correction, or one stretch of a labelled stream."""
+    """Holds the examples of one correction, or of one stretch of a labelled stream."""
 
     examples: tuple[Example, ...]
     time: float | None = None
@@ -41,7 +41,7 @@ class Lesson:
 
 
 def from_corrections(corrections: Iterable[Correction], model: Model) -> list[Lesson]:
-    """Oldest first. What a later correction contradicts or repeats is left out."""
+    """Returns the lessons, oldest first, without what a later correction contradicts or repeats."""
     lessons, taught = [], set[frozenset[Pair]]()
     said: dict[bool, set[Pair]] = {True: set(), False: set()}
     for correction in sorted(corrections, key=lambda each: each.time, reverse=True):
@@ -73,7 +73,7 @@ def from_labels(stream: LabelledStream, model: Model) -> list[Lesson]:
 
 
 def examples_in(decision: Decision, model: Model, rivals: int) -> list[Example]:
-    """The batch that the mail belongs with, if any, and those that the model comes nearest to taking."""
+    """Returns examples of the mail's own batch, if any, and of those that the model comes nearest to."""
     examples = [
         Example(decision.features[decision.batch_of == batch], batch == decision.true_batch)
         for batch in range(len(decision.members))
@@ -83,7 +83,7 @@ def examples_in(decision: Decision, model: Model, rivals: int) -> list[Example]:
 
 
 def _claims(correction: Correction) -> Iterator[tuple[Fingerprint, Sequence[Fingerprint]]]:
-    """Each is a choice that the decoder could face: a mail, and the exemplars of a batch."""
+    """Yields the choices that the decoder could face: each is a mail, and the exemplars of a batch."""
     mails, others = (
         [each.fingerprint for each in sorted(side, key=lambda each: each.arrival)]
         for side in (correction.mails, correction.others)

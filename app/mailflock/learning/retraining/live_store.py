@@ -62,7 +62,7 @@ class LiveStore:
         return self._audited(published.roll_back(self.models, number))
 
     def _audited(self, number: int) -> int:
-        """Notes the change in every stream, and so without the publication's note, which may speak of another."""
+        """Notes the change in every stream, without the publication's note, which may speak of another."""
         chosen = f"model {number}" if number else "the model in the settings"
         for stream in self.streams:
             stream.transact(lambda tx: Author(local_user(), chosen).sign(tx, "model_changed"))

@@ -23,7 +23,7 @@ _STEP = 1 / 64
 
 @dataclass(frozen=True, slots=True)
 class RegressionSet:
-    """Each example is one pair."""
+    """Holds the anchors and the tests, each of which is one pair of mails."""
 
     anchors: list[Example]
     tests: list[Example]

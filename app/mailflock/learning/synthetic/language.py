@@ -38,7 +38,7 @@ class Language:
         self._completions = {word: self._draw(chance, 2) for word in self._words}
 
     def topic(self, chance: Random) -> list[str]:
-        """Rare words that the mails of one thread or trade have in common."""
+        """Returns rare words for the mails of one thread or trade to have in common."""
         return chance.sample(self._words, between(chance, 5, 40))
 
     def words(self, chance: Random, count: int, topic: list[str] | None = None) -> list[str]:
@@ -65,7 +65,7 @@ class Language:
 
 
 def cut(chance: Random, words: int) -> list[int]:
-    """The lengths of a text's paragraphs."""
+    """Returns the lengths of a text's paragraphs."""
     sizes: list[int] = []
     while left := words - sum(sizes):
         sizes.append(min(left, between(chance, 5, 70)))
@@ -73,7 +73,7 @@ def cut(chance: Random, words: int) -> list[int]:
 
 
 def between(chance: Random, low: int, high: int) -> int:
-    """Evenly on a log scale, as the sizes of things in mail are spread."""
+    """Draws a number evenly on a log scale, as the sizes of things in mail are spread."""
     return round(low * math.pow(high / low, chance.random()))
 
 
@@ -88,7 +88,7 @@ def domain(chance: Random) -> str:
 
 
 def filled(chance: Random, pattern: str) -> str:
-    """With a random digit for each 9, capital hexadecimal digit for each F, and letter for each z."""
+    """Puts a random digit for each 9, a capital hexadecimal digit for each F, and a letter for each z."""
     choices = {"9": string.digits, "F": "0123456789ABCDEF", "z": string.ascii_lowercase}
     return "".join(chance.choice(choices.get(char, char)) for char in pattern)
 

@@ -44,7 +44,7 @@ class Draft:
 
 class Mailer:
     def __init__(self, chance: Random, parts: str, frame_elements: int) -> None:
-        """`parts` is plain, html or both."""
+        """Makes up a mail program. `parts` is plain, html or both."""
         self._parts = parts
         optional = chance.sample(_OPTIONAL_HEADERS, chance.choice([0, 0, 1, 2, 3, 5]))
         self._fixed = {each: f"{name(chance)} {filled(chance, '9.9')}" for each in optional}
@@ -99,7 +99,7 @@ class Mailer:
 
 
 def markup(chance: Random, elements: int) -> str:
-    """Empty elements, with the repetition that layouts have."""
+    """Returns empty elements, with the repetition that layouts have."""
     kinds = [(tag, _opening(chance, tag)) for tag in chance.choices(_TAGS, k=1 + elements // 3)]
     return "".join(f"{opening}</{tag}>" for tag, opening in chance.choices(kinds, k=elements))
 
@@ -113,7 +113,7 @@ def _opening(chance: Random, tag: str) -> str:
 
 
 def text_file(paragraphs: list[str], frame: str | None = None) -> File:
-    """An attachment that can be read. With a `frame` of markup it is a page, and else it stands for a PDF."""
+    """Returns a readable attachment. With a `frame` of markup it is a page, and else it stands for a PDF."""
     if frame is None:
         return "text/plain", "\n\n".join(paragraphs).encode()
     return "text/html", (frame + "".join(f"<p>{_as_html(each)}" for each in paragraphs)).encode()

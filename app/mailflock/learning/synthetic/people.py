@@ -15,7 +15,7 @@ def mail_client(chance: Random) -> Mailer:
 
 
 class Office:
-    """One firm's client, domain and topics, and perhaps its disclaimer, logo and much-sent document."""
+    """Holds one firm's client, domain and topics, and perhaps its disclaimer, logo and much-sent document."""
 
     def __init__(self, chance: Random, language: Language) -> None:
         self._client, site, self.topic = mail_client(chance), domain(chance), language.topic(chance)
@@ -41,7 +41,7 @@ def colleagues(chance: Random, language: Language) -> Iterator[bytes]:
 
 
 def strangers(chance: Random, language: Language, client: Mailer | None = None) -> Iterator[bytes]:
-    """Users of one popular client, which may add a line of its own."""
+    """Yields mail from users of one popular client, which may add a line of its own."""
     client, provider = client or mail_client(chance), domain(chance)
     tagline = [language.phrase(chance, chance.randint(3, 9))] * (chance.random() < 0.5)
     habits = _Habits.of(chance, language)
@@ -53,7 +53,7 @@ def strangers(chance: Random, language: Language, client: Mailer | None = None) 
 
 
 def author(chance: Random, language: Language) -> Iterator[bytes]:
-    """One person's notes on one topic, above a signature that no rule sets off."""
+    """Yields one person's notes on one topic, above a signature that no rule sets off."""
     client, site, topic = mail_client(chance), domain(chance), language.topic(chance)
     sender, longest = _address(chance, site), chance.choice([15, 25, 60, 200])
     lines = [language.phrase(chance, between(chance, 3, 14)) for _ in range(chance.randint(2, 9))]
@@ -66,7 +66,7 @@ def author(chance: Random, language: Language) -> Iterator[bytes]:
 
 
 def reporters(chance: Random, language: Language) -> Iterator[bytes]:
-    """People with one problem. Each writes at length, and pastes much the same error or settings."""
+    """Yields long mails from people with one problem, who paste much the same error or settings."""
     topic, clients = language.topic(chance), [mail_client(chance) for _ in range(chance.randint(1, 3))]
     senders = [_address(chance, domain(chance)) for _ in range(chance.choice([1, 2, 8]))]
     pasted = [language.phrase(chance, between(chance, 4, 14), topic) for _ in range(between(chance, 4, 20))]
@@ -78,7 +78,7 @@ def reporters(chance: Random, language: Language) -> Iterator[bytes]:
 
 
 def letters(chance: Random, language: Language) -> Iterator[bytes]:
-    """Short notes from people of many firms, who use the same few clients."""
+    """Yields short notes from people of many firms, who use the same few clients."""
     clients = [mail_client(chance) for _ in range(chance.randint(1, 2))]
     senders = iter(lambda: _address(chance, domain(chance)), None)
     passed_on = [_paper(chance, language, [])] * (chance.random() < 0.2)
@@ -104,7 +104,7 @@ def _greeting_notes(
 
 
 def thread(chance: Random, language: Language) -> Iterator[bytes]:
-    """Replies under one subject. Each quotes an earlier one, with marks or without."""
+    """Yields replies under one subject. Each quotes an earlier one, with marks or without."""
     topic, site = language.topic(chance), domain(chance)
     clients = [mail_client(chance) for _ in range(chance.randint(1, 3))]
     writers = [

@@ -9,7 +9,7 @@ from mailflock.learning.synthetic.language import between
 
 
 def drawing(chance: Random, width: int, height: int) -> Image.Image:
-    """Bars of colour on a ground, which from afar is what an advert or a logo looks like."""
+    """Draws bars of colour on a ground, which from afar is what an advert or a logo looks like."""
     image = Image.new("RGB", (width, height), "white" if chance.random() < 0.7 else _colour(chance))
     for _ in range(chance.randint(4, 14)):
         left, top = chance.randrange(width * 2 // 3), chance.randrange(height)
@@ -23,7 +23,7 @@ def logo(chance: Random) -> tuple[str, bytes]:
 
 
 def speckled(chance: Random, image: Image.Image) -> Image.Image:
-    """As spammers make each copy differ."""
+    """Returns the picture with specks, as spammers add them to make each copy differ."""
     margin = chance.choice([0, 0, 0, 8])
     copy = image.crop(
         (0, 0, image.width - chance.randint(0, margin), image.height - chance.randint(0, margin))
@@ -34,7 +34,7 @@ def speckled(chance: Random, image: Image.Image) -> Image.Image:
 
 
 def stretched(chance: Random, image: Image.Image) -> Image.Image:
-    """With another size and margin."""
+    """Returns the picture with another size and margin."""
     left, top, right, bottom = (chance.randint(0, side // 16) for side in image.size * 2)
     width, height = (round(side * chance.uniform(0.85, 1.15)) for side in image.size)
     box = (left, top, image.width - right, image.height - bottom)
@@ -46,7 +46,7 @@ def tinted(chance: Random, image: Image.Image) -> Image.Image:
 
 
 def saved(image: Image.Image, kind: str) -> tuple[str, bytes]:
-    """The content type and the bytes."""
+    """Returns the picture's content type and bytes."""
     file = io.BytesIO()
     image.save(file, kind)
     return f"image/{kind}", file.getvalue()

@@ -17,7 +17,7 @@ _DISGUISES = {pictures.stretched: 0.4, pictures.tinted: 0.25, pictures.speckled:
 
 
 def provider(chance: Random, language: Language) -> Iterator[Template]:
-    """Receipts, codes and newsletters of unrelated firms, in one provider's frame, footer and links."""
+    """Yields receipts, codes and newsletters of unrelated firms, in one provider's frame and footer."""
     mailer = Mailer(chance, chance.choice(["plain", "both", "both", "html"]), between(chance, 2, 200))
     greeting = language.phrase(chance, 1) if chance.random() < 0.5 else None
     footer = language.paragraphs(chance, between(chance, 3, 140)) if chance.random() < 0.6 else []
@@ -56,7 +56,7 @@ def provider(chance: Random, language: Language) -> Iterator[Template]:
 
 
 def _invoices(chance: Random, language: Language) -> Iterator[File]:
-    """Each made for its recipient: a form with slots, a text of its own, or a file that cannot be read."""
+    """Yields a file for each recipient: a form with slots, a text of its own, or one that cannot be read."""
     kind = chance.choice(["form", "form", "free", "unreadable"])
     form = _wording(
         chance, language, cut(chance, between(chance, 8, 100)), [], slots=chance.uniform(0.05, 0.5)
@@ -67,7 +67,7 @@ def _invoices(chance: Random, language: Language) -> Iterator[File]:
 
 
 def enclosures(chance: Random, language: Language) -> Iterator[Template]:
-    """Lures in an attached file, under no text or a few words. Senders and subjects are shared by all."""
+    """Yields lures in an attached file, under a few words or none. All share senders and subjects."""
     mailers = [Mailer(chance, chance.choice(["plain", "html"]), 2) for _ in range(chance.choice([1, 2, 4]))]
     frame = chance.choice([None, markup(chance, between(chance, 2, 30))])
     subjects = [language.phrase(chance, chance.randint(1, 4)) for _ in range(8)]
@@ -92,7 +92,7 @@ def enclosures(chance: Random, language: Language) -> Iterator[Template]:
 
 
 def circulars(chance: Random, language: Language) -> Iterator[Template]:
-    """Mail merges and hijacked accounts: one text again and again, in the dress of personal mail."""
+    """Yields mail merges and hijacked accounts, which send one text again and again as personal mail."""
     office = Office(chance, language)
 
     def circular() -> Template:
@@ -113,12 +113,12 @@ def circulars(chance: Random, language: Language) -> Iterator[Template]:
 
 
 def _shape(chance: Random) -> tuple[int, list[int], int]:
-    """How many words the subject and each paragraph have, and how many links there are."""
+    """Returns how many words the subject and each paragraph have, and how many links there are."""
     return chance.randint(1, 7), cut(chance, between(chance, 8, 300)), chance.choice([0, 1, 1, 1, 3, 3, 8])
 
 
 def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
-    """Campaigns with forged senders, whose text is reworded in each copy or is a picture."""
+    """Yields campaigns with forged senders, whose text is reworded in each copy or is a picture."""
     medium = chance.choice(["text", "text", "pools", "pools", "attached", "attached", "remote"])
     parts = chance.choice(["both", "html"] if medium == "remote" else ["plain", "both", "html"])
     # Some tools pose as another mail client in each copy.
@@ -178,7 +178,7 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
 
 
 def lures(chance: Random, language: Language) -> Iterator[Template]:
-    """A few words and a link from forged senders, perhaps padded. Copies also share a subject or a site."""
+    """Yields campaigns of a few words and a link from forged senders. Copies share a subject or a site."""
     parts = chance.choice(["plain", "both", "html"])
     mailers = [Mailer(chance, parts, between(chance, 1, 30)) for _ in range(chance.choice([1, 4]))]
     names = _names(chance)
@@ -214,12 +214,12 @@ def lures(chance: Random, language: Language) -> Iterator[Template]:
 
 
 def _names(chance: Random) -> list[str]:
-    """Some tools take the senders of all their campaigns from a short list."""
+    """Returns senders' names. Some tools take those of all their campaigns from a short list."""
     return [name(chance) for _ in range(chance.choice([0, 0, 0, 1, 3]))]
 
 
 def _senders(chance: Random, names: list[str]) -> Iterator[str]:
-    """Forged addresses. A campaign may keep the name that it poses as."""
+    """Yields forged addresses. A campaign may keep the name that it poses as."""
     names = names or [name(chance)] * (chance.random() < 0.4)
     while True:
         yield f"{(chance.choice(names) if names else name(chance)).title()} <{name(chance)}@{domain(chance)}>"
@@ -234,7 +234,7 @@ def _broken_up(chance: Random, text: str, share: float) -> str:
 
 
 def _rewordings(chance: Random, language: Language, words: int, count: int, kept: float) -> list[str]:
-    """They say the same, and so share some words, in any order."""
+    """Returns texts that say the same, and so share some words, in any order."""
     gist, wordings = language.words(chance, words, language.topic(chance)), []
     for _ in range(count):
         chosen = [each if chance.random() < kept else language.words(chance, 1)[0] for each in gist]

@@ -19,7 +19,7 @@ _TEMPLATES = {
 
 
 def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
-    """Each mail, with the number of its batch."""
+    """Returns each mail with the number of its batch."""
     chance, languages = Random(seed), [Language(script) for script in SCRIPTS]
     stream: list[tuple[bytes, int]] = []
     while len(stream) < mails:
@@ -44,7 +44,7 @@ def write_stream(folder: Path, mails: int = 16_000, seed: int = 0) -> None:
 
 
 def _at_one_gateway(chance: Random, language: Language) -> Iterator[list[bytes]]:
-    """Too few batches to learn its banner from, as at the start of a stream. Some copies take another way."""
+    """Yields too few batches to learn a gateway's banner from. Some copies take another way."""
     gateways = [Gateway.invented(chance, language) for _ in range(chance.choice([1, 1, 2]))]
     gateways += [Gateway()] * (len(gateways) > 1)
     sources = [chance.choice([_related_batches, _short_mail]) for _ in range(chance.choice([1, 1, 2, 4]))]
@@ -54,7 +54,7 @@ def _at_one_gateway(chance: Random, language: Language) -> Iterator[list[bytes]]
 
 
 def _short_mail(chance: Random, language: Language) -> Iterator[list[bytes]]:
-    """Of which a banner is a large part."""
+    """Yields batches of mail so short that a banner is a large part of it."""
     if chance.random() < 0.5:
         return ([raw] for raw in people.letters(chance, language))
     return (list(islice(each, chance.randint(1, 3))) for each in templates.lures(chance, language))

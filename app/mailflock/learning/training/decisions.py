@@ -31,7 +31,7 @@ _BATCHES_PER_COPY = 5
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """One mail, and the batches that it could join."""
+    """Holds one mail, and the batches that it could join."""
 
     features: Floats
     """A row for each exemplar of each batch."""
@@ -44,7 +44,7 @@ class Decision:
 
 
 def decisions_in(mails: LabelledStream, idf: Floats, seed: int) -> Iterator[Decision]:
-    """One for each mail that had a choice. Runs the service's own index and exemplars."""
+    """Yields a decision for each mail that had a choice, by the service's own index and exemplars."""
     chance = random.Random(seed)
     id_of: dict[str, bytes] = {}
     family_of: dict[bytes, str] = {}
@@ -69,7 +69,7 @@ def decisions_in(mails: LabelledStream, idf: Floats, seed: int) -> Iterator[Deci
 
 
 def copies_in(mails: LabelledStream, idf: Floats) -> Iterator[Decision]:
-    """A mail belongs with its own copy. Labels rarely show that for replies and notes, which come once."""
+    """Yields decisions in which a mail meets its own copy. Labels rarely show that for replies and notes."""
     for mail in list({mail.batch: mail for mail in mails}.values())[::_BATCHES_PER_COPY]:
         features = pair_features(mail.fingerprint, [mail.fingerprint], idf)
         yield Decision(features, np.zeros(1, np.intp), np.ones(1, np.intp), true_batch=0)

@@ -44,7 +44,7 @@ _IS_FIXED = np.array([name.endswith(_DESCRIBING) or name.startswith(_EXACT) for 
 def train_hidden_layer(
     streams: Sequence[Sequence[Decision]], seed: int, progress: Progress = quietly
 ) -> tuple[Floats, Floats]:
-    """The layer's weights and biases."""
+    """Returns the layer's weights and biases."""
     chance, pairs = np.random.default_rng(seed), _pairs(streams)
     steps = min(_MOST_STEPS, max(_LEAST_STEPS, len(pairs[0])))
     advance = progress("Training the hidden layer", _NETWORKS * steps)
@@ -87,7 +87,7 @@ def _train(
 
 
 def _variations(chance: np.random.Generator) -> Floats:
-    """Rows of factors for the features: first those for strangers, then those for pairs of one batch."""
+    """Returns rows of factors for the features: those for strangers, then those for pairs of one batch."""
     luck = chance.random((_VARIATIONS, len(_VIEWS)))
     factors = np.stack([np.minimum(luck / _WEAKENED, 1), (luck > _VIEW_DROPOUT) | _IS_NEVER_HIDDEN])
     # Views of the text fall together, or no strangers would ever share everything but their words.
@@ -96,7 +96,7 @@ def _variations(chance: np.random.Generator) -> Floats:
 
 
 def logistic_gradients(parameters: list[np.ndarray], pairs: np.ndarray, same: np.ndarray) -> list[np.ndarray]:
-    """Of the mean logistic loss, for the layer's weights and biases and the output's weights and bias."""
+    """Returns the mean logistic loss's gradients for the weights and biases of the layer and the output."""
     weights, biases, outputs, constant = parameters
     hidden = np.maximum(pairs @ weights + biases, 0)
     error = (0.5 + 0.5 * np.tanh((hidden @ outputs + constant) / 2) - same) / len(pairs)
@@ -105,7 +105,7 @@ def logistic_gradients(parameters: list[np.ndarray], pairs: np.ndarray, same: np
 
 
 def _pairs(streams: Sequence[Sequence[Decision]]) -> tuple[Floats, np.ndarray, np.ndarray]:
-    """Each pair's features, whether it is of one batch, and how often to draw it."""
+    """Returns each pair's features, whether it is of one batch, and how often to draw it."""
     decisions = [each for stream in streams for each in stream]
     # The mails of a stream have much in common, so four times as many count only twice as much.
     worth = [np.full(len(each.batch_of), len(stream) ** -0.5) for stream in streams for each in stream]

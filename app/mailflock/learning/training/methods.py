@@ -92,7 +92,7 @@ def _explink(examples: Examples, options: Options, progress: Progress) -> Fit:
 
 
 def _drawn(examples: Examples, options: Options, progress: Progress) -> tuple[list[LabelledSet], Vector]:
-    """The sets, and the rough w that chose them."""
+    """Returns the sets to train on, and the rough w that chose them."""
     counts = options.sets_from([len(stream) for stream in examples.streams])
     advance = progress("Drawing sets", sum(counts))
     pilot = pilot_weights(examples.decisions, examples.feature_map, options.seed)

@@ -64,7 +64,7 @@ class Options:
         return self.c or C_TIMES_MAILS / mails
 
     def sets_from(self, stream_sizes: list[int]) -> list[int]:
-        """How many sets to draw from each stream. One that fits in a set is taken whole, once."""
+        """Returns how many sets to draw from each stream. One that fits in a set is taken whole, once."""
         mails = sum(stream_sizes)
         wanted = self.sets or min(_MOST_MAILS[self.method], _COVERAGE * mails) / self.set_size
         return [

@@ -8,7 +8,7 @@ Progress = Callable[[str, int | None], Advance]
 
 
 def unseen() -> None:
-    """The `Advance` of a caller that shows nothing."""
+    """Does nothing, as the `Advance` of a caller that shows no progress."""
 
 
 def quietly(name: str, steps: int | None) -> Advance:

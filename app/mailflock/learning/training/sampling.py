@@ -27,7 +27,7 @@ _PILOT_DECISIONS = 3000
 
 
 def pilot_weights(decisions: Sequence[Decision], feature_map: FeatureMap, seed: int) -> Vector:
-    """A rough w, by logistic regression on the decoder's pairs. It says which mails look alike."""
+    """Returns a rough w, by logistic regression on the decoder's pairs, to say which mails look alike."""
     drawn = [
         decisions[at] for at in np.random.default_rng(seed).permutation(len(decisions))[:_PILOT_DECISIONS]
     ]
@@ -46,7 +46,7 @@ def pilot_weights(decisions: Sequence[Decision], feature_map: FeatureMap, seed: 
 def hard_sets(
     stream: LabelledStream, size: int, feature_map: FeatureMap, pilot: Vector, chance: np.random.Generator
 ) -> Iterator[LabelledSet]:
-    """Without end."""
+    """Yields sets of mails that look alike, without end."""
     around = _neighbourhoods(stream, feature_map, pilot, chance)
     while True:
         chosen: dict[int, None] = {}
@@ -62,7 +62,7 @@ def labelled_set(mails: LabelledStream, feature_map: FeatureMap) -> LabelledSet:
 
 
 def numbered_labels(mails: LabelledStream) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Batches and families."""
+    """Returns the mails' batches and families as numbers."""
     batches = np.unique([mail.batch for mail in mails], return_inverse=True)[1]
     return batches, np.unique([mail.family for mail in mails], return_inverse=True)[1]
 

@@ -13,7 +13,7 @@ from mailflock.learning.training.decisions import Decision
 def best_threshold(
     decisions: Sequence[Decision], scores: Callable[[Floats], Floats], linkage: Linkage
 ) -> float:
-    """The one with the least Δ_N over the decisions. The linkage must not count members."""
+    """Returns the threshold with the least Δ_N over the decisions. The linkage must not count members."""
     outcomes = []
     for each in decisions:
         batch, score = linkage.best(scores(each.features), each.batch_of, each.members)

@@ -21,7 +21,7 @@ def train(streams: Sequence[LabelledStream], options: Options, progress: Progres
 
 
 def examples_in(streams: Sequence[LabelledStream], seed: int, progress: Progress = quietly) -> Examples:
-    """The part of training that all methods share."""
+    """Returns the examples to train on, which is the part of training that all methods share."""
     idf = inverse_document_frequencies(streams)
     advance = progress("Replaying the streams", len(streams))
     replayed: list[list[Decision]] = []

@@ -11,7 +11,7 @@ from mailflock.cli.learning.report.chart import chart_of, signed
 from mailflock.display import counted, inert
 from mailflock.errors import InputError
 from mailflock.learning.evaluation.mistakes import misses, wrong_joins
-from mailflock.learning.evaluation.run import Evaluation, Outcome
+from mailflock.learning.evaluation.run import DecodedMail, Evaluation
 from mailflock.learning.labelled.label_folder import single_mail
 from mailflock.reading.mime.parse import parse_mail
 from mailflock.reading.text.content import own_content
@@ -53,8 +53,8 @@ def write_report(result: Evaluation, labels: Sequence[Path], model_file: Path | 
         decoder=evaluate_output.described(result.decoding),
         figures={each.name: each for each in evaluate_output.figures(result)},
         chart=chart_of(result.curve, result.strictness),
-        wrong_joins=wrong_joins(result.outcomes, model),
-        misses=misses(result.outcomes, model),
+        wrong_joins=wrong_joins(result.decoded, model),
+        misses=misses(result.decoded, model),
         top=_MISTAKES_SHOWN,
     )
     try:
@@ -63,9 +63,9 @@ def write_report(result: Evaluation, labels: Sequence[Path], model_file: Path | 
         raise InputError(f"cannot write the report {out}: {error.strerror}") from error
 
 
-def _shown(outcome: Outcome) -> ShownMail:
+def _shown(decoded: DecodedMail) -> ShownMail:
     """Reads the mail again, which is cheaper than keeping every mail's text for the few that are shown."""
-    label = outcome.label
+    label = decoded.label
     try:
         mail = parse_mail(single_mail(label.path))
     except InputError as error:

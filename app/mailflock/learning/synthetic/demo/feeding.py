@@ -50,7 +50,7 @@ _RULE = Rule(
 
 @contextmanager
 def demo(configured: Settings) -> Iterator[Settings]:
-    """The settings of a service whose store is being fed, until the context ends and removes it."""
+    """Gives the settings of a service whose store is being fed, and removes the store at the end."""
     # The server raises the signal that stopped it again, which by default would leave the store behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="mailflock-demo-") as folder:

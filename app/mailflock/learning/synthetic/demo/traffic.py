@@ -34,7 +34,7 @@ class Arrival:
 
 
 def arrivals(start: float) -> Iterator[Arrival]:
-    """In order of time, from before `start` and without end. The same in every run."""
+    """Yields mails in order of time, from before `start` and without end. Every run gets the same."""
     chance = Random(0)
     mailers = {each: Mailer(chance, each.parts, chance.randint(10, 40)) for each in CAMPAIGNS}
     for minute in count(-HISTORY_MINUTES):
@@ -55,7 +55,7 @@ def arrivals(start: float) -> Iterator[Arrival]:
 
 
 def _rate(campaign: Campaign, minute: int) -> float:
-    """One that has no end builds up."""
+    """Returns a campaign's rate in that minute. A campaign that has no end builds up."""
     if not campaign.start <= minute < campaign.until:
         return 0
     share = min(1, (minute + 1 - campaign.start) / _RAMP_MINUTES) if math.isinf(campaign.until) else 1

@@ -14,7 +14,7 @@ class Adam:
         self._mean, self._square = np.zeros_like(rates), np.zeros_like(rates)
 
     def step(self, gradient: Reals) -> Reals:
-        """What to add to the parameters."""
+        """Returns what to add to the parameters."""
         rates = self._rates * (1 - self._taken / self._steps)
         self._taken += 1
         self._mean += 0.1 * (gradient - self._mean)
@@ -25,6 +25,6 @@ class Adam:
 
 
 def shuffled_epochs(items: int, steps: int, seed: int) -> NDArray[np.intp]:
-    """The item to take each step on."""
+    """Returns the item to take each step on."""
     chance = np.random.default_rng(seed)
     return np.concatenate([chance.permutation(items) for _ in range(steps // items + 1)])[:steps]

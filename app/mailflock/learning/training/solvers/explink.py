@@ -28,7 +28,7 @@ class Descent:
 def solve(
     sets: Sequence[LabelledSet], start: Vector, descent: Descent, seed: int, advance: Advance = unseen
 ) -> tuple[Vector, float]:
-    """w and α, which starts at 0. The constant is last, and the slides' loss needs a start other than 0."""
+    """Returns w and α, which starts at 0. The constant is last, and the slides' loss needs w ≠ 0 at first."""
     parameters = np.append(start, 0.0)
     weights, length = parameters[:-1], np.linalg.norm(start[:-1])
     adam = Adam(np.append(np.full(len(start), descent.rate), descent.alpha_rate), descent.steps)

@@ -28,7 +28,7 @@ class Loss(NamedTuple):
 
 
 def explink_loss(labelled: LabelledSet, weights: Vector, alpha: float, form: ExpLinkLoss, flat: bool) -> Loss:
-    """With `flat`, the margin form also charges each final cluster for its closest impure pair.
+    """Returns the loss. With `flat`, the margin form also charges each cluster's closest impure pair.
 
     The authors' rounds never look at two items that are both alone, which does no harm to a tree.
     But a cut at 0 has to keep those apart too, and most mail that people write is alone.
@@ -63,7 +63,7 @@ def explink_loss(labelled: LabelledSet, weights: Vector, alpha: float, form: Exp
 
 
 class _Clusters:
-    """Pure clusters, each known by its first item, and the sum of charges × Ψ with its derivatives."""
+    """Holds pure clusters, each known by its first item, and the sum of charges × Ψ with its derivatives."""
 
     def __init__(self, labelled: LabelledSet, weights: Vector, alpha: float) -> None:
         self._similarity, self._alpha = labelled.similarity(weights), alpha

@@ -10,7 +10,7 @@ from mailflock.learning.training.solvers.sets import Vector
 
 
 def minimise(weights: Any, slack: Any, c: float, constraints: list[Any]) -> Vector:
-    """The w that minimises ½‖w‖² + C·slack. The arguments are cvxpy's expressions."""
+    """Returns the w that minimises ½‖w‖² + C·slack. The arguments are cvxpy's expressions."""
     problem = cvxpy.Problem(cvxpy.Minimize(cvxpy.sum_squares(weights) / 2 + c * slack), constraints)
     try:
         problem.solve(solver=cvxpy.CLARABEL)

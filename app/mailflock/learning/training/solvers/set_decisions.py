@@ -9,7 +9,7 @@ from mailflock.learning.training.solvers.sets import LabelledSet, square
 
 
 def decisions_of(labelled: LabelledSet) -> Iterator[Decision]:
-    """Their features are already Φ. There is no index and there are no exemplars, as in the paper."""
+    """Yields a set's decisions, with Φ as features. As in the paper, there is no index and no exemplar."""
     place = square(np.arange(len(labelled.phi), dtype=np.float64)).astype(np.intp)
     for j in range(1, len(labelled)):
         earlier = np.flatnonzero(labelled.signs[place[j, :j]])

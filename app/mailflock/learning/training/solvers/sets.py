@@ -15,7 +15,7 @@ Vector = NDArray[np.float64]
 
 @dataclass(frozen=True, eq=False)
 class LabelledSet:
-    """Whatever has an entry for each pair has them in SciPy's condensed order: 01, 02, ..., 12, ..."""
+    """Holds a set of labelled mails. Its pairs are in SciPy's condensed order: 01, 02, ..., 12, ..."""
 
     phi: NDArray[np.floating[Any]]
     batches: NDArray[np.intp]
@@ -26,12 +26,12 @@ class LabelledSet:
 
     @cached_property
     def signs(self) -> Vector:
-        """+1 within a batch and -1 across families. The doubtful pairs get 0, and so teach nothing."""
+        """Returns +1 within a batch and -1 across families. Doubtful pairs get 0, and so teach nothing."""
         return joined_pairs(self.batches) + joined_pairs(self.families) - 1
 
     @cached_property
     def costs(self) -> Vector:
-        """What each pair adds to Σ_j Δ_N (Equation 15) if it is wrong."""
+        """Returns what each pair adds to Σ_j Δ_N (Equation 15) if it is wrong."""
         return condensed(normalised_pair_costs(self.batches)) * np.abs(self.signs)
 
     def scores(self, weights: Vector) -> Vector:
@@ -43,7 +43,7 @@ class LabelledSet:
 
 
 def joined_pairs(batches: NDArray[np.intp]) -> Vector:
-    """The paper's y."""
+    """Returns the paper's y, which says for each pair whether it is in one batch."""
     return condensed(batches[:, None] == batches)
 
 

@@ -32,7 +32,7 @@ _ROWS_PER_ROUND = 600
 
 @dataclass(slots=True)
 class _Part:
-    """What the solver has been given of one set, and what it found."""
+    """Holds what the solver has been given of one set, and what it found."""
 
     labelled: LabelledSet
     given: NDArray[np.bool_]
@@ -47,7 +47,7 @@ class _Part:
         return (self.labelled.signs > 0).astype(np.float64)
 
     def constraints(self) -> tuple[csr_array, Vector]:
-        """B and r."""
+        """Returns the constraints' matrix B and their bounds r."""
         triangles = triangle_matrix(self.triangles, len(self.given))
         return csr_array(triangles * (1 - 2 * self.truth)), 1 - triangles @ self.truth
 

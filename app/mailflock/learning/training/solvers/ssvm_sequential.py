@@ -39,7 +39,7 @@ def constraints_of(
     linkage: Linkage,
     earlier: NDArray[np.float64] | None = None,
 ) -> Constraints:
-    """With an α, Ψ itself depends on w. It is taken at an `earlier` w, to keep the problem convex."""
+    """Returns the constraints. With an α, Ψ depends on w, and is taken at an `earlier` w to stay convex."""
     differences, losses, mail = [], [], []
     for number, decision in enumerate(decisions):
         in_batch = decision.batch_of == np.arange(len(decision.members))[:, None]
@@ -57,7 +57,7 @@ def constraints_of(
 
 
 def solve(constraints: Constraints, c: float, advance: Callable[[], object]) -> NDArray[np.float64]:
-    """The optimal w. Few constraints bind, so the solver is given only those found violated so far."""
+    """Returns the optimal w. Few constraints bind, so the solver gets only those found violated so far."""
     differences, losses, mail = constraints.differences, constraints.losses, constraints.mail
     weights = np.zeros(differences.shape[1])
     active = np.zeros(len(losses), np.bool_)
