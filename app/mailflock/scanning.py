@@ -1,4 +1,4 @@
-"""Finding the batches in mail files, with a window of their own in memory."""
+"""Finds the batches in mail files, with a window of their own in memory."""
 
 import os
 from collections import OrderedDict, deque
@@ -21,14 +21,14 @@ PathName = str | os.PathLike[str]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ScannedMail:
     mail: str
-    """The file's path, with #N after it for the Nth mail of an mbox."""
+    """It is the file's path, with #N after it for the Nth mail of an mbox."""
     batch: str | None = None
-    """b1, b2 and so on, in order of first appearance. None if there is an `error`."""
+    """Batches are b1, b2 and so on, in order of first appearance. It is None if there is an `error`."""
     batch_size: int = 0
-    """With this mail, and without later ones."""
+    """It counts this mail, and no later ones."""
     score: float | None = None
     time: datetime | None = None
-    """From the mail's own headers."""
+    """It comes from the mail's own headers."""
     sender: str = ""
     subject: str = ""
     error: str | None = None
@@ -42,7 +42,7 @@ def scan(paths: PathName | Iterable[PathName], settings: Settings | None = None)
 
 
 class Scan:
-    """A scan in progress. With `for_report`, it keeps the excerpts and the rows that a report on its window needs."""
+    """Runs one scan. With `for_report`, it keeps the excerpts and the rows that a report needs."""
 
     def __init__(self, settings: Settings, *, for_report: bool = False) -> None:
         private = {
@@ -55,19 +55,17 @@ class Scan:
         self.settings = settings.model_copy(update=private)
         self.detector = Detector(self.settings)
         self.rows: OrderedDict[str, ScannedMail] = OrderedDict()
-        """By the mail's id."""
+        """For a report, it has the mails in the window by their ids."""
         self.scanned: list[ScannedMail] = []
-        """For a report, also those that have left the window or could not be read."""
+        """For a report, it also has those that have left the window or could not be read."""
         self.left_out = 0
-        """Deleted mails, and folders' internal data."""
+        """It counts deleted mails, and folders' internal data."""
         self._for_report = for_report
         # Numbers, unlike the window's random ids, come out the same in every run.
         self._numbers: dict[str, int] = {}
 
     def read(
-        self,
-        files: Iterable[str],
-        advance: Callable[[int], object] | None = None,
+        self, files: Iterable[str], advance: Callable[[int], object] | None = None
     ) -> Iterator[ScannedMail]:
         names: deque[str] = deque()
 

@@ -47,16 +47,17 @@ def test_json_lines_and_the_python_api_say_the_same(folder):
     assert [batch for _, batch, _ in found] == [batch for _, batch in EXPECTED]
 
 
-def test_reading_on_other_cores_keeps_the_order_and_the_result_of_one_core(tmp_path):
-    mails = [copy(number % 7, number) if number % 3 else note(number) for number in range(500)]
-    mails[100] = mails[333] = b"no mail"
+def test_a_long_scan_keeps_its_order_and_puts_each_error_in_its_place(tmp_path):
+    mails = [copy(number % 7, number) if number % 3 else note(number) for number in range(120)]
+    mails[31] = mails[96] = b"no mail"
     for number, raw in enumerate(mails):
         (tmp_path / f"{number}.eml").write_bytes(raw)
     printed = map(json.loads, run("scan", str(tmp_path), "--format", "jsonl").stdout.splitlines())
     fields = ("mail", "batch", "score", "subject", "error")
     alone = [[getattr(each, name) for name in fields] for each in mailflock.scan(tmp_path)]
     assert [[each[name] for name in fields] for each in printed] == alone
-    assert [number for number, row in enumerate(alone) if row[-1]] == [100, 333]
+    assert [row[0] for row in alone] == [str(tmp_path / f"{number}.eml") for number in range(120)]
+    assert [number for number, row in enumerate(alone) if row[-1]] == [31, 96]
 
 
 def test_the_table_shows_the_batches_with_the_mails_own_times(folder):

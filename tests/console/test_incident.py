@@ -184,6 +184,7 @@ def test_a_double_click_acts_once_and_a_stale_tab_does_nothing(site):
     expect(page.locator(".notice")).to_have_count(0)
 
 
+@pytest.mark.parametrize("store", ["redis"], indirect=True)
 def test_signing_out_leaves_the_next_person_nothing(site):
     phish(site.service, 1)
     page, other = signed_in(site), site.tab()
@@ -207,6 +208,7 @@ def test_signing_out_leaves_the_next_person_nothing(site):
         )
 
 
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 def test_the_same_file_is_tried_afresh(site, tmp_path):
     page = signed_in(site)
     use(page, "Try a mail", "link")

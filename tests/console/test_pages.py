@@ -49,6 +49,66 @@ def test_every_link_leads_to_a_page_on_either_store(console, store_kind):
     assert "It was the first of its batch" in pages[f"/mails/{one['mail_id']}"]
 
 
+def test_every_kind_of_change_is_put_in_words_and_its_links_lead_on(console):
+    service = console(alert_recipients=3)
+    mails = fill(service, 1, 4, user="desk", recipients="ann@example.org")
+    one, other = mails[0]["batch_id"], fill(service, 2, 2)[0]["batch_id"]
+
+    def post(path, **form):
+        return service.post(path, data=form).raise_for_status()
+
+    def tell(path, **body):
+        return service.post(f"/v1/{path}", json=body).raise_for_status()
+
+    tell(f"mails/{mails[0]['mail_id']}/reports", kind="spam", reporter="ann")
+    post(f"/alerts/{service.read('/v1/alerts')['items'][0]['alert_id']}/dismiss")
+    post("/account/verdict?user=desk", action="defer", expires_in="1d")
+    post(f"/batches/{one}/verdict", action="hold", expires_in="1h")
+    for number in range(5, 8):
+        service.submit(copy(1, number, Subject=SUBJECTS[1]), queue_id=f"HELD{number}")
+    for held, outcome in zip(service.read("/v1/held/mails")["items"], ("released", "deleted"), strict=False):
+        tell("held/outcomes", held_ids=[held["held_id"]], outcome=outcome)
+    moved = [
+        {"mail_id": each["mail_id"], "user": "ann", "guid": f"g{at}", "mailbox": "INBOX", "junk": "Junk"}
+        for at, each in enumerate(mails[:2])
+    ]
+    tell(f"batches/{one}/recalled", copies=moved)
+    tell(f"batches/{one}/restored", copies=moved[1:])
+    post("/common-blocks", kind="text", text="This mail comes from outside the company.")
+    post(f"/common-blocks/{service.read('/v1/common-blocks')['items'][0]['block_id']}/strike")
+    assert "Split out 1 mail?" in text_of(post(f"/batches/{one}/split/preview", mail=mails[3]["mail_id"]))
+    post(f"/batches/{one}/split", mail=mails[3]["mail_id"])
+    assert "would reach" in text_of(service.get(f"/batches/{one}?action=reject"))
+    post(f"/batches/{other}/verdict", action="tag")
+    assert "different verdicts" in text_of(service.get(f"/batches/{one}/merge?into={other}"))
+    post(f"/batches/{one}/merge", into=other, keep_verdict="merged")
+
+    pages = crawl(service)
+    wanted = {
+        "/audit": (
+            *("Dismissed an alert", "Verdict on the account desk set to defer until 2", "Released 1 mail"),
+            *("Deleted 1 mail", "Moved 2 mails", "back from Junk", "Struck a common block", "Split Spring"),
+            *("Merged batch", "passed from"),
+        ),
+        f"/batches/{other}": ("1 reported as spam", "Reported by ann", "Held mail"),
+        f"/batches/{other}/recipients": ("1 copy moved to Junk so far", "recalled", "released", "deleted"),
+        f"/batches/{other}/incident": ("1 copy in Junk", "1 more were deleted", "ann@example.org"),
+        f"/held?batch={other}": ("because", "Release or delete"),
+        "/account?user=desk": ("Its further mail gets at least defer", "Batches that it has sent"),
+        "/model": ("Merged Spring sale into Your invoice", "Split Spring sale out of Spring sale"),
+    }
+    assert [(path, text) for path in wanted for text in wanted[path] if text not in pages[path]] == []
+
+
+def test_the_chart_of_the_last_hour_is_scaled_to_that_hour(console):
+    service, earlier = console(), datetime.now(UTC) - timedelta(hours=3)
+    for number in range(12):
+        service.submit(copy(1, number), received_at=earlier.isoformat())
+    for number in range(12, 15):
+        service.submit(copy(1, number), received_at=(earlier + timedelta(minutes=178)).isoformat())
+    assert re.findall(r"M\d+ 20h1v-([\d.]+)", service.get("/").text) == ["10.0"]
+
+
 def test_one_box_finds_by_subject_sender_domain_and_ids_as_they_are_pasted(console):
     service = console()
     answer = fill(service, 1, 3)[1]
@@ -129,8 +189,8 @@ def test_the_model_page_lists_the_published_models(own_console, tmp_path):
     )
 
 
-def test_a_pinned_batch_keeps_its_page_after_its_mails_have_left(own_console):
-    service = own_console(window_size=3)
+def test_a_pinned_batch_keeps_its_page_after_its_mails_have_left(console):
+    service = console(window_size=3)
     batch = f"/batches/{fill(service, 1, 3)[0]['batch_id']}"
     service.post(f"{batch}/verdict", data={"action": "reject"})
     for number in range(3):
@@ -195,8 +255,8 @@ def test_a_pasted_mail_is_explained_and_not_stored(console):
     assert service.read(f"/v1/batches/{batch}")["size"] == 2
 
 
-def test_a_slip_gets_a_page_that_names_it(own_console):
-    service = own_console(max_mail_bytes=5000)
+def test_a_slip_gets_a_page_that_names_it(console):
+    service = console(max_mail_bytes=5000)
     answers = fill(service, 1, 2)
     batch = f"/batches/{answers[0]['batch_id']}"
     for response, status, said in (

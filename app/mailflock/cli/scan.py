@@ -61,9 +61,7 @@ def scan(
     scanning = Scan(settings, for_report=report is not None)
     tally: Counter[str | None] = Counter()
     # Rows that scroll by on the terminal show the progress themselves.
-    with (
-        _progress(files, shown=output is Format.TABLE or not sys.stdout.isatty()) as advance,
-    ):
+    with _progress(files, shown=output is Format.TABLE or not sys.stdout.isatty()) as advance:
         mails = _tallied(scanning.read(files, advance), tally)
         if output is Format.TABLE:
             batches = scan_output.summarise(mails)

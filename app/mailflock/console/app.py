@@ -1,4 +1,4 @@
-"""Adding the console to a worker's application."""
+"""Adds the console to a worker's application."""
 
 from fastapi import FastAPI
 

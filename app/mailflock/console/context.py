@@ -1,4 +1,4 @@
-"""One request to the console: who asks, about which stream, and the page that answers."""
+"""A `Context` holds one request to the console: who asks, and about which stream."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 
 def session_in(request: Request) -> Session | None:
-    """As the guard found it."""
+    """Returns the session that the guard found for this request."""
     return getattr(request.state, "session", None)
 
 
@@ -37,12 +37,12 @@ def with_query(path: str, **query: object) -> str:
     return f"{path}?{urlencode({name: value for name, value in given.items() if value})}".rstrip("?")
 
 
-def leading_to(request: Request, path: str, **query: object) -> RedirectResponse:
+def redirect_to(request: Request, path: str, **query: object) -> RedirectResponse:
     return RedirectResponse(with_query(root_of(request) + path, **query), 303)
 
 
 def frame(request: Request) -> dict[str, Any]:
-    """What every page shows around its content. Needs no store, so that it can say that the store is down."""
+    """Returns what every page shows around its content. It needs no store, which may be down."""
     settings: Settings = request.app.state.worker.settings
     session, root = session_in(request), root_of(request)
     caller, mark = (session.caller, session.mark) if session else (None, "")
@@ -54,7 +54,7 @@ def frame(request: Request) -> dict[str, Any]:
         return with_query(root + path, **{"stream": stream if streams[:1] != [stream] else ""} | query)
 
     def act(path: str, *states: str) -> str:
-        """Where a form posts: it names its session, and the states that its page showed."""
+        """Returns a form's address, which names its session and the states that its page showed."""
         return with_query(path, s=mark, seen=",".join(states))
 
     return {
@@ -109,8 +109,8 @@ class Context:
         return HTMLResponse(await self.run(lambda: render(template, **frame(self.request), **facts())))
 
     def to_batch(self, batch_id: bytes, author: Author) -> RedirectResponse:
-        """Its page looks the request up in the audit trail, and says what that really did."""
-        return leading_to(
+        """Redirects to a batch's page, which says what the audit trail shows that the request did."""
+        return redirect_to(
             self.request, f"/batches/{public_id(self.stream.name, batch_id)}", done=author.request
         )
 
@@ -124,7 +124,7 @@ async def _context(request: Request) -> Context:
 
 
 def _stream_named(request: Request) -> str:
-    """By the id in the path, or else by the query."""
+    """Returns the stream that the id in the path names, or else the one in the query."""
     parts = split_id(request.path_params.get("named", ""))
     return parts[0] if parts else request.query_params.get("stream", "")
 

@@ -1,4 +1,4 @@
-"""Reading what the pages' forms post."""
+"""Reads what the pages' forms post."""
 
 from typing import TypeVar, get_origin
 from urllib.parse import parse_qs
@@ -15,7 +15,7 @@ Form = TypeVar("Form", bound=BaseModel)
 
 
 async def form_of(request: Request, kind: type[Form]) -> Form:
-    """A field that is left empty counts as not given."""
+    """Returns the posted form. A field that is left empty counts as not given."""
     body = await small_body(request, _MAX_BYTES)
     lists = {name for name, field in kind.model_fields.items() if get_origin(field.annotation) is list}
     fields = parse_qs(body.decode(errors="replace"))

@@ -1,4 +1,4 @@
-"""What stands around every route of the console: the cross-site check, error pages and security headers."""
+"""Wraps every route of the console in the cross-site check, error pages and security headers."""
 
 import logging
 from collections.abc import Callable, Coroutine
@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from mailflock.console.context import frame, leading_to, root_of
+from mailflock.console.context import frame, redirect_to, root_of
 from mailflock.console.rendering import render
 from mailflock.console.sessions import session_of
 from mailflock.engine.ids import split_id
@@ -66,7 +66,7 @@ class _SessionRoute(_GuardedRoute):
 
 
 async def no_such_page(request: Request, error: Exception) -> Response:
-    """A browser that mistypes an address gets a way on, and any other client the API's answer."""
+    """Answers a mistyped address with a page for a browser, and with the API's problem for others."""
     found = _problem_for(error)
     if "text/html" not in request.headers.get("accept", "") or "/v1/" in request.url.path:
         return respond(found)
@@ -76,7 +76,7 @@ async def no_such_page(request: Request, error: Exception) -> Response:
 
 
 def _refuse_other_sites(request: Request) -> None:
-    """`RefuseForeignSites` has checked any Origin. A cookie is sent unasked, so here there must be one."""
+    """Refuses a form without an Origin, as cookies are sent unasked. `RefuseForeignSites` checks it."""
     is_own = "origin" in request.headers and request.headers.get("sec-fetch-site") in (None, "same-origin")
     if request.method != "GET" and not is_own:
         raise HTTPException(403, "this form did not come from the console's own pages")
@@ -105,9 +105,9 @@ def _error_page(request: Request, found: Problem) -> Response:
     if request.method == "GET" and (found.status >= 500 or "s" not in request.query_params):
         back = f"{path}?{request.url.query}".rstrip("?")
     if found.status == 401:
-        return leading_to(request, "/sign-in", next=back if back != "/" else "")
+        return redirect_to(request, "/sign-in", next=back if back != "/" else "")
     if found.status == 410 and request.method == "GET":
-        return leading_to(request, "/")
+        return redirect_to(request, "/")
     facts = {
         "back": root_of(request) + back,
         "was_form": request.method != "GET",

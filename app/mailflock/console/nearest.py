@@ -1,4 +1,4 @@
-"""The batches that come nearest to one batch, which are the likely ones to merge it with."""
+"""Finds the batches that come nearest to one batch, which are the likely ones to merge it with."""
 
 from msgspec.structs import replace
 
@@ -16,8 +16,8 @@ def is_near(other: Comparison | None) -> bool:
     return other is not None and other.batch_score > _LEAST_NEAR
 
 
-def neighbours_of(loaded: LoadedBatch, stream: Stream, model: Model) -> list[Comparison]:
-    """The runners-up of a few exemplars, if they are near; the nearest first."""
+def nearest_batches(loaded: LoadedBatch, stream: Stream, model: Model) -> list[Comparison]:
+    """Returns the runners-up of a few exemplars if they are near, the nearest first."""
     exemplars = loaded.exemplars or loaded.pinned
     # A frozen exemplar does not name its batch.
     asked = [replace(each, batch_id=loaded.batch.id) for each in exemplars[:: len(exemplars) // _ASKED + 1]]

@@ -1,4 +1,4 @@
-"""Filling templates. Every value that is not markup passes `inert`, and is then escaped."""
+"""Fills templates. Every value that is not markup passes `inert`, and is then escaped."""
 
 import shlex
 from typing import Any

@@ -1,4 +1,4 @@
-"""`scan --report`: the console's view of a scan's window, as one file that loads nothing."""
+"""`scan --report` writes the console's view of a scan's window, as one file that loads nothing."""
 
 import base64
 import hashlib
@@ -37,7 +37,7 @@ class _Section:
     sample: Sample
     template: Template
     explanation: Explanation
-    """Of the last mail that joined."""
+    """It explains the last mail that joined."""
 
 
 def write_report(scan: Scan, sources: Sequence[str], out: Path) -> None:
@@ -80,7 +80,7 @@ def write_report(scan: Scan, sources: Sequence[str], out: Path) -> None:
 
 
 def _all_mails(scan: Scan, members: dict[str, list[Member]], with_page: set[str]) -> list[list[object]]:
-    """For the script: what it shows of each mail, whether its batch has a page, and what else finds it."""
+    """Returns a row a mail for the script: what it shows, what else finds it, and if its batch has a page."""
     kept = {
         scan.rows[public_id(DEFAULT_STREAM, each.id)].mail: each
         for batch in members.values()
@@ -102,7 +102,7 @@ def _all_mails(scan: Scan, members: dict[str, list[Member]], with_page: set[str]
 
 
 def _members_by_batch(scan: Scan) -> dict[str, list[Member]]:
-    """In order of arrival, and with the times that their headers give; 0 where they give none."""
+    """Returns each batch's mails in order of arrival, with the times in their headers, or 0 for none."""
     window, members = scan.detector.stream(DEFAULT_STREAM).window, defaultdict(list)
     for member in window.mails([stored for _, stored in filter(None, map(split_id, scan.rows))]):
         row = scan.rows[public_id(DEFAULT_STREAM, member.id)]
@@ -127,7 +127,7 @@ def _section(scan: Scan, name: str, members: list[Member]) -> _Section:
 
 
 def _typical(scan: Scan, members: list[Member]) -> list[Member]:
-    """Those with the commonest subject, to name the batch by. Its exemplars favour the mails that differ."""
+    """Returns the mails with the commonest subject, which name the batch better than its exemplars do."""
     said, subjects = [scan.rows[public_id(DEFAULT_STREAM, each.id)].subject for each in members], Subjects()
     for subject in said:
         subjects.add(subject)

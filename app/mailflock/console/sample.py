@@ -1,4 +1,4 @@
-"""The mails of a batch or a window, or where those are too many to read, an even sample of them."""
+"""Reads the mails of a batch or a window, or an even sample if they are too many."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _ENTRIES_STEP, _MAILS_STEP = 5000, 500
 class Sample:
     members: Sequence[Member]
     covered: int
-    """How many mails they stand for."""
+    """They stand for this many mails."""
 
     @property
     def is_estimate(self) -> bool:
@@ -33,7 +33,7 @@ class Sample:
         return timeline_of([each.time for each in self.members], self._weight)
 
     def commonest(self, field: str, limit: int) -> list[tuple[str, int]]:
-        """Values of a member's field, each with its number of mails."""
+        """Returns the commonest values of a member's field, each with its number of mails."""
         counts = Counter(filter(None, (getattr(each, field) for each in self.members)))
         return [(value, round(count * self._weight)) for value, count in counts.most_common(limit)]
 

@@ -1,4 +1,4 @@
-"""Staying signed in. The store has each session, so signing out ends it on every worker.
+"""Keeps users signed in. The store has each session, so signing out ends it on every worker.
 
 Its key there is made from the cookie and the token. So the store holds neither, and changing a token ends its
 sessions. Each page carries its session's mark, by which a tab or a history entry of an earlier one is known.

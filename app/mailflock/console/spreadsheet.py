@@ -1,4 +1,4 @@
-"""Lists as CSV that a spreadsheet opens as text, whatever a mail says."""
+"""Writes lists as CSV that a spreadsheet opens as text, whatever a mail says."""
 
 import csv
 import io
@@ -33,7 +33,7 @@ def batch_lines(batches: Iterable[LoadedBatch], stream: str) -> str:
 
 
 def mail_lines(mails: Iterable[tuple[str, Member]], _: str) -> str:
-    """Each names its own stream."""
+    """Returns a line for each mail, which names its own stream."""
     return _lines(MailFacts.of(member, stream) for stream, member in mails)
 
 
@@ -42,7 +42,7 @@ def audit_lines(entries: Iterable[Entry], stream: str) -> str:
 
 
 def alert_lines(alerts: Iterable[Standing], _: str) -> str:
-    """Each alert names its own stream."""
+    """Returns a line for each alert, which names its own stream."""
     return _lines(map(AlertFacts.of, alerts))
 
 

@@ -1,4 +1,4 @@
-"""Mails over time, as the bars and axes of a chart. No I/O."""
+"""Lays out mails over time as the bars and axes of a chart."""
 
 import math
 from collections import Counter
@@ -24,11 +24,11 @@ class Timeline:
     step: int
     counts: Sequence[int]
     left_out: int = 0
-    """Mails without a date, or with one far from all others."""
+    """This many mails have no date, or one far from all others."""
 
     @property
     def top(self) -> int:
-        """A round number that no bar passes, and whose half is whole."""
+        """Returns a round number that no bar passes, and whose half is whole."""
         most = max(2, *self.counts)
         unit: int = 10 ** (len(str(most)) - 1)
         heights = (round(unit * each) for each in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10))
@@ -36,7 +36,7 @@ class Timeline:
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
-        """How far along the axis each is, in percent, and its label."""
+        """Returns each tick's place along the axis in percent, and its label."""
         span = self.step * len(self.counts)
         every = next(each for each in _STEPS if each % self.step == 0 and span / each <= _MOST_TICKS)
         times = range(math.ceil(self.start / every) * every, self.start + span, every)
@@ -45,14 +45,14 @@ class Timeline:
 
 
 def bounds_for(first: float, last: float) -> range:
-    """Round times at which bars start, and at which the last one ends."""
+    """Returns the round times at which bars start, and at which the last one ends."""
     step = next(each for each in _STEPS if (last - first) / each < _MOST_BARS - 1)
     end = (int(last // step) + 1) * step
     return range(min(int(first // step) * step, end - _FEWEST_BARS * step), end + 1, step)
 
 
 def timeline_of(times: Sequence[float], weight: float = 1) -> Timeline | None:
-    """Each time stands for `weight` mails, and 0 for no date."""
+    """Returns the chart of these times, if any. Each stands for `weight` mails, and 0 for no date."""
     dated = sorted(filter(None, times))
     if not dated:
         return None

@@ -1,4 +1,4 @@
-"""What has come into a stream's window, in a few figures and a timeline."""
+"""Sums up what has come into a stream's window, in a few figures and a timeline."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _IMPORT_LAG_SECONDS = 60
 class Traffic:
     mails: int
     batches: int
-    """Of several mails."""
+    """Only those of several mails are counted."""
     verdicts: int
     latest: list[Member]
     timeline: Timeline | None

@@ -1,4 +1,4 @@
-"""Times, scores and the policy's reasons, as the pages say them. All times are in UTC."""
+"""Puts times, scores and actions in the words that the pages use. All times are in UTC."""
 
 from datetime import UTC, datetime
 
@@ -35,7 +35,7 @@ def ago(seconds: float, now: float) -> str:
 
 
 def distinct(count: int) -> str:
-    """A number of senders or clients, of which a large one is an estimate."""
+    """Returns a number of senders or clients, marked as an estimate if it is large."""
     return f"{count:,}" if count < DISTINCT_SAMPLE else f"≈{count:,}"
 
 
@@ -44,5 +44,5 @@ def signed(score: float) -> str:
 
 
 def sentence(message: str) -> str:
-    """An error's message, which is written to follow "mailflock: "."""
+    """Returns an error's message as a sentence, with a capital and a full stop."""
     return message[:1].upper() + message[1:].rstrip(".") + "."

@@ -1,10 +1,10 @@
-"""An account's page, its verdict, and dismissing an alert."""
+"""Shows an account, gives or lifts its verdict, and dismisses alerts."""
 
 from typing import Any
 
 from fastapi import Response
 
-from mailflock.console.context import Context, SignedIn, leading_to
+from mailflock.console.context import Context, SignedIn, redirect_to
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.console.routes.acting import VerdictForm
@@ -64,7 +64,7 @@ async def lift_verdict(context: SignedIn, user: str) -> Response:
 @router.post("/alerts/{named}/dismiss")
 async def dismiss_alert(context: SignedIn, named: str) -> Response:
     await context.run(lambda: dismiss(context.stream, context.stored_id("alert", named), context.author("")))
-    return leading_to(context.request, "/alerts")
+    return redirect_to(context.request, "/alerts")
 
 
 async def _judged(context: Context, user: str, form: VerdictForm | None) -> Response:
@@ -80,4 +80,4 @@ async def _judged(context: Context, user: str, form: VerdictForm | None) -> Resp
         )
 
     await context.run(judge)
-    return leading_to(context.request, "/account", user=name, done=author.request)
+    return redirect_to(context.request, "/account", user=name, done=author.request)

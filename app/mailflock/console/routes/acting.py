@@ -1,4 +1,4 @@
-"""The forms that change a batch. Each leads to a page that says what was done."""
+"""Handles the forms that change a batch. Each leads to a page that says what was done."""
 
 from contextlib import suppress
 from typing import Literal
@@ -7,7 +7,7 @@ from fastapi import Response
 from msgspec.structs import replace
 from pydantic import Field
 
-from mailflock.console.context import SignedIn, leading_to
+from mailflock.console.context import SignedIn, redirect_to
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.engine.member import Action
@@ -91,4 +91,4 @@ async def withdraw_correction(context: SignedIn, named: str) -> Response:
     key = context.stored_id("correction", named)
     with suppress(NotFoundError):  # It is gone, as was asked.
         await context.run(lambda: withdraw(context.stream, key, context.author("")))
-    return leading_to(context.request, "/model", stream=context.stream.name)
+    return redirect_to(context.request, "/model", stream=context.stream.name)

@@ -1,4 +1,4 @@
-"""The style sheet, the script and the icon."""
+"""Serves the style sheet, the script and the icon."""
 
 from importlib.resources import files
 

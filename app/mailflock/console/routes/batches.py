@@ -1,12 +1,12 @@
-"""A batch's page, and the page on which it is merged into another."""
+"""Shows a batch's page, and the page on which it is merged into another."""
 
 from typing import Annotated, Any
 
 from fastapi import Query, Response
 
-from mailflock.console.context import Context, SignedIn, leading_to
+from mailflock.console.context import Context, SignedIn, redirect_to
 from mailflock.console.guard import guarded_router
-from mailflock.console.nearest import neighbours_of
+from mailflock.console.nearest import nearest_batches
 from mailflock.console.routes.acting import KEEP
 from mailflock.console.routes.search import batches_in
 from mailflock.console.sample import sample_of_batch
@@ -47,13 +47,13 @@ async def batch(
     note: Note = "",
     streams: Annotated[list[str] | None, Query()] = None,
 ) -> Response:
-    """With `action`, it previews that verdict. `q` and `cursor` are for the members."""
+    """Shows a batch. With `action`, it previews that verdict. `q` and `cursor` choose among its mails."""
     stream, model = context.stream, context.service.detector.model
     stored_id = context.stored_id("batch", named)
     loaded = await context.run(lambda: batch_named(stream, stored_id))
     if loaded.batch.id != stored_id:
         path = f"/batches/{public_id(stream.name, loaded.batch.id)}"
-        return leading_to(context.request, path, was=stored_id, done=done)
+        return redirect_to(context.request, path, was=stored_id, done=done)
 
     def facts() -> dict[str, Any]:
         reach = None
@@ -79,7 +79,7 @@ async def batch(
             else None,
             "sample": sample_of_batch(stream.window, loaded),
             "template": template_of(loaded, stream),
-            "neighbours": neighbours_of(loaded, stream, model),
+            "nearest": nearest_batches(loaded, stream, model),
             "trail": entries,
             "members": search(
                 [stream], Search(q, batch=loaded), _MEMBERS, from_cursor(cursor), counts=bool(q)
@@ -89,15 +89,15 @@ async def batch(
             "has_held": any(HELD.page(stream, each, 1, None).items for each in loaded.ids),
             "covered": covered,
             "related": [(each.name, other) for each, other in context.campaign(stored_id).related()],
-            "draft": draft if action else _as_it_stands(loaded.verdict, covered),
+            "draft": draft if action else _draft_from(loaded.verdict, covered),
             "reach": reach,
         }
 
     return await context.page("batch", facts)
 
 
-def _as_it_stands(verdict: Verdict | None, covered: list[str]) -> dict[str, Any]:
-    """So that setting a verdict again loses nothing. A rule's note and expiry are not the person's own."""
+def _draft_from(verdict: Verdict | None, covered: list[str]) -> dict[str, Any]:
+    """Returns the form's values for the standing verdict, but without a rule's note and expiry."""
     own = verdict if verdict and not verdict.rule else None
     expiry = KEEP if own and own.expires else ""
     return {
@@ -112,11 +112,11 @@ def _as_it_stands(verdict: Verdict | None, covered: list[str]) -> dict[str, Any]
 async def choose_merge(
     context: SignedIn, named: str, into: str = "", q: str = "", cursor: Cursor = None
 ) -> Response:
-    """First the choice of the other batch. Then both side by side, as a merge cannot be undone."""
+    """Offers batches to merge with, and then shows both side by side, as a merge cannot be undone."""
     stream, model = context.stream, context.service.detector.model
     loaded = await context.run(lambda: batch_named(stream, context.stored_id("batch", named)))
     if into:
-        return await context.page("merge", lambda: _both(context, loaded, into))
+        return await context.page("merge", lambda: _merge_facts(context, loaded, into))
 
     def facts() -> dict[str, Any]:
         if wanted_in(q):
@@ -129,7 +129,7 @@ async def choose_merge(
         return {
             "loaded": loaded,
             "wanted": q,
-            "neighbours": [] if q else neighbours_of(loaded, stream, model),
+            "nearest": [] if q else nearest_batches(loaded, stream, model),
             "choices": [each for each in page.items if each.batch.id != loaded.batch.id],
             "cursor": page.cursor,
         }
@@ -137,7 +137,7 @@ async def choose_merge(
     return await context.page("merge_choice", facts)
 
 
-def _both(context: Context, source: LoadedBatch, into: str) -> dict[str, Any]:
+def _merge_facts(context: Context, source: LoadedBatch, into: str) -> dict[str, Any]:
     target = batch_named(context.stream, context.stored_id("batch", into))
     if target.batch.id == source.batch.id:
         raise InputError("these are the same batch already")

@@ -1,11 +1,11 @@
-"""The page of a stream's common blocks."""
+"""Lists and edits a stream's common blocks."""
 
 from contextlib import suppress
 from typing import Any
 
 from fastapi import Response
 
-from mailflock.console.context import Context, SignedIn, leading_to
+from mailflock.console.context import Context, SignedIn, redirect_to
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.errors import NotFoundError
@@ -58,4 +58,4 @@ def _key(context: Context, named: str) -> bytes:
 
 
 def _to_list(context: Context) -> Response:
-    return leading_to(context.request, "/common-blocks", stream=context.stream.name)
+    return redirect_to(context.request, "/common-blocks", stream=context.stream.name)

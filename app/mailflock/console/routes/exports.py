@@ -1,4 +1,4 @@
-"""Downloads: lists as CSV, and a batch's queue ids."""
+"""Serves the downloads: lists as CSV, and a batch's queue ids."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
@@ -56,7 +56,7 @@ async def alerts(context: SignedIn) -> Response:
 
 @router.get("/mails.csv")
 async def mails(context: SignedIn, q: str = "") -> Response:
-    """A search covers all the user's streams."""
+    """Exports the stream's mails, or those that a search finds in all the user's streams."""
     read = partial(_matches, context.streams if q else [context.stream], Search(q))
     return await _csv(
         context, "found-mails" if q else f"{context.stream.name}-mails", MAIL_COLUMNS, mail_lines, read

@@ -1,4 +1,4 @@
-"""Who got a batch, what is held, and the report. For Postfix and Dovecot, these pages give commands."""
+"""Shows who got a batch, what is held, and the report, with the commands for Postfix and Dovecot."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The overview, and the pages that list batches, verdicts, alerts and corrections."""
+"""Shows the overview, and the pages that list batches, verdicts, alerts and corrections."""
 
 from typing import Any
 
@@ -47,7 +47,7 @@ async def overview(context: SignedIn) -> Response:
 
 
 def _suspects(streams: list[Stream], alerted: set[bytes]) -> list[tuple[str, LoadedBatch]]:
-    """Of the latest batches, those with evidence against them that nobody has judged."""
+    """Returns those of the latest batches with evidence against them that nobody has judged."""
     found = [
         (stream.name, each)
         for stream in streams

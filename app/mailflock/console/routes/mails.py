@@ -1,4 +1,4 @@
-"""A mail's page, and the place to drop a mail and see where it would fall."""
+"""Shows a mail's page, and the place to drop a mail and see where it would fall."""
 
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -47,7 +47,7 @@ async def ask_for_mail(context: SignedIn) -> Response:
 
 @router.post("/drop")
 async def try_mail(context: SignedIn, unread: UnreadBody) -> Response:
-    """The body is the mail itself, or a form with one field, `message`."""
+    """Shows where a mail would fall. The body is the mail, or a form with one field, `message`."""
     is_pasted = context.request.headers.get("content-type", "").startswith(
         "application/x-www-form-urlencoded"
     )

@@ -1,11 +1,11 @@
-"""The search page."""
+"""Shows the search page."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from fastapi import Response
 
-from mailflock.console.context import Context, SignedIn, leading_to
+from mailflock.console.context import Context, SignedIn, redirect_to
 from mailflock.console.guard import guarded_router
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import public_id, split_id
@@ -23,7 +23,7 @@ _ROWS, _BATCHES = 20, 8
 async def search_page(context: SignedIn, q: str = "", cursor: Cursor = None) -> Response:
     text = wanted_in(q)
     if path := await context.run(lambda: _page_of_id(context.streams, text)):
-        return leading_to(context.request, path)
+        return redirect_to(context.request, path)
 
     def facts() -> dict[str, Any]:
         found = search(context.streams, Search(q), _ROWS, from_cursor(cursor)) if text else None
@@ -39,7 +39,7 @@ async def search_page(context: SignedIn, q: str = "", cursor: Cursor = None) -> 
 
 
 def batches_in(found: Found, context: Context, limit: int | None) -> list[tuple[str, LoadedBatch, int]]:
-    """Those with the most matches, each with its stream's name and that number."""
+    """Returns the batches with the most matches, each with its stream's name and that number."""
     return [
         (name, loaded, count)
         for (name, batch_id), count in found.batches.most_common(limit)
@@ -48,7 +48,7 @@ def batches_in(found: Found, context: Context, limit: int | None) -> list[tuple[
 
 
 def _page_of_id(streams: Sequence[Stream], text: str) -> str | None:
-    """Where one of mailflock's own ids leads."""
+    """Returns the path of the mail or batch that has this id, if there is one."""
     name, stored = split_id(text) or ("", b"")
     for stream in streams:
         if stream.name == name and stream.mails([stored]):

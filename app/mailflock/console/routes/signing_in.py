@@ -1,4 +1,4 @@
-"""Signing in with an admin token, and out."""
+"""Signs users in with an admin token, and out."""
 
 import re
 from typing import Annotated
@@ -65,7 +65,7 @@ async def sign_out(request: Request) -> Response:
 
 @router.get("/session")
 async def check_session(request: Request) -> Response:
-    """Open tabs ask, with their mark. For any other session than theirs, the guard leads them away."""
+    """Tells an open tab that its session lasts. The guard redirects one whose mark is of another."""
     return Response(status_code=204) if session_in(request) else _onward(request, "/sign-in")
 
 

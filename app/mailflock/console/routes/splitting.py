@@ -1,4 +1,4 @@
-"""A split: first what it would do, as it cannot be undone, and then the split itself."""
+"""Shows what a split would do, as it cannot be undone, and then makes it."""
 
 from typing import Any
 
