@@ -49,8 +49,7 @@ def test_a_scan_gives_deeply_nested_mail_a_batch(deep_mails, tmp_path):
     assert [(row["subject"], row["error"]) for row in rows] == [("deep", None)] * len(deep_mails)
 
 
-def test_the_service_gives_deeply_nested_mail_a_batch(deep_mails, serve):
-    service = serve()
+def test_the_service_gives_deeply_nested_mail_a_batch(deep_mails, service):
     for raw in deep_mails:
         assert service.read(f"/v1/mails/{service.submit(raw)['mail_id']}")["subject"] == "deep"
 

@@ -42,13 +42,12 @@ def test_a_saved_mail_joins_its_original(tmp_path, original, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["emlx", "msg"])
-def test_compare_labels_posts_and_the_console_take_saved_mail(tmp_path, serve, suffix):
+def test_compare_labels_posts_and_the_console_take_saved_mail(tmp_path, service, suffix):
     content = SAVERS[suffix](copy(1, 2))
     paths = saved(tmp_path, {"a.eml": copy(1, 1), f"b.{suffix}": content})
     assert run("compare", *paths).stdout.startswith("One batch")
     (tmp_path / "labels.tsv").write_text(f"mail\tbatch\na.eml\t1\nb.{suffix}\t1\n")
     assert "1.000" in run("evaluate", "--labels", "labels.tsv", "--mails", ".", cwd=tmp_path).stdout
-    service = serve(store="memory")
     batch = service.submit(copy(1, 1))["batch_id"]
     assert service.submit(content)["batch_id"] == batch
     assert (
@@ -77,13 +76,13 @@ def thunderbird(line_end):
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
-def test_a_thunderbird_folder_gives_all_its_mails_but_the_deleted(tmp_path, serve, line_end):
+def test_a_thunderbird_folder_gives_all_its_mails_but_the_deleted(tmp_path, service, line_end):
     (path,) = saved(tmp_path, {"Inbox": thunderbird(line_end)})
     done = run("scan", path, "--format", "jsonl")
     rows = [(each["mail"][-2:], each["batch"]) for each in map(json.loads, done.stdout.splitlines())]
     assert rows == [("#2", "b1"), ("#3", "b1"), ("#4", "b1"), ("#6", "b2")]
     assert "2 left out" in done.stderr
-    lines = serve(store="memory").post("/v1/mails/bulk", content=path.read_bytes()).text.splitlines()
+    lines = service.post("/v1/mails/bulk", content=path.read_bytes()).text.splitlines()
     assert ["left out" in each for each in lines] == [True, False, False, False, True, False]
 
 

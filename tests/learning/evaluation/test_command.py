@@ -98,9 +98,9 @@ def test_only_the_lp_decoder_needs_the_train_extra(easy, tmp_path, hidden, argum
     assert "Traceback" not in done.stderr
 
 
-def test_strictness_moves_a_scan_and_the_service(easy, tmp_path, serve):
+def test_strictness_moves_a_scan_and_the_service(easy, tmp_path, service, serve):
     assert "0 in 0 batches" in run("scan", tmp_path / "mail", "--strictness", "100").stderr
-    services = [serve("--store", "memory", *flags) for flags in ([], ["--strictness", "100"])]
+    services = [service, serve("--store", "memory", "--strictness", "100")]
     usual, strict = ([each.submit(copy("x", number)) for number in (1, 2)][1] for each in services)
     assert (usual["new_batch"], strict["new_batch"]) == (False, True)
     assert strict["score"] == pytest.approx(usual["score"] - 100, abs=1e-3)

@@ -19,7 +19,7 @@ def decoding(decoder="indexed", model=None, window=1000, **options):
 
 
 def found(result):
-    return partition(each.found for each in result.outcomes)
+    return partition(each.found for each in result.decoded)
 
 
 def with_subjects(label, *rows):
@@ -129,7 +129,7 @@ def test_wrong_joins_are_one_for_each_found_batch_with_personal_mail_first(label
     rows = ["aaaa x x spam"] * 5 + ["aaaa y y spam"] * 3 + ["bbbb p p ham", "bbbc q q ham"]
     labels = with_subjects(label, *rows, "dddd r kin ham", "dddd s kin ham")
     result = evaluate([labels], decoding("greedy", by_subject))
-    joins = wrong_joins(result.outcomes, result.decoding.model)
+    joins = wrong_joins(result.decoded, result.decoding.model)
     assert [(each.size, each.strangers, each.personal) for each in joins] == [(2, 1, 2), (8, 3, 0)]
     pairs = [(each.pair.earlier.label.batch, each.pair.later.label.batch, each.pair.score) for each in joins]
     assert pairs == [("p", "q", 1), ("x", "y", 2)]
@@ -139,6 +139,6 @@ def test_misses_are_one_for_each_labelled_batch_with_the_most_pieces_first(label
     rows = ["mmmm y", "nnnn y", "aaaa x", "bbbb x", "bccc x", "bccc x", "zzzz z", "zzzz z"]
     labels = with_subjects(label, *rows)
     result = evaluate([labels], decoding("greedy", by_subject))
-    worst, other = misses(result.outcomes, result.decoding.model)
+    worst, other = misses(result.decoded, result.decoding.model)
     assert (worst.size, worst.pieces, other.size, other.pieces) == (4, 3, 2, 2)
     assert (worst.pair.earlier.label, worst.pair.later.label, worst.pair.score) == (labels[3], labels[4], -1)

@@ -11,6 +11,6 @@ def publish():
     def one(detector, what):
         content = what if isinstance(what, bytes) else load_model(None).stricter(what).to_json()
         detector.refresh_model()
-        return published.publish(detector.models_window, content, detector.in_use, "test", "")
+        return published.publish(detector.models, content, detector.in_use, "test", "")
 
     return one

@@ -4,18 +4,18 @@ import subprocess
 import sys
 
 import pytest
-from mailflock.window.records.audit import trail
-from mailflock.window.records.models import note_configuration
 
 from made_up import copy, note
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
 from mailflock.errors import InputError
+from mailflock.features.audit.trail import trail
 from mailflock.features.corrections.corrections import confirm
 from mailflock.features.models import published
 from mailflock.features.models.files import DEFAULT_MODEL, load_model, save_model
 from mailflock.learning.retraining.live_store import live_store
 from mailflock.settings.loading import Settings
+from mailflock.store.tables import ONLY
 from servers import MAILFLOCK, run
 from windows import OPERATOR
 
@@ -53,9 +53,7 @@ def test_retraining_publishes_from_all_streams_and_can_be_rolled_back(store, ope
     assert run("models", "rollback", store=store, streams="a,b").returncode == 0
     assert name_now(detector) == "default"
     for name in "ab":
-        assert [
-            (each.event, each.note) for each in trail(detector.stream(name).window, None, 2, None).items
-        ] == [
+        assert [(each.event, each.note) for each in trail(detector.stream(name), None, 2, None).items] == [
             ("model_changed", "the model in the settings"),
             ("model_changed", "model 1"),
         ]
@@ -103,14 +101,14 @@ def test_a_corrupt_or_worse_file_is_not_published(detector, tmp_path):
 def test_a_killed_retraining_changes_nothing(store, open_detector, tmp_path):
     detector = open_detector()
     confirm_batches(detector, "xyz")
-    before = detector.models_window.page(b"", b"\xff", 100)
+    before = detector.models.window.page(b"", b"\xff", 100)
     # The command reads its labels with the store open, and waits there for as long as the pipe is.
     os.mkfifo(pipe := tmp_path / "labels.tsv")
     process = subprocess.Popen([*MAILFLOCK, "retrain", "--store", store, "--labels", pipe])
     with pipe.open("w"):
         process.kill()
         assert process.wait() == -signal.SIGKILL
-    assert detector.models_window.page(b"", b"\xff", 100) == before
+    assert detector.models.window.page(b"", b"\xff", 100) == before
     assert not detector.submit(copy("x", 9)).new_batch
 
 
@@ -132,7 +130,7 @@ def test_another_users_file_is_left_alone(tmp_path, monkeypatch):
 
 def test_settings_other_than_the_services_are_refused(store, open_detector):
     served = published.configuration_of(DEFAULT_MODEL, load_model(None), 0.5)
-    note_configuration(open_detector().models_window, served)
+    open_detector().models.transact(lambda tx: published.CONFIGURATION.put(tx, ONLY, served))
     for given, advice in (({"strictness": 0.5}, "--model"), ({"model": DEFAULT_MODEL}, "--strictness 0.5")):
         with live_store(Settings(store=store, **given)) as live, pytest.raises(InputError, match=advice):
             live.as_served()

@@ -5,16 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import pytest
-from mailflock.window.records.models import FILES, MODELS_WINDOW
 from pydantic import ValidationError
 
 from made_up import copy
 from mailflock.errors import InputError, StoreError
 from mailflock.features.models import published
 from mailflock.features.models.files import DEFAULT_MODEL
-from mailflock.features.models.published import CONFIGURATION, Configuration
+from mailflock.features.models.published import CONFIGURATION, MODEL_FILES, MODELS_STREAM, Configuration
 from mailflock.settings.loading import Settings
-from mailflock.store.change import Change
 from mailflock.store.tables import ONLY
 from servers import wait_for
 
@@ -31,12 +29,12 @@ def test_a_detector_follows_publishing_and_rolling_back(open_detector, publish):
     assert (detector.model_name, joins(detector, "a")) == ("default", True)
     detector.refresh_model()
     assert (detector.model_name, joins(detector, "b")) == ("published 1", False)
-    assert published.roll_back(detector.models_window, None) == 0
+    assert published.roll_back(detector.models, None) == 0
     detector.refresh_model()
     assert (detector.model_name, joins(detector, "c")) == ("default", True)
     with pytest.raises(InputError, match="nothing to roll back"):
-        published.roll_back(detector.models_window, None)
-    published.roll_back(detector.models_window, 1)
+        published.roll_back(detector.models, None)
+    published.roll_back(detector.models, 1)
     assert open_detector().model_name == "published 1"
 
 
@@ -73,10 +71,9 @@ def test_a_model_that_was_damaged_in_the_store_is_not_rolled_back_to(open_detect
     detector = open_detector()
     publish(detector, 0.01)
     publish(detector, 0.02)
-    FILES.put(change := Change(), (1).to_bytes(4), DEFAULT_MODEL.read_bytes())
-    detector.models_window.commit(change)
+    detector.models.transact(lambda tx: MODEL_FILES.put(tx, (1).to_bytes(4), DEFAULT_MODEL.read_bytes()))
     with pytest.raises(InputError, match="damaged"):
-        published.roll_back(detector.models_window, None)
+        published.roll_back(detector.models, None)
     assert open_detector().model_name == "published 2"
 
 
@@ -84,7 +81,7 @@ def test_publishing_fails_whole_if_another_came_first(open_detector, publish):
     slow = open_detector()
     publish(open_detector(), JOINS_NOTHING)
     with pytest.raises(StoreError, match="meanwhile"):
-        published.publish(slow.models_window, DEFAULT_MODEL.read_bytes(), slow.in_use, "slow", "")
+        published.publish(slow.models, DEFAULT_MODEL.read_bytes(), slow.in_use, "slow", "")
     assert not joins(open_detector(), "a")
 
 
@@ -92,14 +89,14 @@ def test_old_models_make_room_but_not_the_one_to_roll_back_to(open_detector, pub
     detector = open_detector()
     for _ in range(published.MOST_KEPT + 1):
         if publish(detector, 0.01) > 1:
-            assert published.roll_back(detector.models_window, None) == 1
-    kept = [int.from_bytes(key) for key, _ in FILES.scan(detector.models_window)]
+            assert published.roll_back(detector.models, None) == 1
+    kept = [int.from_bytes(key) for key, _ in MODEL_FILES.scan(detector.models)]
     assert kept == [1, *range(3, published.MOST_KEPT + 2)]
 
 
-def test_no_stream_can_have_the_name_of_the_models_window():
+def test_no_stream_can_have_the_name_of_the_one_for_models():
     with pytest.raises(ValidationError):
-        Settings(streams=[MODELS_WINDOW])
+        Settings(streams=[MODELS_STREAM])
 
 
 def test_all_workers_switch_under_posted_mail_and_lose_none(serve, store, open_detector, publish):
@@ -152,5 +149,5 @@ def test_a_service_that_starts_later_loads_the_model_and_shows_it_to_admins(
     assert all(service.submit(copy("a", number))["new_batch"] for number in range(2))
     assert service.get("/v1/models").status_code == 403
     wait_for(lambda: "uses the model: published 1" in service.log)
-    configuration = CONFIGURATION.get(open_detector().models_window, ONLY)
+    configuration = CONFIGURATION.get(open_detector().models, ONLY)
     assert configuration == Configuration("default", "", 0)
