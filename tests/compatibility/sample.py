@@ -1,23 +1,20 @@
 """A small store with some of everything, and all that an operator can see of it."""
 
-from contextlib import closing
-
 import msgspec
-from mailflock.operations import queue_ids, verdicts
-from mailflock.window.records.held import batches_with_held_mail
-from mailflock.window.records.models import models_window
 
 from made_up import copy, note
-from mailflock.engine.ids import stored_id
-from mailflock.features import audit
+from mailflock.detector import Detector
+from mailflock.engine.ids import ID_BYTES, stored_id
 from mailflock.features.alerts.alerts import ALERTS, standing_of
 from mailflock.features.alerts.outbox import OUTBOX
+from mailflock.features.audit.trail import Author, trail
 from mailflock.features.corrections.corrections import CORRECTIONS, confirm
 from mailflock.features.corrections.merging import merge
 from mailflock.features.corrections.splitting import Wanted, split
 from mailflock.features.explanations.template import template_of
+from mailflock.features.incidents.held_mail import still_held
 from mailflock.features.models import published
-from mailflock.features.models.files import load_model
+from mailflock.features.verdicts import verdicts
 from mailflock.reading.envelope import Envelope
 from mailflock.server.alert_facts import AlertFacts
 from mailflock.server.web.schemas.corrections import CorrectionFacts
@@ -27,13 +24,12 @@ from mailflock.settings.loading import Settings
 from mailflock.store import queries, sort_keys
 from mailflock.store.queries import ALIASES, batch_named
 from mailflock.store.tables import PINS
-from mailflock.store.urls import open_store
 
 STREAMS = ("default", "outbound")
 HELD_TEMPLATE, REJECTED_TEMPLATE, MERGED_TEMPLATE = 1, 2, 3
 # Longer than the settings allow, so that nothing in the kept stores ever expires.
-_CENTURY = 100 * 365 * 86400
-_AUTHOR = audit.Author("operator", "Grüße aus Köln", _CENTURY)
+CENTURY = 100 * 365 * 86400
+_AUTHOR = Author("operator", "Grüße aus Köln")
 _ALL = 1000
 
 
@@ -41,7 +37,7 @@ def settings_for(store, **others):
     # No service runs, so nothing is posted to the webhook: its alerts wait in the outbox.
     webhook = {"webhook_url": "http://127.0.0.1:9/", "webhook_secret": "not-a-secret"}
     settings = Settings(store=store, streams=STREAMS, alert_recipients=3, **webhook, **others)
-    return settings.model_copy(update={"record_age": _CENTURY})
+    return settings.model_copy(update={"record_age": CENTURY})
 
 
 def fill(detector):
@@ -69,9 +65,9 @@ def fill(detector):
         return stored_id(send(template, range(2))[0].batch_id)
 
     held, rejected = opened(HELD_TEMPLATE), opened(REJECTED_TEMPLATE)
-    verdicts.give(stream, held, verdicts.new_verdict("hold", _AUTHOR, None), _AUTHOR)
+    verdicts.give(stream, held, verdicts.new_verdict("hold", _AUTHOR, None, stream.now), _AUTHOR)
     send(HELD_TEMPLATE, range(2, 4))
-    verdicts.give(stream, rejected, verdicts.new_verdict("reject", _AUTHOR, _CENTURY), _AUTHOR)
+    verdicts.give(stream, rejected, verdicts.new_verdict("reject", _AUTHOR, CENTURY, stream.now), _AUTHOR)
     merge(stream, opened(MERGED_TEMPLATE), rejected, _AUTHOR)
     confirm(stream, opened(4), _AUTHOR)
     *_, last = send(5, range(3))
@@ -81,32 +77,32 @@ def fill(detector):
 
 
 def publish(url, content):
-    with closing(open_store(url, 5)) as store:
-        window = models_window(store)
-        published.publish(window, content, published.model_in_use(window, load_model(None)), "operator", "")
+    with Detector(Settings(store=url)) as detector:
+        published.publish(detector.models, content, detector.in_use, "operator", "")
 
 
 def lasting_facts(stream):
-    """What outlasts the window."""
-    window, name = stream.window, stream.name
-    pinned = stream.batches([batch_id for batch_id, _ in PINS.scan(window)])
-    held = [batch_id for batch_id, _ in batches_with_held_mail(window, _ALL, None).items]
+    """Returns what outlasts the window."""
+    name, held = stream.name, {}
+    pinned = stream.batches([batch_id for batch_id, _ in PINS.scan(stream)])
+    for key, each in still_held(stream, None, _ALL, None).items:
+        held.setdefault(key[:ID_BYTES].hex(), []).append(each.queue_id)
     return _as_json(
         verdicts=[each.batch.id.hex() for each in verdicts.with_verdicts(stream, _ALL, None).items],
         pinned=[_batch_facts(each, name).model_dump(exclude={"in_window", "subject"}) for each in pinned],
         frozen=[[MailFacts.of(member, name) for member in each.pinned] for each in pinned],
-        aliases={key.hex(): batch_named(stream, key).batch.id.hex() for key, _ in ALIASES.scan(window)},
-        corrections=[CorrectionFacts.of(*each, name) for each in CORRECTIONS.scan(window)],
-        held={each.hex(): queue_ids.queue_ids(stream, each, None, only_held=True) for each in held},
-        alerts=[AlertFacts.of(standing_of(stream, *each)) for each in ALERTS.scan(window)],
-        outbox=[key.hex() for key, _ in OUTBOX.scan(window)],
-        audit=[AuditEntry.of(each, name) for each in audit.trail(window, None, _ALL, None).items],
-        events=[[e.event for e in audit.trail(window, [each.batch.id], _ALL, None).items] for each in pinned],
+        aliases={key.hex(): batch_named(stream, key).batch.id.hex() for key, _ in ALIASES.scan(stream)},
+        corrections=[CorrectionFacts.of(*each, name) for each in CORRECTIONS.scan(stream)],
+        held=held,
+        alerts=[AlertFacts.of(standing_of(stream, *each)) for each in ALERTS.scan(stream)],
+        outbox=[key.hex() for key, _ in OUTBOX.scan(stream)],
+        audit=[AuditEntry.of(each, name) for each in trail(stream, None, _ALL, None).items],
+        events=[[e.event for e in trail(stream, [each.batch.id], _ALL, None).items] for each in pinned],
     )
 
 
 def window_facts(stream):
-    window, name, members = stream.window, stream.name, members_of(stream)
+    name, members = stream.name, members_of(stream)
     batches = stream.batches(sorted({each.batch_id for each in members}))
     pages = {
         sort: queries.list_batches(stream, sort, queries.BatchFilter(), _ALL, None)
@@ -115,9 +111,9 @@ def window_facts(stream):
     return _as_json(
         mails=[MailFacts.of(each, name) for each in members],
         batches=[_batch_facts(each, name) for each in batches],
-        templates=[template_of(each, window) for each in batches],
+        templates=[template_of(each, stream) for each in batches],
         rankings={sort: [each.batch.id.hex() for each in page.items] for sort, page in pages.items()},
-        found=[len(queries.find_mails(window, each.message_id, each.queue_id)) for each in members],
+        found=[len(queries.find_mails(stream, each.message_id, each.queue_id)) for each in members],
     )
 
 
@@ -127,7 +123,7 @@ def members_of(stream):
 
 
 def _batch_facts(loaded, name):
-    return BatchFacts.of(loaded, name, loaded.batch.last_time)
+    return BatchFacts.of(loaded._replace(now=loaded.batch.last_time), name)
 
 
 def _as_json(**facts):

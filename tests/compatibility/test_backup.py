@@ -1,32 +1,30 @@
+import gc
+import importlib
 import json
-import re
+import pkgutil
 import stat
-import time
-from contextlib import closing
 from pathlib import Path
 
 import pytest
-from mailflock.operations import verdicts
-from mailflock.window.records.audit import trail
-from mailflock.window.records.models import FILES, models_window
-from mailflock.window.stored import load_batches
 from typer.testing import CliRunner
 
-import mailflock
 from compatibility import sample
 from made_up import copy
+from mailflock import features
 from mailflock.cli.backup import export, import_
 from mailflock.cli.main import app
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
 from mailflock.errors import InputError
-from mailflock.features import backup
+from mailflock.features.audit.trail import trail
 from mailflock.features.backup.export_file import Line, written
 from mailflock.features.corrections.merging import merge
 from mailflock.features.models import published
 from mailflock.features.models.files import load_model
-from mailflock.store.queries import ALIASES
-from mailflock.store.urls import open_store
+from mailflock.features.upkeep import TABLES
+from mailflock.features.verdicts import verdicts
+from mailflock.store.queries import ALIASES, Alias
+from mailflock.store.tables import Table
 from windows import OPERATOR, check_invariants
 
 
@@ -38,7 +36,7 @@ def _in_a_folder_with_both_streams(monkeypatch, tmp_path):
 
 @pytest.fixture
 def source():
-    """On the default store."""
+    """A detector on the default store, which has the sample."""
     with detector_on("sqlite:///mailflock.db") as detector:
         sample.fill(detector)
         yield detector
@@ -73,7 +71,7 @@ def test_all_that_outlasts_the_window_moves_from_sqlite_to_redis_and_back(source
         with detector_on(store) as detector:
             assert lasting(detector) == before
             outcomes.append([(a.action, a.batch_id, a.batch_size) for a in map(detector.submit, mails)])
-            check_invariants(detector.stream("default").window, keys)
+            check_invariants(detector.stream("default"), keys)
     assert outcomes[0] == outcomes[1] == outcomes[2]
     assert [action for action, _, _ in outcomes[0]] == ["hold", "reject", "reject"]
 
@@ -84,9 +82,8 @@ def test_a_second_import_adds_nothing_and_leaves_later_verdicts(exported, store,
     assert f"Imported {count} records; the store had 0 already." in capsys.readouterr().err
     with detector_on(store) as detector:
         held = stored_id(detector.submit(copy(sample.HELD_TEMPLATE, 9)).batch_id)
-        verdicts.give(
-            detector.stream("default"), held, verdicts.new_verdict("allow", OPERATOR, None), OPERATOR
-        )
+        stream = detector.stream("default")
+        verdicts.give(stream, held, verdicts.new_verdict("allow", OPERATOR, None, stream.now), OPERATOR)
         before = lasting(detector)
         import_(exported, store)
         assert f"Imported 0 records; the store had {count} already." in capsys.readouterr().err
@@ -99,9 +96,9 @@ def test_a_verdict_is_restored_to_a_batch_that_is_still_in_the_window(source, ex
     import_(exported)
     joined = source.submit(copy(sample.HELD_TEMPLATE, 9))
     assert (joined.action, joined.batch_size) == ("hold", 5)
-    latest = trail(stream.window, None, 1, None).items[0]
+    latest = trail(stream, None, 1, None).items[0]
     assert (latest.event, latest.after.action, latest.note) == ("set", "hold", "restored by an import")
-    check_invariants(stream.window, [])
+    check_invariants(stream)
 
 
 def test_opposite_merges_in_two_stores_make_no_ring_of_aliases(source, exported):
@@ -111,11 +108,11 @@ def test_opposite_merges_in_two_stores_make_no_ring_of_aliases(source, exported)
     merge(stream, one, another, OPERATOR)
     export(exported)
     with detector_on("sqlite:///other.db") as other:
-        window = other.stream("default").window
-        merge(other.stream("default"), another, one, OPERATOR)
+        stream = other.stream("default")
+        merge(stream, another, one, OPERATOR)
         import_(exported, "sqlite:///other.db")
-        assert ALIASES.get_all(window, [one, another]) == {another: one}
-        assert load_batches(window, [another]) == []
+        assert ALIASES.get_all(stream, [one, another]) == {another: Alias(one)}
+        assert stream.batches([another]) == []
 
 
 def test_published_models_move_only_to_a_store_that_has_none(store):
@@ -126,17 +123,18 @@ def test_published_models_move_only_to_a_store_that_has_none(store):
     export(Path("export.jsonl"))
     for url, expected in ((store, models[:2]), ("sqlite:///own.db", models[2:])):
         import_(Path("export.jsonl"), url)
-        with closing(open_store(url, 5)) as target:
-            window = models_window(target)
-            assert [content for _, content in FILES.scan(window)] == expected
-            assert published.model_in_use(window, load_model(None)).number == len(expected)
+        with detector_on(url) as target:
+            assert [content for _, content in published.MODEL_FILES.scan(target.models)] == expected
+            assert target.in_use.number == len(expected)
 
 
-def test_records_expire_in_the_new_store_when_they_would_have_in_the_old(exported, store, monkeypatch):
+def test_imported_records_age_from_when_they_were_made(exported, store, monkeypatch):
     import_(exported, store)
-    later = time.time() + 101 * 365 * 86400
-    monkeypatch.setattr(time, "time", lambda: later)
     with detector_on(store) as detector:
+        for stream in detector.streams.values():
+            later = stream.now + 1.01 * sample.CENTURY
+            monkeypatch.setattr(stream.window, "time", lambda later=later: later)
+            stream.clock._offset += later - stream.now
         detector.sweep()
         default, outbound = lasting(detector)
     assert (default["held"], outbound["alerts"], len(default["verdicts"])) == ({}, [], 1)
@@ -144,18 +142,18 @@ def test_records_expire_in_the_new_store_when_they_would_have_in_the_old(exporte
 
 
 def test_every_kind_of_record_is_exported_or_goes_with_the_window():
-    sources = "".join(path.read_text() for path in Path(mailflock.__file__).parent.rglob("*.py"))
-    assert set(re.findall(r'\bRecords\("([^"]+)"', sources)) - set(backup.KINDS) == {
-        "excerpt",
-        "tally",
-        "configuration",
-        *("search-segments", "identity", "privacy", "session"),
+    for module in pkgutil.walk_packages(features.__path__, "mailflock.features."):
+        importlib.import_module(module.name)
+    declared = {each.name for each in gc.get_objects() if type(each) is Table}
+    assert declared - {each.name for each in TABLES if each.is_exported} == {
+        *("pin", "excerpt", "tally", "configuration", "search-segments"),  # A pin is exported with its batch.
+        *("identity", "privacy", "session", "clock", "upgrade"),
     }
 
 
 def test_the_file_is_private_and_names_its_fields(exported):
     header, *lines = map(json.loads, exported.read_bytes().splitlines())
-    assert header == {"format": "mailflock-export", "version": 1}
+    assert header == {"format": "mailflock-export", "version": 2}
     given = [each["value"]["pin"]["verdict"] for each in lines if each.get("kind") == "pin"]
     assert {(each["action"], each["note"]) for each in given if each} == {
         ("hold", "Grüße aus Köln"),
@@ -173,7 +171,7 @@ def with_line(line):
     [
         (lambda whole: b"", "not written by"),
         (lambda whole: Path("mailflock.db").read_bytes(), "not written by"),
-        (lambda whole: whole.replace(b'"version":1', b'"version":2'), "format version 2"),
+        (lambda whole: whole.replace(b'"version":2', b'"version":3'), "format version 3"),
         (lambda whole: whole[: len(whole) // 2], "cut short"),
         (lambda whole: b"".join(whole.splitlines(keepends=True)[:-1]), "cut short"),
         (lambda whole: whole.replace(b'"hold"', b'"allow"'), "changed or damaged"),

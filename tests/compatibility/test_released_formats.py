@@ -1,93 +1,73 @@
-"""Every version has to open what each earlier one wrote. If one of these fails, mend the code."""
+"""Every version has to open what each earlier one wrote. If one of these fails, mend the code.
+
+Samples of today's format are written afresh and put through the same tests.
+"""
 
 import json
-import shutil
-from contextlib import closing
+import re
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from mailflock.window.records.models import models_window
+from fastapi.testclient import TestClient
 
 from compatibility import sample
+from compatibility.kept import FIRST, RELEASED, SECOND, cut_to, facts
+from compatibility.write_samples import write_samples
 from made_up import copy, fingerprint
-from mailflock.cli.backup import import_
+from mailflock.cli.backup import export, import_
+from mailflock.console.app import add_console
 from mailflock.detector import Detector
+from mailflock.engine.ids import public_id
 from mailflock.features.models import published
-from mailflock.store.interface import FORMAT_VERSION
-from mailflock.store.urls import open_store
-from servers import RedisServer
+from mailflock.reading.envelope import Envelope
+from mailflock.server.api.app import create_app
+from mailflock.server.service import Service
+from mailflock.server.worker import Worker
+from mailflock.settings import Settings
+from mailflock.store.index import copy_key
+from mailflock.store.submission import Submission
+from mailflock.store.sweeping import remove_mails
 from windows import check_invariants
 
-HERE = Path(__file__).parent
+
+@pytest.fixture(scope="module")
+def fresh(_redis_installed, tmp_path_factory):
+    write_samples(folder := tmp_path_factory.mktemp("samples"), tmp_path_factory.mktemp("scratch"))
+    return folder
 
 
-@pytest.fixture(params=sorted(HERE.glob("format-*")), ids=lambda folder: folder.name)
+@pytest.fixture(
+    params=[*(each for each in RELEASED if each != SECOND), None],
+    ids=lambda each: each.name if each else "fresh",
+)
 def folder(request):
-    return request.param
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def kind(request):
-    return request.param
+    """A folder that `write_samples` wrote."""
+    return request.param or request.getfixturevalue("fresh")
 
 
 @pytest.fixture
-def kept_sqlite(folder, tmp_path):
-    return f"sqlite:///{shutil.copy(folder / 'sqlite.db', tmp_path)}"
-
-
-@pytest.fixture
-def kept_redis(_redis_installed, folder, tmp_path):
-    # With an append-only file, Redis reads a dump only as the start of that.
-    (files := tmp_path / "appendonlydir").mkdir()
-    shutil.copy(folder / "redis.rdb", files / "base.rdb")
-    (files / "appendonly.aof.manifest").write_text("file base.rdb seq 1 type b\n")
-    server = RedisServer(tmp_path)
-    server.start()
-    yield server.url
-    server.kill()
-
-
-@pytest.fixture
-def kept(request, folder, kind):
+def kept(upgraded, folder, store_kind):
     """A detector with the kept model, on a copy of the kept store."""
-    store = request.getfixturevalue(f"kept_{kind}")
-    with Detector(sample.settings_for(store, model=folder / "model.json")) as detector:
+    with Detector(sample.settings_for(upgraded(folder, store_kind), model=folder / "model.json")) as detector:
         yield detector
 
 
-def facts(folder, kind):
-    return json.loads((folder / f"{kind}-facts.json").read_text())
-
-
-def cut_to(then, now):
-    """Without the fields that were added since."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        return {name: cut_to(then[name], now[name]) for name in then if name in now}
-    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
-        return list(map(cut_to, then, now))
-    return now
-
-
-def test_the_present_format_is_kept():
-    assert (HERE / f"format-{FORMAT_VERSION}").is_dir()
-
-
-def test_a_kept_store_shows_all_that_it_showed(kept, folder, kind):
-    then, streams = facts(folder, kind), list(map(kept.stream, sample.STREAMS))
+def test_a_kept_store_shows_all_that_it_showed(kept, folder, store_kind):
+    then, streams = facts(folder, store_kind), list(map(kept.stream, sample.STREAMS))
     assert all(any(each[name] for each in then["lasting"]) for name in then["lasting"][0])
     assert cut_to(then["lasting"], list(map(sample.lasting_facts, streams))) == then["lasting"]
     assert cut_to(then["window"], list(map(sample.window_facts, streams))) == then["window"]
 
 
-def test_a_kept_model_gives_kept_fingerprints_the_same_scores(kept, folder, kind):
+def test_a_kept_model_gives_kept_fingerprints_the_same_scores(kept, folder, store_kind):
     others = [each.fingerprint for each in sample.members_of(kept.stream("default"))]
     scores = kept.model.scores(fingerprint((folder / "next.eml").read_bytes()), others)
-    assert scores.tolist() == pytest.approx(facts(folder, kind)["scores"], abs=1e-3)
+    assert scores.tolist() == pytest.approx(facts(folder, store_kind)["scores"], abs=1e-3)
 
 
-def test_a_kept_store_knows_a_retry_and_applies_its_verdict(kept, folder, kind):
-    first = facts(folder, kind)["window"][0]["mails"][0]
+def test_a_kept_store_knows_a_retry_and_applies_its_verdict(kept, folder, store_kind):
+    first = facts(folder, store_kind)["window"][0]["mails"][0]
     retried = kept.submit((folder / "retried.eml").read_bytes(), idempotency_key="1.0")
     assert (retried.mail_id, retried.batch_size) == (first["mail_id"], 4)
     joined = kept.submit((folder / "next.eml").read_bytes())
@@ -95,29 +75,28 @@ def test_a_kept_store_knows_a_retry_and_applies_its_verdict(kept, folder, kind):
 
 
 @pytest.mark.parametrize("window", ["full", "moved on"])
-def test_a_kept_verdict_holds_new_copies_under_the_default_model(request, folder, kind, window):
-    with Detector(sample.settings_for(request.getfixturevalue(f"kept_{kind}"))) as detector:
+def test_a_kept_verdict_holds_new_copies_under_the_default_model(upgraded, folder, store_kind, window):
+    with Detector(sample.settings_for(upgraded(folder, store_kind))) as detector:
         if window == "moved on":
             stream = detector.stream("default")
-            stream.remove([each.id for each in sample.members_of(stream)])
+            remove_mails(stream, [each.id for each in sample.members_of(stream)])
         templates = (sample.HELD_TEMPLATE, sample.REJECTED_TEMPLATE, sample.MERGED_TEMPLATE, 99)
         for number in range(20, 25):
             actions = [detector.submit(copy(template, number)).action for template in templates]
             assert actions == ["hold", "reject", "reject", "tag"]
 
 
-def test_a_model_that_was_published_in_a_kept_store_can_be_used_again(request, folder, kind):
-    with closing(open_store(request.getfixturevalue(f"kept_{kind}"), 5)) as store:
-        assert published.roll_back(models_window(store), 1) == 1
+def test_a_model_that_was_published_in_a_kept_store_can_be_used_again(kept):
+    assert published.roll_back(kept.models, 1) == 1
 
 
 def test_kept_mail_leaves_the_window_without_a_trace(kept):
     for stream in map(kept.stream, sample.STREAMS):
         members = sample.members_of(stream)
         keys = [key for each in members for key in each.fingerprint.keys]
-        check_invariants(stream.window, keys)
-        assert stream.remove([each.id for each in members]) == len(members)
-        check_invariants(stream.window, keys)
+        check_invariants(stream, keys)
+        assert remove_mails(stream, [each.id for each in members]) == len(members)
+        check_invariants(stream, keys)
 
 
 def test_a_kept_export_is_imported_whole(folder, store, monkeypatch):
@@ -127,3 +106,125 @@ def test_a_kept_export_is_imported_whole(folder, store, monkeypatch):
     with Detector(sample.settings_for(store, model=folder / "model.json")) as detector:
         assert cut_to(then, [sample.lasting_facts(detector.stream(each)) for each in sample.STREAMS]) == then
         assert detector.submit((folder / "next.eml").read_bytes()).action == "hold"
+
+
+@pytest.fixture
+def then(store_kind):
+    """What the second release's API answered on its store."""
+    return facts(SECOND, store_kind)
+
+
+def settings_of(then, store):
+    return Settings(store=store, **then["settings"]).model_copy(update={"record_age": sample.CENTURY})
+
+
+@contextmanager
+def api_on(store, then):
+    """Yields a client of the API, with no chores behind it that would change the store."""
+    settings = settings_of(then, store)
+    with closing(Service(settings)) as service:
+        app = create_app(Worker(settings, service))
+        add_console(app, is_demo=False)
+        headers = {"Authorization": f"Bearer {then['settings']['admin_token']}"}
+        with TestClient(app, "http://127.0.0.1", headers=headers) as client:
+            yield client
+
+
+def differences(client, answers, merge):
+    """Returns the answers that have changed, but for items that name a batch of the interrupted merge."""
+    found = {}
+    for path, before in answers.items():
+        now = client.get(re.sub(r"\?(message_id|queue_id)=", "?stream=default&q=", path))
+        now = now.json() if "json" in now.headers["content-type"] else now.text
+        if "items" in before and "items" in now:
+            named = re.compile(f"{merge['source']}|{merge['target']}").search
+            now["items"] = [each for each in now["items"] if not named(json.dumps(each))]
+        if cut_to(before, now) != before:
+            found[path] = before, cut_to(before, now)
+    return found
+
+
+def rulings(detector, mails):
+    """Returns the action, reason and known batch of each mail, in a dry run."""
+    found = []
+    for mail in mails:
+        envelope = Envelope(**mail["envelope"] | {"recipients": tuple(mail["envelope"]["recipients"])})
+        submission = Submission((SECOND / mail["file"]).read_bytes(), envelope, None, mail["idempotency_key"])
+        arrival = detector.admission.read_whole(submission, detector.stream(mail["stream"]))
+        member = detector.admission.try_out(arrival).member
+        is_new = member.opened_batch and not mail["idempotency_key"]
+        found.append(
+            (member.action, member.reason, None if is_new else public_id(mail["stream"], member.batch_id))
+        )
+    return found
+
+
+def as_ruled(mails):
+    return [(each["action"], each["reason"], each["batch_id"]) for each in mails]
+
+
+def test_the_second_releases_store_gives_the_answers_that_it_gave(upgraded, store_kind, then):
+    with api_on(upgraded(SECOND, store_kind), then) as client:
+        assert differences(client, then["answers"], then["interrupted_merge"]) == {}
+        del client.headers["Authorization"]
+        assert client.get("/", follow_redirects=False).status_code != 200
+        client.cookies["mailflock_session"] = then["session_cookie"]
+        assert client.get("/", follow_redirects=False).status_code == 200
+
+
+def test_the_second_releases_store_rules_as_it_did_also_after_a_sweep(upgraded, store_kind, then):
+    with Detector(settings_of(then, upgraded(SECOND, store_kind))) as detector:
+        assert rulings(detector, then["next"]) == as_ruled(then["next"])
+        streams = detector.streams.values()
+        before = list(map(sample.lasting_facts, streams))
+        detector.sweep()
+        assert list(map(sample.lasting_facts, streams)) == before
+        assert rulings(detector, then["next"]) == as_ruled(then["next"])
+        for stream in streams:
+            members = sample.members_of(stream)
+            keys = [key for each in members for key in (*each.fingerprint.keys, copy_key(each.fingerprint))]
+            check_invariants(stream, keys)
+            assert remove_mails(stream, [each.id for each in members]) == len(members)
+            check_invariants(stream, keys)
+
+
+def test_an_interrupted_merge_is_finished_with_the_hold_that_its_source_was_given(upgraded, store_kind, then):
+    merge, store = then["interrupted_merge"], upgraded(SECOND, store_kind)
+    source, target = (merge["answers"][f"/v1/batches/{merge[side]}"] for side in ("source", "target"))
+    with api_on(store, then) as client:
+        merged = client.get(f"/v1/batches/{merge['source']}").json()
+        mails = client.get(f"/v1/batches/{merge['target']}/mails?limit=1000").json()["items"]
+        events = client.get(f"/v1/audit?batch_id={merge['target']}").json()["items"]
+    assert (merged["batch_id"], merged["verdict"]["action"]) == (merge["target"], "hold")
+    assert merged["size"] == merged["in_window"] == len(mails) == source["in_window"] + target["in_window"]
+    assert (events[0]["event"], events[0]["note"]) == ("inherited", "the upgrade finished this merge")
+    with Detector(settings_of(then, store)) as detector:
+        assert rulings(detector, merge["next"]) == [("hold", "verdict", merge["target"])] * 2
+
+
+def test_the_second_releases_export_is_imported_whole(store, monkeypatch):
+    then = facts(SECOND, "sqlite")
+    monkeypatch.setenv("MAILFLOCK_STREAMS", ",".join(then["settings"]["streams"]))
+    import_(SECOND / "export.jsonl", store)
+    lasting = re.compile(r"/v1/(accounts|audit|common-blocks|corrections|held|models)|.*/(verdict|recalled)$")
+    answers = {path: each for path, each in then["answers"].items() if lasting.match(path)}
+    with api_on(store, then) as client:
+        assert differences(client, answers, then["interrupted_merge"]) == {}
+    judged = [each for each in then["next"] if each["reason"] != "default" and not each["idempotency_key"]]
+    with Detector(settings_of(then, store)) as detector:
+        assert rulings(detector, judged) == as_ruled(judged)
+        assert rulings(detector, then["interrupted_merge"]["next"])[0][:2] == ("hold", "verdict")
+
+
+@pytest.mark.parametrize("folder", [FIRST, SECOND], ids=lambda each: each.name)
+def test_an_old_export_gives_what_an_export_of_the_upgraded_store_gives(folder, upgraded, monkeypatch):
+    monkeypatch.setenv("MAILFLOCK_STREAMS", ",".join(sample.STREAMS))
+    import_(folder / "export.jsonl", "sqlite:///imported.db")
+    merge = facts(folder, "sqlite").get("interrupted_merge")
+    exports = []
+    for store in ("sqlite:///imported.db", upgraded(folder, "sqlite")):
+        export(file := Path("export.jsonl"), store)
+        merged = [merge[side].removeprefix("default-") for side in ("source", "target")] if merge else []
+        lines = file.read_text().splitlines()[:-1]
+        exports.append([line for line in lines if not any(each in line for each in merged)])
+    assert exports[0] == exports[1]

@@ -8,10 +8,7 @@ The folder is named for the stores' format version. Once that version is release
 import json
 import shutil
 import tempfile
-from contextlib import closing
 from pathlib import Path
-
-from mailflock.window.records.models import models_window
 
 from compatibility import sample
 from made_up import copy, fingerprint
@@ -20,7 +17,6 @@ from mailflock.detector import Detector
 from mailflock.features.models import published
 from mailflock.features.models.files import DEFAULT_MODEL
 from mailflock.store.interface import FORMAT_VERSION
-from mailflock.store.urls import open_store
 from servers import RedisServer
 
 
@@ -53,9 +49,9 @@ def _fill(store, folder, kind):
     sample.publish(
         store, json.dumps(small | {"idf": [1] * len(small["idf"])}, separators=(",", ":")).encode()
     )
-    with closing(open_store(store, 5)) as opened:
-        published.roll_back(models_window(opened), None)
     with Detector(sample.settings_for(store)) as detector:
+        published.roll_back(detector.models, None)
+        detector.refresh_model()
         sample.fill(detector)
         streams = list(map(detector.stream, sample.STREAMS))
         others = [each.fingerprint for each in sample.members_of(streams[0])]

@@ -74,19 +74,11 @@ def upgrade(
     config: Config = None,
 ) -> None:
     """Convert a store that an earlier release wrote. If this is interrupted, run it again."""
-    from rich.console import Console
-    from rich.progress import Progress, TaskID
-
     from mailflock.features.backup import upgrade as upgrading
 
-    settings, tasks = load_settings(config, store=store), dict[str, TaskID]()
-    with _opened(settings, may_create=False) as opened, Progress(console=Console(stderr=True)) as progress:
-
-        def show(stream: str, done: int, total: int) -> None:
-            tasks[stream] = tasks[stream] if stream in tasks else progress.add_task(stream)
-            progress.update(tasks[stream], completed=done or 1, total=total or 1)
-
-        was_old = upgrading.upgrade(opened, settings, say, show, is_forced=force)
+    settings = load_settings(config, store=store)
+    with _opened(settings, may_create=False) as opened:
+        was_old = upgrading.upgrade(opened, settings, say, is_forced=force)
     say("The store is converted." if was_old else "The store needs no conversion.")
 
 

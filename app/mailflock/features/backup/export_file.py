@@ -76,7 +76,7 @@ def readable(value: Any) -> Any:
 
 
 def restored(value: Any, kind: Any) -> Any:
-    """Reverses `readable`. Raises `ValueError` or `TypeError` if the value is not of that kind."""
+    """Returns the value that `readable` was given, or raises `ValueError` or `TypeError`."""
     if fields := _fields_of(kind):
         if unknown := msgspec.convert(value, dict).keys() - fields.keys():
             raise ValueError(f"this mailflock does not know the field {min(unknown)!r}")

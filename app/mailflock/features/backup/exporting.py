@@ -97,7 +97,7 @@ def add_record(stream: Stream, record: Record, author: Author) -> bool:
 
 
 def conclude_import(stream: Stream) -> None:
-    """An import answers a store that came back empty, and what it brought may not obey the privacy settings."""
+    """Clears the warning of an emptied store, and has the privacy settings applied to what was imported."""
 
     def plan(tx: Transaction) -> None:
         OBEYED.put(tx, ONLY, Privacy())

@@ -1,8 +1,8 @@
 """Converting what was stored in format 1. No other code knows that format.
 
 A stream first gets a record that says how far its conversion has come, and then the mark of format 2, which
-earlier releases refuse. Each short step moves that record on in its own commit. So an upgrade can be killed at
-any moment, and the next one goes on from there.
+earlier releases refuse. Each short step moves that record on in its own commit. So an upgrade can be killed
+at any moment, and the next one goes on from there.
 
 Format 1 differs in these ways:
 
@@ -49,10 +49,11 @@ from mailflock.store.transaction import Transaction
 
 log = logging.getLogger("mailflock")
 
+# The lists that only format 1 has: of records by expiry, and of common blocks by when they were last seen.
 _EXPIRIES, _LAST_SEEN = b"x", b"c"
-# Of the views that the first release had.
+# The length of the first release's fingerprints.
 _FIRST_RELEASE_BYTES = SPANS["subject_tags"].start
-_STEP, _LOGGED_STEP = 100, 20_000
+_STEP = 100
 
 
 class _Position(msgspec.Struct, frozen=True):
@@ -62,16 +63,12 @@ class _Position(msgspec.Struct, frozen=True):
 
 _UPGRADE = Table("upgrade", _Position, is_exported=False)
 
-Progress = Callable[[str, int, int], object]
-"""Is told the stream, and how many of how many things are converted."""
-
 
 def open_streams(store: Store, settings: Settings) -> dict[str, Stream]:
     """Returns the streams of the settings and that of the models, after converting a store that needs it."""
     streams = streams_named(store, [*settings.streams, MODELS_STREAM], settings)
     if any(map(needs_upgrade, streams)):
-        log.warning("converting %s to format %d", store.name, FORMAT_VERSION)
-        upgrade(store, settings, log.warning, _log_progress)
+        upgrade(store, settings, log.warning)
     return {each.name: each for each in streams}
 
 
@@ -93,14 +90,9 @@ def needs_upgrade(stream: Stream) -> bool:
 
 
 def upgrade(
-    store: Store,
-    settings: Settings,
-    say: Callable[[str], object],
-    progress: Progress,
-    *,
-    is_forced: bool = False,
+    store: Store, settings: Settings, say: Callable[[str], object], *, is_forced: bool = False
 ) -> bool:
-    """Converts every stream of the store, and says whether any needed it."""
+    """Converts every stream of the store, and says whether any needed it. `say` is told of the progress."""
     streams = list(filter(needs_upgrade, streams_named(store, sorted(store.stream_names()), settings)))
     if unmarked := [each for each in streams if each.window.format() < FORMAT_VERSION]:
         if not is_forced and store.is_used_by_others():
@@ -115,7 +107,7 @@ def upgrade(
         for stream in unmarked:
             stream.window.mark_format()
     for stream in streams:
-        _convert(stream, progress)
+        _convert(stream, say)
     return bool(streams)
 
 
@@ -134,11 +126,6 @@ def upgraded_line(text: bytes) -> Line:
     return line
 
 
-def _log_progress(stream: str, done: int, total: int) -> None:
-    if done == total or done % _LOGGED_STEP < _STEP <= done:
-        log.info("converted %d of %d things in the stream %s", done, total, stream)
-
-
 def _back_up(store: Store) -> str:
     try:
         return f"The store as it was is in {store.back_up('format-1')}. Delete that once all is well."
@@ -147,12 +134,12 @@ def _back_up(store: Store) -> str:
 
 
 def _begin(tx: Transaction) -> None:
-    """Another process may have begun meanwhile, and even finished."""
+    """Notes that a stream is to be converted, unless another process has begun or even finished that."""
     if not _UPGRADE.get(tx, ONLY) and tx.window.format() < FORMAT_VERSION:
         _UPGRADE.put(tx, ONLY, _Position())
 
 
-def _convert(stream: Stream, progress: Progress) -> None:
+def _convert(stream: Stream, say: Callable[[str], object]) -> None:
     stages = list(_stages())
     total, done = sum(count_under(stream.window, prefix) for prefix, _ in stages), 0
 
@@ -167,12 +154,13 @@ def _convert(stream: Stream, progress: Progress) -> None:
         return len(page.items)
 
     while (converted := stream.transact(step)) is not None:
-        if converted and (done := done + converted) < total:
-            progress(stream.name, done, total)
+        before, done = done, done + converted
+        if done < total and 10 * before // total < 10 * done // total:
+            say(f"Converted {done / total:.0%} of the stream {stream.name}.")
     finish_merges(stream)
     unpin_uncorrected(stream, [key for key, pin in PINS.scan(stream) if pin.corrected])
     stream.transact(lambda tx: _UPGRADE.put(tx, ONLY, None))
-    progress(stream.name, total, total)
+    say(f"Converted the stream {stream.name} to format {FORMAT_VERSION}.")
 
 
 def _stages() -> Iterator[tuple[bytes, Callable[[Transaction, list[bytes]], None]]]:
@@ -183,10 +171,7 @@ def _stages() -> Iterator[tuple[bytes, Callable[[Transaction, list[bytes]], None
     yield sort_keys.RECORDS + PINS.prefix, _convert_pins
     yield sort_keys.RECORDS + PINS.prefix, _convert_merges
     yield _EXPIRIES, _drop_expiries
-    yield (
-        _LAST_SEEN,
-        lambda tx, keys: tx.change.entries.update(dict.fromkeys(map(_LAST_SEEN.__add__, keys), False)),
-    )
+    yield _LAST_SEEN, _drop_last_seen
 
 
 def _convert_mails(tx: Transaction, positions: list[bytes]) -> None:
@@ -239,11 +224,15 @@ def _convert_merges(tx: Transaction, batch_ids: list[bytes]) -> None:
 
 
 def _drop_expiries(tx: Transaction, entries: list[bytes]) -> None:
-    """An alias that was to expire now ages from today. Every other record has its time in itself."""
+    """Drops times of expiry. An alias that had one ages from today, and other records by their own time."""
     for entry in entries:
         tx.change.entries[_EXPIRIES + entry] = False
         if (key := entry[8:].removeprefix(ALIASES.prefix)) != entry[8:] and (alias := ALIASES.get(tx, key)):
             ALIASES.put(tx, key, replace(alias, time=tx.now))
+
+
+def _drop_last_seen(tx: Transaction, entries: list[bytes]) -> None:
+    tx.change.entries |= {_LAST_SEEN + entry: False for entry in entries}
 
 
 def _upgraded_pin(pin: Pin) -> Pin:
