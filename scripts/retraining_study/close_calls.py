@@ -39,7 +39,7 @@ def _thinned(stream: LabelledStream) -> LabelledStream:
 
 
 def _chosen(stream: LabelledStream, model: Model) -> Iterator[Example]:
-    """Of each batch that a mail could join, the nearest exemplar, which all but decides."""
+    """Yields the nearest exemplar of each batch that a mail could join, which all but decides."""
     chance, found = random.Random(0), defaultdict[bool, list[tuple[float, Example]]](list)
     for decision in decisions_in(stream, model.feature_map.idf, seed=0):
         for each in examples_in(decision, model, rivals=1):
