@@ -28,7 +28,9 @@ def wait_for(condition, seconds=30):
 
 
 def environment(variables):
-    return os.environ | {f"MAILFLOCK_{name.upper()}": str(value) for name, value in variables.items()}
+    """A name in lower case is one of mailflock's settings, and one in capitals is passed on as it is."""
+    names = {name: name if name.isupper() else f"MAILFLOCK_{name.upper()}" for name in variables}
+    return os.environ | {names[name]: str(value) for name, value in variables.items()}
 
 
 def run(*arguments, cwd=None, stdin="", **variables):

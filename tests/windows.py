@@ -2,13 +2,20 @@
 
 from collections import Counter
 
-from mailflock.engine.ids import ids_in
+from mailflock.engine.ids import ids_in, split_id
 from mailflock.features.audit.trail import Author
+from mailflock.features.verdicts import verdicts
 from mailflock.store import index, sort_keys
 from mailflock.store.members import EXCERPTS
 from mailflock.store.tables import PINS
 
 OPERATOR = Author("operator")
+
+
+def give(detector, batch_id, action, lasts=None):
+    name, stored = split_id(batch_id)
+    stream = detector.stream(name)
+    verdicts.give(stream, stored, verdicts.new_verdict(action, OPERATOR, lasts, stream.now), OPERATOR)
 
 
 def check_invariants(stream, keys=()):

@@ -5,22 +5,23 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from mailflock.window.stored import load_batches
 
 from made_up import copy, fingerprint, note, partition, words
 from mailflock.engine.ids import stored_id
 from mailflock.errors import InputError
+from mailflock.features.privacy.erasure import erase_address
 from mailflock.reading.envelope import Envelope
 from mailflock.store import index, queries
 from mailflock.store.submission import Submission
+from mailflock.store.sweeping import remove_mails
 from servers import wait_for
-from windows import check_invariants
+from windows import OPERATOR, check_invariants
 
 shared = pytest.mark.parametrize("store", ["sqlite", "redis"], indirect=True)
 
 
 def batch_of(detector, assignment):
-    return load_batches(detector.stream("default").window, [stored_id(assignment.batch_id)])[0].batch
+    return detector.stream("default").batches([stored_id(assignment.batch_id)])[0].batch
 
 
 def test_copies_of_a_template_share_a_batch_and_notes_stay_alone(open_detector):
@@ -46,15 +47,15 @@ def test_mails_that_enter_together_get_what_they_would_get_one_by_one(open_detec
         for at, number in enumerate(chance.choices(range(90), k=120))
     ]
     detector = open_detector(streams=["alone", "together"], window_size=window_size, alert_recipients=3)
-    alone = [next(detector.pipeline.run([each], "alone"))[1] for each in submissions]
-    together = [outcome for _, outcome in detector.pipeline.run(submissions, "together")]
+    alone = [next(detector.submit_all([each], "alone"))[1] for each in submissions]
+    together = [outcome for _, outcome in detector.submit_all(submissions, "together")]
 
     def seen(answers):
         ids = [partition(getattr(each, name) for each in answers) for name in ("mail_id", "batch_id")]
         return ids, [(each.batch_size, each.score, bool(each.alert_id)) for each in answers]
 
     assert seen(together) == seen(alone)
-    check_invariants(detector.stream("together").window, fingerprint(copy(1, 1)).keys)
+    check_invariants(detector.stream("together"), fingerprint(copy(1, 1)).keys)
 
 
 def test_a_batch_counts_recipients_senders_clients_and_times(open_detector):
@@ -111,10 +112,10 @@ def test_invariants_hold_through_arrivals_evictions_and_erasures(open_detector, 
         keys.update(fingerprint(raw).keys, [index.copy_key(fingerprint(raw))])
         ids.append(stored_id(detector.submit(raw).mail_id))
         if chance.random() < 0.2:
-            stream.remove(list({*chance.choices(ids[-25:], k=3)}))
-        check_invariants(stream.window, list(keys))
-    stream.remove(ids)
-    check_invariants(stream.window, list(keys))
+            remove_mails(stream, list({*chance.choices(ids[-25:], k=3)}))
+        check_invariants(stream, list(keys))
+    remove_mails(stream, ids)
+    check_invariants(stream, list(keys))
     assert stream.window.counts() == (0, 0)
 
 
@@ -171,5 +172,5 @@ def test_without_text_nothing_readable_is_kept_and_all_still_works(open_detector
     members = stream.window.mails([stored_id(each.mail_id) for each in found])
     assert not [word for word in ("Secret", "example", "192.0") if word in repr(members)]
     message_id = copy(1, 0).partition(b"Message-ID: <")[2].partition(b">")[0].decode()
-    assert queries.find_mails(stream.window, message_id, "") == members[:1]
-    assert len(stream.remove_involving("bounce@example.org")) == 2
+    assert queries.find_mails(stream, message_id, "") == members[:1]
+    assert erase_address(stream, "bounce@example.org", OPERATOR) == 2

@@ -1,9 +1,8 @@
 import pytest
-from mailflock.window.batch import trimmed
 from msgspec.structs import replace
 
 from made_up import fingerprint, note
-from mailflock.engine.batch import EARLY_EXEMPLARS, MAX_EXEMPLARS, Batch, join_of
+from mailflock.engine.batch import EARLY_EXEMPLARS, MAX_EXEMPLARS, empty_batch, join_of
 from mailflock.engine.distinct import DISTINCT_SAMPLE
 from mailflock.engine.member import Member
 from mailflock.store import index
@@ -12,11 +11,12 @@ MEMBER = Member(b"", 0, 0.0, fingerprint(note(1)))
 
 
 def grown(count, seconds_apart=1):
-    batch = Batch(b"batch")
+    loaded = empty_batch(0)
     for n in range(count):
         member = replace(MEMBER, id=b"%d" % n, time=n * seconds_apart, sender=f"{n}@example.org")
-        batch = replace(batch.joined_by([join_of(member)]), exemplars=trimmed((*batch.exemplars, member.id)))
-    return batch
+        loaded = loaded._replace(batch=loaded.batch.joined_by([join_of(member)]))
+        loaded = loaded.with_exemplars([*loaded.exemplars, member])
+    return loaded.batch
 
 
 def test_exemplars_are_the_first_and_the_latest():

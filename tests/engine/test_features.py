@@ -55,6 +55,7 @@ def test_noise_in_a_picture_barely_moves_its_thumbnail():
 
 
 def test_views_that_an_older_fingerprint_lacks_read_as_absent():
-    older = VARIED[0]._replace(views=VARIED[0].views[: SPANS["sender"].start])
+    kept = VARIED[0].views[: SPANS["sender"].start]  # The upgrade fills up the rest with zeros.
+    older = VARIED[0]._replace(views=kept.ljust(len(VARIED[0].views), b"\0"))
     found = dict(zip(FEATURES, pair_features(VARIED[0], [older], IDF)[0], strict=True))
     assert (found["phrases.jaccard"], found["sender.jaccard"]) == (1, 0)

@@ -1,15 +1,13 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from mailflock.operations import verdicts
 from pydantic import ValidationError
 
 from made_up import copy
 from mailflock.detector import Detector
-from mailflock.engine.ids import stored_id
 from mailflock.reading.envelope import Envelope
 from mailflock.settings.loading import Settings
-from windows import OPERATOR
+from windows import give
 
 BURST = {"name": "burst", "action": "defer", "min_mails": 4, "within": "10m", "min_client_addresses": 3}
 SECOND_COPY = {"name": "any", "action": "reject", "min_size": 2}
@@ -68,10 +66,7 @@ def test_no_rule_touches_a_mail_that_is_alone():
 @pytest.mark.parametrize(("action", "expected"), [("allow", "allow verdict"), ("tag", "reject rule:any")])
 def test_allow_lifts_a_batch_out_of_the_rules_and_tag_does_not(action, expected):
     detector = detector_with(SECOND_COPY)
-    batch_id = stored_id(detector.submit(copy(1, 9)).batch_id)
-    verdicts.give(
-        detector.stream("default"), batch_id, verdicts.new_verdict(action, OPERATOR, None), OPERATOR
-    )
+    give(detector, detector.submit(copy(1, 9)).batch_id, action)
     assert reasons(detector, [1]) == [expected]
 
 
@@ -103,11 +98,9 @@ def test_allow_lifts_a_batch_out_of_the_rules_and_tag_does_not(action, expected)
 )
 def test_exemptions(settings, envelope, by_rule, by_verdict):
     detector = detector_with(SECOND_COPY, **settings)
-    batch_id = stored_id(detector.submit(copy(1, 0)).batch_id)
+    batch_id = detector.submit(copy(1, 0)).batch_id
     assert detector.submit(copy(1, 1, To="postmaster@example.net"), Envelope(**envelope)).reason == by_rule
-    verdicts.give(
-        detector.stream("default"), batch_id, verdicts.new_verdict("hold", OPERATOR, None), OPERATOR
-    )
+    give(detector, batch_id, "hold")
     assert detector.submit(copy(1, 2), Envelope(**envelope)).reason == by_verdict
 
 

@@ -7,7 +7,6 @@ import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from mailflock.window.stored import CODEC, open_window
 
 from mailflock.engine.batch import Batch, join_of
 from mailflock.engine.ids import ID_BYTES
@@ -17,6 +16,7 @@ from mailflock.features.backup.export_file import readable, restored
 from mailflock.reading.fingerprint import Fingerprint
 from mailflock.reading.layout import KEY_BYTES
 from mailflock.store.change import NO_REVISION, Change, Posting
+from mailflock.store.interface import pack, unpack_batch, unpack_mail
 from mailflock.store.urls import open_store
 
 ids = st.binary(min_size=ID_BYTES, max_size=ID_BYTES)
@@ -46,14 +46,14 @@ def batch_of(history):
 
 @given(histories)
 def test_mails_and_batches_come_back_as_they_were_packed(history):
-    assert [CODEC.unpack_mail(CODEC.pack(each)) for each in history] == history
-    assert CODEC.unpack_batch(CODEC.pack(batch_of(history))) == batch_of(history)
+    assert [unpack_mail(pack(each)) for each in history] == history
+    assert unpack_batch(pack(batch_of(history))) == batch_of(history)
 
 
 @given(members, st.integers(4, len(Member.__struct_fields__)))
 def test_a_mail_from_before_its_later_fields_gets_their_defaults(member, fields):
     earlier = msgspec.structs.astuple(member)[:fields]
-    assert CODEC.unpack_mail(msgspec.msgpack.encode(earlier)) == Member(*earlier)
+    assert unpack_mail(msgspec.msgpack.encode(earlier)) == Member(*earlier)
 
 
 @given(histories, st.none() | st.builds(Verdict, time=times, note=texts, expires=st.none() | times))
@@ -80,7 +80,7 @@ def some_change(chance, window):
         return other if chance.random() < 0.04 else value
 
     mails = [each.id for each in window.mails(IDS)]
-    revisions = {batch.id: batch.revision for batch, _, _ in window.batches(IDS)}
+    revisions = {batch.id: batch.revision for batch, *_ in window.batches(IDS)}
     keys, names, touched = some(KEYS), some(NAMES) or NAMES[:1], some(IDS)
     dropped, emptied = some(seen(mails, IDS)), [each for each in some(touched) if each in revisions]
     kept = [each for each in touched if each not in emptied]
@@ -100,17 +100,18 @@ def some_change(chance, window):
         expected_records={
             name: seen(each, b"x") for name, each in zip(names, window.records(names), strict=True)
         },
-        put_mails=[Member(each, 1, chance.random(), Fingerprint(b"\0", b"", "é")) for each in some(free)],
+        put_mails={
+            each: Member(each, 1, chance.random(), Fingerprint(b"\0", b"", "é")) for each in some(free)
+        },
         drop_mails=dropped,
-        put_batches=[
-            Batch(each, revisions.get(each, 0) + 1, chance.choice([(), *[(EXEMPLAR.id,)] * 3]))
+        put_batches={
+            each: Batch(each, revisions.get(each, 0) + 1, chance.choice([(), *[(EXEMPLAR.id,)] * 3]))
             for each in kept
-        ],
+        },
         drop_batches=emptied,
-        postings=[Posting(key, chance.choice(IDS), chance.randint(0, 4)) for key in some(KEYS) * 3],
-        put_entries=some(NAMES + IDS),
-        drop_entries=some(NAMES + IDS),
-        put_records={name: chance.choice([b"", b"\0", name]) for name in some(NAMES)},
+        postings=[Posting(some(KEYS), chance.choice(IDS), chance.randint(0, 4)) for _ in range(4)],
+        entries={each: chance.random() < 0.6 for each in some(NAMES + IDS) + some(NAMES + IDS)},
+        records={name: chance.choice([b"", b"\0", name]) for name in some(NAMES)},
     )
 
 
@@ -123,7 +124,7 @@ def all_of(window, above, below, limit):
 @pytest.fixture
 def new_windows(store_of_kind):
     stores, numbers = [open_store(store_of_kind(each), 5) for each in ("memory", "sqlite", "redis")], count()
-    yield lambda: [open_window(store, name, 100) for name in [f"s{next(numbers)}"] for store in stores]
+    yield lambda: [store.window(name, 100) for name in [f"s{next(numbers)}"] for store in stores]
     for store in stores:
         store.close()
 
@@ -133,7 +134,7 @@ def new_windows(store_of_kind):
 def test_the_stores_answer_alike_after_any_changes(new_windows, seed):
     chance, windows, outcomes = random.Random(seed), new_windows(), []
     for window in windows:
-        window.commit(Change(put_mails=[EXEMPLAR]))
+        window.commit(Change(put_mails={EXEMPLAR.id: EXEMPLAR}))
     for _ in range(60):
         change = some_change(chance, windows[0])
         asked = (chance.choice([b"", *NAMES]), chance.choice(NAMES), chance.randint(1, 9))

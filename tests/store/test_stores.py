@@ -9,8 +9,10 @@ import pytest
 from made_up import copy, note
 from mailflock.detector import Detector
 from mailflock.errors import InputError, StoreError
+from mailflock.features.privacy.erasure import erase_address
 from mailflock.settings.loading import Settings
 from servers import free_port
+from windows import OPERATOR
 
 
 def detector_on(store, **settings):
@@ -40,7 +42,7 @@ def test_a_redis_that_evicts_at_random_is_refused(redis_server):
 
 def test_redis_data_of_a_later_format_is_refused(redis_server):
     detector_on(redis_server.url).close()
-    redis_server.client.hset("mailflock:{default}:stream", "format", 99)
+    redis_server.client.hset("mailflock:{default}:stream", "format", 100)  # Its mark is one higher.
     with pytest.raises(InputError, match="format version 99"):
         detector_on(redis_server.url)
 
@@ -59,8 +61,8 @@ def test_a_full_redis_refuses_mail_whole_and_can_still_be_emptied(redis_server):
         redis_server.client.config_set("maxmemory", 1)
         with pytest.raises(StoreError, match="maxmemory"):
             detector.submit(copy(1, 2))
-        assert len(detector.stream("default").remove_involving("someone@example.net")) == 1
-    assert redis_server.client.keys("*default*") == [b"mailflock:{default}:stream"]
+        assert erase_address(detector.stream("default"), "someone@example.net", OPERATOR) == 1
+        assert detector.stream("default").window.counts() == (0, 0)
 
 
 def test_the_sqlite_file_is_private(tmp_path):

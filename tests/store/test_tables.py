@@ -1,48 +1,66 @@
-import time
+"""Tables of records, and the transaction that writes them."""
 
 import pytest
-from mailflock.window.records.records import Records, drop_expired
 
-from mailflock.store.change import Change
+from mailflock import Settings
+from mailflock.errors import StoreError
+from mailflock.store.sweeping import drop_old_records
+from mailflock.store.tables import Table
 
-NOTES = Records("note", str)
+NOTES = Table("note", str)
+TIMES = Table("time", float, dated=float, kept=lambda _: 100, most=lambda _: 200)
 
 
 @pytest.fixture
-def window(open_detector):
-    return open_detector().stream("default").window
+def stream(open_detector):
+    return open_detector(store_timeout=0.1).stream("default")
 
 
-def put(window, notes, expires=None):
-    change = Change()
-    for key, text in notes.items():
-        NOTES.put(change, key, text, expires)
-    assert window.commit(change)
+def put(stream, table, records):
+    stream.transact(lambda tx: [table.put(tx, *each) for each in records.items()])
 
 
-def test_records_are_paged_in_both_directions_and_kinds_stay_apart(window):
-    put(window, {b"a%d" % n: str(n) for n in range(5)} | {b"b": "other"})
-    put(window, {b"a2": "again"})
-    first = NOTES.page(window, b"a", 3, None, descending=True)
-    second = NOTES.page(window, b"a", 3, first.cursor, descending=True)
+def test_records_are_paged_in_both_directions_and_kinds_stay_apart(stream):
+    put(stream, NOTES, {b"a%d" % n: str(n) for n in range(5)} | {b"b": "other"})
+    put(stream, NOTES, {b"a2": "again"})
+    first = NOTES.page(stream, b"a", 3, None, descending=True)
+    second = NOTES.page(stream, b"a", 3, first.cursor, descending=True)
     assert [text for _, text in first.items + second.items] == ["4", "3", "again", "1", "0"]
     assert second.cursor is None
-    assert len(list(NOTES.scan(window))) == 6
-    assert list(Records("not", str).scan(window)) == []
+    assert len(list(NOTES.scan(stream))) == 6
+    assert list(Table("not", str).scan(stream)) == []
 
 
-def test_a_change_fails_whole_if_a_watched_record_has_changed(window):
-    change = Change()
-    assert NOTES.watch(window, b"a", change) is None
-    NOTES.put(change, b"b", "late")
-    put(window, {b"a": "first"})
-    assert window.commit(change) is None
-    assert dict(NOTES.scan(window)) == {b"a": "first"}
+def test_a_plan_runs_again_if_a_record_that_it_read_has_changed(stream):
+    def plan(tx):
+        seen = NOTES.get(tx, b"a")
+        NOTES.put(tx, b"try %d" % tx.attempt, f"saw {seen}")
+        if not tx.attempt:
+            put(stream, NOTES, {b"a": "first"})
+
+    stream.transact(plan)
+    assert dict(NOTES.scan(stream)) == {b"a": "first", b"try 1": "saw first"}
 
 
-def test_expired_records_go_without_a_trace(window):
-    put(window, {b"%d" % n: "old" for n in range(150)}, expires=time.time() - 1)
-    put(window, {b"new": "new"}, expires=time.time() + 3600)
-    assert [drop_expired(window), drop_expired(window)] == [True, False]
-    assert dict(NOTES.scan(window)) == {b"new": "new"}
-    assert window.count_between([b"", b"r", b"s", b"z"]) == [0, 1, 1]
+def test_a_plan_that_always_loses_ends_with_an_error_and_writes_nothing(stream):
+    def plan(tx):
+        NOTES.put(tx, b"b", str(NOTES.get(tx, b"a")))
+        put(stream, NOTES, {b"a": str(tx.attempt)})
+
+    with pytest.raises(StoreError, match="busy"):
+        stream.transact(plan)
+    assert NOTES.get(stream, b"b") is None
+
+
+def test_old_records_go_without_a_trace(stream):
+    put(stream, TIMES, {b"%d" % n: 800.0 for n in range(150)})
+    put(stream, TIMES, {b"0": 950.0})
+    assert [drop_old_records(stream, TIMES, Settings(), 1000) for _ in range(2)] == [True, False]
+    assert dict(TIMES.scan(stream)) == {b"0": 950}
+    assert stream.window.count_between([b"", b"r", b"s", b"z"]) == [0, 1, 1]
+
+
+def test_the_oldest_records_go_from_a_full_table(stream):
+    put(stream, TIMES, {b"%d" % n: 1000.0 + n for n in range(230)})
+    drop_old_records(stream, TIMES, Settings(), 1000)
+    assert sorted(time for _, time in TIMES.scan(stream)) == list(range(1030, 1230))

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 import redis
-from mailflock.operations import verdicts
 
 from benchmarks.failover import one_failover
 from benchmarks.servers import running
@@ -20,7 +19,7 @@ from mailflock.engine.ids import stored_id
 from mailflock.errors import InputError, StoreError
 from mailflock.settings.loading import Settings
 from servers import RedisServer, free_port, run, wait_for
-from windows import OPERATOR, check_invariants
+from windows import check_invariants, give
 
 PASSWORD = "p@ss/word"
 IN_A_URL = "p%40ss%2Fword"
@@ -64,12 +63,11 @@ def start(_redis_installed, tmp_path_factory):
 
 def check_that_all_works(detector, stream="default"):
     first = detector.submit(copy(1, 0), stream=stream)
-    verdict = verdicts.new_verdict("hold", OPERATOR, None)
-    verdicts.give(detector.stream(stream), stored_id(first.batch_id), verdict, OPERATOR)
+    give(detector, first.batch_id, "hold")
     second = detector.submit(copy(1, 1), stream=stream)
     assert (second.batch_id, second.batch_size, second.action) == (first.batch_id, 2, "hold")
     assert detector.stream(stream).window.count_between([b"a", b"b"]) == [2]
-    check_invariants(detector.stream(stream).window, fingerprint(copy(1, 0)).keys)
+    check_invariants(detector.stream(stream), fingerprint(copy(1, 0)).keys)
     return first
 
 
@@ -114,7 +112,7 @@ def test_sentinel_fails_over_under_load_and_no_retry_counts_twice(start):
         # What had not reached the replica is lost, and sending everything again makes up for exactly that.
         last = [once_it_can(detector, copy(1, n), idempotency_key=str(n)) for n in range(2, 60)][-1]
         assert (last.batch_id, last.batch_size, last.action) == (first.batch_id, 60, "hold")
-        check_invariants(detector.stream("default").window, [])
+        check_invariants(detector.stream("default"))
     assert "db2" in replica.client.info("keyspace")
     with pytest.raises(InputError, match="is a Sentinel"):
         Detector(Settings(store=f"redis://:other-password@127.0.0.1:{sentinel.port}"))

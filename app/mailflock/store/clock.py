@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from mailflock.errors import StoreError
-from mailflock.store.tables import ONLY, Table
+from mailflock.store import sort_keys
+from mailflock.store.tables import ONLY, Table, entries_under
 
 if TYPE_CHECKING:
     from mailflock.store.stream import Stream
@@ -42,7 +43,7 @@ SEEN = Table("clock", Seen, is_exported=False)
 
 class Clock:
     def __init__(self, stream: "Stream") -> None:
-        self._stream, seen = stream, SEEN.get(stream, ONLY)
+        self._stream, seen = stream, SEEN.get(stream, ONLY) or _last_arrival(stream)
         shown = stream.window.time()
         self._is_believed = not seen or abs(shown - seen.believed) <= JUMP_SECONDS
         # After a long stop the time may well be later than was noted, but never much earlier.
@@ -56,7 +57,8 @@ class Clock:
         """Compares the clock with the store's, and returns the time up to which things may expire."""
         stream = self._stream
         seen, shown, now = SEEN.get(stream, ONLY), stream.window.time(), self.now()
-        believed = now if self._is_believed or not seen else seen.believed
+        last = seen or _last_arrival(stream)
+        believed = now if self._is_believed or not last else last.believed
         doubted = seen.doubted if seen and seen.doubted and seen.doubted <= shown else shown
         if abs(shown - believed) <= JUMP_SECONDS or shown - doubted >= JUMP_SECONDS:
             self._offset += shown - now if abs(shown - now) > _JITTER_SECONDS else 0
@@ -77,3 +79,9 @@ class Clock:
                 *(abs(jump) // 60, "later" if jump > 0 else "earlier", self._stream.name, JUMP_SECONDS // 60),
             )
         self._has_warned = True
+
+
+def _last_arrival(stream: "Stream") -> Seen | None:
+    """Returns the latest time that a stream knows of, for one that has never been swept."""
+    latest = entries_under(stream.window, sort_keys.ARRIVALS, 1, descending=True).items
+    return Seen(sort_keys.arrival_in(latest[0]) / 1e6) if latest else None

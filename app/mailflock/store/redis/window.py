@@ -119,8 +119,7 @@ class RedisWindow:
             return Counts(self._client.hlen(self._mails), self._client.hlen(self._batches))
 
     def time(self) -> float:
-        seconds, microseconds = self._run(_TIME, 1, self._stream)
-        return int(seconds) + int(microseconds) / 1e6
+        return int(self._run(_TIME, 1, self._stream)) / 1e6
 
     def commit(self, change: Change) -> Committed | None:
         # A full Redis must still let mail go, and take a verdict on the campaign that filled it.

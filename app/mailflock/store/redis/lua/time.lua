@@ -1,2 +1,2 @@
--- KEYS[1] only leads a cluster to the stream's own server.
-return redis.call('TIME')
+-- KEYS[1] only leads a cluster to the stream's own server. Unlike TIME, INFO is allowed to our user already.
+return string.match(redis.call('INFO', 'server'), 'server_time_usec:(%d+)')
