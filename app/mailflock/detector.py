@@ -95,7 +95,7 @@ class Detector:
     def submit_all(
         self, items: Iterable[Submission | InputError], stream: str = DEFAULT_STREAM
     ) -> Iterator[tuple[Head | None, Outcome]]:
-        """Yields the outcome of each item in order, with its head if it could be read. An error passes through."""
+        """Yields each item's outcome in order, with its head if it was read. An error passes through."""
         for group in self.admission.read_in_groups(items, self.stream(stream)):
             outcomes = iter(self.admission.admit([each for each in group if isinstance(each, Arrival)]))
             for each in group:

@@ -1,6 +1,6 @@
 """Counts the Python calls of a single post, in mailflock's own files, and the threads that make them.
 
-A count does not depend on the machine or its load. The worker runs in this process, and its chores are left out.
+A count does not depend on the machine or its load. The worker runs in this process, without its chores.
 """
 
 import asyncio
@@ -72,9 +72,7 @@ def run(corpus: Corpus, targets: Targets) -> None:
             calls, threads = [each.calls.total() for each in posts], [len(each.threads) for each in posts]
             files = statistics.median(len({file for file, _ in each.calls}) for each in posts)
             aside = sum(each > _MOST_THREADS for each in threads)
-            print(
-                f"{name}: a mean of {statistics.mean(calls):.0f} calls a post, and a median of {files:.0f} files"
-            )
+            print(f"{name}: mean of {statistics.mean(calls):.0f} calls a post, median of {files:.0f} files")
             print(f"{name}: {aside} of {len(posts)} mails were large or had files, and so visited a reader")
             targets.at_most(f"{name}: calls of the median post", statistics.median(calls), _MOST_CALLS)
             targets.at_most(f"{name}: threads of the median post", statistics.median(threads), _MOST_THREADS)

@@ -39,7 +39,7 @@ def test_the_mail_that_opened_a_batch_gets_its_verdict_when_it_comes_again(open_
 
 def test_every_mail_of_a_batch_gets_its_verdict_when_it_comes_again(open_detector):
     send = sender(detector := open_detector())
-    batch_id = [send(copy(1, n), str(n)) for n in range(30)][0].batch_id
+    (batch_id,) = {send(copy(1, n), str(n)).batch_id for n in range(30)}
     give(detector, batch_id, "reject")
     assert {(each.action, each.batch_size) for each in (send(copy(1, n), str(n)) for n in range(30))} == {
         ("reject", 30)

@@ -198,14 +198,14 @@ class Admission:
 
 
 def _with_own_past(tx: Transaction, arrival: Arrival, nearby: Nearby) -> Nearby:
-    """A commit whose answer was lost may have stored the mail, and a batch that was told must get it."""
+    """Looks for the mail itself, which a commit without an answer may have stored, or for its told batch."""
     for stored in tx.mails([arrival.member.id]) if arrival.may_be_stored else ():
         return nearby._replace(home=find_batch(tx, stored.batch_id), earlier_try=stored)
     return nearby._replace(home=find_batch(tx, arrival.member.batch_id))
 
 
 def _as_told(tx: Transaction, decision: Decision, arrival: Arrival, told: Ruling) -> Decision:
-    """Returns the decision with the action that the mail server was told. The batch that it was told leads here."""
+    """Returns the decision with the action that the mail server was told, whose batch id then leads here."""
     named, member = arrival.member.batch_id, decision.member
     if named and named != member.batch_id and not find_batch(tx, named):
         ALIASES.put(tx, named, Alias(member.batch_id, tx.now))

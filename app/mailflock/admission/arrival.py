@@ -52,8 +52,8 @@ Outcome = Assignment | MailflockError
 class Arrival:
     """A mail that has been read.
 
-    The mail server may be told its action before it is stored. Admission proposes and the front end tells, and
-    whichever comes first, the store gets what was told.
+    The mail server may be told its action before it is stored. Admission proposes and the front end tells,
+    and whichever comes first, the store gets what was told.
     """
 
     submission: Submission

@@ -90,7 +90,7 @@ def decide(
 def place(
     member: Member, nearby: Nearby, joined: LoadedBatch | None, match: Match | None = None, margin: float = 0
 ) -> Decision:
-    """Returns the mail counted in `joined`, or else in a new batch, which takes any id that the mail names."""
+    """Returns the mail counted in `joined`, or else in a new batch with any id that the mail names."""
     before = joined or empty_batch(nearby.now, member.batch_id)
     batch, score = before.batch, round(match.score, 4) if match else None
     member = replace(member, batch_id=batch.id, score=score, opened_batch=not joined)

@@ -116,7 +116,7 @@ def _as_people_decided(mail: Fingerprint, best: Match, pinned: list[Match], mode
 
 
 def _told_apart(mail: Fingerprint, first: Match, second: Match) -> Match:
-    """Returns the one whose traits the mail has. In doubt it stays under a verdict, or else with the first."""
+    """Returns the one whose traits the mail has. In doubt that is one that holds, or else the first."""
     if second.loaded.holds_back and not first.loaded.holds_back:
         first, second = second, first
     one, other = (list(map(fingerprint_in, match.loaded.pinned)) for match in (first, second))

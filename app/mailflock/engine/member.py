@@ -113,7 +113,7 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
         )
 
     def without_text(self) -> "Member":
-        """Returns the mail with digests for its addresses, so that look-ups, counts and erasure still work."""
+        """Returns the mail with digests for its addresses, on which look-ups, counts and erasure work."""
         return replace(
             self,
             fingerprint=self.fingerprint._replace(subject=""),

@@ -1,7 +1,7 @@
 """Whether a verdict or a rule reaches a mail of its batch.
 
-A score can come from how mails are built, so the mail must also say what the judged mails say. This is a fixed
-rule and not learned, so that no retrained model can weaken it.
+A score can come from how mails are built, so the mail must also say what the judged mails say. This is a
+fixed rule and not learned, so that no retrained model can weaken it.
 
 How much text is enough depends on the batch. Copies of a fixed text share nearly all of it, so a mail with
 only their greeting and closing line, or with a signature that they paste, is not one of them. Copies that

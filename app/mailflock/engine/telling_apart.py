@@ -26,7 +26,7 @@ def share_of_traits(
     other: Sequence[Fingerprint],
     lacking: float = 1,
 ) -> NDArray[np.float64]:
-    """Returns how much of the traits of `kind` each mail has. The share `lacking` of `other` lacks a trait."""
+    """Returns each mail's share of the traits of `kind`, which the share `lacking` of `other` lacks."""
     views, own, rival = (Stack.of(each).views for each in (mails, kind, other))
     found, weights = np.zeros(len(mails)), 0
     for view, (weight, fewest) in _VIEWS.items():

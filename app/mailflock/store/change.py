@@ -72,7 +72,7 @@ def apply_postings(known: dict[bytes, bytes], postings: Iterable[Posting]) -> No
 def as_plain_writes(
     change: Change, stored: Mapping[bytes, Batch], records: Mapping[bytes, bytes]
 ) -> tuple[Change, dict[bytes, bytes]] | None:
-    """Returns the change with its backlogs as records, and the backlogs that remain. None means a conflict."""
+    """Returns the change with its backlogs as records, and the backlogs that remain, or None on conflict."""
     for key, seen in change.expected_records.items():
         if records.get(key, b"") != seen:
             return None

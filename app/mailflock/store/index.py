@@ -61,7 +61,7 @@ def best_voted(postings: Iterable[bytes], breadth: Breadth) -> list[bytes]:
 
 
 def keys_of(members: Iterable[Member]) -> set[bytes]:
-    """Returns the keys under which these exemplars list their batch: those of their views and their blocks."""
+    """Returns the keys under which these exemplars list their batch: those of their views and blocks."""
     return set(keys_in(b"".join([each.fingerprint.packed_keys + each.packed_blocks for each in members])))
 
 

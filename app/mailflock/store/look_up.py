@@ -1,7 +1,7 @@
 """Finding what the store has near a mail.
 
 A mail is sketched with a guess at which of its blocks are common, and the look-up that it makes anyway says
-whether the guess was right. If not, it is sketched again, so no result depends on what a worker happened to know.
+whether the guess was right. If not, it is sketched again, so no result depends on what a worker knew.
 """
 
 from collections.abc import Iterable, Mapping

@@ -89,7 +89,7 @@ def replace_mail(tx: Transaction, earlier: Member, member: Member) -> None:
 
 
 def by_batch(tx: Transaction, mail_ids: Sequence[bytes]) -> list[tuple[LoadedBatch, list[Member]]]:
-    """Returns the mails that exist, with their batches. If those keep their revisions, the mails stay in them."""
+    """Returns the mails that exist, with their batches. A mail cannot move while its batch is unchanged."""
     members, found = tx.mails(mail_ids), defaultdict[bytes, list[Member]](list)
     for member in members:
         found[member.batch_id].append(member)
@@ -116,7 +116,7 @@ def leave(tx: Transaction, members: Sequence[Member], source: LoadedBatch) -> No
 def move(
     tx: Transaction, members: Sequence[Member], source: LoadedBatch, target: LoadedBatch, exemplars: int
 ) -> tuple[LoadedBatch, LoadedBatch]:
-    """Moves mails to `target`, the last few as `exemplars`. Returns both batches, with their histories as they were."""
+    """Moves mails to `target`, the last few as `exemplars`, and returns both batches. No history moves."""
     left, batch = _without(tx, members, source), target.batch
     moved = [replace(each, batch_id=batch.id) for each in members]
     for member, anew in zip(members, moved, strict=True):
@@ -133,7 +133,7 @@ def move(
 
 
 def _without(tx: Transaction, members: Sequence[Member], source: LoadedBatch) -> LoadedBatch:
-    """Returns a batch without some of its mails. If it loses all its exemplars, its newest mails take over."""
+    """Returns a batch without some of its mails. If it loses all exemplars, its newest mails take over."""
     batch, gone = source.batch, set(map(id_in, members))
     tx.change.entries |= dict.fromkeys(map(sort_keys.member_entry, members), False)
     tx.change.postings.append(Posting([index.copy_key(each.fingerprint) for each in members], batch.id, 0))
@@ -153,7 +153,7 @@ def _without(tx: Transaction, members: Sequence[Member], source: LoadedBatch) ->
 
 
 def _list_members(tx: Transaction, target: LoadedBatch, members: list[Member]) -> list[Member]:
-    """Lists new members under their batch, with the one that was alone until now. Returns all that it listed."""
+    """Lists new members under their batch, with any that was alone until now, and returns them all."""
     listed = members if target.batch.size >= sort_keys.MIN_LISTED_SIZE else target.exemplars + members
     tx.change.entries |= dict.fromkeys(map(sort_keys.member_entry, listed), True)
     return listed

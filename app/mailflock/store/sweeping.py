@@ -21,7 +21,7 @@ _RECORDS_A_COMMIT = 100
 
 
 def trim(stream: Stream) -> None:
-    """Makes room after mail has entered. That must be acknowledged, so a failure is left to the next sweep."""
+    """Makes room after mail has entered. That mail must be answered, so a failure is left to the sweep."""
     with suppress(StoreError):
         drop_old_mail(stream, 0)
 

@@ -136,7 +136,7 @@ class Table(Generic[Item]):
                 tx.change.entries[entry] = is_put
 
     def move_all(self, tx: "Transaction", under: bytes, batch_id: bytes) -> None:
-        """Files the records under a prefix with another batch, in a table whose keys start with a batch's id."""
+        """Gives the records under a prefix to another batch, in a table whose keys start with a batch id."""
         for key, item in list(self.scan(tx, under)):
             self.write(tx, key, item, None)
             self.add(tx, batch_id + key[ID_BYTES:], item)
@@ -151,7 +151,7 @@ class Table(Generic[Item]):
         return None if time is None else sort_keys.AGES + self.prefix + sort_keys.time_key(time) + key
 
     def edit_all(self, stream: "Stream", edit: Callable[[bytes, Item], Item | None]) -> Iterator[int]:
-        """Puts each record through `edit`, where None drops it. Yields how many changed in each short step."""
+        """Puts each record through `edit`, where None drops it. Yields how many each step changed."""
 
         def plan(keys: list[bytes], tx: "Transaction") -> int:
             for key, item in (found := self.get_all(tx, keys)).items():
@@ -164,7 +164,7 @@ class Table(Generic[Item]):
 
 
 def concealing(*addresses: str, texts: Sequence[str] = ()) -> Callable[[Any], Any]:
-    """Returns a `without_text` that turns the fields with addresses into digests, and empties those with text."""
+    """Returns a `without_text` that turns fields with addresses into digests, and empties those with text."""
 
     def without_text(record: Any) -> Any:
         values = {name: getattr(record, name) for name in addresses}

@@ -1,7 +1,7 @@
 """Reading a stream and working out a write to it. `Stream.transact` commits that, or starts again.
 
-A transaction reads each thing from the store once, and sees its own writes. So each mail of a group sees those
-before it, by the same code as if it came alone, and the store gets one change for all.
+A transaction reads each thing from the store once, and sees its own writes. So each mail of a group sees
+those before it, by the same code as if it came alone, and the store gets one change for all.
 
 Invariants, which `put_batch` keeps:
 
@@ -94,7 +94,7 @@ class Transaction:
             self.change.expected_postings[key] = self._read_postings[key]
 
     def put_batch(self, after: LoadedBatch, join: Join | None = None) -> None:
-        """Writes a batch that is new or was read here. With `join`, that mail is all that must not be lost."""
+        """Writes a batch that is new or was read here. A `join` says that this mail is the only change."""
         key = after.batch.id
         before = self._batches.get(key)
         joins = self._written.get(key, [])

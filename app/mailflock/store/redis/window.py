@@ -135,7 +135,7 @@ class RedisWindow:
         self._run(_COMMIT, *self._index, *_arguments(Change()))
 
     def resize(self) -> bool:
-        """It begins only once, so that two services with different settings do not undo each other for ever."""
+        """Begins only once, or two services with different settings would undo each other for ever."""
         has_more = bool(self._run(_RESIZE, *self._index, int(not self._is_laid_out)))
         self._is_laid_out |= not has_more
         return has_more

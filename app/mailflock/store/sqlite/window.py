@@ -181,8 +181,8 @@ class SqliteWindow:
 def _for_all(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[Any, ...]]) -> dict[bytes, bytes]:
     """Runs a statement with many rows in its braces, and returns the pairs that it selects.
 
-    After each statement a busy thread may take the interpreter for a while, so there are few. Past 16 rows they
-    go by powers of two, so that all the statements fit in the connection's cache.
+    After each statement a busy thread may take the interpreter for a while, so there are few. Past 16 rows
+    they go by powers of two, so that all the statements fit in the connection's cache.
     """
     found: dict[bytes, bytes] = {}
     while rows:
