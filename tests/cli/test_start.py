@@ -28,5 +28,6 @@ def test_help_and_the_version_load_nothing_heavy(option):
 def test_commands_that_only_ask_the_service_load_nothing_heavy(service):
     """`--help` covers what every command imports at the start. These three do the most after that."""
     batch = [service.submit(copy(1, number), queue_id=f"4Q{number}") for number in range(2)][-1]["batch_id"]
+    service.put(f"/v1/batches/{batch}/verdict", json={"action": "hold"}).raise_for_status()
     for arguments in (["explain", "4Q1"], ["incident", batch], ["recall", batch, "--doveadm", "true"]):
         assert heavy_imports_of(*arguments, port=service.port) == set(), arguments

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import httpx
 
-from mailflock.cli.checking.postfix import Finding, of_postfix
+from mailflock.cli.checking.postfix import Finding, check_postfix
 from mailflock.cli.server import refuse_unsafe
 from mailflock.detector import Detector
 from mailflock.display import inert
@@ -23,11 +23,11 @@ _WEBHOOK_SECONDS = 10
 def check_all(settings: Settings) -> bool:
     """Prints every finding, those on Postfix too, and returns whether none is a failure."""
     parts: dict[str, Callable[[Settings], Iterator[Finding]]] = {
-        "settings": of_settings,
-        "model": of_model,
-        "store": of_store,
-        "webhook": of_webhook,
-        "Postfix": of_postfix,
+        "settings": check_settings,
+        "model": check_model,
+        "store": check_store,
+        "webhook": check_webhook,
+        "Postfix": check_postfix,
     }
     has_failed = False
     for name, part in parts.items():
@@ -42,7 +42,7 @@ def check_all(settings: Settings) -> bool:
     return not has_failed
 
 
-def of_settings(settings: Settings) -> Iterator[Finding]:
+def check_settings(settings: Settings) -> Iterator[Finding]:
     refuse_unsafe(settings)
     yield Finding("ok", "they are valid")
     if not settings.all_tokens:
@@ -53,12 +53,12 @@ def of_settings(settings: Settings) -> Iterator[Finding]:
         yield Finding("warn", f"these rules only observe, and stop no mail: {', '.join(observing)}")
 
 
-def of_model(settings: Settings) -> Iterator[Finding]:
+def check_model(settings: Settings) -> Iterator[Finding]:
     load_model(settings.model)
     yield Finding("ok", f"{settings.model or 'the default model'} loads")
 
 
-def of_store(settings: Settings) -> Iterator[Finding]:
+def check_store(settings: Settings) -> Iterator[Finding]:
     # Made now, it might belong to another user than the service's.
     if (file := sqlite_path(settings.store)) and not file.exists():
         can_be = os.access(file.absolute().parent, os.W_OK)
@@ -79,7 +79,7 @@ def of_store(settings: Settings) -> Iterator[Finding]:
         yield from (Finding("FAIL", each) for each in detector.in_use.refusals.values())
 
 
-def of_webhook(settings: Settings) -> Iterator[Finding]:
+def check_webhook(settings: Settings) -> Iterator[Finding]:
     if not settings.webhook_url:
         yield Finding("skip", "there is none, so alerts show only in the console, the API and the metrics")
         return

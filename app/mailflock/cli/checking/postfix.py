@@ -25,7 +25,7 @@ class Finding(NamedTuple):
     text: str
 
 
-def of_postfix(settings: Settings) -> Iterator[Finding]:
+def check_postfix(settings: Settings) -> Iterator[Finding]:
     try:
         milters = [
             re.split(r"[\s,]+", re.sub(r"\s*=\s*", "=", each.strip("{} ")))
@@ -34,18 +34,18 @@ def of_postfix(settings: Settings) -> Iterator[Finding]:
     except CommandError:
         yield Finding("skip", "its settings cannot be read on this host")
         return
-    findings = list(_of_queue())
+    findings = list(_check_queue())
     if settings.milter:
-        findings += _of_milter(settings, milters, milter_address(settings.milter))
+        findings += _check_milter(settings, milters, milter_address(settings.milter))
     yield from findings or [Finding("ok", "main.cf is as it should be")]
 
 
-def _of_queue() -> Iterator[Finding]:
+def _check_queue() -> Iterator[Finding]:
     if setting("enable_long_queue_ids") != "yes":
         yield Finding("FAIL", "it uses queue ids again for other mail; set enable_long_queue_ids = yes")
 
 
-def _of_milter(
+def _check_milter(
     settings: Settings, milters: list[list[str]], address: Path | tuple[str, int]
 ) -> Iterator[Finding]:
     ending = address.name if isinstance(address, Path) else f":{address[1]}"

@@ -33,7 +33,7 @@ def merge(
             if not sys.stdin.isatty():
                 raise InputError("nothing was merged; say whose verdict stays with --keep-verdict")
             typer.confirm("Merge anyway?", abort=True, err=True)
-    _show(client.ask("POST", "batches", batch, "merge", body=body).json())
+    _show_batch(client.ask("POST", "batches", batch, "merge", body=body).json())
 
 
 def split(
@@ -53,11 +53,11 @@ def split(
     client = Client(config, url)
     body = {"mail_ids": _member_ids(client, mails, batch), "with_like": with_like, "note": note}
     if preview:
-        _tell(client.ask("POST", "batches", batch, "split", "preview", body=body).json(), print)
+        _show_outlook(client.ask("POST", "batches", batch, "split", "preview", body=body).json(), print)
         return
     made = client.ask("POST", "batches", batch, "split", body=body).json()
-    _show(made)
-    _tell(made["outlook"], say)
+    _show_batch(made)
+    _show_outlook(made["outlook"], say)
     if action := made["freed_from"]:
         say(
             f"Warning: the verdict {action} stays behind, so mail that joins the new batch goes free of it."
@@ -84,7 +84,7 @@ def _member_id(client: Client, name: str, batch: str, stream: str) -> str:
     return ids[0]
 
 
-def _tell(outlook: Any, line: Callable[[str], object]) -> None:
+def _show_outlook(outlook: Any, line: Callable[[str], object]) -> None:
     line("If each of the batch's latest mails came again, the new batch would get")
     line(
         "  {following} of the {leaving} split out, and {straying} of the {staying} left.".format_map(outlook)
@@ -99,9 +99,9 @@ def _tell(outlook: Any, line: Callable[[str], object]) -> None:
 
 def confirm(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:
     """Say that a batch is right as it is."""
-    _show(Client(config, url).ask("POST", "batches", batch, "confirm", body={"note": note}).json())
+    _show_batch(Client(config, url).ask("POST", "batches", batch, "confirm", body={"note": note}).json())
 
 
-def _show(batch: Any) -> None:
+def _show_batch(batch: Any) -> None:
     verdict = f", verdict {batch['verdict']['action']}" if batch["verdict"] else ""
     print(f"{batch['batch_id']}: {counted(batch['size'], 'mail', 'mails')}{verdict}")

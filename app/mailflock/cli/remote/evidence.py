@@ -61,7 +61,14 @@ def try_rules(
         if not (cursor := page["next_cursor"]):
             break
     rows = [
-        (e["batch"]["batch_id"], e["rule"], e["action"], e["mails"], minute(e["since"]), *_about(e["batch"]))
+        (
+            e["batch"]["batch_id"],
+            e["rule"],
+            e["action"],
+            e["mails"],
+            minute(e["since"]),
+            *_batch_cells(e["batch"]),
+        )
         for e in effects
     ]
     headings = ("Batch", "Rule", "Action", "Mails", "Since (UTC)", "Verdict now", "Evidence now", "Subject")
@@ -73,6 +80,6 @@ def try_rules(
         say(f"The rule {rule} would {action} {counted(mails, 'mail', 'mails')}.")
 
 
-def _about(batch: Any) -> tuple[str, ...]:
+def _batch_cells(batch: Any) -> tuple[str, ...]:
     verdict = batch["verdict"]["action"] if batch["verdict"] else ""
     return verdict, Evidence(**batch["evidence"]).in_words(batch["size"]), batch["subject"]

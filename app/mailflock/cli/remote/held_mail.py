@@ -54,10 +54,11 @@ def release(
     if bool(names) == everything and not (account and not names):
         raise InputError("name batches or queue ids, or else give --all or --account")
     client, verb = Client(config, url), "deleted" if delete else "released"
-    wanted = list({each["held_id"]: each for each in _named(client, names or [], stream, account)}.values())
+    named = _held_named(client, names or [], stream, account)
+    wanted = list({each["held_id"]: each for each in named}.values())
     queue, server = postfix.on_hold(), postfix.setting("myhostname").lower()
-    here = [each for each in wanted if _is_in(queue, each)]
-    missing = [each for each in wanted if not _is_in(queue, each)]
+    here = [each for each in wanted if _is_queued(queue, each)]
+    missing = [each for each in wanted if not _is_queued(queue, each)]
     gone = [each for each in missing if (each["server"] or "").lower() == server]
     if dry_run:
         _show(here)
@@ -66,8 +67,8 @@ def release(
             step = here[at : at + MOST_AT_ONCE]
             arrivals = {each["queue_id"]: queue[each["queue_id"]] for each in step}
             postfix.delete(list(arrivals)) if delete else postfix.release(arrivals)
-            _note(client, step, verb, note)
-        _note(client, gone, "gone", note)
+            _record_outcome(client, step, verb, note)
+        _record_outcome(client, gone, "gone", note)
     print(f"{counted(len(here), 'mail', 'mails')} {'would be ' * dry_run}{verb}.")
     if gone:
         say(f"{counted(len(gone), 'mail has', 'mails have')} left the hold queue already.")
@@ -75,7 +76,7 @@ def release(
         say(f"Not in this host's hold queue: {len(missing) - len(gone):,}. Run this on the others too.")
 
 
-def _named(client: Client, names: list[str], stream: str | None, account: str | None) -> Iterator[Any]:
+def _held_named(client: Client, names: list[str], stream: str | None, account: str | None) -> Iterator[Any]:
     queue_ids = {name.strip().rstrip("!") for name in names if not split_id(name.strip())}
     for batch in filter(split_id, map(str.strip, names)):
         yield from client.items("held", "mails", batch_id=batch, user=account)
@@ -86,12 +87,12 @@ def _named(client: Client, names: list[str], stream: str | None, account: str | 
         yield from (each for each in found if not names or each["queue_id"] in queue_ids)
 
 
-def _is_in(queue: dict[str, float], held: Any) -> bool:
+def _is_queued(queue: dict[str, float], held: Any) -> bool:
     arrived = queue.get(held["queue_id"], 0) if SAFE_QUEUE_ID.fullmatch(held["queue_id"]) else 0
     return abs(datetime.fromisoformat(held["held_at"]).timestamp() - arrived) < _SAME_MAIL_SECONDS
 
 
-def _note(client: Client, mails: list[Any], outcome: str, note: str) -> None:
+def _record_outcome(client: Client, mails: list[Any], outcome: str, note: str) -> None:
     for stream in {each["stream"] for each in mails}:
         ids = [each["held_id"] for each in mails if each["stream"] == stream]
         for at in range(0, len(ids), MOST_AT_ONCE):
@@ -103,7 +104,7 @@ def _show(mails: list[Any]) -> None:
     rows = [
         (
             *(m["queue_id"], minute(m["held_at"]), m["batch_id"], m["reason"], m["sender"]),
-            *(_some(m["recipients"]), m["subject"]),
+            *(_first_few(m["recipients"]), m["subject"]),
         )
         for m in mails
     ]
@@ -112,5 +113,5 @@ def _show(mails: list[Any]) -> None:
     )
 
 
-def _some(recipients: list[str]) -> str:
+def _first_few(recipients: list[str]) -> str:
     return ", ".join(recipients[:3]) + (f" and {len(recipients) - 3:,} more" if recipients[3:] else "")

@@ -74,7 +74,7 @@ class _Recall:
                 found |= {stored: mail for mail, stored in self._copies(user, theirs, junk)}
             except CommandError as error:
                 strangers += error.status == os.EX_NOUSER
-                self._failed(error)
+                self._note_failure(error)
         if strangers:
             say(f"Recipients with no mailbox here: {strangers:,}. For aliases, give --all-users.")
         return [
@@ -102,20 +102,20 @@ class _Recall:
                 )
                 found |= dict.fromkeys([each for each in there if each not in found][:1], copy)
             except CommandError as error:
-                self._failed(error)
+                self._note_failure(error)
         return [(copy, stored) for stored, copy in found.items()]
 
     def move(self, found: list[tuple[Any, Stored]]) -> None:
         """Moves the copies to Junk. It records each first, so that whatever has moved can be moved back."""
         for at in range(0, len(found), _STEP):
             step = found[at : at + _STEP]
-            self._tell("recalled", [copy for copy, _ in step])
-            self._tell("restored", [copy for copy, stored in step if not self._move(stored, copy["junk"])])
+            self._record("recalled", [copy for copy, _ in step])
+            self._record("restored", [copy for copy, stored in step if not self._move(stored, copy["junk"])])
 
     def move_back(self, found: list[tuple[Any, Stored]]) -> None:
         for at in range(0, len(found), _STEP):
             step = found[at : at + _STEP]
-            self._tell("restored", [copy for copy, stored in step if self._move(stored, copy["mailbox"])])
+            self._record("restored", [copy for copy, stored in step if self._move(stored, copy["mailbox"])])
 
     def _copies(self, user: str | None, mails: list[Any], junk: str) -> Iterator[tuple[Any, Stored]]:
         """Yields each stored copy that has a mail's Message-ID, sender and body, and came no earlier."""
@@ -139,18 +139,18 @@ class _Recall:
         try:
             self._doveadm.move(stored, mailbox)
         except CommandError as error:
-            self._failed(error)
+            self._note_failure(error)
             return False
         self.moved += 1
         return True
 
-    def _tell(self, event: str, copies: list[Any]) -> None:
+    def _record(self, event: str, copies: list[Any]) -> None:
         if copies:
             self._client.ask(
                 "POST", "batches", self._batch, event, body={"copies": copies, "note": self._note}
             )
 
-    def _failed(self, error: CommandError) -> None:
+    def _note_failure(self, error: CommandError) -> None:
         if error.status is None:
             raise error
         if error.status != os.EX_NOUSER:
