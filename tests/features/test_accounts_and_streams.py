@@ -3,9 +3,9 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from mailflock.window.records.alerting.alerts import latest_alerts
 
 from made_up import copy, note
+from mailflock.features.alerts.alerts import ALERTS
 from mailflock.reading.envelope import Envelope
 from servers import run
 
@@ -18,7 +18,7 @@ LIMITED = {"Authorization": "Bearer for-outbound"}
 
 
 def send(detector, raws, user="a", each=10, days_ago=0):
-    """The numbers of the mails that raise an alert."""
+    """Returns the numbers of the mails that raise an alert."""
     envelope = Envelope(user=user, recipients=tuple(f"to{at}@far.example" for at in range(each)))
     then = datetime.now(UTC) - timedelta(days=days_ago)
     return [at for at, raw in enumerate(raws, 1) if detector.submit(raw, envelope, received_at=then).alert_id]
@@ -31,7 +31,7 @@ def notes(start, count):
 def test_an_account_that_sends_many_different_mails_raises_one_alert(open_detector):
     detector = open_detector()
     assert send(detector, notes(0, 200)) == [50]
-    ((_, alert, _),) = latest_alerts([detector.stream("default")], 10, None).items
+    ((_, alert),) = ALERTS.scan(detector.stream("default"))
     assert (alert.kind, alert.user, alert.recipients) == ("account", "a", 500)
 
 
@@ -53,10 +53,15 @@ def test_a_sender_is_not_lost_among_hundreds(open_detector):
     assert alerts == [1]
 
 
+@pytest.fixture(scope="module")
+def settings_file(tmp_path_factory):
+    (file := tmp_path_factory.mktemp("streams") / "settings.toml").write_text(SETTINGS)
+    return file
+
+
 @pytest.fixture
-def service(serve, store, tmp_path):
-    (tmp_path / "settings.toml").write_text(SETTINGS)
-    service = serve("--store", store, "--config", "settings.toml")
+def service(shared_service, store_kind, settings_file):
+    service = shared_service(store_kind, config=settings_file)
     service.headers["Authorization"] = "Bearer for-everything"
     return service
 

@@ -41,10 +41,10 @@ def test_one_alert_is_raised_however_many_workers_take_the_mails(open_detector):
     with ThreadPoolExecutor(3) as pool:
         ids = [each for found in pool.map(post_all, range(3)) for each in found if each]
     stream = open_detector().stream("default")
-    ((key, alert),) = ALERTS.scan(stream.window)
+    ((key, alert),) = ALERTS.scan(stream)
     assert (ids, alert.user, alert.recipients) == ([f"default-{key.hex()}"], "sales@example.org", 20)
     erase_address(stream, "sales@example.org", OPERATOR)
-    assert list(ALERTS.scan(stream.window)) == []
+    assert list(ALERTS.scan(stream)) == []
 
 
 def test_only_outbound_mail_is_watched():

@@ -7,8 +7,7 @@ import pytest
 
 from made_up import copy, mail, note, picture, words
 from mailflock.engine.ids import stored_id
-from mailflock.features import common_blocks
-from mailflock.features import common_blocks as records
+from mailflock.features.common_blocks import blocks as common_blocks
 from mailflock.features.privacy.erasure import erase_address, erase_mail
 from mailflock.features.verdicts.verdicts import give, new_verdict
 from mailflock.learning.synthetic import people
@@ -16,9 +15,9 @@ from mailflock.learning.synthetic.gateway import Gateway
 from mailflock.learning.synthetic.language import Language
 from mailflock.learning.synthetic.mailer import Draft, Mailer
 from mailflock.reading.blocks import kind_of
-from mailflock.store.change import Change
 from windows import OPERATOR
 
+DAY = 86400
 BANNER, FOOTER = words("banner", 40), words("footer", 50)
 GATEWAY = Gateway("[INBOUND]", (BANNER,), (FOOTER,), "https://go.wrapper.example/s/{token}")
 WARNING = "Caution: external mail. Open links and attachments only if you know the sender."
@@ -34,7 +33,7 @@ def letters(seed=0):
 
 
 def blocks_of(detector):
-    return dict(records.COMMON_BLOCKS.scan(detector.stream("default").window))
+    return dict(common_blocks.COMMON_BLOCKS.scan(detector.stream("default")))
 
 
 def taught(detector, gateway=GATEWAY):
@@ -46,9 +45,8 @@ def stay_apart(detector, mails):
 
 
 def hold(detector, answer):
-    give(
-        detector.stream("default"), stored_id(answer.batch_id), new_verdict("hold", OPERATOR, None), OPERATOR
-    )
+    stream = detector.stream("default")
+    give(stream, stored_id(answer.batch_id), new_verdict("hold", OPERATOR, None, stream.now), OPERATOR)
 
 
 def test_a_gateways_banner_footer_tag_and_wrapper_are_learned_and_then_join_nothing(open_detector):
@@ -68,9 +66,7 @@ def test_another_worker_and_a_restart_go_by_what_was_learned(open_detector):
         passed = detector.submit(
             GATEWAY.passed(mail(words("text", 20), From="a@b.example", Subject="Minutes"))
         )
-        (one, two) = detector.stream("default").window.mails(
-            [stored_id(each.mail_id) for each in (plain, passed)]
-        )
+        (one, two) = detector.stream("default").mails([stored_id(each.mail_id) for each in (plain, passed)])
         assert (two.batch_id, two.fingerprint.views[:48]) == (one.batch_id, one.fingerprint.views[:48])
 
 
@@ -78,7 +74,7 @@ def test_common_blocks_leave_no_keys_in_the_index(open_detector):
     taught(detector := open_detector())
     raws = [note(1), GATEWAY.passed(note(1))]
     ids = [stored_id(detector.submit(raw).mail_id) for raw in raws]
-    plain, passed = (set(each.fingerprint.keys) for each in detector.stream("default").window.mails(ids))
+    plain, passed = (set(each.fingerprint.keys) for each in detector.stream("default").mails(ids))
     # The gateway has also changed how the text is encoded.
     assert len(plain ^ passed) <= 2
 
@@ -97,7 +93,7 @@ def test_a_usual_warning_is_left_out_from_the_first_mail_unless_it_is_struck(ope
     detector, gateway = open_detector(), Gateway("[EXTERNAL]", (WARNING,))
 
     def own_words(raw):
-        (member,) = detector.stream("default").window.mails([stored_id(detector.submit(raw).mail_id)])
+        (member,) = detector.stream("default").mails([stored_id(detector.submit(raw).mail_id)])
         return member.fingerprint.views[:48], member.fingerprint.own_subject
 
     assert own_words(gateway.passed(note(1))) == own_words(note(1))
@@ -151,7 +147,7 @@ def test_an_unmarked_quote_of_a_known_parent_joins_nothing_unless_the_parent_is_
     parent = detector.submit(mail("\n\n".join(said), Subject="Plans", Message_ID="<parent@example.org>"))
     assert stay_apart(detector, map(reply, range(3)))
     hold(detector, parent)
-    (member,) = detector.stream("default").window.mails([stored_id(detector.submit(reply(4)).mail_id)])
+    (member,) = detector.stream("default").mails([stored_id(detector.submit(reply(4)).mail_id)])
     assert len(member.blocks) == 5
 
 
@@ -165,7 +161,7 @@ def test_without_keep_text_blocks_are_learned_as_hashes_alone(open_detector):
 def test_erasing_the_mail_that_taught_a_block_erases_its_text(open_detector, by):
     taught(detector := open_detector())
     stream = detector.stream("default")
-    for member in stream.window.mails(list({block.mail_id for block in blocks_of(detector).values()})):
+    for member in stream.mails(list({block.mail_id for block in blocks_of(detector).values()})):
         erase_mail(stream, member.id, OPERATOR) if by == "mail" else erase_address(
             stream, member.sender, OPERATOR
         )
@@ -173,22 +169,24 @@ def test_erasing_the_mail_that_taught_a_block_erases_its_text(open_detector, by)
     assert stay_apart(detector, map(GATEWAY.passed, islice(letters(1), 30)))
 
 
-def test_a_learned_block_goes_when_no_mail_has_had_it_for_a_month(open_detector, monkeypatch):
+def test_a_learned_block_goes_when_no_mail_has_had_it_for_a_month(open_detector, pass_time):
     taught(detector := open_detector())
     added = common_blocks.block_typed("subject_tag", "[LIST]")
     common_blocks.add(detector.stream("default"), added, OPERATOR, keep_text=True)
-    later = records.today() + records.UNSEEN_DAYS + 1
-    monkeypatch.setattr(records.time, "time", lambda: later * 86400.0)
+    pass_time(detector.stream("default"), (common_blocks.UNSEEN_DAYS + 1) * DAY + 1)
     detector.submit(Gateway(banner=(BANNER,)).passed(note(1)))
     detector.sweep()
     assert {block.text for block in blocks_of(detector).values()} == {BANNER, "[LIST]"}
 
 
 def test_the_blocks_seen_longest_ago_make_room(open_detector):
-    detector, change = open_detector(), Change()
-    for number in range(records.MAX_LEARNED + 150):
-        block = records.CommonBlock("learned", 0, records.today() - (number < 150))
-        records.replace_block(change, number.to_bytes(5), None, block)
-    detector.stream("default").commit(change)
+    def learn_too_many(tx):
+        for number in range(common_blocks.MAX_LEARNED + 150):
+            block = common_blocks.CommonBlock("learned", 0, int(tx.now // DAY) - (number < 150))
+            common_blocks.COMMON_BLOCKS.add(tx, number.to_bytes(5), block)
+
+    (detector := open_detector()).stream("default").transact(learn_too_many)
     detector.sweep()
-    assert sorted(map(int.from_bytes, blocks_of(detector))) == list(range(150, records.MAX_LEARNED + 150))
+    assert sorted(map(int.from_bytes, blocks_of(detector))) == list(
+        range(150, common_blocks.MAX_LEARNED + 150)
+    )

@@ -7,17 +7,17 @@ from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
-from mailflock.operations import verdicts
 
 from attached import with_file
 from made_up import copy, mail, note, words
 from mailflock.engine.ids import stored_id
-from mailflock.features import audit
+from mailflock.features.audit import trail as audit
 from mailflock.features.corrections.merging import merge
 from mailflock.features.corrections.splitting import Wanted, split
 from mailflock.features.evidence.finding import by_id
 from mailflock.features.evidence.reports import REPORTS, file_report
 from mailflock.features.privacy.erasure import erase_address, erase_mail
+from mailflock.features.verdicts import verdicts
 from mailflock.reading.envelope import Envelope
 from mailflock.store.queries import batch_named
 from servers import run, wait_for
@@ -32,7 +32,7 @@ TRAP = Envelope(recipients=("Old@Trap.example",), spam=True)
 def report(detector, found, reporter, kind="spam"):
     stream = detector.stream("default")
     about = by_id(stream, stored_id(found.mail_id))
-    return file_report(stream, about, kind, reporter, detector.pipeline.settings).outcome
+    return file_report(stream, about, kind, reporter, detector.settings).outcome
 
 
 def evidence(detector, batch_id):
@@ -69,7 +69,9 @@ def test_evidence_moves_with_splits_and_merges_and_a_reporter_still_counts_once(
     for number in range(120):
         report(detector, one[number % 4], f"user{number}")
     report(detector, other, "user1", "ham")
-    _, made = split(stream, Wanted(stored_id(one[0].batch_id), [stored_id(one[0].mail_id)]), OPERATOR)
+    made = split(
+        stream, Wanted(stored_id(one[0].batch_id), [stored_id(one[0].mail_id)]), OPERATOR
+    ).other_batch_id
     assert (batch_named(stream, made).batch.evidence, evidence(detector, one[0].batch_id)) == (
         (1, 0, 30, 0),
         (1, 0, 90, 0),
@@ -86,7 +88,7 @@ def test_erasure_takes_the_reports_of_an_address_and_on_a_mail(open_detector):
         report(detector, each, f"user{number}@example.org")
     erase_address(stream, "user0@example.org", OPERATOR)
     erase_mail(stream, stored_id(sent[1].mail_id), OPERATOR)
-    assert [each.reporter for _, each in REPORTS.scan(stream.window)] == ["user2@example.org"]
+    assert [each.reporter for _, each in REPORTS.scan(stream)] == ["user2@example.org"]
     assert evidence(detector, sent[0].batch_id).spam_reports == 1
 
 
@@ -101,7 +103,7 @@ def test_a_rule_gives_one_verdict_that_outlasts_the_window_and_says_why(open_det
         ("hold", "rule:users", True),
         ("hold", "verdict", False),
     ]
-    (entry,) = audit.trail(detector.stream("default").window, [stored_id(batch)], 10, None).items
+    (entry,) = audit.trail(detector.stream("default"), [stored_id(batch)], 10, None).items
     assert (entry.by, entry.note) == ("rule users", "4 mails: 2 reported as spam")
     assert entry.after.expires == pytest.approx(entry.time + 3600, abs=60)
     assert report(detector, first, "late") == "counted"
@@ -113,7 +115,7 @@ def test_a_person_always_wins(open_detector, action):
     stream, batch = detector.stream("default"), stored_id(reported_campaign(detector))
     assert detector.submit(copy(1, 3)).action == "hold"
     if action:
-        verdicts.give(stream, batch, verdicts.new_verdict(action, OPERATOR, None), OPERATOR)
+        verdicts.give(stream, batch, verdicts.new_verdict(action, OPERATOR, None, stream.now), OPERATOR)
     else:
         verdicts.lift(stream, batch, OPERATOR)
     assert [detector.submit(copy(1, number)).action for number in (4, 5)] == [action or "tag"] * 2
@@ -154,7 +156,7 @@ def test_nor_for_imitations_that_are_flagged_in_one_mailbox_or_under_a_traps_tag
 
 def test_a_rules_verdict_goes_with_its_evidence(open_detector):
     detector = open_detector(rules=[TWO_REPORTS])
-    stream, settings = detector.stream("default"), detector.pipeline.settings
+    stream, settings = detector.stream("default"), detector.settings
     for template in (1, 2):
         sent = [detector.submit(copy(template, number)) for number in range(4)]
         for number in range(2):
@@ -164,12 +166,16 @@ def test_a_rules_verdict_goes_with_its_evidence(open_detector):
         if template == 1:
             report(detector, sent[0], "user0", "ham")
         else:
-            split(stream, Wanted(batch, [stored_id(each.mail_id) for each in sent[:2]]), OPERATOR, settings)
+            split(
+                stream,
+                Wanted(batch, [stored_id(each.mail_id) for each in sent[:2]]),
+                OPERATOR,
+                settings.rules,
+            )
         assert batch_named(stream, batch).verdict is None
 
 
-def test_a_report_on_spam_that_carries_a_real_notice_counts_against_the_spam(serve):
-    service = serve("--store", "memory")
+def test_a_report_on_spam_that_carries_a_real_notice_counts_against_the_spam(service):
     real = [service.submit(copy(1, number)) for number in range(3)][-1]["batch_id"]
     spam = with_file(
         copy(1, 0), "a.eml", text=words("pitch", 80), Message_ID="<s@example.com>", From="x@example.com"
@@ -205,8 +211,8 @@ def forwarded(raw, style):
 
 @pytest.mark.parametrize("style", ["itself", "attached", "inline", "quoted", "html"])
 @pytest.mark.parametrize("has_left", [False, True])
-def test_a_report_finds_its_batch_by_the_mail_or_a_forward_of_it(serve, style, has_left):
-    service = serve("--store", "memory", window_size=8)
+def test_a_report_finds_its_batch_by_the_mail_or_a_forward_of_it(shared_service, style, has_left):
+    service = shared_service(window_size=8)
     batch = [service.submit(copy(1, number)) for number in range(3)][-1]["batch_id"]
     service.put(f"/v1/batches/{batch}/verdict", json={"action": "hold"}).raise_for_status()
     for number in range(8 if has_left else 2):
@@ -220,9 +226,9 @@ def test_a_report_finds_its_batch_by_the_mail_or_a_forward_of_it(serve, style, h
     assert service.read(f"/v1/batches/{batch}")["size"] == size
 
 
-def test_a_bad_report_gets_a_clear_answer_and_changes_nothing(serve):
+def test_a_bad_report_gets_a_clear_answer_and_changes_nothing(shared_service):
     tokens = {f"{role}_token": f"the-{role}-token" for role in ("submit", "report", "admin")}
-    service = serve("--store", "memory", **tokens)
+    service = shared_service(**tokens)
 
     def post(path, role="report", **request):
         answer = service.post(path, headers={"Authorization": f"Bearer the-{role}-token"}, **request)
@@ -249,8 +255,8 @@ def test_a_bad_report_gets_a_clear_answer_and_changes_nothing(serve):
     assert [each["outcome"] for each in twice] == ["counted", "repeated"]
 
 
-def test_the_recommended_rules_observe_and_a_command_shows_what_they_would_do(serve):
-    service = serve("--store", "memory", "--config", str(RECOMMENDED))
+def test_the_recommended_rules_observe_and_a_command_shows_what_they_would_do(shared_service):
+    service = shared_service(config=RECOMMENDED)
     answers = [service.submit(copy(1, number), spam=number % 3 > 0) for number in range(10)]
     service.submit(copy(2, 0))
     assert [each["reason"] for each in answers] == ["default"] * 5 + ["observed:flagged"] * 5

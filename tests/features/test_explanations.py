@@ -57,8 +57,7 @@ def test_a_mail_is_explained_by_an_earlier_member_and_the_runner_up(open_detecto
     other, first, second, lone = map(detector.submit, (copy(2, 1), copy(1, 1), copy(1, 2), note(1)))
     stream = detector.stream("default")
     joined, alone = (
-        explain(m, stream, MODEL)
-        for m in stream.window.mails([stored_id(second.mail_id), stored_id(lone.mail_id)])
+        explain(m, stream, MODEL) for m in stream.mails([stored_id(second.mail_id), stored_id(lone.mail_id)])
     )
     assert (joined.batch.mail_id, joined.runner_up.batch_id) == (first.mail_id, other.batch_id)
     assert joined.batch.batch_score == pytest.approx(second.score, abs=0.01)
@@ -104,22 +103,22 @@ def test_text_is_kept_of_a_few_joiners_only_and_goes_with_them(open_detector):
     detector = open_detector(window_size=12)
     stream, first = detector.stream("default"), detector.submit(copy(1, 0))
     detector.submit(note(0))
-    assert list(EXCERPTS.scan(stream.window)) == []
+    assert list(EXCERPTS.scan(stream)) == []
     for number in range(1, 10):
         detector.submit(copy(1, number))
-    template = template_of(batch_named(stream, stored_id(first.batch_id)), stream.window)
+    template = template_of(batch_named(stream, stored_id(first.batch_id)), stream)
     assert (template.samples, template.text[0]) == (6, Piece("Dear "))
     assert len(template.text[1].examples) == 4
     for number in range(1, 13):
         detector.submit(note(number))
-    assert list(EXCERPTS.scan(stream.window)) == []
+    assert list(EXCERPTS.scan(stream)) == []
 
 
 @pytest.mark.parametrize("setting", ["keep_text", "keep_excerpts"])
 def test_no_text_is_kept_if_a_setting_says_so(open_detector, setting):
     detector = open_detector(**{setting: False})
     assert [detector.submit(copy(1, number)).batch_size for number in range(2)] == [1, 2]
-    assert list(EXCERPTS.scan(detector.stream("default").window)) == []
+    assert list(EXCERPTS.scan(detector.stream("default"))) == []
 
 
 def test_a_shared_name_beside_another_address_is_not_called_nothing_in_common():
@@ -140,12 +139,14 @@ def test_only_a_mail_that_was_split_out_is_said_to_be(open_detector):
     detector = open_detector()
     stream, merged = detector.stream("default"), detector.submit(copy(2, 0))
     stayed, _, taken = (detector.submit(copy(1, number)) for number in range(3))
-    _, made = split(stream, Wanted(stored_id(taken.batch_id), [stored_id(taken.mail_id)]), OPERATOR)
+    made = split(
+        stream, Wanted(stored_id(taken.batch_id), [stored_id(taken.mail_id)]), OPERATOR
+    ).other_batch_id
     later = detector.submit(copy(1, 2, Message_ID="<later@example.org>"))
     assert stored_id(later.batch_id) == made
 
     def said_to_be():
-        members = stream.window.mails([stored_id(each.mail_id) for each in (taken, stayed, later, merged)])
+        members = stream.mails([stored_id(each.mail_id) for each in (taken, stayed, later, merged)])
         return [f"out of batch {stayed.batch_id}" in explain(each, stream, MODEL).summary for each in members]
 
     assert said_to_be() == [True, False, False, False]
@@ -153,8 +154,8 @@ def test_only_a_mail_that_was_split_out_is_said_to_be(open_detector):
     assert said_to_be() == [True, False, False, False]
 
 
-def test_an_explanation_has_the_score_and_the_match_of_the_arrival_whatever_came_later(serve):
-    service = serve("--store", "memory", window_size=4)
+def test_an_explanation_has_the_score_and_the_match_of_the_arrival_whatever_came_later(shared_service):
+    service = shared_service(window_size=4)
     first, second = (service.submit(copy(1, number)) for number in range(2))
     path = f"/v1/mails/{second['mail_id']}/explanation"
     assert service.read(path)["batch"]["mail_id"] == first["mail_id"]
@@ -165,8 +166,7 @@ def test_an_explanation_has_the_score_and_the_match_of_the_arrival_whatever_came
     assert found["summary"] == f"It joined with a score of {second['score']:+.2f}."
 
 
-def test_a_batch_is_named_after_most_of_its_mail(serve):
-    service = serve("--store", "memory")
+def test_a_batch_is_named_after_most_of_its_mail(service):
     for at, subject in enumerate(["Early bird"] * 3 + ["Spring sale"] * 9):
         batch = service.submit(copy(1, 0, Subject=subject, Message_ID=f"<{at}@example.org>"))["batch_id"]
     assert service.read(f"/v1/batches/{batch}")["subject"] == "Spring sale"

@@ -4,13 +4,12 @@ from itertools import count
 from random import Random
 
 import pytest
-from mailflock.window.edits.splitting import Sides
 from msgspec.structs import replace
 
 from made_up import copy, mail, note, words
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
-from mailflock.features import common_blocks
+from mailflock.features.common_blocks import blocks as common_blocks
 from mailflock.features.corrections import splitting
 from mailflock.features.corrections.split_preview import outlook_of
 from mailflock.features.corrections.splitting import Wanted, split
@@ -20,11 +19,8 @@ from mailflock.learning.evaluation.decoders import replay
 from mailflock.learning.synthetic.demo.campaigns import CAMPAIGNS
 from mailflock.learning.synthetic.gateway import Gateway
 from mailflock.learning.synthetic.mailer import Draft, Mailer
-from mailflock.reading.blocks import LeftOut
-from mailflock.reading.layout import SPANS
-from mailflock.reading.reading import parse_group, read_group
 from mailflock.settings.loading import Settings
-from mailflock.store.submission import Submission, member_of
+from mailflock.store.submission import Submission
 from windows import OPERATOR
 
 NOTICE = """Dear {name},
@@ -78,17 +74,28 @@ class Site:
         return sum(each.action == "hold" for each in self.post(mails, many))
 
     def hold(self, answer):
-        give(self.stream, stored_id(answer.batch_id), new_verdict("hold", OPERATOR, None), OPERATOR)
+        give(
+            self.stream,
+            stored_id(answer.batch_id),
+            new_verdict("hold", OPERATOR, None, self.stream.now),
+            OPERATOR,
+        )
 
     def reach(self, answer):
         (loaded,) = self.stream.batches([stored_id(answer.batch_id)])
-        return reach_of(new_verdict("hold", OPERATOR, None), loaded, self.stream, self.detector.model, 0.25)
+        return reach_of(
+            new_verdict("hold", OPERATOR, None, self.stream.now),
+            loaded,
+            self.stream,
+            self.detector.model,
+            0.25,
+        )
 
     def split(self, answers, with_like=False):
         wanted = Wanted(
             stored_id(answers[0].batch_id), [stored_id(each.mail_id) for each in answers], with_like
         )
-        outlook = outlook_of(self.stream, wanted, self.detector.model, 0.25)
+        outlook = outlook_of(self.stream, wanted, OPERATOR, self.detector.model, 0.25)
         split(self.stream, wanted, OPERATOR)
         return outlook
 
@@ -146,15 +153,19 @@ def test_like_mails_that_would_be_left_behind_are_named_and_can_be_taken_along(s
     assert (site.held(imitations, 10), site.held(notices_of_bank, 10)) == (10, 0 if with_like else 10)
 
 
-def test_a_verdicts_preview_counts_the_mail_that_would_join_a_rival(site):
+def test_a_verdicts_preview_counts_the_mail_that_would_join_a_rival(site, monkeypatch):
     imitations, notices_of_bank = notices(IMITATING["one domain"], USUAL), genuine()
     first, *_ = site.post(imitations, 15)
     site.hold(first)
     real = site.post(notices_of_bank, 4)
     # As a split does with a mail that is too old for it to see: the last one is neither moved nor frozen.
-    (loaded,) = site.stream.batches([stored_id(first.batch_id)])
-    leaving = site.stream.window.mails([stored_id(each.mail_id) for each in real[:3]])
-    site.stream.commit(splitting(site.stream, loaded._replace(exemplars=[]), Sides(leaving, []), OPERATOR)[0])
+    pins_after = splitting.pins_after
+    monkeypatch.setattr(
+        splitting,
+        "pins_after",
+        lambda source, leaving, _: pins_after(source._replace(exemplars=[]), leaving, []),
+    )
+    site.split(real[:3])
     reach = site.reach(first)
     assert (reach.checked, reach.reached, reach.elsewhere) == (16, 15, 1)
 
@@ -216,15 +227,14 @@ def test_a_rule_too_needs_a_match_in_what_the_mail_says():
         assert detector.submit(mailer.write(Random(0), draft)).reason == "weak:big"
 
 
-def test_a_verdict_of_format_1_that_was_given_behind_a_gateway_holds_its_campaign_alone(site):
+def test_a_verdict_on_mail_whose_blocks_are_unknown_behind_a_gateway_holds_its_campaign_alone(site):
     gateway, stream = Gateway("[INBOUND]", (words("banner", 60),), (words("footer", 60),)), site.stream
     for number in range(3):
-        raw = Submission(gateway.passed(copy(1, number)))
-        (reading,) = read_group(parse_group([raw], 2**20, as_format_1=True), LeftOut(as_format_1=True))
-        old = reading.fingerprint._replace(views=reading.fingerprint.views[: SPANS["flags"].stop])
-        member = replace(member_of(reading, Settings()), fingerprint=old, packed_blocks=b"")
+        member = site.detector.admission.read(Submission(gateway.passed(copy(1, number))), stream).member
+        # As the upgrade leaves a mail of the first release, which knew no blocks.
+        member = replace(member, packed_blocks=b"", counts_every_block=True)
         batch_id = replay(member, stream, site.detector.model)
-    give(stream, batch_id, new_verdict("hold", OPERATOR, None), OPERATOR)
+    give(stream, batch_id, new_verdict("hold", OPERATOR, None, stream.now), OPERATOR)
     for paragraph in (*gateway.banner, *gateway.footer):
         common_blocks.add(stream, common_blocks.block_typed("text", paragraph), OPERATOR, keep_text=True)
     assert site.held((gateway.passed(copy(1, each)) for each in count(3)), 10) == 10

@@ -6,17 +6,14 @@ from itertools import count
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mailflock.operations.searching import search
-from mailflock.pipeline.admission import Entrant
 
 from made_up import copy, mail, note, words
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
 from mailflock.features.privacy.erasure import erase_address
 from mailflock.features.search import searching, segments
-from mailflock.features.search.searching import Search
+from mailflock.features.search.searching import Search, search
 from mailflock.reading.envelope import Envelope
-from mailflock.reading.reading import read_in_groups
 from mailflock.settings.loading import Settings
 from mailflock.store import sort_keys
 from mailflock.store.queries import batch_named
@@ -85,7 +82,7 @@ def test_a_mail_is_found_by_what_people_remember_until_it_is_erased(open_detecto
         detector.submit(note(number))
     if is_indexed:
         detector.sweep()
-        assert len(segments.segments_of(detector.stream("default").window)) > 1
+        assert len(segments.Index(detector.stream("default")).segments) > 1
     searches = [
         *map(Search, [*FINDING, mail_id]),
         Search(link_domain="lure.example"),
@@ -127,18 +124,17 @@ def test_pages_and_counts_are_right_while_the_window_turns_over(open_detector, m
     monkeypatch.setattr(searching, "_MOST_READ_FOR_START", 4)
     assert len(search([stream], Search(text[:-1]), 50, None).mails) < len(wanted)
     assert found(detector, Search(text[:-1])) == wanted
-    assert sum(each.mails for each in segments.segments_of(stream.window)) < 100
+    assert sum(each.mails for each in segments.Index(stream).segments) < 100
 
 
 def test_a_mail_that_is_stored_late_is_found(open_detector, monkeypatch):
     detector = open_detector()
-    ((reading,),) = read_in_groups([Submission(WANTED)], 10**6)
-    late = Entrant.of(reading, detector.pipeline.settings)
+    late = detector.admission.read_whole(Submission(WANTED), detector.stream("default"))
     for number in range(10):
         detector.submit(note(number))
     detector.sweep()
     monkeypatch.setattr(sort_keys, "LATE_SECONDS", 0)
-    (outcome,) = detector.pipeline.admit([late], "default")
+    (outcome,) = detector.admission.admit([late])
     assert found(detector, Search("zoë")) == [outcome.mail_id]
 
 
@@ -154,15 +150,15 @@ def test_any_text_gets_a_result(with_one_mail, text):
     assert len(found(with_one_mail, Search(text, text, text))) <= 1
 
 
-def test_the_api_and_the_command_search_all_streams_and_count(serve):
-    service = serve("--store", "memory", streams="default,outbound")
+def test_the_api_and_the_command_search_all_streams_and_count(shared_service):
+    service = shared_service(streams="default,outbound")
     for number, stream in zip(count(), ["default", "outbound"] * 3):
         service.submit(copy(1, number, Subject="Spring sale"), stream=stream)
     page = service.read("/v1/mails", q="sale", limit=4)
     assert ([each["stream"] for each in page["items"]], page["total"]) == (["outbound", "default"] * 2, 6)
     assert len(service.read("/v1/mails", q="sale", cursor=page["next_cursor"])["items"]) == 2
     assert service.read("/v1/mails", q="sale", stream="default")["total"] == 3
-    for text, said in (("", "give a"), ("x" * 10_000, "at most 1,000 characters")):
+    for text, said in (("", "say what to search for"), ("x" * 10_000, "at most 1,000 characters")):
         assert said in service.get("/v1/mails", params={"q": text}).json()["detail"]
     done = run("search", "spring", "sale", "--limit", 2, url=service.base_url)
     assert (done.stdout.count("Spring sale"), done.stderr) == (2, "The latest 2 of 6.\n")

@@ -1,30 +1,29 @@
 """Verdicts last, all else has a bound, and privacy settings reach what is stored."""
 
-import time
-
 import pytest
-from mailflock.operations import verdicts
 
 from made_up import copy, note
 from mailflock.engine.ids import stored_id
 from mailflock.errors import InputError
 from mailflock.features.alerts.alerts import ALERTS
-from mailflock.features.audit.trail import Author
+from mailflock.features.audit.trail import trail
 from mailflock.features.corrections.corrections import confirm, withdraw
 from mailflock.features.corrections.merging import merge
 from mailflock.features.evidence.finding import by_id
 from mailflock.features.evidence.reports import file_report
 from mailflock.features.incidents.held_mail import HELD
 from mailflock.features.upkeep import BOUNDED
+from mailflock.features.verdicts import verdicts
 from mailflock.reading.envelope import Envelope
 from mailflock.store import sort_keys
 from servers import run
 from windows import OPERATOR, check_invariants
 
 
-def judged(detector, raws, action="reject", author=OPERATOR):
+def judged(detector, raws, action="reject"):
     batch = stored_id([detector.submit(raw) for raw in raws][-1].batch_id)
-    verdicts.give(detector.stream("default"), batch, verdicts.new_verdict(action, author, None), author)
+    stream = detector.stream("default")
+    verdicts.give(stream, batch, verdicts.new_verdict(action, OPERATOR, None, stream.now), OPERATOR)
     return batch
 
 
@@ -47,9 +46,10 @@ def test_a_verdict_reaches_the_same_bytes_of_a_mail_without_a_body(open_detector
     assert [detector.submit(each).action for each in (raw, raw.replace(b"a@", b"b@"))] == ["reject", "tag"]
 
 
-def test_undo_lifts_no_verdict_whose_audit_entry_has_expired(open_detector):
-    detector = open_detector()
-    batch = judged(detector, [copy(1, 0)], author=Author("operator", "", -1))
+def test_undo_lifts_no_verdict_whose_audit_entry_has_expired(open_detector, pass_time):
+    detector = open_detector(record_age="1m")
+    batch = judged(detector, [copy(1, 0)])
+    pass_time(detector.stream("default"), 61)
     detector.sweep()
     with pytest.raises(InputError, match="nothing to undo"):
         verdicts.undo(detector.stream("default"), batch, OPERATOR)
@@ -57,8 +57,7 @@ def test_undo_lifts_no_verdict_whose_audit_entry_has_expired(open_detector):
 
 
 @pytest.mark.parametrize("other", [{"action": "allow"}, {"action": "reject", "expires_in": "1h"}])
-def test_a_merge_that_ends_a_verdict_says_so_first_and_in_the_trail(serve, other):
-    service = serve("--store", "memory")
+def test_a_merge_that_ends_a_verdict_says_so_first_and_in_the_trail(service, other):
     batches = [service.submit(copy(template, 0))["batch_id"] for template in range(4)]
     for batch, verdict in zip(batches, [{"action": "reject"}, other] * 2, strict=True):
         service.put(f"/v1/batches/{batch}/verdict", json=verdict)
@@ -81,6 +80,17 @@ def test_a_merge_that_ends_a_verdict_says_so_first_and_in_the_trail(serve, other
     assert (kept["verdict"]["action"], kept["verdict"]["expires_at"]) == ("reject", None)
 
 
+def test_an_expired_verdict_that_a_merge_replaces_before_the_sweep_is_in_the_trail(open_detector, pass_time):
+    detector = open_detector()
+    stream, source = detector.stream("default"), judged(detector, [copy(1, 0)])
+    target = stored_id(detector.submit(copy(2, 0)).batch_id)
+    verdicts.give(stream, target, verdicts.new_verdict("hold", OPERATOR, 60, stream.now), OPERATOR)
+    pass_time(stream, 61)
+    merge(stream, source, target, OPERATOR)
+    (entry,) = [each for each in trail(stream, [target], 10).items if each.event == "inherited"]
+    assert (entry.before.action, entry.after.action) == ("hold", "reject")
+
+
 def test_a_batch_is_let_go_with_its_last_correction(open_detector):
     detector = open_detector(window_size=2)
     stream, batch = (
@@ -94,12 +104,12 @@ def test_a_batch_is_let_go_with_its_last_correction(open_detector):
         assert stream.batches([batch])
         withdraw(stream, key, OPERATOR)
     assert stream.batches([batch]) == []
-    check_invariants(stream.window, [])
+    check_invariants(stream, [])
 
 
 def test_a_held_flood_keeps_its_latest_records_and_its_verdict(open_detector):
     detector = open_detector(window_size=10, max_records=100, alert_recipients=1)
-    window = detector.stream("default").window
+    stream = detector.stream("default")
     judged(detector, [copy(1, 0)], "hold")
     for number in range(450):
         assert (
@@ -107,8 +117,8 @@ def test_a_held_flood_keeps_its_latest_records_and_its_verdict(open_detector):
             == "hold"
         )
     detector.sweep()
-    assert [each.queue_id for _, each in HELD.scan(window)] == [f"Q{number}" for number in range(350, 450)]
-    assert max(kind.count(window) for kind in BOUNDED) == 100
+    assert [each.queue_id for _, each in HELD.scan(stream)] == [f"Q{number}" for number in range(350, 450)]
+    assert max(kind.count(stream) for kind in BOUNDED) == 100
 
 
 def test_rules_stop_giving_verdicts_when_there_are_too_many_and_go_on_holding(open_detector):
@@ -143,9 +153,7 @@ def test_turning_text_off_reaches_what_is_stored_and_keeps_the_verdict(open_dete
         queue_id="Q1", user="secret", mail_from="secret@x.example", recipients=("secret@y.example",)
     )
     held = detector.submit(copy(1, 3, **headers), envelope)
-    file_report(
-        stream, by_id(stream, stored_id(held.mail_id)), "spam", "secret@y.example", detector.pipeline.settings
-    )
+    file_report(stream, by_id(stream, stored_id(held.mail_id)), "spam", "secret@y.example", detector.settings)
     confirm(stream, batch, OPERATOR)
     detector.sweep()
     assert "Dear " in everything_in(stream.window)
@@ -154,17 +162,18 @@ def test_turning_text_off_reaches_what_is_stored_and_keeps_the_verdict(open_dete
     stricter.sweep()
     kept = everything_in(stream.window)
     assert ("Dear " in kept, "secret" in kept.lower()) == (False, setting == "keep_excerpts")
-    check_invariants(stream.window, [])
+    check_invariants(stream, [])
     assert stricter.submit(copy(1, 4, **headers)).action == "hold"
 
 
-def test_a_shorter_record_age_reaches_what_is_stored(open_detector):
+def test_a_shorter_record_age_reaches_what_is_stored(open_detector, pass_time):
     detector = open_detector(alert_recipients=1)
     judged(detector, [copy(1, 0)], "hold")
     detector.submit(copy(1, 1), Envelope(queue_id="Q1", user="a"))
     detector.sweep()
-    window = detector.stream("default").window
-    assert (ALERTS.count(window), HELD.count(window)) == (1, 1)
-    time.sleep(0.002)
-    open_detector(record_age="1ms").sweep()
-    assert (ALERTS.count(window), HELD.count(window), detector.submit(copy(1, 2)).action) == (0, 0, "hold")
+    stream = detector.stream("default")
+    assert (ALERTS.count(stream), HELD.count(stream)) == (1, 1)
+    stricter = open_detector(record_age="1m")
+    pass_time(stricter.stream("default"), 61)
+    stricter.sweep()
+    assert (ALERTS.count(stream), HELD.count(stream), detector.submit(copy(1, 2)).action) == (0, 0, "hold")

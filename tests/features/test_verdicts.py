@@ -1,26 +1,31 @@
 import pytest
-from mailflock.operations import verdicts
-from mailflock.operations.queue_ids import queue_ids
-from mailflock.window.records.held import batches_with_held_mail
 
 from made_up import copy, fingerprint, note
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
 from mailflock.errors import InputError, NotFoundError
-from mailflock.features import audit
+from mailflock.features.audit import trail as audit
+from mailflock.features.incidents.held_mail import still_held
+from mailflock.features.incidents.queue_ids import queue_ids
 from mailflock.features.privacy.erasure import erase_address, erase_mail
+from mailflock.features.verdicts import verdicts
 from mailflock.features.verdicts.preview import reach_of
 from mailflock.reading.envelope import Envelope
 from mailflock.settings.loading import Settings
 from mailflock.store.queries import batch_named
 from mailflock.store.tables import PINS
-from servers import wait_for
 from windows import OPERATOR, check_invariants
 
 
 def give(detector, assignment, action, lasts=None):
-    verdict = verdicts.new_verdict(action, OPERATOR, lasts)
-    verdicts.give(detector.stream("default"), stored_id(assignment.batch_id), verdict, OPERATOR)
+    stream = detector.stream("default")
+    verdict = verdicts.new_verdict(action, OPERATOR, lasts, stream.now)
+    verdicts.give(stream, stored_id(assignment.batch_id), verdict, OPERATOR)
+
+
+def listed(detector, assignment, server=None, **options):
+    where = detector.stream("default"), stored_id(assignment.batch_id), server
+    return queue_ids(*where, detector.model, detector.settings.margin, **options)
 
 
 def outcome(assignment):
@@ -50,7 +55,7 @@ def test_a_batch_with_a_verdict_is_known_after_the_window_has_moved_on(open_dete
     assert batch_named(stream, stored_id(first.batch_id)).batch.in_window == 0
     late = detector.submit(copy(1, 9))
     assert (late.batch_id, late.batch_size, late.action) == (first.batch_id, 4, "reject")
-    check_invariants(stream.window, fingerprint(copy(1, 0)).keys)
+    check_invariants(stream, fingerprint(copy(1, 0)).keys)
 
 
 def test_traffic_under_the_same_keys_does_not_displace_a_verdict(open_detector):
@@ -96,7 +101,7 @@ def test_lifting_the_verdict_of_a_batch_that_has_left_can_be_undone_for_a_while(
     monkeypatch.setattr(verdicts, "_LINGERING_SECONDS", -1)
     verdicts.lift(stream, stored_id(first.batch_id), OPERATOR)
     detector.sweep()
-    check_invariants(stream.window, fingerprint(copy(1, 0)).keys)
+    check_invariants(stream, fingerprint(copy(1, 0)).keys)
     assert detector.submit(copy(1, 1)).new_batch
 
 
@@ -105,9 +110,8 @@ def test_queue_ids_have_each_accepted_try_and_leave_out_exempt_mail(open_detecto
     for queue_id in "AB":
         first = detector.submit(copy(1, 0), Envelope(queue_id=queue_id), idempotency_key="k")
     detector.submit(copy(1, 1), Envelope(queue_id="REAL", user="bank"))
-    where = (detector.stream("default"), stored_id(first.batch_id), None)
-    assert queue_ids(*where, only_held=False) == ["A", "B"]
-    assert queue_ids(*where, only_held=False, with_spared=True) == ["A", "B", "REAL"]
+    assert listed(detector, first) == ["A", "B"]
+    assert listed(detector, first, with_spared=True) == ["A", "B", "REAL"]
 
 
 def test_undo_puts_back_what_stood_before_and_all_is_in_the_audit_trail(open_detector):
@@ -126,7 +130,7 @@ def test_undo_puts_back_what_stood_before_and_all_is_in_the_audit_trail(open_det
     assert detector.submit(copy(1, 1)).action == "tag"
     verdicts.undo(stream, batch_id, OPERATOR)
     assert detector.submit(copy(1, 2)).action == "hold"
-    trail = audit.trail(stream.window, [batch_id], 10, None).items
+    trail = audit.trail(stream, [batch_id], 10, None).items
     assert [(each.event, each.after and each.after.action) for each in trail] == [
         ("undone", "hold"),
         ("lifted", None),
@@ -136,27 +140,28 @@ def test_undo_puts_back_what_stood_before_and_all_is_in_the_audit_trail(open_det
     ]
 
 
-def test_a_verdict_ends_at_its_expiry_and_is_then_swept(open_detector):
+def test_a_verdict_ends_at_its_expiry_and_is_then_swept(open_detector, pass_time):
     detector = open_detector()
     first, stream = detector.submit(copy(1, 0)), detector.stream("default")
-    give(detector, first, "reject", lasts=0.05)
-    wait_for(lambda: not verdicts.with_verdicts(stream, 10, None).items)
+    give(detector, first, "reject", lasts=60)
+    pass_time(stream, 61)
+    assert verdicts.with_verdicts(stream, 10, None).items == []
     assert outcome(detector.submit(copy(1, 1))) == ("tag", "default")
     detector.sweep()
-    assert list(PINS.scan(stream.window)) == []
-    assert audit.trail(stream.window, None, 1, None).items[0].event == "expired"
+    assert list(PINS.scan(stream)) == []
+    assert audit.trail(stream, None, 1, None).items[0].event == "expired"
 
 
 def test_a_retry_gets_todays_action_and_its_new_queue_id_and_counts_once(open_detector):
     detector = open_detector()
-    first, stream = detector.submit(copy(1, 0), Envelope(queue_id="A")), detector.stream("default")
+    first = detector.submit(copy(1, 0), Envelope(queue_id="A"))
     give(detector, first, "defer")
     assert detector.submit(copy(1, 1), Envelope(queue_id="B"), idempotency_key="k").action == "defer"
-    assert queue_ids(stream, stored_id(first.batch_id), None, only_held=False) == ["A"]
+    assert listed(detector, first) == ["A"]
     give(detector, first, "allow")
     again = detector.submit(copy(1, 1), Envelope(queue_id="C"), idempotency_key="k")
     assert (again.action, again.batch_size) == ("allow", 2)
-    assert queue_ids(stream, stored_id(first.batch_id), None, only_held=False) == ["A", "C"]
+    assert listed(detector, first) == ["A", "C"]
 
 
 def test_the_queue_ids_of_held_mail_outlast_the_window_and_the_verdict(open_detector):
@@ -170,15 +175,16 @@ def test_the_queue_ids_of_held_mail_outlast_the_window_and_the_verdict(open_dete
         detector.submit(copy(1, number), Envelope(queue_id=queue_id, server=server))
     verdicts.lift(stream, batch_id, OPERATOR)
     push_out(detector)
-    assert queue_ids(stream, batch_id, None, only_held=True) == ["A1", "B2"]
-    assert queue_ids(stream, batch_id, "MX2", only_held=False) == ["B2"]
-    assert [each for each, _ in batches_with_held_mail(stream.window, 10, None).items] == [batch_id]
+    assert listed(detector, first) == ["A1", "B2"]
+    assert listed(detector, first, "MX2") == ["B2"]
+    assert {key[: len(batch_id)] for key, _ in still_held(stream, None, 10, None).items} == {batch_id}
 
 
 def test_a_preview_counts_what_a_verdict_would_reach_and_changes_nothing(open_detector):
     detector = open_detector(exempt_users=["ceo"])
     first, *_ = [detector.submit(copy(1, n), Envelope(user="ceo" if n == 3 else None)) for n in range(5)]
-    stream, verdict = detector.stream("default"), verdicts.new_verdict("reject", OPERATOR, None)
+    stream = detector.stream("default")
+    verdict = verdicts.new_verdict("reject", OPERATOR, None, stream.now)
     loaded = batch_named(stream, stored_id(first.batch_id))
     reach = reach_of(verdict, loaded, stream, detector.model, margin=0.25)
     assert (reach.checked, reach.reached, reach.weak, reach.exempt, reach.recipients) == (5, 4, 0, 1, 4)
@@ -198,9 +204,9 @@ def test_erasure_reaches_frozen_exemplars(open_detector):
     ]
     assert erase_mail(stream, stored_id(found[1].mail_id), OPERATOR)
     assert not erase_mail(stream, stored_id(found[1].mail_id), OPERATOR)
-    check_invariants(stream.window, fingerprint(copy(1, 0)).keys)
+    check_invariants(stream, fingerprint(copy(1, 0)).keys)
     assert detector.submit(copy(1, 2)).new_batch
-    assert audit.trail(stream.window, None, 1, None).items[0].event == "erased"
+    assert audit.trail(stream, None, 1, None).items[0].event == "erased"
 
 
 def test_a_full_redis_still_takes_a_verdict(redis_server):

@@ -64,7 +64,7 @@ class Standing(NamedTuple):
 
     @property
     def is_open(self) -> bool:
-        """Holding one batch does not stop a hijacked account from sending the next."""
+        """Says whether it still needs a look. A hold on one batch does not stop a hijacked account."""
         if self.alert.dismissed_by:
             return False
         if self.is_about_account:

@@ -32,7 +32,7 @@ TALLIES = Table(
     most=most_records,
     is_exported=False,
 )
-"""By batch and sender. Each is a record of its own, so that the senders of a batch do not conflict over it."""
+"""By batch and sender. Each is a record of its own, so that a batch's senders do not conflict."""
 
 
 def raise_alerts(tx: Transaction, decision: Decision, envelope: Envelope, settings: Settings) -> list[bytes]:
@@ -69,7 +69,7 @@ def _is_watched(envelope: Envelope, stream: str, settings: Settings) -> bool:
 
 
 def _count_for_batch(tx: Transaction, decision: Decision, settings: Settings) -> Burst | None:
-    """A batch goes on from the tally of one that was merged into it."""
+    """Adds a mail to its sender's tally for the batch, or for one merged into it, and returns any burst."""
     member, loaded = decision.member, decision.before
     sender = hashed(member.user or member.client_address)
     keys = [] if member.opened_batch else [each + sender.to_bytes(4) for each in loaded.ids]

@@ -1,6 +1,6 @@
 """Changes that are safe to repeat. Each names the state that it saw, and its request is kept in the trail.
 
-The check is made in the transaction that reads the batch, so the commit that follows fails if anyone came in between.
+The check is made in the transaction that reads the batch, so its commit fails if anyone came in between.
 """
 
 import time
@@ -22,7 +22,7 @@ _EDITS = ("set", "lifted", "undone", "expired", "inherited", "merged", "split", 
 def change_once(
     stream: Stream, author: Author, batch_ids: Sequence[bytes], plan: Callable[..., Result]
 ) -> Result | Entry:
-    """Commits `plan(tx, *batches)`, unless this request was carried out before. Then it returns that entry."""
+    """Commits `plan(tx, *batches)`, or returns the audit entry if this request was carried out before."""
 
     def checked(tx: Transaction) -> Result | Entry:
         batches = [batch_named(tx, each) for each in batch_ids]
@@ -38,7 +38,7 @@ def change_once(
 def earlier_request(
     stream: Stream, author: Author, states: Iterable[str], ids: Sequence[bytes], changes: int = 1
 ) -> Entry | None:
-    """Returns the entry of the request that this one repeats. Raises `StaleError` after anyone else's change."""
+    """Returns the entry of the request that this one repeats. Raises `StaleError` after another change."""
     if author.seen <= set(states):
         return None
     entries = [each for each in islice(whole_trail(stream, ids), _LOOKED_BACK) if each.event in _EDITS]

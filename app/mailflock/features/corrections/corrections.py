@@ -69,7 +69,7 @@ _SIDES = Table(CORRECTIONS.name, _Sides)
 def add_correction(
     tx: Transaction, kind: CorrectionKind, author: Author, *sides: tuple[bytes, Iterable[Member]]
 ) -> bytes:
-    """Returns the new correction's key. Each side is a batch's id and some of its mails."""
+    """Stores a correction and returns its key. Each side is a batch's id and some of its mails."""
     ids = [batch_id for batch_id, _ in sides] + [b""]
     mails = [
         tuple({each.id: each.frozen() for each in side}.values())[-_MOST_MAILS:] for _, side in sides
@@ -111,7 +111,7 @@ def withdraw(stream: Stream, key: bytes, author: Author) -> None:
 
 
 def unpin_uncorrected(stream: Stream, batch_ids: Iterable[bytes]) -> None:
-    """Lets those batches go with their last mail that have no verdict, and that no correction names any more."""
+    """Unpins those of the batches that have no verdict, and that no correction names any more."""
     named = {each for _, sides in _SIDES.scan(stream) for each in (sides.batch_id, sides.other_batch_id)}
 
     def plan(batch_id: bytes, tx: Transaction) -> None:

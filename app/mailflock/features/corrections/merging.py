@@ -31,7 +31,7 @@ from mailflock.store.transaction import Transaction
 def merge(
     stream: Stream, source_id: bytes, target_id: bytes, author: Author, *, keeps_source: bool = False
 ) -> bytes:
-    """Returns the correction's key. With `keeps_source`, the source's verdict wins over the target's."""
+    """Merges two batches, and returns the correction's key. `keeps_source` lets the source's verdict win."""
 
     def plan(tx: Transaction, source: LoadedBatch, target: LoadedBatch) -> bytes:
         if source.batch.id != target.batch.id:
@@ -47,6 +47,7 @@ def merge(
 
 
 def finish_merges(stream: Stream) -> None:
+    """Moves all that merges have yet to move. Whatever needs all of a batch's mails calls this first."""
     while continue_merges(stream):
         pass
 
@@ -83,11 +84,12 @@ def take_over(
     for group in corrected_pin(source).groups:
         pin = pin.including(group)
     verdict, own = verdict_after(source, target, keeps_source=keeps_source), target.verdict
-    ending = source.pin and source.pin.verdict
+    # These may have expired, and still need their entry.
+    ending, before = source.pin and source.pin.verdict, pin.verdict
     if verdict is not own:
         pin = replace(pin, verdict=verdict, lingers=None)
         author.sign(
-            tx, "inherited", target.batch.id, before=own, after=verdict, other_batch_id=source.batch.id
+            tx, "inherited", target.batch.id, before=before, after=verdict, other_batch_id=source.batch.id
         )
     elif ending and ending != own:
         author.sign(tx, "replaced", source.batch.id, before=ending, after=own, other_batch_id=target.batch.id)
@@ -113,20 +115,27 @@ def _hand_over(source_id: bytes, tx: Transaction) -> None:
     for source in tx.batches([source_id]):
         if not (merging := source.batch.merging):
             return
-        # The target may have lost its pin and all its own mails since.
-        target = find_batch(tx, merging.into) or empty_batch(tx.now, merging.into).with_counts(
-            size=source.batch.in_window + 1, first_time=tx.now, last_time=tx.now
-        )
+        target = _target_of(tx, merging.into, source.batch.in_window)
         reports = REPORTS.page(tx, source_id, MAILS_A_COMMIT)
         doubled = move_reports(tx, dict(reports.items), target.batch.id)
         target = target.with_counts(evidence=target.batch.evidence.plus(source.batch.evidence).less(doubled))
         members = list_members(tx, source, MAILS_A_COMMIT, descending=True).items
-        members = list({each.id: each for each in source.exemplars + members}.values())[
-            : source.batch.in_window
-        ]
+        members = list({each.id: each for each in source.exemplars + members}.values())
+        # Any more have joined since the source was read, and the next step counts those.
+        members = members[: source.batch.in_window]
         left, grown = move(tx, members, source, target, exemplars=0 if target.exemplars else 1)
         is_done = not reports.cursor and not left.batch.in_window
         _write_both(tx, left.with_counts(evidence=NO_EVIDENCE, merging=None if is_done else merging), grown)
+
+
+def _target_of(tx: Transaction, batch_id: bytes, waiting: int) -> LoadedBatch:
+    """Returns the batch that takes the waiting mails, which is made anew if it has gone meanwhile."""
+    for each in tx.batches([batch_id]):
+        if each.batch.merging:
+            return _target_of(tx, each.batch.merging.into, waiting)
+    return find_batch(tx, batch_id) or empty_batch(tx.now, batch_id).with_counts(
+        size=waiting + 1, first_time=tx.now, last_time=tx.now, minutes={int(tx.now // 60): 1}
+    )
 
 
 def _write_both(tx: Transaction, source: LoadedBatch, target: LoadedBatch) -> None:

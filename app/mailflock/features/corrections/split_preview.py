@@ -25,7 +25,7 @@ class Outlook:
     straying: int
     """Of those that stay, how many have a next mail that would join the new batch."""
     verdict: Action | None
-    """One to hold, defer or reject, which stays behind."""
+    """It is the action of a verdict to hold, defer or reject, which stays behind."""
     still_stopped: int
     """Of those that stay, how many have a next mail that the verdict would stop."""
     like: list[str]

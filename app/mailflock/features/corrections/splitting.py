@@ -56,7 +56,7 @@ class Wanted(NamedTuple):
 
 
 def split(stream: Stream, wanted: Wanted, author: Author, rules: Sequence[Rule] = ()) -> Entry:
-    """Returns the split's audit entry, which has the correction's key and the new batch's id."""
+    """Splits a batch, and returns the audit entry, which has the correction's key and the new batch's id."""
 
     def plan(tx: Transaction, source: LoadedBatch) -> Entry:
         leaving, staying = sides_of(tx, source, wanted)
@@ -139,14 +139,14 @@ def _history(members: Sequence[Member]) -> Batch:
 
 
 def _with_own_links(tx: Transaction, loaded: LoadedBatch) -> LoadedBatch:
-    """Only an excerpt says whose a link domain is. One that none has may be the other side's, so it goes."""
+    """Returns the batch with only its excerpts' link domains, as any other may be the other side's."""
     excerpts = EXCERPTS.get_all(tx, loaded.batch.excerpted).values()
     domains = dict.fromkeys(domain for each in excerpts for domain in each.link_domains)
     return loaded.with_counts(link_domains=tuple(domains)[:MAX_LINK_DOMAINS])
 
 
 def _recounted(tx: Transaction, source: LoadedBatch, left: LoadedBatch, gone: list[Member]) -> LoadedBatch:
-    """Returns what is left of a batch without the history of the mails that have gone. Reports still count."""
+    """Returns a batch without the history of the mails that have left it. Their reports still count."""
     batch = left.batch
     if source.batch.size == source.batch.in_window <= _MOST_RECOUNTED and batch.in_window > 0:
         members = list_members(tx, source, _MOST_RECOUNTED).items

@@ -82,7 +82,7 @@ class _Finder(NamedTuple):
     def find(
         self, reading: Reading, attached: list[Reading], inline: Reading | None, may_be_forward: bool
     ) -> Reported | None:
-        """Spam may carry a real notice, so a member is itself meant, unless the reporter wrote it."""
+        """Returns what a report is about. Spam may carry a real notice, so only a forward is looked into."""
         _, decision = self._decided(reading)
         twin = self._twin(decision.member)
         writers = {name.partition("@")[0] for name in (reading.head.sender, twin.user if twin else "")}
@@ -126,7 +126,7 @@ class _Finder(NamedTuple):
         return Reported(mail.batch_id, is_weak=not is_firm)
 
     def _by_content(self, nearby: Nearby, decision: Decision) -> Reported | None:
-        """An inline forward has another program's headers and markup, which would spoil any score."""
+        """Finds an inline forward's batch by its text, as its headers and markup are another program's."""
         mail = decision.member.fingerprint
         same = [each for each in nearby.candidates if has_their_content(mail, each, self.model)]
         matches = filter(None, (best_match(mail, [each], self.model) for each in same))

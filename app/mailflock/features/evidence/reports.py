@@ -49,16 +49,20 @@ class Filed(NamedTuple):
 def file_report(
     stream: Stream, about: Reported, kind: ReportKind, reporter: str, settings: Settings
 ) -> Filed:
-    """Counts a report in its batch's evidence. A reporter who changes their mind takes the earlier one back."""
+    """Counts a report in its batch's evidence, in place of any earlier one by the same reporter."""
 
     def plan(tx: Transaction) -> Filed:
         loaded = batch_named(tx, about.batch_id)
-        earlier = REPORTS.get(tx, key := loaded.batch.id + concealed(reporter).encode())
-        if about.is_weak or (earlier and earlier.kind == kind):
+        # A merge may not yet have moved the earlier one, and each of its sides may have one.
+        keys = [each + concealed(reporter).encode() for each in loaded.ids]
+        earlier = REPORTS.get_all(tx, keys)
+        if about.is_weak or (earlier and max(earlier.values(), key=by_time).kind == kind):
             return Filed("weak" if about.is_weak else "repeated", loaded.batch.id)
         report = Report(kind, reporter if settings.keep_text else concealed(reporter), tx.now, about.mail_id)
-        REPORTS.put(tx, key, report)
-        evidence = loaded.batch.evidence.less(evidence_in([earlier])).plus(evidence_in([report]))
+        for key in earlier:
+            REPORTS.put(tx, key, None)
+        REPORTS.put(tx, keys[0], report)
+        evidence = loaded.batch.evidence.less(evidence_in(earlier.values())).plus(evidence_in([report]))
         tx.put_batch(loaded := loaded.with_counts(evidence=evidence))
         if kind == "ham":
             end_if_unfounded(tx, loaded, settings.rules)
@@ -70,19 +74,21 @@ def file_report(
 def erase_reports(stream: Stream, is_erased: Callable[[Report], bool]) -> int:
     """Drops reports, takes them out of their batches' evidence, and returns how many there were."""
 
-    def plan(key: bytes, tx: Transaction) -> None:
+    def plan(key: bytes, tx: Transaction) -> bool:
         if (report := REPORTS.get(tx, key)) and (loaded := find_batch(tx, key[:ID_BYTES])):
             tx.put_batch(loaded.with_counts(evidence=loaded.batch.evidence.less(evidence_in([report]))))
         REPORTS.put(tx, key, None)
+        return bool(report)
 
-    keys = [key for key, report in REPORTS.scan(stream) if is_erased(report)]
-    for key in keys:
-        stream.transact(partial(plan, key))
-    return len(keys)
+    erased = 0
+    # It looks again, because a merge or split may have moved one meanwhile.
+    while keys := [key for key, report in REPORTS.scan(stream) if is_erased(report)]:
+        erased += sum(stream.transact(partial(plan, key)) for key in keys)
+    return erased
 
 
 def move_reports(tx: Transaction, reports: Mapping[bytes, Report], batch_id: bytes) -> Evidence:
-    """Files reports under another batch. Of two by one reporter the later stays, and the others are returned."""
+    """Files reports under another batch. Returns the count of those dropped for a reporter's later one."""
     there, dropped = REPORTS.get_all(tx, [batch_id + key[ID_BYTES:] for key in reports]), []
     for key, report in reports.items():
         REPORTS.put(tx, key, None)
@@ -93,6 +99,6 @@ def move_reports(tx: Transaction, reports: Mapping[bytes, Report], batch_id: byt
     return evidence_in(dropped)
 
 
-def evidence_in(reports: Iterable[Report | None]) -> Evidence:
-    kinds = [each.kind for each in reports if each]
+def evidence_in(reports: Iterable[Report]) -> Evidence:
+    kinds = [each.kind for each in reports]
     return Evidence(spam_reports=kinds.count("spam"), ham_reports=kinds.count("ham"))

@@ -98,7 +98,7 @@ def _evidence(part: str, shares: Mapping[str, float], values: Mapping[str, float
 
 
 def _little_in_common(shares: Mapping[str, float], values: Mapping[str, float]) -> str:
-    """A part that differs in its main view may agree in another, or in size. That is what weighs for it."""
+    """Returns in words what a part agrees in, such as its size, although it differs in its main view."""
     agreeing = [name for name in shares if name.endswith(".jaccard") and values[name] >= ALIKE]
     if sum(shares.values()) > 0:
         agreeing = [max(shares, key=shares.__getitem__)]

@@ -1,4 +1,4 @@
-"""What is kept of held mail, which outlasts the window as the mail does. The mail server has the mail itself."""
+"""The records of held mail, which outlast the window. The mail server has the mail itself."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class Held(msgspec.Struct, frozen=True):
         )
 
     def erased(self) -> "Held":
-        """Returns it without its addresses and subject. The mail is still in the queue, so its id must stay."""
+        """Returns the record without addresses and subject. The mail is still queued, so its id stays."""
         return replace(self, sender="", recipients=(), subject="", mail_from="", user="")
 
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.member import Member, mailbox_of
 from mailflock.features.audit.trail import Entry, trail, trail_id
+from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.incidents.held_mail import held_records
 from mailflock.features.incidents.recall import RECALLS, recalled_in
 from mailflock.features.verdicts.across_streams import Campaign
@@ -61,7 +62,7 @@ class Incident:
     """The same campaign in other streams."""
     fates: Counter[Fate] = field(default_factory=Counter)
     recipients: Counter[str] = field(default_factory=Counter)
-    """Those who got it."""
+    """It counts only those who got the mail."""
     senders: Counter[str] = field(default_factory=Counter)
     accounts: Counter[str] = field(default_factory=Counter)
     client_addresses: Counter[str] = field(default_factory=Counter)
@@ -71,6 +72,7 @@ class Incident:
 
 
 def incident_of(campaign: Campaign) -> Incident:
+    finish_merges(campaign.stream)
     stream, loaded = campaign.stream, batch_named(campaign.stream, campaign.batch_id)
     found = Incident(loaded, [], len(recalled_in(stream, loaded.batch.id)), campaign.related())
     for members in member_pages(stream, loaded):

@@ -3,6 +3,7 @@
 from mailflock.engine.ids import SAFE_QUEUE_ID
 from mailflock.engine.model import Model
 from mailflock.engine.pin import Verdict
+from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.incidents.held_mail import HELD
 from mailflock.features.verdicts.preview import Rehearsal
 from mailflock.store.queries import all_members, batch_named, find_batch, ids_of_batch
@@ -18,7 +19,8 @@ def queue_ids(
     *,
     with_spared: bool = False,
 ) -> list[str]:
-    """Returns those of its held mail, and of the accepted mail that its verdict, or else a hold, would reach."""
+    """Returns the ids of held mail, and of accepted mail that the verdict, or else a hold, would reach."""
+    finish_merges(stream)
     records = [held for each in ids_of_batch(stream, batch_id) for _, held in HELD.scan(stream, each)]
     found = [(held.queue_id, held.server) for held in records if not held.outcome]
     if loaded := find_batch(stream, batch_id) if records else batch_named(stream, batch_id):

@@ -14,6 +14,7 @@ from mailflock.features.alerts.alerts import ALERTS
 from mailflock.features.audit.trail import Author
 from mailflock.features.common_blocks.blocks import COMMON_BLOCKS, CommonBlock
 from mailflock.features.corrections.corrections import CORRECTIONS
+from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.evidence.reports import erase_reports
 from mailflock.features.incidents.held_mail import HELD, Held, mail_in
 from mailflock.features.incidents.recall import RECALLS
@@ -31,10 +32,10 @@ _SCAN_STEP = 500
 
 
 def erase_mail(stream: Stream, mail_id: bytes, author: Author) -> bool:
-    """Says whether anything was kept of the mail."""
-    found = remove_mails(stream, [mail_id]) + len(
-        _erase_frozen(stream, author, lambda each: each.id == mail_id)
-    )
+    """Erases a mail, and says whether anything was kept of it."""
+    finish_merges(stream)
+    found = remove_mails(stream, [mail_id])
+    found += len(_erase_frozen(stream, author, lambda each: each.id == mail_id))
     found += _erase_about(stream, {mail_id}) + _erase_blocks(stream, lambda block: block.mail_id == mail_id)
     if found:
         stream.transact(lambda tx: author.sign(tx, "erased", mails=1))
@@ -42,13 +43,13 @@ def erase_mail(stream: Stream, mail_id: bytes, author: Author) -> bool:
 
 
 def erase_address(stream: Stream, address: str, author: Author) -> int:
-    """Returns how many mails from or to the address were kept."""
+    """Erases all that is kept of an address, and returns how many mails were from it or to it."""
+    finish_merges(stream)
     names, erased = {address, concealed(address)}, set[bytes]()
     # This reads the whole window: an index of addresses would cost every mail more than it saves here.
     for page in mail_id_pages(stream, _SCAN_STEP):
-        remove_mails(
-            stream, found := [each.id for each in stream.mails(page.items) if each.involves(address)]
-        )
+        found = [each.id for each in stream.mails(page.items) if each.involves(address)]
+        remove_mails(stream, found)
         erased.update(found)
     erased |= _erase_frozen(stream, author, lambda member: member.involves(address))
     _erase_about(stream, erased, address)
@@ -85,7 +86,7 @@ def _erase_about(stream: Stream, mail_ids: set[bytes], address: str = "") -> int
 
 
 def _erase_blocks(stream: Stream, is_erased: Callable[[CommonBlock], bool]) -> int:
-    """Their text goes. Their hashes stay, or the banner that the mail happened to teach would count again."""
+    """Erases the text of common blocks, and returns of how many. Their hashes stay, so they stay common."""
     blank = partial(replace, text="", mail_id=b"", addresses=())
     return sum(COMMON_BLOCKS.edit_all(stream, lambda _, block: blank(block) if is_erased(block) else block))
 
@@ -108,7 +109,7 @@ def _erase_frozen(stream: Stream, author: Author, is_erased: _IsErased) -> set[b
 
 
 def _erase_from_pin(batch_id: bytes, is_erased: _IsErased, author: Author, tx: Transaction) -> bool:
-    """Says whether that ends a verdict. One goes on for as long as anything is left to know its batch by."""
+    """Takes mails out of a pin, and says whether that ends a verdict, as no mail is left to know it by."""
     if not (loaded := find_batch(tx, batch_id)) or not loaded.pin:
         return False
     rest = loaded.pin.without(is_erased)

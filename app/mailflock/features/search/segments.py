@@ -60,7 +60,7 @@ def index_some(stream: Stream, now: float) -> bool:
 
 
 def drop_last_segment(stream: Stream) -> bool:
-    """Says whether there was one."""
+    """Drops the latest segment, and says whether there was one."""
     return stream.transact(lambda tx: _drop(tx, SEGMENTS.get(tx, ONLY) or [], -1))
 
 
@@ -73,7 +73,8 @@ def _drop(tx: Transaction, segments: list[Segment], at: int) -> bool:
 
 
 def _append(tx: Transaction, segments: list[Segment], now: float) -> bool:
-    """Buckets change only with the list of segments, so they are read without being expected."""
+    """Indexes some new mails, and says whether there were enough of them for that."""
+    # Buckets change only with the list of segments, so they are read without being expected.
     window, latest = tx.window, segments[-1] if segments else Segment(0)
     settled = sort_keys.ARRIVALS + sort_keys.time_key(now - _SETTLED_SECONDS)
     entries = window.page(sort_keys.ARRIVALS + latest.last, settled, _STEP)
@@ -150,7 +151,7 @@ class Hits:
         return len(self._found)
 
     def before(self, position: bytes) -> Iterator[bytes]:
-        """Yields their positions before this one, the latest first."""
+        """Yields the mails' positions before this one, the latest first."""
         segments = self._segments
         bounds = np.searchsorted(self._found, np.arange(len(segments) + 1) * _MOST_MAILS)
         filled = np.flatnonzero(np.diff(bounds))[::-1].tolist()

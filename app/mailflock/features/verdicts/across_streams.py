@@ -101,7 +101,7 @@ class Campaign(NamedTuple):
         return next((batch_id for batch_id, count in votes.items() if 2 * count > len(asked)), None)
 
     def _in_all(self, change: Callable[[Stream, bytes, Author], object], author: Author) -> None:
-        """Its own stream comes last, so that asking again finishes a change that broke off."""
+        """Makes a change in each stream, its own last, so that asking again finishes one that broke off."""
         if change_once(self.stream, author, [self.batch_id], lambda *_: None):
             return
         for stream, other in self.others():

@@ -4,13 +4,17 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from msgspec.structs import replace
+
 from mailflock.engine.batch import LoadedBatch, id_in
 from mailflock.engine.decide import Policy, decide
 from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.engine.pin import Verdict, pin_with
+from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.verdicts.doubts import doubts_about
+from mailflock.reading.layout import SPANS
 from mailflock.store import index
 from mailflock.store.queries import list_members
 from mailflock.store.stream import Stream
@@ -22,22 +26,23 @@ _LISTED = 10
 @dataclass(frozen=True, slots=True)
 class Reach:
     checked: int
-    """The latest members, at most 200. Each is taken as if it came now."""
+    """The latest 200 mails at most are checked, each as if it came now."""
     reached: int
     weak: int
-    """Would only be tagged: their score is under `margin`, or they do not say what the batch's mails say."""
+    """These would only be tagged: their score is under `margin`, or their content differs."""
     exempt: int
     recipients: int
-    """Of those reached."""
+    """It counts the recipients of the mails that are reached."""
     senders: dict[str, int]
-    """The most common among those reached."""
+    """These are the commonest among the mails that are reached."""
     subjects: dict[str, int]
     elsewhere: int
-    """Would join a batch that an operator has set apart from this one."""
+    """These would join a batch that an operator has set apart from this one."""
     warnings: list[str]
 
 
 def reach_of(verdict: Verdict, loaded: LoadedBatch, stream: Stream, model: Model, margin: float) -> Reach:
+    finish_merges(stream)
     members = list_members(stream, loaded, CHECKED, descending=True).items
     rehearsal = Rehearsal.under(verdict, loaded, stream, model, margin)
     decided = [rehearsal.next_like(each) for each in members]
@@ -68,7 +73,7 @@ class Rehearsal(NamedTuple):
     def of(
         cls, loaded: LoadedBatch, stream: Stream, model: Model, margin: float, *others: LoadedBatch
     ) -> Self:
-        """Returns one with the batch's frozen mails, and with the other pinned batches that compete for them."""
+        """Returns a rehearsal with the batch's frozen mails, and the pinned batches that compete for them."""
         keys = [index.pinned_key(key) for each in loaded.pinned for key in each.fingerprint.keys]
         ids = index.best_voted(
             stream.look_up(keys).values(), index.Breadth(index.PINS_PER_KEY, least_share=0)
@@ -81,23 +86,33 @@ class Rehearsal(NamedTuple):
     def under(
         cls, verdict: Verdict, loaded: LoadedBatch, stream: Stream, model: Model, margin: float
     ) -> Self:
-        """Returns one in which the batch has been given this verdict."""
+        """Returns a rehearsal in which the batch has been given this verdict."""
         return cls.of(loaded.with_pin(pin_with(verdict, loaded.pin, loaded.exemplars)), stream, model, margin)
 
     def next_like(self, member: Member) -> Member:
         """Returns the next mail like this one, as it would be decided.
 
-        A frozen mail would always match itself, which the next copy will not. So it is scored without that.
+        A frozen mail vouches for its next copy, but that copy will not be the very same mail.
         """
         decision = decide(member, self.nearby, self.model, self.policy)
         joined = decision.before
-        if joined.pin and member.id in map(id_in, joined.pinned):
-            rest = joined.pin.without(lambda each: each.id == member.id)
-            alone = self.nearby._replace(candidates=[joined._replace(exemplars=[], pin=rest)])
-            decision = decide(member, alone, self.model, self.policy) if rest.groups else decision
+        if joined.pin and len(joined.pinned) > 1 and member.id in map(id_in, joined.pinned):
+            groups = tuple(
+                tuple(_not_verbatim(each) if each.id == member.id else each for each in group)
+                for group in joined.pin.groups
+            )
+            alone = joined._replace(exemplars=[], pin=replace(joined.pin, groups=groups))
+            decision = decide(member, self.nearby._replace(candidates=[alone]), self.model, self.policy)
         return decision.member
 
     def is_reached(self, member: Member) -> bool:
         """Says whether the first batch's verdict would decide the next mail like this one."""
         decided = self.next_like(member)
         return decided.reason == "verdict" and decided.batch_id == self.nearby.candidates[0].batch.id
+
+
+def _not_verbatim(member: Member) -> Member:
+    """Returns the mail without the checksum by which an exact copy of it is known."""
+    views, span = member.fingerprint.views, SPANS["verbatim"]
+    views = views[: span.start] + bytes(span.stop - span.start) + views[span.stop :]
+    return replace(member, fingerprint=member.fingerprint._replace(views=views))
