@@ -26,6 +26,8 @@ class Verdict(msgspec.Struct, frozen=True):
     """The mails that were pinned for it, which an undo takes out again."""
     rule: str = ""
     """The rule that gave it, if no person did."""
+    whole_template: bool = False
+    """It was given to reach every mail that scores well enough, whatever that says."""
 
     def stands_at(self, now: float) -> bool:
         return self.expires is None or now < self.expires

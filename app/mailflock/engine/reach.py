@@ -51,7 +51,10 @@ def reaches(mail: Fingerprint, loaded: LoadedBatch, score: float | None, margin:
     """Says whether a mail with this score is close enough to a batch's judged mails to share their fate."""
     if score is None or score <= 0 or score < margin:
         return False
-    return score == VERY_SAME or has_their_content(mail, loaded, model)
+    verdict = loaded.pin and loaded.pin.verdict
+    if score == VERY_SAME or (verdict and verdict.whole_template and loaded.holds_back):
+        return True
+    return has_their_content(mail, loaded, model)
 
 
 def has_their_content(mail: Fingerprint, loaded: LoadedBatch, model: Model) -> bool:
