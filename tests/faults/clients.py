@@ -9,13 +9,12 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from itertools import count
 
-from mailflock.window.stored import load_batches
-
 from made_up import copy, mbox, note
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
 from mailflock.settings.loading import Settings
 from mailflock.store import sort_keys
+from mailflock.store.sweeping import settle_backlogs
 from servers import wait_for
 from windows import check_invariants
 
@@ -101,14 +100,15 @@ class Clients:
 
 
 def checked_window(store):
-    """Its mails, and the size of each batch."""
+    """Checks the window, and returns its mails and the size of each batch."""
     with Detector(Settings(store=store)) as detector:
-        detector.stream("default").settle()  # Or a worker's sweep might, between two of these reads.
-        window = detector.stream("default").window
+        stream = detector.stream("default")
+        settle_backlogs(stream)  # Or a worker's sweep might, between two of these reads.
+        window = stream.window
         entries = window.page(sort_keys.ARRIVALS, sort_keys.end_of(sort_keys.ARRIVALS), 100_000)
         members = window.mails(sort_keys.ids_of(entries))
-        check_invariants(window, list({key for each in members[:500] for key in each.fingerprint.keys}))
-        batches = load_batches(window, list({each.batch_id for each in members}))
+        check_invariants(stream, list({key for each in members[:500] for key in each.fingerprint.keys}))
+        batches = stream.batches(list({each.batch_id for each in members}))
     return members, {each.batch.id: each.batch.size for each in batches}
 
 

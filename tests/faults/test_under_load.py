@@ -12,7 +12,8 @@ import pytest
 
 from faults.clients import Clients, checked_window
 from made_up import copy, mail, mbox
-from servers import wait_for
+from milter.mta import Mta
+from servers import RedisServer, wait_for
 
 
 def workers_of(service):
@@ -34,16 +35,29 @@ def test_killed_workers_are_replaced_and_lose_nothing(serve, store):
     clients.check(store)
 
 
-def test_redis_is_killed_and_started_again(serve, redis_server):
-    service = serve("--store", redis_server.url, "--workers", "2")
+@pytest.fixture
+def durable_redis(_redis_installed, tmp_path):
+    """A Redis that has written all that it acknowledges.
+
+    With the usual `appendfsync everysec`, it keeps acknowledged writes in memory for as long as a slow fsync
+    is under way, and a kill then loses them.
+    """
+    server = RedisServer(tmp_path, "--appendfsync", "always")
+    server.start()
+    yield server
+    server.kill()
+
+
+def test_redis_is_killed_and_started_again(serve, durable_redis):
+    service = serve("--store", durable_redis.url, "--workers", "2")
     with Clients(service.port) as clients:
         for _ in range(2):
             clients.wait_for_mails()
-            redis_server.kill()
+            durable_redis.kill()
             clients.wait_for_refusals("cannot use Redis")
-            redis_server.start()
+            durable_redis.start()
         clients.wait_for_mails()
-    clients.check(redis_server.url)
+    clients.check(durable_redis.url)
 
 
 def test_a_commit_whose_answer_came_too_late_counts_once(serve, redis_server):
@@ -131,6 +145,40 @@ def test_a_full_disk_refuses_mail_and_leaves_the_sqlite_file_whole(disk, serve):
     clients.check(store)
     with closing(sqlite3.connect(disk / "window.db")) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.mark.parametrize(("workers", "ending"), [("1", "stop"), ("1", "kill"), ("2", "stop")])
+def test_a_service_that_starts_on_a_full_disk_enforces_verdicts_and_writes_once_there_is_room(
+    disk, serve, workers, ending
+):
+    if not disk.is_mount():
+        pytest.skip("needs the right to mount a tmpfs")
+    store = f"sqlite:///{disk}/window.db"
+    first = serve("--store", store)
+    batch = [first.submit(copy(1, number)) for number in range(3)][-1]["batch_id"]
+    first.put(f"/v1/batches/{batch}/verdict", json={"action": "reject"}).raise_for_status()
+    getattr(first, ending)()
+    leave_room(disk, first, 0)
+
+    service = serve("--store", store, "--workers", workers, "--milter", "127.0.0.1:0", milter_deadline="20s")
+    wait_for(lambda: service.log.count("uses the model") == int(workers))
+    assert "its disk is full" in service.log
+    for number in range(3, 9):
+        with closing(Mta(service.milter_port)) as link:
+            assert link.greet().send(copy(1, number)).status == "550"
+    refused = service.post("/v1/mails", content=copy(1, 9)).json()
+    assert (refused["status"], refused["action"], "disk is full" in refused["detail"]) == (
+        503,
+        "reject",
+        True,
+    )
+    assert service.read("/readyz")["status"] == "read_only"
+
+    leave_room(disk, service, None)
+    wait_for(lambda: service.read(f"/v1/batches/{batch}")["size"] == 9)
+    assert service.submit(copy(1, 9))["batch_size"] == 10
+    assert service.read("/readyz") == {"status": "ok"}
+    assert list(checked_window(store)[1].values()) == [10]
 
 
 def test_a_bulk_post_that_finds_no_room_on_disk_gets_503(serve):

@@ -27,19 +27,22 @@ from mailflock.reading.reading import read
 from mailflock.server.api.submitting.posted_files import from_bulk, timed_by_headers
 from mailflock.server.milter.codec.packets import ProtocolError
 from mailflock.server.milter.codec.state import Content, Conversation
-from mailflock.store.submission import Submission
+from mailflock.settings import Settings
+from mailflock.store.interface import pack, unpack_mail
+from mailflock.store.submission import Submission, member_of
 from milter import mta
 
 # Too long for the screen to let it pass unseen. Mail that starts with the other is always taken apart.
 _LONG, _SUSPECT = b"\n" + b"x" * 4096, b"X-Suspect: message/rfc822\n"
+_SETTINGS = Settings()
 
 
-def _unguarded_sketch(raw):
-    """A reading blames any fault on the mail, which would hide ours."""
+def _unguarded_member(raw):
+    """Returns the mail's record. A reading blames any fault on the mail, which would hide ours."""
     try:
         reading = read(raw, len(raw))
         reading.open_files()
-        return reading.sketch()
+        return member_of(Submission(raw), reading, reading.sketch(), _SETTINGS, now=2e9)
     except InputError as error:
         raise (error.__cause__ if "could not be read" in str(error) else error) from None
 
@@ -50,7 +53,9 @@ def check_mail(data):
             parsed = parse_mail(raw)
             assert len(parsed.structure) <= MAX_PARTS
             assert max(int(each.split()[0]) for each in parsed.structure) <= MAX_NESTING
-            assert len(_unguarded_sketch(raw).fingerprint.views) == FINGERPRINT_BYTES
+            member = _unguarded_member(raw)
+            assert unpack_mail(pack(member)) == member
+            assert len(member.fingerprint.views) == FINGERPRINT_BYTES
             assert parsed.time is None or math.isfinite(parsed.time)
 
 

@@ -5,7 +5,6 @@ import resource
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from mailflock.window.stored import CODEC
 
 from benchmarks.hostile import MEMORY_CAP
 from benchmarks.hostile_mails import HOSTILE
@@ -14,6 +13,7 @@ from mailflock.engine.member import Member
 from mailflock.features.models.files import load_model
 from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS
 from mailflock.reading.layout import BANDS, FINGERPRINT_BYTES
+from mailflock.store.interface import pack, unpack_mail
 
 MODEL = load_model(None)
 _PIECES = [
@@ -45,7 +45,7 @@ def test_a_fingerprint_is_bounded_and_can_be_stored(raw):
     assert len(made.views) == FINGERPRINT_BYTES
     assert len(made.keys) <= len(BANDS)
     assert len(made.subject) <= MAX_SUBJECT_CHARS
-    assert CODEC.unpack_mail(CODEC.pack(Member(b"", 0, 0, made))).fingerprint == made
+    assert unpack_mail(pack(Member(b"", 0, 0, made))).fingerprint == made
 
 
 @given(st.lists(mails, min_size=2, max_size=4))

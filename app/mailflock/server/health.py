@@ -37,7 +37,7 @@ class Health:
             self.scrub()
 
     def scrub(self, seconds: float = 0) -> bool:
-        """Overwrites erased data. It returns False if a reader is in the way, and tries again at each look."""
+        """Overwrites erased data. If a reader is in the way, it returns False, and each look tries again."""
         deadline, self.must_scrub = time.monotonic() + seconds, False
         while not self._detector.store.scrub():
             if time.monotonic() > deadline:

@@ -3,14 +3,15 @@
 An ordinary mail goes from the event loop to the queue's thread, which reads, decides and commits it. A large
 one, or one with files to open, visits the worker's readers first, so that it delays no other.
 
-The milter decides, and then records. An action follows from reads alone, so if the commit is stuck or refused,
-the mail server is told what was decided. The mail stays in the queue until the store takes it.
+The milter decides, and then records. An action follows from reads alone, so if the commit is stuck or
+refused, the mail server is told what was decided. The mail stays in the queue until the store takes it.
 """
 
 import asyncio
 import dataclasses
 import logging
 import math
+import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
@@ -25,7 +26,7 @@ from mailflock.errors import InputError, MailflockError, StoreError
 from mailflock.server.late_records import LateRecords
 from mailflock.server.mail_queue import MailQueue
 from mailflock.server.metrics import Metrics
-from mailflock.server.readers import OPENING_FILES, Readers
+from mailflock.server.readers import ASKING_THE_STORE, OPENING_FILES, Readers
 from mailflock.store.stream import Stream
 from mailflock.store.submission import Submission
 
@@ -45,7 +46,7 @@ _OUTAGE_SECONDS, _REFUSED_AT_ONCE = 5, 500
 
 @dataclasses.dataclass(eq=False, slots=True)
 class _Ticket:
-    """A mail's place in the intake. Only the event loop touches its future."""
+    """Holds a mail's place in the intake. Only the event loop settles its future."""
 
     submit: Submit | None
     size: int
@@ -81,7 +82,7 @@ class Intake:
         """Yields outcomes a group at a time. Bulk mail goes behind single mails."""
         loop, unread, outage = asyncio.get_running_loop(), iter(items), None
         wanted = iter(lambda: None if outage or self.is_stopping else next(unread, None), None)
-        groups = self._admission.read_in_groups(wanted, self._stream)
+        groups = self._admission.read_in_groups(map(_with_a_key, wanted), self._stream)
         while group := await self._readers.run(OPENING_FILES, partial(next, groups, [])):
             until = time.monotonic() + _OUTAGE_SECONDS
             tickets = [
@@ -113,7 +114,7 @@ class Intake:
             if not answer.done() and not (ticket.arrival and ticket.arrival.proposed):
                 ticket.is_hurried = True
                 if not ticket.is_with_readers:
-                    self._readers.submit(size, partial(self._read_aside, ticket, is_queued=True))
+                    self._send_to_readers(ticket, size, is_queued=True)
                 await asyncio.wait([answer], timeout=deadline - time.monotonic())
         finally:
             told = None if ticket.outcome else self._leave_for_later(ticket, otherwise)
@@ -136,7 +137,7 @@ class Intake:
         answer = asyncio.get_running_loop().create_future()
         ticket = _Ticket(submit, size, answer, is_dry_run=is_dry_run, tries_until=tries_until)
         if size > SMALL_BYTES or is_dry_run:
-            self._send_to_readers(ticket)
+            self._send_to_readers(ticket, size)
         else:
             self._queue.put(ticket, is_urgent=True)
         return ticket
@@ -189,7 +190,7 @@ class Intake:
                 if not (arrival := self._read(ticket)):
                     continue
                 if not ticket.has_its_files and arrival.reading and arrival.reading.has_unopened_files:
-                    self._send_to_readers(ticket)
+                    self._send_to_readers(ticket, ASKING_THE_STORE)
                 else:
                     ready[ticket] = arrival
             except Exception as error:
@@ -202,33 +203,38 @@ class Intake:
         return not has_failed
 
     def _admitted(self, arrivals: list[Arrival]) -> Sequence[Ending]:
-        """A fault must cost only the mail that hit it, so after one they are taken one by one."""
+        """Returns the mails' outcomes. After a fault it takes them one by one, so that only one is lost."""
         try:
             return self._admission.admit(arrivals)
         except Exception as error:
+            for each in arrivals:
+                each.may_be_stored = True  # The fault may have come after a commit.
             return [self._admitted([each])[0] for each in arrivals] if len(arrivals) > 1 else [error]
 
     def _read(self, ticket: _Ticket) -> Arrival | None:
-        """Returns the mail as it is read, which only the first thread to ask does. None if nobody wants it."""
+        """Returns the mail as read, or None if nobody wants it. Only the first thread to ask reads it."""
         with ticket.lock:
             if ticket.submit and not ticket.is_abandoned:
                 ticket.arrival, ticket.submit = self._admission.read(ticket.submit(), self._stream), None
         return None if ticket.is_abandoned else ticket.arrival
 
-    def _send_to_readers(self, ticket: _Ticket) -> None:
+    def _send_to_readers(self, ticket: _Ticket, cost: float, *, is_queued: bool = False) -> None:
         ticket.is_with_readers = True
-        self._readers.submit(ticket.size, partial(self._read_aside, ticket))
+        self._readers.submit(cost, partial(self._read_aside, ticket, cost, is_queued))
 
-    def _read_aside(self, ticket: _Ticket, *, is_queued: bool = False, opens_files: bool = False) -> None:
-        """Reads a mail with the files that it needs, decides it if that cannot wait, and queues it."""
+    def _read_aside(self, ticket: _Ticket, cost: float, is_queued: bool) -> None:
+        """Takes the step that `cost` names: it reads a mail, opens its files, or asks the store about it.
+
+        Once the mail has the files that it needs, it is queued, and decided here if that cannot wait.
+        """
         try:
             if not (arrival := self._read(ticket)):
                 return
-            if opens_files:
+            if cost == OPENING_FILES:
                 arrival.open_files()
-            elif self._admission.needs_files(arrival):
-                job = partial(self._read_aside, ticket, is_queued=is_queued, opens_files=True)
-                self._readers.submit(OPENING_FILES, job)
+            if cost != ASKING_THE_STORE or self._admission.needs_files(arrival):
+                following = OPENING_FILES if cost == ASKING_THE_STORE else ASKING_THE_STORE
+                self._send_to_readers(ticket, following, is_queued=is_queued)
                 return
             ticket.has_its_files, ticket.is_with_readers = True, False
             if ticket.is_dry_run:
@@ -240,7 +246,7 @@ class Intake:
             return
         if not is_queued:
             self._queue.put(ticket, is_urgent=not arrival.told)
-        if ticket.is_hurried:
+        if ticket.is_hurried and not (arrival.told or ticket.answer.done()):
             with suppress(MailflockError):  # The queue may yet do better.
                 self._report(ticket, _wake, self._tried_out(arrival))
 
@@ -250,6 +256,13 @@ class Intake:
     def _report(self, ticket: _Ticket, to: Callable[[_Ticket, Ending], None], outcome: Ending) -> None:
         with suppress(RuntimeError):  # The loop has closed.
             ticket.answer.get_loop().call_soon_threadsafe(to, ticket, outcome)
+
+
+def _with_a_key(item: Submission | InputError) -> Submission | InputError:
+    """Gives a mail a key if it has none. Without one, a commit that lands after its retry would count too."""
+    if isinstance(item, InputError) or item.idempotency_key:
+        return item
+    return item._replace(idempotency_key=os.urandom(16).hex(), key_is_digest=True)
 
 
 def _wake(ticket: _Ticket, outcome: Ending) -> None:

@@ -18,7 +18,7 @@ _PAUSE_SECONDS = 0.25
 
 class MailQueue(Generic[Item]):
     def __init__(self, take: Callable[[list[Item]], bool], most: int) -> None:
-        """`take` gets each group, and says whether the store took it."""
+        """Starts the thread. `take` gets each group, and says whether the store took it."""
         self._take, self._most = take, most
         self._changed = threading.Condition()
         self._urgent: dict[Item, None] = {}
@@ -30,7 +30,7 @@ class MailQueue(Generic[Item]):
         self._thread.start()
 
     def put(self, *items: Item, is_urgent: bool) -> None:
-        """Mail that is not urgent only fills up a group."""
+        """Queues mails. Those that are not urgent only fill up a group."""
         with self._changed:
             (self._urgent if is_urgent else self._others).update(dict.fromkeys(items))
             self._changed.notify()

@@ -14,7 +14,7 @@ from mailflock.settings.values import is_in
 
 
 def client_options(url: str, ca_file: Path | None = None) -> dict[str, Any]:
-    """For httpx, which by itself fails on some environments, and skips the system's authorities."""
+    """Returns options for httpx, which alone fails on some proxies and skips the system's authorities."""
     parts, context = urlsplit(url), ssl.create_default_context()
     if parts.scheme == "https":
         for name, file in (("SSL_CERT_FILE", os.environ.get("SSL_CERT_FILE")), ("webhook_ca_file", ca_file)):

@@ -1,30 +1,29 @@
 """A worker's one pool of threads for mail that may take long to read. It takes the cheapest first."""
 
 import asyncio
-import heapq
 import logging
 import math
 import threading
+from collections import defaultdict, deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from itertools import count
 from typing import TypeVar
 
 log = logging.getLogger("mailflock")
 
 Result = TypeVar("Result")
 
-OPENING_FILES = math.inf
-"""The cost of a job that opens attached files. That of any other is the size of its mail."""
-# Those that never open files keep a slow file from delaying other mail. More would only contend.
-_THREADS, _OPENING_FILES = 4, 2
+ASKING_THE_STORE, OPENING_FILES = -1, math.inf
+"""The costs of the jobs that wait for another process. That of any other is the size of its mail."""
+# So neither slow files nor a store that hangs can keep mail from being read. More would only contend.
+_THREADS, _THREADS_A_COST = 5, 2
 
 
 class Readers:
     def __init__(self) -> None:
-        self._jobs: list[tuple[float, int, Callable[[], object]]] = []
-        self._changed, self._numbers = threading.Condition(), count()
-        self._opening, self._is_closed = 0, False
+        self._jobs = defaultdict[float, deque[Callable[[], object]]](deque)
+        self._running: list[float] = []
+        self._changed, self._is_closed = threading.Condition(), False
         self._threads = [
             threading.Thread(target=self._work, name="reader", daemon=True) for _ in range(_THREADS)
         ]
@@ -33,7 +32,7 @@ class Readers:
 
     def submit(self, cost: float, job: Callable[[], object]) -> None:
         with self._changed:
-            heapq.heappush(self._jobs, (cost, next(self._numbers), job))
+            self._jobs[cost].append(job)
             self._changed.notify()
 
     async def run(self, cost: float, work: Callable[[], Result]) -> Result:
@@ -60,19 +59,21 @@ class Readers:
     def _work(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(self._has_work)
+                self._changed.wait_for(lambda: self._is_closed or self._takeable_costs())
                 if self._is_closed:
                     return
-                cost, _, job = heapq.heappop(self._jobs)
-                self._opening += cost == OPENING_FILES
+                job = self._jobs[cost := min(self._takeable_costs())].popleft()
+                if not self._jobs[cost]:
+                    del self._jobs[cost]
+                self._running.append(cost)
             try:
                 job()
             except Exception:
                 log.exception("a reader failed")
             del job  # Or its mail would stay in memory until the next job comes.
             with self._changed:
-                self._opening -= cost == OPENING_FILES
+                self._running.remove(cost)
+                self._changed.notify()
 
-    def _has_work(self) -> bool:
-        may_take = self._jobs and (self._jobs[0][0] < OPENING_FILES or self._opening < _OPENING_FILES)
-        return bool(may_take or self._is_closed)
+    def _takeable_costs(self) -> list[float]:
+        return [cost for cost in self._jobs if self._running.count(cost) < _THREADS_A_COST]

@@ -32,7 +32,7 @@ async def post_due_alerts(service: Service, stream: Stream, client: httpx.AsyncC
 
 
 def _facts_of(stream: Stream, key: bytes) -> AlertFacts | None:
-    """Returns None if the alert was erased meanwhile."""
+    """Returns an alert as it is posted, or None if it was erased meanwhile."""
     alert = ALERTS.get(stream, key)
     return AlertFacts.of(standing_of(stream, key, alert)) if alert else None
 

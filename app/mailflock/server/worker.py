@@ -113,14 +113,14 @@ class Worker:
 
 
 def _end_the_process(task: asyncio.Task[None]) -> None:
-    """A worker that lived on without its service would answer, and do nothing."""
+    """Stops a worker whose service has failed, as it would go on answering and do nothing."""
     if not task.cancelled():
         log.critical("this worker has failed, and stops", exc_info=task.exception())
         os.kill(os.getpid(), signal.SIGTERM)
 
 
 async def _sweep(service: Service) -> None:
-    """The streams take turns, so that one with much to do keeps no other waiting."""
+    """Sweeps the streams in turns, so that one with much to do keeps no other waiting."""
     busy = [sweep(each, service.settings) for each in (*service.streams, service.detector.models)]
     while busy:
         busy = [each for each in busy if await _step(service, each)]

@@ -50,7 +50,7 @@ async def give_account_verdict(
 async def lift_account_verdict(
     request: Request, caller: Admin, user: User, stream: AnyStream = None, note: Note = ""
 ) -> None:
-    """Mail that is held stays held."""
+    """Lifts an account's verdict. Mail that is held stays held."""
     service = service_of(request)
     streams, name = streams_for(service, stream, caller), account_named(user, service.settings)
     await service.run(lambda: judge_account(streams, name, None, author_of(request, caller, note)))
@@ -60,7 +60,7 @@ async def lift_account_verdict(
 async def list_accounts(
     request: Request, caller: Admin, stream: AnyStream = None
 ) -> Listing[AccountVerdictFacts]:
-    """The accounts that have a verdict, the latest given first."""
+    """Lists the accounts that have a verdict, the latest given first."""
     service = service_of(request)
     streams = streams_for(service, stream, caller)
     found = await service.run(lambda: judged_accounts(streams))

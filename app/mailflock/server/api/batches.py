@@ -47,7 +47,7 @@ async def list_batches(
 
 @router.get("/{batch_id}")
 async def get_batch(request: Request, caller: Admin, batch_id: str) -> BatchFacts:
-    """Any batch, also one of a single mail."""
+    """Returns any batch, also one of a single mail."""
     stream, loaded = await load_batch(service_of(request), batch_id, caller)
     return BatchFacts.of(loaded, stream.name)
 
@@ -56,7 +56,7 @@ async def get_batch(request: Request, caller: Admin, batch_id: str) -> BatchFact
 async def list_members(
     request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[MailFacts]:
-    """The members that the window still holds, in order of arrival."""
+    """Lists the members that the window still holds, in order of arrival."""
     service = service_of(request)
     stream, loaded = await load_batch(service, batch_id, caller)
     page = await service.run(lambda: queries.list_members(stream, loaded, limit, from_cursor(cursor)))

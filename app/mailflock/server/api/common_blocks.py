@@ -23,7 +23,7 @@ router = APIRouter(prefix="/v1/common-blocks", tags=["common blocks"])
 async def list_common_blocks(
     request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[BlockFacts]:
-    """Those that were learned, added or struck, by kind."""
+    """Lists the blocks that were learned, added or struck, by kind."""
     service = service_of(request)
     found = stream_for(service, stream, caller)
     page = await service.run(lambda: COMMON_BLOCKS.page(found, b"", limit, from_cursor(cursor)))
@@ -33,7 +33,7 @@ async def list_common_blocks(
 
 @router.post("", openapi_extra=takes(WantedBlock))
 async def add_common_block(request: Request, caller: Admin, stream: str = DEFAULT_STREAM) -> BlockFacts:
-    """From the next mail on it is no evidence of a template. It does not age."""
+    """Adds a block, which from the next mail on is no evidence of a template. It does not age."""
     service, wanted = service_of(request), await json_body(request, WantedBlock)
     found, block = stream_for(service, stream, caller), blocks.block_typed(wanted.kind, wanted.text)
     author, keep_text = author_of(request, caller, ""), service.settings.keep_text
@@ -43,7 +43,7 @@ async def add_common_block(request: Request, caller: Admin, stream: str = DEFAUL
 
 @router.post("/{block_id}/strike")
 async def strike_common_block(request: Request, caller: Admin, block_id: str) -> BlockFacts:
-    """It counts as a mail's own content again, and is not learned a second time."""
+    """Makes a block count as a mail's own content again. It is not learned a second time."""
     (stream, key), author = _located(request, caller, block_id), author_of(request, caller, "")
     struck = await service_of(request).run(lambda: blocks.strike(stream, key, author))
     return BlockFacts.of(key, struck, stream.name)

@@ -83,7 +83,7 @@ async def confirm_batch(request: Request, caller: Admin, batch_id: str) -> Corre
 async def list_corrections(
     request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[CorrectionFacts]:
-    """Those kept for retraining, the latest first."""
+    """Lists the corrections that are kept for retraining, the latest first."""
     service = service_of(request)
     found = stream_for(service, stream, caller)
     page = await service.run(

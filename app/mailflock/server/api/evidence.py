@@ -32,7 +32,7 @@ router = APIRouter(prefix="/v1", tags=["evidence"])
 
 @router.post("/mails/{mail_id}/reports", openapi_extra=takes(WantedReport))
 async def report_known_mail(request: Request, caller: Reporter, mail_id: str) -> FiledReport:
-    """Each reporter counts once for a batch, with their latest report."""
+    """Reports a mail by its id. Each reporter counts once for a batch, with their latest report."""
     service, wanted = service_of(request), await json_body(request, WantedReport)
     stream, stored_id = locate(service, "mail", mail_id, caller)
     filed = await service.run(
@@ -51,7 +51,7 @@ async def report_mail(
     stream: AnyStream = None,
     forward: Annotated[bool, Query(description="False if the body is surely the mail itself.")] = True,
 ) -> FiledReport:
-    """The body is the mail, or a forward of it. It does not become a member."""
+    """Reports the mail in the body, or the one that it forwards. It does not become a member."""
     service = service_of(request)
     streams, settings = streams_for(service, stream, caller), service.settings
     limit = settings.max_mail_bytes
@@ -71,7 +71,7 @@ async def report_mail(
 async def list_reports(
     request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[ReportFacts]:
-    """The reports that count for a batch."""
+    """Lists the reports that count for a batch."""
     service = service_of(request)
     stream, loaded = await load_batch(service, batch_id, caller)
     page = await service.run(lambda: REPORTS.page(stream, loaded.batch.id, limit, from_cursor(cursor)))
@@ -83,7 +83,7 @@ async def list_reports(
 async def preview_rules(
     request: Request, caller: Admin, stream: str = DEFAULT_STREAM, cursor: Cursor = None
 ) -> Listing[RuleEffect]:
-    """What the rules would have done to the mail in the window. A page may be short and not be the last."""
+    """Says what the rules would have done to the window's mail. A short page need not be the last."""
     service, tried = service_of(request), await json_body(request, TriedRules)
     found, settings, model = stream_for(service, stream, caller), service.settings, service.detector.model
     rules = settings.rules if tried.rules is None else tried.rules

@@ -12,7 +12,7 @@ router = APIRouter(prefix="/v1", tags=["explanations"])
 
 @router.get("/mails/{mail_id}/explanation")
 async def explain_mail(request: Request, caller: Admin, mail_id: str) -> Explanation:
-    """The evidence that ties a mail to its batch, and the batch that came second."""
+    """Returns the evidence that ties a mail to its batch, and the batch that came second."""
     service = service_of(request)
     stream, member = await load_mail(service, mail_id, caller)
     return await service.run(lambda: explain(member, stream, service.detector.model))
@@ -20,7 +20,7 @@ async def explain_mail(request: Request, caller: Admin, mail_id: str) -> Explana
 
 @router.get("/batches/{batch_id}/template")
 async def get_template(request: Request, caller: Admin, batch_id: str) -> Template:
-    """The text that a few members have in common, and the slots in which they differ."""
+    """Returns the text that a few members have in common, and the slots in which they differ."""
     service = service_of(request)
     stream, loaded = await load_batch(service, batch_id, caller)
     return await service.run(lambda: template_of(loaded, stream))

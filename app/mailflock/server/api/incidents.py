@@ -5,14 +5,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
+from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import public_id
 from mailflock.errors import InputError
 from mailflock.features.accounts.verdicts import account_named
 from mailflock.features.audit.trail import Author
+from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.incidents import held_mail, recall
 from mailflock.features.incidents.incident import GOT_IT, fates_of, incident_of
 from mailflock.features.incidents.recall import Recalled
 from mailflock.server.api.parameters import AnyStream
+from mailflock.server.service import Service
 from mailflock.server.web.access import Admin, Caller
 from mailflock.server.web.json_body import json_body
 from mailflock.server.web.locating import (
@@ -45,7 +48,7 @@ router = APIRouter(prefix="/v1", tags=["incidents"])
 
 @router.get("/batches/{batch_id}/incident")
 async def get_incident(request: Request, caller: Admin, batch_id: str) -> IncidentReport:
-    """What happened, to whom, and what was done about it."""
+    """Reports what happened, to whom, and what was done about it."""
     service = service_of(request)
     campaign = campaign_of(service, batch_id, caller)
     return await service.run(lambda: IncidentReport.of(incident_of(campaign), campaign.stream.name))
@@ -60,9 +63,9 @@ async def list_recipients(
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Listing[Receipt]:
-    """Who got the batch, and when. `limit` counts mails, so a page may be longer or shorter."""
+    """Lists who got the batch, and when. `limit` counts mails, so a page may be longer or shorter."""
     service = service_of(request)
-    stream, loaded = await load_batch(service, batch_id, caller)
+    stream, loaded = await _whole_batch(service, batch_id, caller)
     page = await service.run(lambda: list_members(stream, loaded, limit, from_cursor(cursor)))
     items = [
         Receipt(
@@ -88,7 +91,7 @@ async def list_held_mail(
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Listing[HeldMail]:
-    """The mail that was held, and not released or deleted since. A page may be short and not be the last."""
+    """Lists the mail that is still held. A short page need not be the last."""
     service = service_of(request)
     streams, stored_id = streams_for(service, stream, caller), None
     if batch_id:
@@ -115,9 +118,9 @@ async def settle_held_mail(request: Request, caller: Admin, stream: str = DEFAUL
 async def list_recallable(
     request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[Recallable]:
-    """The accepted mails that the verdict would reach. A page may be short and not be the last."""
+    """Lists the accepted mails that the verdict would reach. A short page need not be the last."""
     service = service_of(request)
-    stream, loaded = await load_batch(service, batch_id, caller)
+    stream, loaded = await _whole_batch(service, batch_id, caller)
     model, settings = service.detector.model, service.settings
     if not settings.keep_text:
         raise InputError(
@@ -132,7 +135,7 @@ async def list_recallable(
 
 @router.get("/batches/{batch_id}/recalled")
 async def list_recalled(request: Request, caller: Admin, batch_id: str) -> Listing[Copy]:
-    """The copies that were moved to Junk."""
+    """Lists the copies that were moved to Junk."""
     service = service_of(request)
     stream, stored_id = locate(service, "batch", batch_id, caller)
     found = await service.run(lambda: recall.recalled_in(stream, stored_id))
@@ -149,6 +152,13 @@ async def note_recalled(request: Request, caller: Admin, batch_id: str) -> Chang
 async def note_restored(request: Request, caller: Admin, batch_id: str) -> Changed:
     """Notes copies that are back where they were."""
     return await _note(request, caller, batch_id, "restored", recall.note_restored)
+
+
+async def _whole_batch(service: Service, batch_id: str, caller: Caller) -> tuple[Stream, LoadedBatch]:
+    """Returns a batch and its stream, once any merge has moved all of its mails."""
+    stream, _ = locate(service, "batch", batch_id, caller)
+    await service.run(lambda: finish_merges(stream))
+    return await load_batch(service, batch_id, caller)
 
 
 async def _note(

@@ -69,7 +69,7 @@ async def find(
 
 @router.get("/{mail_id}")
 async def get_mail(request: Request, caller: Admin, mail_id: str) -> MailFacts:
-    """A mail, and the batch that it is in now."""
+    """Returns a mail, and the batch that it is in now."""
     stream, member = await load_mail(service_of(request), mail_id, caller)
     return MailFacts.of(member, stream.name)
 

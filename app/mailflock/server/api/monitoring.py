@@ -29,13 +29,13 @@ class ModelFacts(BaseModel):
 
 @router.get("/healthz")
 async def alive() -> dict[str, str]:
-    """The process answers. Needs no token."""
+    """Shows that the process answers. It needs no token."""
     return {"status": "ok"}
 
 
 @router.get("/readyz")
 async def ready(request: Request) -> dict[str, str]:
-    """The store answers too, so verdicts are enforced. Needs no token.
+    """Shows that the store answers too, so that verdicts are enforced. It needs no token.
 
     If it takes no new mail, `status` is `read_only` and `detail` says why.
     """
@@ -47,7 +47,7 @@ async def ready(request: Request) -> dict[str, str]:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request, caller: AnyCaller) -> Response:
-    """In Prometheus's text format. A token sees only its own streams."""
+    """Returns the metrics in Prometheus's text format. A token sees only its own streams."""
     service = service_of(request)
     expose = partial(
         service.metrics.exposition, caller.streams, is_writable=not await service.write_refusal()
@@ -58,7 +58,7 @@ async def metrics(request: Request, caller: AnyCaller) -> Response:
 
 @router.get("/v1/models", dependencies=[Depends(refuse_unknown_parameters)])
 async def list_models(request: Request, caller: Admin) -> Listing[ModelFacts]:
-    """The published models, the latest first, and then the one that the settings name."""
+    """Lists the published models, the latest first, and then the one that the settings name."""
     service = service_of(request)
     await service.run(service.detector.refresh_model)
     in_use = service.detector.in_use

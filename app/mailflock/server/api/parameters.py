@@ -33,14 +33,14 @@ async def _seen(
         str, Query(max_length=100, description="The `state` that you saw; for a merge, both, with a comma.")
     ] = "",
 ) -> None:
-    """Only documents it. `author_of` reads it."""
+    """Documents the parameter, which `author_of` reads."""
 
 
 NAMES_STATE = [Depends(_seen)]
 
 
 async def refuse_unknown_parameters(request: Request, _: AnyCaller) -> None:
-    """A misspelt filter would otherwise widen what a request lists or erases."""
+    """Refuses a misspelt filter, which would otherwise widen what a request lists or erases."""
     if not request.query_params:
         return
     operation = request.app.openapi()["paths"][request.scope["route"].path_format][request.method.lower()]

@@ -62,14 +62,14 @@ async def give_verdict(
 
 @router.get("/batches/{batch_id}/verdict")
 async def get_verdict(request: Request, caller: Admin, batch_id: str) -> GivenVerdict:
-    """With the streams that it covers."""
+    """Returns a batch's verdict, with the streams that it covers."""
     service = service_of(request)
     return await service.run(lambda: _standing(campaign_of(service, batch_id, caller)))
 
 
 @router.delete("/batches/{batch_id}/verdict", status_code=204, dependencies=NAMES_STATE)
 async def lift_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> None:
-    """Mail that is held stays held until `mailflock release` releases it."""
+    """Lifts a verdict. Mail that is held stays held until `mailflock release` releases it."""
     service = service_of(request)
     await service.run(lambda: campaign_of(service, batch_id, caller).lift(author_of(request, caller, note)))
 
@@ -90,7 +90,7 @@ async def undo_verdict(request: Request, caller: Admin, batch_id: str, note: Not
 async def list_verdicts(
     request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[BatchFacts]:
-    """The batches that have a verdict, the latest given first."""
+    """Lists the batches that have a verdict, the latest given first."""
     service = service_of(request)
     found = stream_for(service, stream, caller)
     page = await service.run(lambda: verdicts.with_verdicts(found, limit, from_cursor(cursor)))
@@ -106,7 +106,7 @@ async def list_queue_ids(
     spared: Annotated[bool, Query(description="Also exempt mail, and weak matches.")] = False,
     server: Annotated[str | None, Query(description="Only mail in this mail server's queue.")] = None,
 ) -> str:
-    """One a line, as `postsuper` reads them."""
+    """Lists a batch's queue ids, one a line, as `postsuper` reads them."""
     service = service_of(request)
     stream, stored_id = locate(service, "batch", batch_id, caller)
     ids = await service.run(
@@ -126,7 +126,7 @@ async def list_audit_trail(
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Listing[AuditEntry]:
-    """Every change, the latest first."""
+    """Lists every change, the latest first."""
     service = service_of(request)
     found, stored_id = (
         locate(service, "batch", batch_id, caller)

@@ -17,7 +17,7 @@ log = logging.getLogger("mailflock")
 
 @asynccontextmanager
 async def accepting(listener: socket.socket, worker: Worker, grace_seconds: float) -> AsyncIterator[None]:
-    """On the way out, waits that long at most for the mails in hand."""
+    """Serves the socket. On the way out, it waits that long at most for the mails in hand."""
     report.start_counters()
     connections: set[Connection] = set()
     acceptor = asyncio.create_task(_accept(listener, worker, connections))
@@ -31,7 +31,7 @@ async def accepting(listener: socket.socket, worker: Worker, grace_seconds: floa
 
 
 async def _accept(listener: socket.socket, worker: Worker, connections: set[Connection]) -> None:
-    """Not the loop's own server, which may delete a Unix socket that other workers still listen on."""
+    """Takes connections. The loop's own server might delete a Unix socket that other workers use."""
     listener.setblocking(False)
     while True:
         try:

@@ -7,9 +7,9 @@ import time
 from mailflock.server.milter import report
 from mailflock.server.milter.codec.packets import ProtocolError
 from mailflock.server.milter.codec.state import Answer, Content, Conversation, MailAbort, MailEnd, Quit
-from mailflock.server.milter.outcome import last_word
+from mailflock.server.milter.handling import final_reply
+from mailflock.server.milter.mail_in_hand import MailInHand
 from mailflock.server.milter.report import Drop
-from mailflock.server.milter.scan import MailInHand
 from mailflock.server.worker import Worker
 
 # A read of nothing but tiny headers then keeps the event loop for no more than some tens of milliseconds.
@@ -41,7 +41,7 @@ class Connection:
 
     @property
     def need(self) -> tuple[bool, float]:
-        """Of too many connections, the one for which this is least gives way."""
+        """Ranks the connection. Of too many, the one for which this is least gives way."""
         return self._is_answering, self._heard_at
 
     def give_way(self) -> None:
@@ -90,12 +90,12 @@ class Connection:
 
     async def _answer(self, mail: MailEnd) -> None:
         self._is_answering, started = True, time.perf_counter()
-        outcome = await self._mail.finish(mail)
+        handling = await self._mail.finish(mail)
         self._start_afresh()
         try:
-            await self._write(last_word(outcome, mail))
+            await self._write(final_reply(handling, mail))
         finally:
-            report.mail(mail.envelope.queue_id, outcome, time.perf_counter() - started)
+            report.mail(mail.envelope.queue_id, handling, time.perf_counter() - started)
         self._is_answering = False
 
     def _start_afresh(self) -> None:

@@ -18,7 +18,7 @@ _LOGIN = re.compile(rb"\n\s++\(Authenticated sender: ([^()\s]{1,320}+)\)\s++by "
 
 
 def before_relays(envelope: Envelope, content: bytearray, relays: Sequence[Network]) -> Envelope:
-    """Each relay, and the server before it, has added a Received header. Those further down may be forged."""
+    """Returns the envelope with the client that our relays' Received headers name. Others may be forged."""
     if not is_in(envelope.client_address, relays):
         return envelope
     head = bytes(content[:MAX_HEAD_BYTES])

@@ -7,13 +7,13 @@ from prometheus_client import Counter, Histogram
 
 from mailflock.display import for_log
 from mailflock.server.metrics import REGISTRY
-from mailflock.server.milter.outcome import Cause, Handling, Unscanned
+from mailflock.server.milter.handling import Cause, Handling, Unscanned
 
 log = logging.getLogger("mailflock")
 
 
 class Drop(StrEnum):
-    """Why the milter ended a connection."""
+    """Says why the milter ended a connection."""
 
     NOT_ALLOWED = "not_allowed"
     PROTOCOL_ERROR = "protocol_error"
@@ -33,26 +33,22 @@ _SECONDS = Histogram(
 
 
 def start_counters() -> None:
-    """Prometheus sees an increase only from a series that it knew."""
+    """Creates each series, as Prometheus sees an increase only from one that it knew."""
     for cause in Cause:
         _UNSCANNED.labels(cause)
     for drop in Drop:
         _DROPPED.labels(drop)
 
 
-def mail(queue_id: str | None, outcome: Handling, seconds: float) -> None:
+def mail(queue_id: str | None, handling: Handling, seconds: float) -> None:
     _SECONDS.observe(seconds)
-    line = "milter queue_id=%s batch=%s action=%s reason=%s"
-    queue_id = for_log(queue_id or "-")
-    if isinstance(outcome, Unscanned):
-        _UNSCANNED.labels(outcome.cause).inc()
-        log.warning(
-            line + " detail=%s", queue_id, "-", outcome.action, outcome.reason, for_log(outcome.detail)
-        )
+    line, queue_id = "milter queue_id=%s batch=%s action=%s reason=%s", for_log(queue_id or "-")
+    action, reason = handling.action, handling.reason
+    if isinstance(handling, Unscanned):
+        _UNSCANNED.labels(handling.cause).inc()
+        log.warning(line + " detail=%s", queue_id, "-", action, reason, for_log(handling.detail))
     else:
-        log.info(
-            line + " size=%d", queue_id, outcome.batch_id, outcome.action, outcome.reason, outcome.batch_size
-        )
+        log.info(line + " size=%d", queue_id, handling.batch_id, action, reason, handling.batch_size)
 
 
 def dropped(peer: str, cause: Drop, detail: str) -> None:

@@ -27,7 +27,7 @@ def listen_at(path: Path, mode: int, group: str | None) -> socket.socket:
 
 
 def _is_stale(path: Path) -> bool:
-    """Left by a service that has ended. A live socket, or a file of another kind, is not ours to delete."""
+    """Says whether the file is the socket of a service that has ended. No other is ours to delete."""
     if not path.is_socket():
         return False
     with socket.socket(socket.AF_UNIX) as probe:

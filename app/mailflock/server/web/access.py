@@ -23,7 +23,7 @@ def is_loopback(host: str) -> bool:
 
 
 class RefuseForeignSites:
-    """A page in the operator's browser can post to loopback, or rebind its own name to it and read."""
+    """Keeps out web pages, which can post to loopback, or rebind their own name to it and read."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
@@ -62,7 +62,7 @@ class Caller:
         return cls(token.role, token.streams, token.name or token.role)
 
     def having(self, role: Role) -> Self:
-        """An admin has every role."""
+        """Returns the caller if it has the role, and refuses it otherwise. An admin has every role."""
         if self.role not in (role, "admin"):
             needed = "an admin token" if role == "admin" else f"a {role} or admin token"
             raise HTTPException(403, f"this needs {needed}, and a {self.role} token was sent")

@@ -27,7 +27,7 @@ class Guesses:
         self._clients: dict[str, _Client] = {}
 
     async def token_among(self, tokens: Iterable[Token], given: str, address: str) -> Token | None:
-        """A right guess waits too, or no guesser would wait for the answer. A token in use does not."""
+        """Returns the token given. A right guess waits too, or no guesser would. A token in use does not."""
         client = self._clients[address] = self._clients.pop(address, _Client())
         if len(self._clients) > _MOST_CLIENTS:
             del self._clients[next(iter(self._clients))]

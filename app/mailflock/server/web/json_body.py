@@ -22,7 +22,7 @@ class Noted(BaseModel):
 
 
 async def small_body(request: Request, limit: int) -> bytes:
-    """It stays with the request, as it is part of what makes another one a repeat."""
+    """Returns the body, and keeps it with the request, as it is part of what makes another a repeat."""
     body = b""
     async for block in request.stream():
         body += block

@@ -8,7 +8,7 @@ JSON = "application/json"
 
 
 def takes(kind: type[BaseModel] | None, *raw_types: str) -> dict[str, Any]:
-    """A body of JSON of this kind, or of bytes of one of these media types."""
+    """Describes a body of JSON of this kind, or of bytes of one of these media types."""
     schemas: dict[str, Any] = {each: {"type": "string", "format": "binary"} for each in raw_types}
     if kind:
         schema = kind.model_json_schema()
@@ -18,7 +18,7 @@ def takes(kind: type[BaseModel] | None, *raw_types: str) -> dict[str, Any]:
 
 
 def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
-    """Within the whole document, a reference to this schema's own definitions would lead nowhere."""
+    """Returns the schema without references, which would lead nowhere in the whole document."""
     if isinstance(schema, list):
         return [_inlined(each, definitions) for each in schema]
     if not isinstance(schema, dict):

@@ -62,7 +62,7 @@ def respond(document: Problem, headers: Mapping[str, str] | None = None) -> Resp
 
 
 def invalid(errors: Sequence[Any]) -> InputError:
-    """From pydantic's list of errors."""
+    """Returns one error for pydantic's list of them."""
     described = [
         (".".join(map(str, each["loc"]))[:_MAX_NAME_CHARS], each["msg"].removeprefix("Value error, "))
         for each in errors[:5]
@@ -96,7 +96,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
 
 def _methods_for(request: Request) -> str:
-    """Starlette would name only those of the first route with this path."""
+    """Returns all methods of the path. Starlette would name only those of its first route."""
     path = getattr(request.scope.get("route"), "path_format", None)
     return ", ".join(sorted(request.app.openapi()["paths"].get(path, ()))).upper()
 

@@ -53,7 +53,7 @@ def _require_json_lines(head: bytes) -> None:
 
 
 def _lines(file: BufferedIOBase, limit: int) -> Iterator[tuple[int, bytes | None]]:
-    """Those that are not blank, with their numbers; None for one that is too long."""
+    """Yields the lines that are not blank, with their numbers. One that is too long is None."""
     for number, line in enumerate(iter(lambda: file.readline(limit + 1), b""), 1):
         if len(line) > limit:
             rest = line

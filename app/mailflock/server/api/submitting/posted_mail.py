@@ -43,7 +43,7 @@ def _ip_address(text: str | None) -> str | None:
 
 
 def _one_address_each(entries: list[str]) -> list[str]:
-    """Erasure looks for whole entries, so it would miss an address that shares one with anything else."""
+    """Leaves one address in each entry, as erasure looks only for whole entries."""
     addresses = [each.strip() for entry in entries for each in _BETWEEN_COMMAS.findall(entry) if each.strip()]
     if len(addresses) > MAX_ADDRESSES:
         raise ValueError(f"there are more than {MAX_ADDRESSES:,}")
@@ -145,7 +145,7 @@ def from_json(body: bytes, idempotency_key: str | None) -> Submission:
 
 
 class _Messages(msgspec.Struct):
-    """Decoding to this skips over everything, and builds nothing."""
+    """Makes a decoder skip over everything, and build nothing."""
 
     message: msgspec.Raw = msgspec.Raw()
     message_base64: msgspec.Raw = msgspec.Raw()

@@ -11,7 +11,7 @@ _PORT_BYTES = 2
 
 
 def macros(data: bytes) -> tuple[bytes, dict[str, str]]:
-    """The letter of the command that they come before, and those that fill a field of the envelope."""
+    """Returns the letter of the command that the macros precede, and those that the envelope needs."""
     if not data:
         raise ProtocolError("macros come without a command")
     items = strings(data[1:]) if data[1:] else []
@@ -20,7 +20,7 @@ def macros(data: bytes) -> tuple[bytes, dict[str, str]]:
 
 
 def client_address(data: bytes) -> str | None:
-    """None for a client that did not come over IP."""
+    """Returns the client's address, or None if it did not come over IP."""
     _, ended, rest = data.partition(b"\0")
     if not ended or not rest:
         raise ProtocolError("a client comes without an address family")
@@ -33,18 +33,18 @@ def client_address(data: bytes) -> str | None:
 
 
 def plain_ip(text: str) -> IPv4Address | IPv6Address:
-    """An IPv4 client of an IPv6 socket is still an IPv4 client."""
+    """Parses an address. An IPv4 client of an IPv6 socket is still an IPv4 client."""
     address = ip_address(text)
     return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
 
 
 def mail_address(data: bytes) -> str:
-    """Of MAIL or RCPT, without brackets or ESMTP parameters."""
+    """Returns the address of MAIL or RCPT, without brackets or ESMTP parameters."""
     return _text(strings(data)[0].strip().removeprefix(b"<").removesuffix(b">"))
 
 
 def header(data: bytes) -> tuple[bytes, bytes]:
-    """Its name, and its value with the line ends that it had in SMTP."""
+    """Returns a header's name, and its value with the line ends that it had in SMTP."""
     name, ended, value = data.partition(b"\0")
     if not ended or not value.endswith(b"\0"):
         raise ProtocolError("a header has no value")

@@ -33,7 +33,7 @@ class Options:
 
     @property
     def keeps_leading_space(self) -> bool:
-        """Header values, in both directions, include the space after the colon."""
+        """Says whether header values, in both directions, include the space after the colon."""
         return bool(self.flags & _LEADING_SPACE)
 
     def wants_answer_to(self, command: Command) -> bool:

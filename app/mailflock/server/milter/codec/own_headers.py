@@ -22,7 +22,7 @@ class OwnHeaders:
 
     @property
     def are_too_many(self) -> bool:
-        """If so, not all were kept, and `removals` would leave some in the mail."""
+        """Says whether some were not kept, so that `removals` would leave them in the mail."""
         return self._headers > MAX_REMOVALS or self._name_bytes > _MAX_NAME_BYTES
 
     @property

@@ -44,7 +44,7 @@ class PacketReader:
         return bool(self._buffer)
 
     def read(self, received: bytes) -> Iterator[tuple[Command, bytes]]:
-        """The packets that these bytes complete. A bad length is refused before its data is waited for."""
+        """Yields the packets that these bytes complete. It refuses a bad length without awaiting its data."""
         buffer = self._buffer
         buffer += received
         while len(buffer) >= _LENGTH_BYTES:
@@ -62,7 +62,7 @@ class PacketReader:
 
 
 def strings(data: bytes) -> list[bytes]:
-    """Data that is one or more strings, each with a NUL after it."""
+    """Splits data that is one or more strings, each with a NUL after it."""
     if not data.endswith(b"\0"):
         raise ProtocolError("a string has no end")
     return data[:-1].split(b"\0")

@@ -15,7 +15,7 @@ def remove_header(name: bytes, occurrence: int) -> bytes:
 
 
 def quarantine(reason: str) -> bytes:
-    """Not a last word: `CONTINUE` must follow."""
+    """Returns the packet that holds a mail. `CONTINUE` must follow it."""
     return packet(b"q", _string(reason))
 
 

@@ -47,7 +47,7 @@ class GivenVerdict(VerdictFacts):
     def on(
         cls, loaded: LoadedBatch, verdict: Verdict, streams: list[str], reach: Reach | None = None
     ) -> Self:
-        """The batch's own stream comes first."""
+        """Describes the verdict on a batch, whose own stream must come first in `streams`."""
         batch_id, facts = public_id(streams[0], loaded.batch.id), VerdictFacts.of(verdict).model_dump()
         return cls(
             batch_id=batch_id,

@@ -6,8 +6,8 @@ from functools import cache
 from mailflock.reading.identity import body_start
 
 
-def finding_in(raw: bytes, header: str | None) -> bool | None:
-    """The mail server has to remove that header from incoming mail, as nothing here can tell a forged one."""
+def has_spam_header(raw: bytes, header: str | None) -> bool | None:
+    """Says whether a mail has the spam header. The mail server must remove any that a sender forged."""
     return bool(_pattern(header).search(raw, 0, body_start(raw))) if header else None
 
 

@@ -10,7 +10,7 @@ from mailflock.server.milter.codec.state import MailEnd
 
 
 class Cause(StrEnum):
-    """Why a mail was not scanned."""
+    """Says why a mail was not scanned."""
 
     TOO_LARGE = "too_large"
     UNREADABLE = "unreadable"
@@ -39,16 +39,16 @@ class Unscanned:
 Handling = Assignment | Unscanned
 
 
-def last_word(outcome: Handling, mail: MailEnd) -> bytes:
-    """The packets that answer the end of a mail."""
-    if outcome.action in ("defer", "reject"):
-        return replies.refuse(_smtp_reply(outcome))
+def final_reply(handling: Handling, mail: MailEnd) -> bytes:
+    """Returns the packets that answer the end of a mail."""
+    if handling.action in ("defer", "reject"):
+        return replies.refuse(_smtp_reply(handling))
     packets = [mail.own_headers.removals()]
-    if isinstance(outcome, Assignment):
+    if isinstance(handling, Assignment):
         space = " " if mail.options.keeps_leading_space else ""
-        packets.append(replies.add_header(BATCH_HEADER, space + _header_value(outcome)))
-        if outcome.action == "hold":
-            packets.append(replies.quarantine(f"mailflock batch {outcome.batch_id}"))
+        packets.append(replies.add_header(BATCH_HEADER, space + _header_value(handling)))
+        if handling.action == "hold":
+            packets.append(replies.quarantine(f"mailflock batch {handling.batch_id}"))
     return b"".join([*packets, replies.CONTINUE])
 
 
@@ -59,13 +59,13 @@ def _header_value(mail: Assignment) -> str:
     )
 
 
-def _smtp_reply(outcome: Handling) -> str:
+def _smtp_reply(handling: Handling) -> str:
     """Names the batch, so that a sender who complains can be helped, but not the rule."""
-    match outcome:
+    match handling:
         case Assignment(action="reject"):
-            return f"550 5.7.1 Refused as part of batch {outcome.batch_id}"
+            return f"550 5.7.1 Refused as part of batch {handling.batch_id}"
         case Assignment():
-            return f"451 4.7.1 Deferred as part of batch {outcome.batch_id}, try again later"
+            return f"451 4.7.1 Deferred as part of batch {handling.batch_id}, try again later"
         case Unscanned(action="reject"):
             return "550 5.6.0 Too many X-Mailflock headers"
         case _:

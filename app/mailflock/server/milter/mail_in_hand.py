@@ -10,9 +10,9 @@ from mailflock.errors import InputError, MailflockError, OverloadError, StoreErr
 from mailflock.reading.identity import retry_key
 from mailflock.reading.limits import too_large
 from mailflock.server.milter.codec.state import MailEnd
-from mailflock.server.milter.finding import finding_in
-from mailflock.server.milter.outcome import Cause, Handling, Unscanned, reason_for
+from mailflock.server.milter.handling import Cause, Handling, Unscanned, reason_for
 from mailflock.server.milter.relays import before_relays
+from mailflock.server.milter.spam_header import has_spam_header
 from mailflock.server.worker import Worker
 from mailflock.settings.values import is_in
 from mailflock.store.submission import Submission
@@ -87,7 +87,7 @@ class MailInHand:
         )
         return Submission(
             raw,
-            dataclasses.replace(mail.envelope, spam=finding_in(raw, self._settings.milter_spam_header)),
+            dataclasses.replace(mail.envelope, spam=has_spam_header(raw, self._settings.milter_spam_header)),
             idempotency_key=retry_key(raw, mail.envelope),
             key_is_digest=True,
             earlier_stream=self._worker.service.detector.stream(outbound)
