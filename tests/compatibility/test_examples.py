@@ -46,6 +46,7 @@ COMMANDS_NOT_RUN = {
     r"python3 -m venv|pip install": "It downloads packages.",
     r"docker": "It needs Docker.",
     r"redis-cli|redis-check-rdb|.*appendonlydir": "It works on a Redis server's own files.",
+    r"cp mailflock.db.format-1": "It needs an upgrade's backup; test_upgrade.py runs it.",
     r"scripts/|PYTHONPATH=scripts|schemathesis": "It takes minutes or hours, and most need the corpus.",
 }
 # Each pattern matches from the start of a block's language, a colon and its text.

@@ -14,12 +14,14 @@ from fastapi.testclient import TestClient
 from compatibility import sample
 from compatibility.kept import FIRST, RELEASED, SECOND, cut_to, facts
 from compatibility.write_samples import write_samples
-from made_up import copy, fingerprint
+from made_up import copy, fingerprint, mail, words
 from mailflock.cli.backup import export, import_
 from mailflock.console.app import add_console
 from mailflock.detector import Detector
 from mailflock.engine.ids import public_id
+from mailflock.features.common_blocks import blocks
 from mailflock.features.models import published
+from mailflock.features.verdicts import verdicts
 from mailflock.reading.envelope import Envelope
 from mailflock.server.api.app import create_app
 from mailflock.server.service import Service
@@ -28,7 +30,7 @@ from mailflock.settings import Settings
 from mailflock.store.index import copy_key
 from mailflock.store.submission import Submission
 from mailflock.store.sweeping import remove_mails
-from windows import check_invariants
+from windows import OPERATOR, check_invariants
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +110,52 @@ def test_a_kept_export_is_imported_whole(folder, store, monkeypatch):
         assert detector.submit((folder / "next.eml").read_bytes()).action == "hold"
 
 
+@pytest.mark.parametrize("source", ["sqlite", "redis", "export"])
+@pytest.mark.parametrize(
+    ("folder", "reason"), [(FIRST, "verdict"), (SECOND, "weak:verdict")], ids=["first", "second"]
+)
+def test_a_verdict_keeps_the_reach_that_it_had_until_it_is_given_again(
+    upgraded, folder, reason, source, monkeypatch
+):
+    monkeypatch.setenv("MAILFLOCK_STREAMS", ",".join(sample.STREAMS))
+    if source == "export":
+        import_(folder / "export.jsonl", store := "sqlite:///imported.db")
+    else:
+        store = upgraded(folder, source)
+    paragraphs = [words(f"{sample.HELD_TEMPLATE if line < 3 else 99} {line}", 12 + line) for line in range(6)]
+    half_new = mail(
+        "\n\n".join(
+            ["Dear reader,", *paragraphs, "Order 30: https://zopegeba.example/p/reader https://x.example/"]
+        ),
+        From="offers@zopegeba.example",
+        Subject="korumato zupopuza",
+        Message_ID="<1.30@zopegeba.example>",
+    )
+    with Detector(sample.settings_for(store)) as detector:
+        stream, first = detector.stream("default"), tried(detector, Submission(half_new))
+        assert (first.reason, first.score > detector.settings.margin) == (reason, True)
+        verdicts.give(
+            stream, first.batch_id, verdicts.new_verdict("hold", OPERATOR, None, stream.now), OPERATOR
+        )
+        assert tried(detector, Submission(half_new)).reason == "weak:verdict"
+
+
+def test_a_hold_of_the_first_release_outlasts_its_text_becoming_common(upgraded):
+    with Detector(sample.settings_for(upgraded(FIRST, "sqlite"))) as detector:
+        for line in range(6):
+            block = blocks.block_typed("text", words(f"{sample.HELD_TEMPLATE} {line}", 12 + line))
+            blocks.add(detector.stream("default"), block, OPERATOR, keep_text=True)
+        headers = {"From": "a@b.example", "Subject": "Hello there", "Message_ID": "<x@b.example>"}
+        assert detector.submit(copy(sample.HELD_TEMPLATE, 30, **headers)).action == "hold"
+
+
+def tried(detector, submission, stream="default"):
+    """Returns the mail as a dry run would store it."""
+    return detector.admission.try_out(
+        detector.admission.read_whole(submission, detector.stream(stream))
+    ).member
+
+
 @pytest.fixture
 def then(store_kind):
     """What the second release's API answered on its store."""
@@ -147,14 +195,13 @@ def differences(client, answers, merge):
 def rulings(detector, mails):
     """Returns the action, reason and known batch of each mail, in a dry run."""
     found = []
-    for mail in mails:
-        envelope = Envelope(**mail["envelope"] | {"recipients": tuple(mail["envelope"]["recipients"])})
-        submission = Submission((SECOND / mail["file"]).read_bytes(), envelope, None, mail["idempotency_key"])
-        arrival = detector.admission.read_whole(submission, detector.stream(mail["stream"]))
-        member = detector.admission.try_out(arrival).member
-        is_new = member.opened_batch and not mail["idempotency_key"]
+    for each in mails:
+        envelope = Envelope(**each["envelope"] | {"recipients": tuple(each["envelope"]["recipients"])})
+        submission = Submission((SECOND / each["file"]).read_bytes(), envelope, None, each["idempotency_key"])
+        member = tried(detector, submission, each["stream"])
+        is_new = member.opened_batch and not each["idempotency_key"]
         found.append(
-            (member.action, member.reason, None if is_new else public_id(mail["stream"], member.batch_id))
+            (member.action, member.reason, None if is_new else public_id(each["stream"], member.batch_id))
         )
     return found
 

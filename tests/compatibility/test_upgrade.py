@@ -188,7 +188,9 @@ def test_the_redis_user_of_the_docs_is_told_to_force_the_upgrade_and_gets_a_back
     assert contents(url) == before
 
 
-def test_new_and_converted_stores_have_a_mark_that_no_release_of_format_1_reads(upgraded, store_of_kind, store_kind):
+def test_new_and_converted_stores_have_a_mark_that_no_release_of_format_1_reads(
+    upgraded, store_of_kind, store_kind
+):
     """Both read only 1 in SQLite. In Redis, the second also reads 2."""
     with Detector(sample.settings_for(store := store_of_kind(store_kind))) as detector:
         sample.fill(detector)

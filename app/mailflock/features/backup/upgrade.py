@@ -7,7 +7,7 @@ at any moment, and the next one goes on from there.
 Format 1 differs in these ways:
 
 - Its first release made shorter fingerprints, with no block left out. It kept link domains only in excerpts,
-  and Message-IDs with their comments.
+  and Message-IDs with their comments. Its verdicts reached a mail by its score alone.
 - Each record had its own time of expiry, and an alias was a bare id.
 - The source of an unfinished merge kept its pin and its id until its last mail had moved.
 - A batch stayed pinned after its corrections were withdrawn.
@@ -120,7 +120,7 @@ def upgraded_line(text: bytes) -> Line:
     elif line.kind in (HELD.name, RECALLS.name, REPORTS.name):
         del line.value["expires"]
     elif line.kind == PINS.name:
-        line.value["pin"] = readable(_upgraded_pin(restored(line.value["pin"], Pin)))
+        line.value["pin"] = readable(_upgraded_pin(restored(line.value["pin"], Pin), line.value["pin"]))
     elif line.kind == CORRECTIONS.name:
         line.value = readable(restored(line.value, Correction).edited(_padded))
     return line
@@ -199,7 +199,8 @@ def _convert_records(table: Table[Any], tx: Transaction, keys: list[bytes]) -> N
 
 def _convert_pins(tx: Transaction, batch_ids: list[bytes]) -> None:
     for batch_id, pin in PINS.get_all(tx, batch_ids).items():
-        if (upgraded := _upgraded_pin(pin)) != pin:
+        (stored,) = tx.records([PINS.prefix + batch_id])
+        if (upgraded := _upgraded_pin(pin, msgspec.msgpack.decode(stored))) != pin:
             PINS.add(tx, batch_id, upgraded)
         for source in tx.batches(pin.merged):
             if source.batch.merging:
@@ -235,7 +236,10 @@ def _drop_last_seen(tx: Transaction, entries: list[bytes]) -> None:
     tx.change.entries |= {_LAST_SEEN + entry: False for entry in entries}
 
 
-def _upgraded_pin(pin: Pin) -> Pin:
+def _upgraded_pin(pin: Pin, fields: dict[str, Any]) -> Pin:
+    """Returns a pin in format 2. `fields` are as they were stored, and the first release had no `rule`."""
+    if pin.verdict and "rule" not in fields["verdict"]:
+        pin = replace(pin, verdict=replace(pin.verdict, whole_template=True))
     return replace(pin, groups=tuple(tuple(map(_padded, group)) for group in pin.groups))
 
 
