@@ -6,8 +6,16 @@ from http.client import HTTPResponse
 import pytest
 
 from benchmarks.hostile_mails import HOSTILE_JSON
+from mailflock.errors import InputError
 from mailflock.reading.limits import MAX_ADDRESSES
 from mailflock.server.api.submitting.posted_mail import from_json
+
+
+def submission_or_error(body):
+    try:
+        return from_json(body, None)
+    except InputError as error:
+        return error
 
 
 def test_a_request_that_reaches_no_route_gets_a_problem_document(service):
@@ -39,7 +47,7 @@ def test_hostile_json_takes_little_more_memory_than_its_size(name, outcome):
     body = HOSTILE_JSON[name](2**21)
     tracemalloc.start()
     try:
-        assert type(from_json(body, None)).__name__ == outcome
+        assert type(submission_or_error(body)).__name__ == outcome
         assert tracemalloc.get_traced_memory()[1] < 5 * len(body)
     finally:
         tracemalloc.stop()
@@ -54,13 +62,13 @@ def test_a_large_mail_may_have_the_largest_envelope():
 def test_a_single_post_is_searched_for_a_second_mail_only_so_far():
     def outcome(false_separators):
         text = "From a\nTo: b\n\n" + "From us, with love\n" * false_separators + "\nFrom c\nTo: d\n\ntext"
-        return type(from_json(json.dumps({"message": text}).encode(), None)).__name__
+        return type(submission_or_error(json.dumps({"message": text}).encode())).__name__
 
     assert (outcome(900), outcome(2000)) == ("InputError", "Submission")
 
 
 def test_a_refusal_does_not_repeat_a_giant_name():
     assert (
-        str(from_json(b'{"%b": 1}' % (b"x" * 100_000), None))
+        str(submission_or_error(b'{"%b": 1}' % (b"x" * 100_000)))
         == "x" * 100 + ": Extra inputs are not permitted"
     )

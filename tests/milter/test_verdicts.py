@@ -2,6 +2,7 @@
 
 import io
 import random
+from base64 import encodebytes
 
 import psutil
 import pytest
@@ -46,7 +47,9 @@ def brochure(photos, edition, text):
     """Returns a mail of 9 MB, with a Word file that differs from edition to edition."""
     page = f'<w:document xmlns:w="urn:word"><w:t>{words("brochure", 200)} {edition}</w:t></w:document>'
     file = zipped({"[Content_Types].xml": b"<Types/>", "word/document.xml": page.encode(), **photos}, 0)
-    return with_file(file, "brochure.docx", DOCX, text, Subject="Our new brochure")
+    # The standard library would take half a second to put in the file itself.
+    frame = with_file(b"the file", "brochure.docx", DOCX, text, Subject="Our new brochure")
+    return frame.replace(encodebytes(b"the file"), encodebytes(file))
 
 
 @pytest.mark.parametrize("has_text", [True, False], ids=["text and a file each", "the same file alone"])

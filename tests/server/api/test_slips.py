@@ -38,10 +38,10 @@ def test_every_route_refuses_a_parameter_that_it_does_not_know(service):
         assert "'straem'" in refused(service.request(method, path, params={"straem": "a"}))
 
 
-def test_an_unclear_stream_erases_nothing(serve):
-    service = serve(streams="a,b")
-    service.submit(note(1, To="x@example.net"), stream="b")
-    for query, status in (("straem=a", 422), ("stream=", 404), ("stream=a&stream=b", 422)):
+def test_an_unclear_stream_erases_nothing(shared_service):
+    service = shared_service(streams="default,outbound")
+    service.submit(note(1, To="x@example.net"), stream="outbound")
+    for query, status in (("straem=default", 422), ("stream=", 404), ("stream=default&stream=outbound", 422)):
         assert service.delete(f"/v1/mails?address=x@example.net&{query}").status_code == status
     assert service.delete("/v1/mails?address=x@example.net").json() == {"erased": 1}
 
