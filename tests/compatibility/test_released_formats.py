@@ -6,19 +6,21 @@ Samples of today's format are written afresh and put through the same tests.
 import json
 import re
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
 
 from compatibility import sample
-from compatibility.kept import FIRST, RELEASED, SECOND, cut_to, facts
+from compatibility.kept import FIRST, RELEASED, SECOND, contents, cut_to, facts
 from compatibility.write_samples import write_samples
 from made_up import copy, fingerprint, mail, words
-from mailflock.cli.backup import export, import_
+from mailflock.cli.backup import export, import_, upgrade
 from mailflock.console.app import add_console
 from mailflock.detector import Detector
 from mailflock.engine.ids import public_id
+from mailflock.features.backup.upgrade import upgraded_line
 from mailflock.features.common_blocks import blocks
 from mailflock.features.models import published
 from mailflock.features.verdicts import verdicts
@@ -55,10 +57,17 @@ def kept(upgraded, folder, store_kind):
         yield detector
 
 
+def without_text(template):
+    """Returns a template without its text, whose links the upgrade masks."""
+    return {name: value for name, value in template.items() if name != "text"}
+
+
 def test_a_kept_store_shows_all_that_it_showed(kept, folder, store_kind):
     then, streams = facts(folder, store_kind), list(map(kept.stream, sample.STREAMS))
     assert all(any(each[name] for each in then["lasting"]) for name in then["lasting"][0])
     assert cut_to(then["lasting"], list(map(sample.lasting_facts, streams))) == then["lasting"]
+    for each in then["window"]:
+        each["templates"] = list(map(without_text, each["templates"]))
     assert cut_to(then["window"], list(map(sample.window_facts, streams))) == then["window"]
 
 
@@ -181,9 +190,10 @@ def api_on(store, then):
 def differences(client, answers, merge):
     """Returns the answers that have changed, but for items that name a batch of the interrupted merge."""
     found = {}
-    for path, before in answers.items():
+    for path, answer in answers.items():
         now = client.get(re.sub(r"\?(message_id|queue_id)=", "?stream=default&q=", path))
         now = now.json() if "json" in now.headers["content-type"] else now.text
+        before = without_text(answer) if path.endswith("/template") else answer
         if "items" in before and "items" in now:
             named = re.compile(f"{merge['source']}|{merge['target']}").search
             now["items"] = [each for each in now["items"] if not named(json.dumps(each))]
@@ -217,6 +227,23 @@ def test_the_second_releases_store_gives_the_answers_that_it_gave(upgraded, stor
         assert client.get("/", follow_redirects=False).status_code != 200
         client.cookies["mailflock_session"] = then["session_cookie"]
         assert client.get("/", follow_redirects=False).status_code == 200
+
+
+def test_the_upgrade_masks_the_codes_and_links_that_were_stored(copy_of):
+    lines = (SECOND / "export.jsonl").read_bytes().splitlines()
+    starts = set(re.findall(rb'"subject": ?"([a-z ]{12})[a-z ]', b"".join(lines)))
+    with_codes = partial(re.compile(b"|".join(starts)).sub, b"Code 739184 ")
+    file = Path((store := copy_of(SECOND, "sqlite")).removeprefix("sqlite:///"))
+    file.write_bytes(with_codes(file.read_bytes()))
+    secret = re.compile(r"Code 739184|\.example/o/[a-z]")
+    assert len(set(secret.findall(str(contents(store))))) > 1
+
+    upgrade(force=True, store=store)
+    assert not secret.findall(str(contents(store)))
+    assert not secret.findall(str([upgraded_line(with_codes(each)) for each in lines[1:-1]]))
+    with api_on(store, facts(SECOND, "sqlite")) as client:
+        found = client.get("/v1/mails", params={"q": "Code 739184"}).json()["items"]
+    assert found[0]["subject"].startswith("Code ###### ")
 
 
 def test_the_second_releases_store_rules_as_it_did_also_after_a_sweep(upgraded, store_kind, then):

@@ -92,7 +92,8 @@ class Stack(NamedTuple):
 
 def pair_features(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> Floats:
     """Returns a row for each of `others`, with the columns named in `FEATURES`."""
-    subject, views, likeness = mail.own_subject.lower(), [mail.views], array("f")
+    # Two masked numbers most likely differed, and the model was trained on the numbers, so masks never agree.
+    subject, views, likeness = mail.own_subject.lower().replace("#", "\0"), [mail.views], array("f")
     for other in others:
         views.append(other.views)
         other_subject = other.subject[other.views[_SUBJECT_TAGS] :].lower()

@@ -73,6 +73,8 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     """The mail that it was most like when it joined."""
     counts_every_block: bool = False
     """Nothing was left out of its fingerprint, and which blocks it had is not known."""
+    subject_hints: tuple[str, ...] = ()
+    """These let a search find the mail by what was masked in its subject."""
 
     @property
     def subject(self) -> str:
@@ -126,6 +128,7 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             link_domains=(),
             sender_name="",
             rest_of_subject="",
+            subject_hints=(),
         )
 
 

@@ -15,7 +15,7 @@ class Fingerprint(NamedTuple):
     """They are laid out as `layout.VIEWS` says."""
     packed_keys: bytes
     subject: str
-    """This is the only readable text, and is empty where none may be stored."""
+    """This is the only readable text. It is masked, and is empty where none may be stored."""
 
     @property
     def keys(self) -> list[bytes]:

@@ -39,7 +39,7 @@ class Attachment:
 
 
 class Head(NamedTuple):
-    """Says who wrote what to whom, and when."""
+    """Says who wrote what to whom, and when. Its subject is masked."""
 
     subject: str
     sender: str
@@ -48,6 +48,7 @@ class Head(NamedTuple):
     time: float | None
     in_reply_to: str
     sender_name: str = ""
+    subject_hints: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,9 @@ class Mail:
     headers: Mapping[str, str]
     """This has each header's first value, decoded and cut, by lower-case name and in their order."""
     subject: str
+    masked_subject: str
+    """Only this form of the subject may be kept or shown."""
+    subject_hints: tuple[str, ...]
     sender: str
     addressees: tuple[str, ...]
     """These are the distinct addresses in To and Cc, in lower case."""
@@ -69,7 +73,8 @@ class Mail:
         name = author.rpartition("<")[0] or author.partition("(")[2].rpartition(")")[0]
         name = " ".join(decoded_header(name).split()).strip('"')
         message_id, parent = self.headers.get("message-id", ""), self.headers.get("in-reply-to", "")
-        return Head(self.subject, self.sender, message_id, self.addressees, self.time, parent, name)
+        subject, hints = self.masked_subject, self.subject_hints
+        return Head(subject, self.sender, message_id, self.addressees, self.time, parent, name, hints)
 
     @property
     def time(self) -> float | None:

@@ -19,6 +19,7 @@ from mailflock.engine.distinct import frequent
 from mailflock.engine.member import Member
 from mailflock.reading.layout import KEY_BYTES
 from mailflock.reading.limits import MAX_LINK_DOMAINS
+from mailflock.reading.masking import masked
 from mailflock.store import index, sort_keys
 from mailflock.store.change import Posting
 from mailflock.store.tables import Table, entries_under
@@ -45,6 +46,11 @@ EXCERPTS = Table("excerpt", Excerpt, is_exported=False)
 """By mail. One leaves the window with its mail."""
 
 
+def excerpt_of(member: Member, opening: str) -> Excerpt:
+    """Returns a mail's masked excerpt. Its text keeps its length, which says whether it was cut."""
+    return Excerpt(member.fingerprint.subject, masked(opening).ljust(len(opening)), member.link_domains)
+
+
 def enter(
     tx: Transaction, decision: Decision, postings: Mapping[bytes, bytes], opening: str | None = None
 ) -> None:
@@ -68,7 +74,7 @@ def enter(
     _list_members(tx, before, [member])
     # Never of a mail that is alone, which is most likely one that a person wrote.
     if opening is not None and len(batch.excerpted) < EXCERPTS_PER_BATCH and not before.claim:
-        EXCERPTS.add(tx, member.id, Excerpt(member.fingerprint.subject, opening, member.link_domains))
+        EXCERPTS.add(tx, member.id, excerpt_of(member, opening))
         domains = tuple(dict.fromkeys(member.link_domains + batch.link_domains))[:MAX_LINK_DOMAINS]
         tx.put_batch(after.with_counts(excerpted=(*batch.excerpted, member.id), link_domains=domains))
     elif before.exemplars and before.batch.size >= sort_keys.MIN_LISTED_SIZE and not decision.rule:

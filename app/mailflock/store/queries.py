@@ -11,6 +11,7 @@ from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import ids_in, public_id
 from mailflock.engine.member import Member, concealed
 from mailflock.errors import NotFoundError, StoreError
+from mailflock.reading.masking import masked
 from mailflock.store import index, sort_keys
 from mailflock.store.stream import Stream
 from mailflock.store.sweeping import settle_backlogs
@@ -68,7 +69,7 @@ class BatchFilter:
     sender: str = ""
 
     def passes(self, loaded: LoadedBatch) -> bool:
-        subject, sender = self.subject.casefold(), self.sender.lower()
+        subject, sender = masked(self.subject).casefold(), self.sender.lower()
         return (
             loaded.batch.size >= self.min_size
             and loaded.batch.last_time >= self.since

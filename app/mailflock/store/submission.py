@@ -67,5 +67,6 @@ def member_of(
         files=reading.files,
         sender_name=head.sender_name[:_MAX_NAME_CHARS],
         rest_of_subject=head.subject[MAX_SUBJECT_CHARS:_MAX_SEARCHED_CHARS],
+        subject_hints=head.subject_hints,
     )
     return member if settings.keep_text else member.without_text()

@@ -25,7 +25,10 @@ function rowOf([subject, sender, file, time, batch, , hasPage]) {
 
 function show(most = STEP) {
   const wanted = search.value.trim().toLowerCase();
-  const has = (text) => wanted.split(/\s+/).every((word) => text.includes(word));
+  // A pasted subject may have a code or an order number, of which the report has only the shape.
+  const shape = (word) => (/\p{Nd}/u.test(word) ? word.replace(/[\p{Nd}a-z]/gu, "#") : word);
+  const forms = wanted.split(/\s+/).map((word) => (word.length < wanted.length ? [word, shape(word)] : [word]));
+  const has = (text) => forms.every((each) => each.some((form) => text.includes(form)));
   const inBatch = mails.filter((each) => each.row[4] === wanted);
   const found = inBatch.length ? inBatch : mails.filter((each) => has(each.text));
   const batches = new Set(found.map((each) => `#${each.row[4]}`));

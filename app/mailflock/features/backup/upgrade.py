@@ -11,10 +11,12 @@ Format 1 differs in these ways:
 - Each record had its own time of expiry, and an alias was a bare id.
 - The source of an unfinished merge kept its pin and its id until its last mail had moved.
 - A batch stayed pinned after its corrections were withdrawn.
+- Its subjects, excerpts and common blocks were not masked, and its search index had their codes.
 """
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -27,21 +29,26 @@ from mailflock.engine.batch import id_in
 from mailflock.engine.member import Member, message_id_in
 from mailflock.engine.pin import Pin
 from mailflock.errors import StoreError
+from mailflock.features.alerts.alerts import ALERTS
 from mailflock.features.audit.trail import Author
 from mailflock.features.backup.export_file import Line, readable, restored
+from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
 from mailflock.features.corrections.corrections import CORRECTIONS, Correction, unpin_uncorrected
 from mailflock.features.corrections.merging import finish_merges, take_over
 from mailflock.features.evidence.reports import REPORTS
 from mailflock.features.incidents.held_mail import HELD
 from mailflock.features.incidents.recall import RECALLS
 from mailflock.features.models.published import MODELS_STREAM
+from mailflock.features.search.segments import drop_last_segment
 from mailflock.features.upkeep import TABLES
+from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS
 from mailflock.reading.layout import FINGERPRINT_BYTES, KEY_BYTES, SPANS
+from mailflock.reading.masking import masked, masked_with_hints
 from mailflock.settings import Settings
 from mailflock.store import index, sort_keys
 from mailflock.store.change import Posting
 from mailflock.store.interface import FORMAT_VERSION, Store
-from mailflock.store.members import EXCERPTS, replace_mail
+from mailflock.store.members import EXCERPTS, by_batch, excerpt_of, replace_mail
 from mailflock.store.queries import ALIASES, Alias, find_batch
 from mailflock.store.stream import Stream
 from mailflock.store.tables import ONLY, PINS, Table, count_under, entries_under
@@ -54,6 +61,8 @@ _EXPIRIES, _LAST_SEEN = b"x", b"c"
 # The length of the first release's fingerprints.
 _FIRST_RELEASE_BYTES = SPANS["subject_tags"].start
 _STEP = 100
+# By table, the field that has a mail's text.
+_TEXTS = {HELD.name: "subject", ALERTS.name: "subject", COMMON_BLOCKS.name: "text"}
 
 
 class _Position(msgspec.Struct, frozen=True):
@@ -122,7 +131,9 @@ def upgraded_line(text: bytes) -> Line:
     elif line.kind == PINS.name:
         line.value["pin"] = readable(_upgraded_pin(restored(line.value["pin"], Pin), line.value["pin"]))
     elif line.kind == CORRECTIONS.name:
-        line.value = readable(restored(line.value, Correction).edited(_padded))
+        line.value = readable(restored(line.value, Correction).edited(_upgraded_copy))
+    if (name := _TEXTS.get(line.kind)) and name in line.value:
+        line.value[name] = masked(line.value[name])
     return line
 
 
@@ -157,6 +168,8 @@ def _convert(stream: Stream, say: Callable[[str], object]) -> None:
         before, done = done, done + converted
         if done < total and 10 * before // total < 10 * done // total:
             say(f"Converted {done / total:.0%} of the stream {stream.name}.")
+    while drop_last_segment(stream):  # The sweep makes the search index anew.
+        pass
     finish_merges(stream)
     unpin_uncorrected(stream, [key for key, pin in PINS.scan(stream) if pin.corrected])
     stream.transact(lambda tx: _UPGRADE.put(tx, ONLY, None))
@@ -172,6 +185,7 @@ def _stages() -> Iterator[tuple[bytes, Callable[[Transaction, list[bytes]], None
     yield sort_keys.RECORDS + PINS.prefix, _convert_merges
     yield _EXPIRIES, _drop_expiries
     yield _LAST_SEEN, _drop_last_seen
+    yield sort_keys.ARRIVALS, _mask_mails
 
 
 def _convert_mails(tx: Transaction, positions: list[bytes]) -> None:
@@ -187,6 +201,22 @@ def _convert_mails(tx: Transaction, positions: list[bytes]) -> None:
         tx.change.postings.append(Posting([index.copy_key(new.fingerprint)], old.batch_id, 1))
 
 
+def _mask_mails(tx: Transaction, positions: list[bytes]) -> None:
+    """Masks the subjects and excerpts of some mails, and the subjects that their batches have counted."""
+    for loaded, members in by_batch(tx, sort_keys.ids_of(positions)):
+        subjects = Counter[str]()
+        for subject, count in loaded.batch.subjects.items():
+            subjects[masked(subject)] += count
+        if subjects.keys() != loaded.batch.subjects.keys():
+            tx.put_batch(loaded.with_counts(subjects=dict(subjects)))
+        excerpts = EXCERPTS.get_all(tx, [each.id for each in members if each.id in loaded.batch.excerpted])
+        for old in members:
+            if (new := _masked(old)).subject != old.subject:
+                replace_mail(tx, old, new)
+            if kept := excerpts.get(old.id):
+                EXCERPTS.add(tx, old.id, replace(excerpt_of(new, kept.text), link_domains=kept.link_domains))
+
+
 def _convert_records(table: Table[Any], tx: Transaction, keys: list[bytes]) -> None:
     """Writes records anew, which drops the fields that have gone and lists them by age."""
     for key, stored in zip(keys, tx.window.records([table.prefix + key for key in keys]), strict=True):
@@ -194,7 +224,9 @@ def _convert_records(table: Table[Any], tx: Transaction, keys: list[bytes]) -> N
             table.add(tx, key, Alias(msgspec.msgpack.decode(stored)))
         elif stored:
             record = table.decode(stored)
-            table.add(tx, key, record.edited(_padded) if table is CORRECTIONS else record)
+            if name := _TEXTS.get(table.name):
+                record = replace(record, **{name: masked(getattr(record, name))})
+            table.add(tx, key, record.edited(_upgraded_copy) if table is CORRECTIONS else record)
 
 
 def _convert_pins(tx: Transaction, batch_ids: list[bytes]) -> None:
@@ -240,7 +272,19 @@ def _upgraded_pin(pin: Pin, fields: dict[str, Any]) -> Pin:
     """Returns a pin in format 2. `fields` are as they were stored, and the first release had no `rule`."""
     if pin.verdict and "rule" not in fields["verdict"]:
         pin = replace(pin, verdict=replace(pin.verdict, whole_template=True))
-    return replace(pin, groups=tuple(tuple(map(_padded, group)) for group in pin.groups))
+    return replace(pin, groups=tuple(tuple(map(_upgraded_copy, group)) for group in pin.groups))
+
+
+def _upgraded_copy(member: Member) -> Member:
+    """Returns a mail as a pin or a correction keeps it. No search finds those, so they have no hints."""
+    return replace(_masked(_padded(member)), subject_hints=())
+
+
+def _masked(member: Member) -> Member:
+    subject, hints = masked_with_hints(member.subject)
+    start, rest = subject[:MAX_SUBJECT_CHARS], subject[MAX_SUBJECT_CHARS:]
+    fingerprint = member.fingerprint._replace(subject=start)
+    return replace(member, fingerprint=fingerprint, rest_of_subject=rest, subject_hints=hints)
 
 
 def _padded(member: Member) -> Member:

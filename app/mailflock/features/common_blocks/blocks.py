@@ -17,6 +17,7 @@ from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.trail import Author, Event
 from mailflock.reading.blocks import Block, domain_block, paragraph_block, tag_block
 from mailflock.reading.links import domain_of
+from mailflock.reading.masking import masked
 from mailflock.store.change import Posting
 from mailflock.store.index import COMMON, STRUCK
 from mailflock.store.stream import Stream
@@ -163,4 +164,4 @@ def _seen_on(day: int) -> bytes:
 
 
 def _shortened(text: str) -> str:
-    return " ".join(text.split())[:_MAX_TEXT_CHARS]
+    return masked(" ".join(text.split()))[:_MAX_TEXT_CHARS]

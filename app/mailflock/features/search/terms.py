@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mailflock.engine.member import Member, concealed, mailbox_of
 from mailflock.reading.links import registered_domain
+from mailflock.reading.masking import masked_with_hints
 from mailflock.reading.text.words import UNSPACED
 
 _LINK, _RECIPIENT, _ACCOUNT = "link ", "to ", "by "
@@ -32,6 +33,18 @@ class Query(NamedTuple):
 
 def asked_for(text: str) -> list[Term]:
     """Returns the terms of a search. An address or domain counts whole, and all else by its words."""
+    found, (shown, hints) = _terms_in(text), masked_with_hints(text)
+    if shown != text:
+        # A subject has the text as it is masked, but an address or a name has it as it was typed.
+        kept = [*_terms_in(shown), *(frozenset([each]) for each in hints)]
+        typed = frozenset[str]().union(*(each for each in found if each not in kept))
+        found = [each if each in found else each | typed for each in kept]
+    # A login, a client's address or an id may look like anything, or be stored as a digest.
+    exact = {text, text.lower(), concealed(text.lower())} if " " not in text else set()
+    return [each | exact for each in dict.fromkeys(found)]
+
+
+def _terms_in(text: str) -> list[Term]:
     found: list[Term] = []
     for piece in _folded(text).split():
         names = filter(_is_name, (each.strip(".") for each in _NAME.findall(piece)))
@@ -40,9 +53,7 @@ def asked_for(text: str) -> list[Term]:
             for each in names
         ]
         found += whole or [frozenset([each]) for each in _words(piece, whole_runs_only=True)]
-    # A login, a client's address or an id may look like anything, or be stored as a digest.
-    exact = {text, text.lower(), concealed(text.lower())} if " " not in text else set()
-    return [each | exact for each in dict.fromkeys(found)]
+    return found
 
 
 def link_to(host: str) -> Term:
@@ -59,7 +70,7 @@ def sent_by(user: str) -> Term:
 
 def terms_of(member: Member) -> set[str]:
     said = _folded(f"{member.subject} {member.sender_name}")
-    terms = set(_words(said))
+    terms = {*_words(said), *member.subject_hints}
     names = {member.sender, member.mail_from, member.user, member.client_address}
     if "." in said:
         names.update(filter(_is_name, (each.strip(".") for each in _NAME.findall(said))))

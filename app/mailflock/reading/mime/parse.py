@@ -10,6 +10,7 @@ from fast_mail_parser import DecodeError, ParseError
 from mailflock.errors import InputError
 from mailflock.reading.limits import MAX_ADDRESSES, MAX_HEADER_CHARS, MAX_PARTS, MAX_TEXT_BYTES
 from mailflock.reading.mail import ADDRESS, Attachment, Mail, address_in
+from mailflock.reading.masking import masked_with_hints
 from mailflock.reading.mime.parts import Part, mended_parts_of, parts_of
 from mailflock.reading.text.charsets import decoded, decoded_header
 
@@ -70,7 +71,8 @@ def _mail_of(parts: list[Part], added_headers: int = 0) -> Mail:
     lines = " ".join(addressed["to"] + addressed["cc"])[: MAX_ADDRESSES * 100]
     addressees = tuple(dict.fromkeys(ADDRESS.findall(lines.lower())))[:MAX_ADDRESSES]
     subject = " ".join(decoded_header(headers.get("subject", "")).split())
-    return Mail(headers, subject, address_in(headers.get("from", "")), addressees, *_sorted_out(parts))
+    sender, (shown, hints) = address_in(headers.get("from", "")), masked_with_hints(subject)
+    return Mail(headers, subject, shown, hints, sender, addressees, *_sorted_out(parts))
 
 
 def _sorted_out(

@@ -54,7 +54,8 @@ def fingerprint_of(mail: Mail, content: Content, links: SplitLinks, files: Files
     start = mail.subject.rfind(content.subject)
     tag_chars = len(mail.subject) - len(content.subject) if start < 0 else start
     views[SPANS["subject_tags"].start] = min(tag_chars, MAX_SUBJECT_CHARS)
-    return Fingerprint(bytes(views), b"" if content.is_sealed else keys, mail.subject[:MAX_SUBJECT_CHARS])
+    shown = mail.masked_subject[:MAX_SUBJECT_CHARS]
+    return Fingerprint(bytes(views), b"" if content.is_sealed else keys, shown)
 
 
 def _text_tokens(mail: Mail, content: Content, words: list[bytes]) -> Tokens:

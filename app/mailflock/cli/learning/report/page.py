@@ -13,6 +13,7 @@ from mailflock.errors import InputError
 from mailflock.learning.evaluation.mistakes import misses, wrong_joins
 from mailflock.learning.evaluation.run import DecodedMail, Evaluation
 from mailflock.learning.labelled.label_folder import single_mail
+from mailflock.reading.masking import masked
 from mailflock.reading.mime.parse import parse_mail
 from mailflock.reading.text.content import own_content
 
@@ -72,8 +73,8 @@ def _shown(decoded: DecodedMail) -> ShownMail:
         raise InputError(f"{label.path}: {error}") from error
     return ShownMail(
         sender=_short(mail.sender, _HEADER_CHARS),
-        subject=_short(mail.subject, _HEADER_CHARS),
-        excerpt=_short(own_content(mail).text, _EXCERPT_CHARS),
+        subject=_short(mail.masked_subject, _HEADER_CHARS),
+        excerpt=_short(masked(own_content(mail).text), _EXCERPT_CHARS),
         file=inert(Path(label.path).name),
         path=inert(label.path),
         batch=_short(label.batch, _HEADER_CHARS),
