@@ -40,6 +40,7 @@ class Detector:
         try:
             self.streams = open_streams(self.store, settings)
             self.models = self.streams.pop(MODELS_STREAM)
+            self.admission.outbound = self.streams.get(settings.outbound_stream or "")
             self._load_model()
         except MailflockError:
             self.store.close()

@@ -22,7 +22,7 @@ from mailflock.reading.mime.parse import parse_mail
 from mailflock.reading.text.html import read_html
 from mailflock.settings.loading import Settings
 
-_LEAST_STOPPED = {"dev-trec": 0.47, "dev-list-2022": 0.77}
+_LEAST_STOPPED = {"dev-trec": 0.45, "dev-list-2022": 0.82}
 _RECOMMENDED = tomllib.loads((Path(__file__).parents[2] / "deploy/rules.toml").read_text())["rules"]
 _RULES: dict[str, list[Any]] = {
     "None": [],
@@ -55,9 +55,9 @@ def run(corpus: Corpus, targets: Targets) -> None:
         for style, counts in _found(corpus.mails(stream)).items():
             row(stream, style, *(f"{counts[each] / counts.total():.1%}" for each in (True, False, None)))
     for stream, least in _LEAST_STOPPED.items():
-        (_, before), (spam, other) = found[stream, "None", "None"], found[stream, "None", "Blunt"]
+        (_, before), (spam, other) = found[stream, "None", "None"], found[stream, "None", "Recommended"]
         targets.at_least(f"the spam stopped on {stream}", spam, least)
-        targets.at_most(f"the other mail that this adds on {stream}", other - before, 0.003)
+        targets.at_most(f"the other mail that this adds on {stream}", other - before, 0)
 
 
 def _stopped(

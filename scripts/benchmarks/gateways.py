@@ -43,7 +43,7 @@ GATEWAYS = {
         "https://defense.gateway.example/v3/__{link}__;!!{token}$",
     ),
 }
-_HELD_STREAMS = ("dev-trec", "dev-site-2022")
+_HELD_STREAMS = ("dev-trec", "dev-list-2022", "dev-site-2022")
 _OPERATOR = Author("benchmark")
 
 

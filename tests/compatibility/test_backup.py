@@ -1,4 +1,3 @@
-import gc
 import importlib
 import json
 import pkgutil
@@ -11,6 +10,7 @@ from typer.testing import CliRunner
 from compatibility import sample
 from made_up import copy
 from mailflock import features
+from mailflock import store as stores
 from mailflock.cli.backup import export, import_
 from mailflock.cli.main import app
 from mailflock.detector import Detector
@@ -142,9 +142,9 @@ def test_imported_records_age_from_when_they_were_made(exported, store, monkeypa
 
 
 def test_every_kind_of_record_is_exported_or_goes_with_the_window():
-    for module in pkgutil.walk_packages(features.__path__, "mailflock.features."):
-        importlib.import_module(module.name)
-    declared = {each.name for each in gc.get_objects() if type(each) is Table}
+    found = (pkgutil.walk_packages(each.__path__, f"{each.__name__}.") for each in (features, stores))
+    modules = [importlib.import_module(each.name) for package in found for each in package]
+    declared = {each.name for module in modules for each in vars(module).values() if type(each) is Table}
     assert declared - {each.name for each in TABLES if each.is_exported} == {
         *("pin", "excerpt", "tally", "configuration", "search-segments"),  # A pin is exported with its batch.
         *("identity", "privacy", "session", "clock", "upgrade"),

@@ -36,7 +36,7 @@ def report(detector, found, reporter, kind="spam"):
 
 
 def evidence(detector, batch_id):
-    return batch_named(detector.stream("default"), stored_id(batch_id)).batch.evidence
+    return batch_named(detector.stream("default"), stored_id(batch_id)).batch.evidence[:4]
 
 
 def reported_campaign(detector):
@@ -72,7 +72,7 @@ def test_evidence_moves_with_splits_and_merges_and_a_reporter_still_counts_once(
     made = split(
         stream, Wanted(stored_id(one[0].batch_id), [stored_id(one[0].mail_id)]), OPERATOR
     ).other_batch_id
-    assert (batch_named(stream, made).batch.evidence, evidence(detector, one[0].batch_id)) == (
+    assert (batch_named(stream, made).batch.evidence[:4], evidence(detector, one[0].batch_id)) == (
         (1, 0, 30, 0),
         (1, 0, 90, 0),
     )
@@ -89,7 +89,7 @@ def test_erasure_takes_the_reports_of_an_address_and_on_a_mail(open_detector):
     erase_address(stream, "user0@example.org", OPERATOR)
     erase_mail(stream, stored_id(sent[1].mail_id), OPERATOR)
     assert [each.reporter for _, each in REPORTS.scan(stream)] == ["user2@example.org"]
-    assert evidence(detector, sent[0].batch_id).spam_reports == 1
+    assert evidence(detector, sent[0].batch_id)[2] == 1
 
 
 def test_a_rule_gives_one_verdict_that_outlasts_the_window_and_says_why(open_detector):
@@ -121,13 +121,13 @@ def test_a_person_always_wins(open_detector, action):
     assert [detector.submit(copy(1, number)).action for number in (4, 5)] == [action or "tag"] * 2
 
 
-def test_a_harsher_rule_replaces_a_rules_verdict_and_bounces_stay_exempt(open_detector):
+def test_a_harsher_rule_replaces_a_rules_verdict_and_an_empty_envelope_sender_frees_nothing(open_detector):
     harsher = TWO_REPORTS | {"name": "many", "action": "reject", "min_spam_reports": 3}
     detector = open_detector(rules=[TWO_REPORTS, harsher])
     reported_campaign(detector)
     report(detector, detector.submit(copy(1, 3)), "third")
     assert [detector.submit(copy(1, number)).action for number in (4, 5)] == ["reject"] * 2
-    assert detector.submit(copy(1, 6), Envelope(mail_from="")).reason == "exempt:bounce"
+    assert detector.submit(copy(1, 6), Envelope(mail_from="")).action == "reject"
 
 
 def test_the_recommended_rules_hold_no_newsletter_for_a_foe_two_slips_and_imitations_at_a_trap(open_detector):
@@ -151,7 +151,7 @@ def test_nor_for_imitations_that_are_flagged_in_one_mailbox_or_under_a_traps_tag
                 copy(template, number), Envelope(recipients=(name.format(number),), spam=True)
             )
         assert detector.submit(copy(template, 10)).action == "tag"
-    assert evidence(detector, last.batch_id).traps == 10
+    assert evidence(detector, last.batch_id)[1] == 10
 
 
 def test_a_rules_verdict_goes_with_its_evidence(open_detector):

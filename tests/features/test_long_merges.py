@@ -243,7 +243,7 @@ def test_a_reporter_counts_once_whether_or_not_the_earlier_report_has_been_moved
         assert {merge.report(mail_id, each) for each in reporters} == {"repeated"}
         assert {merge.report(mail_id, each, "ham") for each in reporters[:30]} == {"counted"}
         assert merge.report(mail_id, "newcomer") == "counted"
-        assert batch_named(merge.stream, merge.source).batch.evidence == (0, 0, LARGE - 29, 30)
+        assert batch_named(merge.stream, merge.source).batch.evidence[:4] == (0, 0, LARGE - 29, 30)
 
     moment(merge, report_again)
     assert (merge.finished().batch.evidence, REPORTS.count(merge.stream)) == (

@@ -166,8 +166,9 @@ def test_a_verdicts_preview_counts_the_mail_that_would_join_a_rival(site, monkey
         lambda source, leaving, _: pins_after(source._replace(exemplars=[]), leaving, []),
     )
     site.split(real[:3])
+    site.post(imitations, 8)
     reach = site.reach(first)
-    assert (reach.checked, reach.reached, reach.elsewhere) == (16, 15, 1)
+    assert (reach.checked, reach.reached, reach.elsewhere) == (24, 23, 1)
 
 
 @pytest.mark.parametrize("sites", IMITATING.values(), ids=IMITATING)

@@ -68,10 +68,10 @@ def test_members_that_were_already_accepted_can_be_held_and_deleted(postfix, ser
     assert waiting not in postfix.run("postqueue", "-j")
 
 
-def test_a_rule_defers_a_burst_from_many_clients_but_not_a_bounce(postfix, service):
+def test_a_rule_defers_a_burst_from_many_clients_also_with_an_empty_sender(postfix, service):
     replies = [offer(copy("burst", number), ADDR=f"198.51.100.{number}")[:3] for number in range(1, 6)]
     assert replies == ["250", "250", "250", "451", "451"]
-    assert batch_header(deliver(postfix, copy("burst", 6), sender=""))["reason"].startswith("exempt:")
+    assert offer(copy("burst", 6), sender="", ADDR="198.51.100.6")[:3] == "451"
 
 
 def test_a_hijacked_account_raises_one_alert(postfix, service):

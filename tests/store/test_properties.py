@@ -56,7 +56,10 @@ def test_a_mail_from_before_its_later_fields_gets_their_defaults(member, fields)
     assert unpack_mail(msgspec.msgpack.encode(earlier)) == Member(*earlier)
 
 
-@given(histories, st.none() | st.builds(Verdict, time=times, note=texts, expires=st.none() | times))
+@given(
+    histories,
+    st.none() | st.builds(Verdict, froze=st.tuples(ids), time=times, note=texts, expires=st.none() | times),
+)
 def test_pins_and_batches_come_back_from_an_export(history, verdict):
     for value in (batch_of(history), Pin((tuple(history),), verdict, merged=(history[0].id,))):
         assert restored(msgspec.json.decode(msgspec.json.encode(readable(value))), type(value)) == value

@@ -26,6 +26,8 @@ from mailflock.features.alerts.raising import raise_alerts
 from mailflock.features.audit.trail import Author
 from mailflock.features.common_blocks.learning import learn_blocks
 from mailflock.features.incidents.held_mail import add_held
+from mailflock.features.senders.known import learn_recipients, learn_sender, standing_of
+from mailflock.features.senders.own_mail import is_bounce_of_own_mail
 from mailflock.reading.blocks import LeftOut
 from mailflock.reading.reading import read
 from mailflock.settings import Settings
@@ -44,15 +46,18 @@ _GROUP_BYTES = 4 * 1024 * 1024
 
 
 class Admission:
-    def __init__(self, settings: Settings, model: Model) -> None:
-        self.settings, self.model = settings, model
+    def __init__(self, settings: Settings, model: Model, outbound: Stream | None = None) -> None:
+        """`outbound` has the mail that the users of `milter_stream` send, if that is another stream."""
+        self.settings, self.model, self.outbound = settings, model, outbound
 
     def read(self, submission: Submission, stream: Stream) -> Arrival:
         """Reads the cheap parts of a mail. Raises `InputError`."""
         reading = read(submission.raw, self.settings.max_mail_bytes)
         sketch = reading.sketch(LeftOut(stream.likely_common))
         member = member_of(submission, reading, sketch, self.settings, stream.clock.now())
-        return Arrival(submission._replace(raw=b""), stream, reading, sketch, member)
+        member = replace(member, is_outbound=True) if stream is self.outbound else member
+        submission, keeps_text = submission._replace(raw=b""), self.settings.keep_text
+        return Arrival(submission, stream, reading, sketch, member, keeps_text=keeps_text)
 
     def needs_files(self, arrival: Arrival) -> bool:
         """Says whether a mail must wait for its files. One whose own text puts it under a hold need not."""
@@ -140,7 +145,18 @@ class Admission:
 
     def _decide(self, tx: Transaction, arrival: Arrival) -> tuple[Decision, Nearby]:
         settings, member, reading = self.settings, arrival.member, arrival.reading
-        nearby = look_up(tx, member, reading)
+        outbound = self.outbound if tx.name == settings.milter_stream else None
+        if member.standing.sender:
+            member = replace(member, standing=standing_of(member, tx, outbound, member.time))
+        may_be_bounce = reading and (reading.returned or arrival.submission.envelope.mail_from in ("", "<>"))
+        if reading and may_be_bounce and settings.exempt_bounces:
+            streams = [tx.stream, *filter(None, [outbound])]
+            member = (
+                replace(member, exemption="bounce")
+                if is_bounce_of_own_mail(member, reading, streams)
+                else member
+            )
+        nearby = look_up(tx, member, reading, rules=settings.rules)
         if not nearby.earlier_try and (arrival.may_be_stored or arrival.told):
             nearby = _with_own_past(tx, arrival, nearby)
         if member.user:
@@ -163,12 +179,24 @@ class Admission:
         learn_blocks(tx, decision, nearby.postings, keep_text=keeps_text)
         if member.action == "hold" and member.queue_id:
             add_held(tx, member)
-        if decision.rule and (verdict := decision.after.verdict):
-            author = Author(verdict.by, verdict.note)
+        if member.action not in HOLDING_BACK and not member.is_flagged and not member.is_trapped:
+            if member.standing.sender:
+                learn_sender(tx, member)
+            if (
+                (member.user or tx.stream is self.outbound)
+                and arrival.reading
+                and not arrival.reading.is_automatic
+            ):
+                learn_recipients(tx, envelope.recipients, member.time)
+        is_repinned = decision.after.pin is not decision.before.pin
+        if is_repinned and (verdict := decision.after.verdict):
             before = decision.before.pin and decision.before.pin.verdict
-            author.sign(tx, "set", member.batch_id, before=before, after=verdict)
+            author = Author(verdict.by, verdict.note) if decision.rule else Author("mailflock")
+            author.sign(
+                tx, "set" if decision.rule else "extended", member.batch_id, before=before, after=verdict
+            )
         is_from_someone = envelope.user or envelope.client_address
-        return raise_alerts(tx, decision, envelope, settings) if is_from_someone or decision.rule else []
+        return raise_alerts(tx, decision, envelope, settings) if is_from_someone or is_repinned else []
 
     def _write_retry(self, tx: Transaction, arrival: Arrival, earlier: Member, member: Member) -> None:
         # A try that was turned away and is recorded late must not displace the one that came after it.

@@ -12,7 +12,7 @@ from mailflock.engine.member import Action, Member, Ruling
 from mailflock.errors import MailflockError, StoreError
 from mailflock.reading.reading import Reading, Sketch
 from mailflock.store.stream import Stream
-from mailflock.store.submission import Submission
+from mailflock.store.submission import Submission, marks_in
 
 # It is held for a few instructions, so all arrivals can share it.
 _LOCK = threading.Lock()
@@ -69,11 +69,13 @@ class Arrival:
     told: Ruling | None = None
     may_be_stored: bool = False
     """A commit was tried, whose answer may have been lost."""
+    keeps_text: bool = True
 
     def open_files(self) -> None:
         if reading := self.reading:
             reading.open_files()
-            self.member = replace(self.member, files=reading.files)
+            member = replace(self.member, files=reading.files, marks=marks_in(reading))
+            self.member = member if self.keeps_text else member.without_text()
 
     def propose(self, assignment: Assignment, *, is_dry_run: bool = False) -> Ruling | None:
         """Returns what was told, if that came first. A dry run never displaces what may be being stored."""

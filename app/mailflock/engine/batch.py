@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from mailflock.engine.distinct import Recent, Sample, distinct, hashed, noted, sampled
-from mailflock.engine.evidence import NO_EVIDENCE, Evidence
+from mailflock.engine.evidence import NO_EVIDENCE, Evidence, ReportKind
 from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import HOLDING_BACK, Action, Member, mailbox_of
 from mailflock.engine.pin import Pin, Verdict
@@ -21,6 +21,7 @@ from mailflock.settings.policy import COUNTED_MAILBOXES, COUNTED_MINUTES
 EARLY_EXEMPLARS = 2
 # With ten, a batch of reworded spam forgets its rarer wordings, which then open a second batch.
 MAX_EXEMPLARS = 20
+_WITNESSES = 8
 _RATE_MINUTES = 10
 _FADE = math.exp(-1 / _RATE_MINUTES)
 
@@ -30,6 +31,16 @@ Spans = tuple[tuple[float, int], ...]
 """For alerts: the recipients of one account or client, in spans that start at these times."""
 
 
+FLAGGED, FAMILIAR = 1, 2
+
+
+class Witness(NamedTuple):
+    """A mail that a user has reported, or that the filter or a trap has found to be spam."""
+
+    mail_id: bytes
+    kind: ReportKind
+
+
 class Join(NamedTuple):
     """As much of a mail as its batch counts. Addresses are hashes, and 0 stands for none."""
 
@@ -37,7 +48,8 @@ class Join(NamedTuple):
     sender: int
     client: int
     recipients: int
-    is_flagged: bool
+    finding: int
+    """It is `FLAGGED`, `FAMILIAR` or 0."""
     is_trapped: bool
     flagged_mailbox: int
     """Its first recipient, if it counts as flagged and went to no trap."""
@@ -54,7 +66,7 @@ def join_of(member: Member) -> Join:
         hashed(sender) if sender else 0,
         hashed(client) if client else 0,
         len(recipients),
-        is_flagged,
+        FLAGGED if is_flagged else FAMILIAR * (member.standing.is_familiar and not is_trapped),
         is_trapped,
         hashed(mailbox_of(recipients[0])) if is_flagged and recipients and not is_trapped else 0,
     )
@@ -100,11 +112,20 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
     subjects: dict[str, int] = {}
     """The commonest among its mails in the window, as `distinct.frequent` counts them."""
     flagged_mailboxes: Sample = ()
+    witnesses: dict[int, Witness] = {}
+    """The latest mails with evidence that no verdict has yet taken in, by the hash of a reporter or mailbox."""
+
+    def witnessing(self, who: int, witness: Witness) -> "Batch":
+        """Returns the batch with one more witness. The oldest of the same kind makes room."""
+        others = {key: each for key, each in self.witnesses.items() if key != who}
+        for key in [key for key, each in others.items() if each.kind == witness.kind][: 1 - _WITNESSES]:
+            del others[key]
+        return replace(self, witnesses=others | {who: witness})
 
     def joined_by(self, joins: Iterable[Join]) -> "Batch":
         """Returns the batch with more mails counted."""
         batch = self
-        for time, sender, client, recipients, is_flagged, is_trapped, mailbox in joins:
+        for time, sender, client, recipients, finding, is_trapped, mailbox in joins:
             minute = int(time // 60)
             minutes = {**batch.minutes, minute: batch.minutes.get(minute, 0) + 1}
             batch = replace(
@@ -124,8 +145,9 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
                 sample = sampled(batch.client_sample, [client])
                 recent = noted(batch.recent_clients, {client: minute})
                 batch = replace(batch, client_sample=sample, recent_clients=recent)
-            if is_flagged or is_trapped:
-                evidence = batch.evidence.plus(Evidence(int(is_flagged), int(is_trapped)))
+            if finding or is_trapped:
+                found = Evidence(int(finding == FLAGGED), int(is_trapped), familiar=int(finding == FAMILIAR))
+                evidence = batch.evidence.plus(found)
                 mailboxes = sampled(batch.flagged_mailboxes, filter(None, [mailbox]))[:COUNTED_MAILBOXES]
                 batch = replace(batch, evidence=evidence, flagged_mailboxes=mailboxes)
         return batch
@@ -146,6 +168,7 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
             evidence=self.evidence.plus(other.evidence),
             flagged_mailboxes=sampled(self.flagged_mailboxes, other.flagged_mailboxes)[:COUNTED_MAILBOXES],
             is_overruled=self.is_overruled or other.is_overruled,
+            witnesses=dict(list((other.witnesses | self.witnesses).items())[-2 * _WITNESSES :]),
         )
 
     def without_history(self) -> "Batch":
@@ -215,6 +238,12 @@ class LoadedBatch(NamedTuple):
     """When it was read, by the store's clock."""
     claim: int = 0
     """The rank of a writer that waits for its turn at the batch, if one does."""
+    witnessed: Mapping[bytes, Member] = {}
+    """The mails that its witnesses name, by id. They are read only when a decision may need them."""
+
+    def witnessed_as(self, kind: ReportKind) -> list[Member]:
+        ids = {each.mail_id: None for each in self.batch.witnesses.values() if each.kind == kind}
+        return [self.witnessed[each] for each in ids if each in self.witnessed]
 
     @property
     def subject(self) -> str:
@@ -258,7 +287,15 @@ class LoadedBatch(NamedTuple):
     def with_pin(self, pin: Pin | None) -> "LoadedBatch":
         """Returns the batch after an edit that leaves it this pin. One that says nothing is dropped."""
         pin = pin if pin and (pin.verdict or pin.corrected or pin.lingers) else None
-        return self._replace(pin=pin).with_counts(pinned=bool(pin), edits=self.batch.edits + 1)
+        frozen = set(map(id_in, pin.members if pin and pin.verdict else ()))
+        others = {
+            who: each
+            for who, each in self.batch.witnesses.items()
+            if each.mail_id not in frozen or each.kind == "ham"
+        }
+        return self._replace(pin=pin).with_counts(
+            pinned=bool(pin), edits=self.batch.edits + 1, witnesses=others
+        )
 
 
 def empty_batch(now: float, batch_id: bytes = b"") -> LoadedBatch:

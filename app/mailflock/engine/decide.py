@@ -5,24 +5,33 @@ and `try-rules` all call `decide`, so they cannot disagree.
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mailflock.engine.batch import EARLY_EXEMPLARS, LoadedBatch, empty_batch, id_in, join_of, subject_in
-from mailflock.engine.distinct import frequent
+from mailflock.engine.batch import (
+    EARLY_EXEMPLARS,
+    LoadedBatch,
+    Witness,
+    empty_batch,
+    id_in,
+    join_of,
+    subject_in,
+)
+from mailflock.engine.distinct import frequent, hashed
 from mailflock.engine.exemptions import FROM_VERDICTS
+from mailflock.engine.judging import extension_of, judged_by_pin, judged_by_rule
 from mailflock.engine.kept_blocks import match_with_kept_blocks
-from mailflock.engine.matching import Match, best_match
-from mailflock.engine.member import HARSHNESS, HOLDING_BACK, Action, Member, Ruling
+from mailflock.engine.matching import VERY_SAME, Match, best_match
+from mailflock.engine.member import HARSHNESS, HOLDING_BACK, Action, Member, Ruling, mailbox_of
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
-from mailflock.engine.pin import Verdict, pin_with
-from mailflock.engine.reach import VERY_SAME, reaches
+from mailflock.engine.pin import Pin, Verdict, pin_with
+from mailflock.engine.reach import Judged, Spared, why_spared
 from mailflock.engine.rules import harshest_rule
 from mailflock.errors import InputError
-from mailflock.reading.fingerprint import Fingerprint
 from mailflock.reading.reading import Reading, Sketch
 from mailflock.settings.policy import Rule
 
@@ -53,6 +62,22 @@ class Decision(NamedTuple):
     sketch: Sketch | None = None
     rule: Rule | None = None
     """The rule that has just given the batch a verdict."""
+    spared: Spared | None = None
+    """What the mail lacked, if its reason is a weak match."""
+
+
+class _Finding(NamedTuple):
+    """What a batch's verdict and the rules say of one mail."""
+
+    ruling: Ruling
+    spared: Spared | None = None
+    to_freeze: Sequence[Member] = ()
+    """The mails on which `rule` now gives a verdict, or to which the standing one is extended."""
+    rule: Rule | None = None
+    cleared: Sequence[Member] = ()
+
+
+_UNTOUCHED = _Finding(DEFAULT)
 
 
 def decide(
@@ -65,26 +90,41 @@ def decide(
 ) -> Decision:
     """Returns what becomes of a mail. `filter_action` is what the site's filter does with it in any case."""
     member, sketch, match = _matched(member, nearby, model, reading)
-    mail, joined = member.fingerprint, nearby.home or (match.loaded if match and match.score > 0 else None)
+    joined = nearby.home or (match.loaded if match and match.score > 0 else None)
     if joined and nearby.earlier_try:
         member, before, after = _retried(member, nearby.earlier_try), joined, joined
     else:
         member, before, after = place(member, nearby, joined, match, policy.margin)[:3]
 
-    ruling, rule = DEFAULT, None
+    found = _UNTOUCHED
     if joined and (joined.pin or policy.rules):
-        ruling, rule = _for_batch(mail, member.exemption, after, match, nearby.stream, model, policy)
+        found = _for_batch(member, after, match, nearby.stream, model, policy)
+    ruling = found.ruling
     if nearby.account_verdict:
         ruling = _harsher(ruling, Ruling(nearby.account_verdict.action, "account"))
     if filter_action:
         ruling = _harsher(ruling, Ruling(filter_action, "filter"))
     member = replace(member, action=ruling.action, reason=ruling.reason)
+    if nearby.earlier_try:
+        return Decision(member, before, after, match, sketch, spared=found.spared)
+    if (member.is_flagged or member.is_trapped) and not member.is_weak and found.ruling.reason != "verdict":
+        after = _witnessing(member, after)
 
-    # While an operator waits for a turn at the batch, a later mail gives the verdict.
-    if not rule or not policy.may_give_verdicts or nearby.earlier_try or before.claim:
-        return Decision(member, before, after, match, sketch)
-    pin = pin_with(_verdict_by(rule, after), before.pin, [*before.exemplars, member])
-    return Decision(member, before, after.with_pin(pin), match, sketch, rule)
+    # While an operator waits for a turn at the batch, a later mail changes the verdict.
+    if not found.to_freeze or before.claim or (found.rule and not policy.may_give_verdicts):
+        return Decision(member, before, after, match, sketch, spared=found.spared)
+    if found.rule:
+        pin = pin_with(_verdict_by(found.rule, after), before.pin, found.to_freeze)
+        pin = replace(pin, cleared=tuple(each.frozen() for each in found.cleared))
+    else:
+        pin = (before.pin or Pin()).extended_to([found.to_freeze])
+    return Decision(member, before, after.with_pin(pin), match, sketch, found.rule)
+
+
+def _witnessing(member: Member, loaded: LoadedBatch) -> LoadedBatch:
+    """Returns the batch with a flagged mail among its witnesses. One mailbox is one witness."""
+    who = hashed(mailbox_of(member.recipients[0]) if member.recipients else member.id.hex())
+    return loaded._replace(batch=loaded.batch.witnessing(who, Witness(member.id, "spam")))
 
 
 def place(
@@ -123,10 +163,10 @@ def _matched(
         nearby = nearby._replace(candidates=[home._replace(exemplars=others)], judged=[home])
     sketch, found = nearby.sketch, None
     if reading and sketch and (nearby.judged or any(map(_pin_in, nearby.candidates))):
-        sketch, found = match_with_kept_blocks(reading, sketch, nearby, model) or (sketch, None)
+        sketch, found = match_with_kept_blocks(member, reading, sketch, nearby, model) or (sketch, None)
     if sketch and sketch.fingerprint is not member.fingerprint:
         member = sketched(member, sketch)
-    match = found or best_match(member.fingerprint, nearby.candidates, model)
+    match = found or best_match(member, nearby.candidates, model)
     if match and nearby.earlier_try and nearby.earlier_try.id in map(id_in, match.loaded.pinned):
         match = match._replace(pinned_score=VERY_SAME)
     return member, sketch, match
@@ -154,45 +194,57 @@ def _retried(member: Member, earlier: Member) -> Member:
 
 
 def _for_batch(
-    mail: Fingerprint,
-    exemption: str,
-    loaded: LoadedBatch,
-    match: Match | None,
-    stream: str,
-    model: Model,
-    policy: Policy,
-) -> tuple[Ruling, Rule | None]:
-    """Returns what the batch's verdict and the rules say, and any rule that gives it a verdict."""
-    verdict, exempt = loaded.verdict, Ruling("tag", f"exempt:{exemption}")
-    score, pinned_score = (match.score, match.pinned_score) if match else (None, None)
-    judged = match.loaded if match else loaded
+    mail: Member, loaded: LoadedBatch, match: Match | None, stream: str, model: Model, policy: Policy
+) -> _Finding:
+    """Returns what the batch's verdict and the rules say. `loaded` has the mail counted."""
+    verdict, exempt = loaded.verdict, _Finding(Ruling("tag", f"exempt:{mail.exemption}"))
+    # The mails to compare with are those from before this one.
+    earlier = match.loaded._replace(batch=loaded.batch) if match else loaded
+    score, pinned_score = (match.score, match.pinned_score or 0) if match else (0, 0)
+
+    def why_not(judged: Judged, score: float) -> Spared | None:
+        return why_spared(mail, judged, model) if score > 0 and score >= policy.margin else Spared("score")
 
     if not verdict:
-        found = DEFAULT
+        found = _Finding(DEFAULT)
     elif verdict.action not in HOLDING_BACK:
-        found = Ruling(verdict.action, "verdict") if (pinned_score or 0) > 0 else _WEAK_VERDICT
-    elif exemption in FROM_VERDICTS or (exemption and verdict.rule):
-        return exempt, None
-    elif reaches(mail, judged, pinned_score, policy.margin, model):
-        found = Ruling(verdict.action, "verdict")
+        found = _Finding(Ruling(verdict.action, "verdict") if pinned_score > 0 else _WEAK_VERDICT)
+    elif mail.exemption in FROM_VERDICTS or (mail.exemption and verdict.rule):
+        return exempt
+    elif not (
+        spared := why_not(judged_by_pin(earlier), max(pinned_score, 0 if verdict.whole_template else score))
+    ):
+        found = _Finding(Ruling(verdict.action, "verdict"))
+    elif (more := extension_of(earlier, model)) and not why_not(
+        judged_by_pin(earlier)._replace(groups=[more], whole_template=False), score
+    ):
+        return _Finding(Ruling(verdict.action, "verdict"), to_freeze=more)
     else:
-        found = _WEAK_VERDICT
+        found = _Finding(_WEAK_VERDICT, spared)
 
     # A person's verdict comes first. Rules decide where it only tags, as it does a weak match.
-    is_open = found.action == "tag" or (verdict and verdict.rule)
-    if not is_open or not (rule := harshest_rule(policy.rules, loaded, stream)):
-        return found, None
-    if exemption:
+    is_open = found.ruling.action == "tag" or (verdict and verdict.rule)
+    rules = [each for each in policy.rules if not each.only_strangers or mail.is_from_a_stranger]
+    if not is_open or not (rule := harshest_rule(rules, loaded, stream)):
+        return found
+    judged = (
+        judged_by_rule(rule, earlier, model) if rule.action in HOLDING_BACK else Judged([loaded.exemplars])
+    )
+    if mail.exemption:
         ruled = exempt
-    elif rule.action in HOLDING_BACK and not reaches(mail, judged, score, policy.margin, model):
-        ruled = Ruling("tag", f"weak:{rule.name}")
+    elif rule.action in HOLDING_BACK and (spared := why_not(judged, score)):
+        ruled = _Finding(Ruling("tag", f"weak:{rule.name}"), spared)
     elif rule.observe:
-        ruled = Ruling("tag", f"observed:{rule.name}")
+        ruled = _Finding(Ruling("tag", f"observed:{rule.name}"))
     else:
-        ruled = Ruling(rule.action, f"rule:{rule.name}")
-    is_new = not verdict or (verdict.rule and HARSHNESS[rule.action] > HARSHNESS[verdict.action])
-    gives = rule.verdict_for and is_new and ruled.reason.startswith("rule:")
-    return ruled if found == DEFAULT else _harsher(found, ruled), rule if gives else None
+        ruled = _Finding(Ruling(rule.action, f"rule:{rule.name}"))
+        is_new = not verdict or (verdict.rule and HARSHNESS[rule.action] > HARSHNESS[verdict.action])
+        if rule.verdict_for and is_new:
+            ruled = ruled._replace(
+                rule=rule, to_freeze=[*chain(*judged.groups), mail], cleared=judged.cleared
+            )
+    is_harsher = HARSHNESS[ruled.ruling.action] > HARSHNESS[found.ruling.action]
+    return ruled if found.ruling == DEFAULT or is_harsher else found
 
 
 def _verdict_by(rule: Rule, loaded: LoadedBatch) -> Verdict:

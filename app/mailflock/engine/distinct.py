@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import blake2b
 
 from mailflock.settings.policy import RECENT_KEPT
@@ -16,6 +17,7 @@ Recent = dict[int, int]
 """For the hashes seen last, the minute since 1970."""
 
 
+@lru_cache(maxsize=4096)
 def hashed(value: str) -> int:
     return int.from_bytes(blake2b(value.encode(errors="replace"), digest_size=4).digest())
 

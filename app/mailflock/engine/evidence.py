@@ -1,9 +1,11 @@
 """What the site knows against a batch, or for it."""
 
 from operator import add, sub
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mailflock.display import counted
+
+ReportKind = Literal["spam", "ham"]
 
 
 class Evidence(NamedTuple):
@@ -11,6 +13,10 @@ class Evidence(NamedTuple):
     traps: int = 0
     spam_reports: int = 0
     ham_reports: int = 0
+    taste_reports: int = 0
+    """These reports of spam are on mail in which a known sender had nothing new. They hold nothing."""
+    familiar: int = 0
+    """So many of its mails are of that kind, and are left out when a share is worked out."""
 
     def plus(self, other: "Evidence") -> "Evidence":
         return Evidence(*map(add, self, other))
@@ -28,8 +34,9 @@ class Evidence(NamedTuple):
             f"{self.traps:,} to a trap",
             f"{self.spam_reports:,} reported as spam",
             f"{self.ham_reports:,} reported as not spam",
+            f"{self.taste_reports:,} reported on a known sender's usual mail",
         )
-        found = ", ".join(part for part, count in zip(parts, self, strict=True) if count)
+        found = ", ".join(part for part, count in zip(parts, self, strict=False) if count)
         return f"{counted(size, 'mail', 'mails')}: {found or 'no evidence'}"
 
 

@@ -8,12 +8,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from msgspec.structs import replace
+
 from mailflock.engine.batch import LoadedBatch, fingerprint_in
+from mailflock.engine.comparing import says_some
+from mailflock.engine.judging import judged_by_pin
 from mailflock.engine.matching import Match, best_match
 from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
-from mailflock.engine.reach import VERY_SAME, reaches, says_some
+from mailflock.engine.reach import reaches
 from mailflock.reading.blocks import LeftOut, kind_of
 from mailflock.reading.fingerprint import Fingerprint, keys_in
 from mailflock.reading.layout import SPANS
@@ -24,17 +28,18 @@ _MOST_PARAGRAPHS = 0.75
 
 
 def match_with_kept_blocks(
-    reading: Reading, usual: Sketch, nearby: Nearby, model: Model
+    member: Member, reading: Reading, usual: Sketch, nearby: Nearby, model: Model
 ) -> tuple[Sketch, Match] | None:
     """Returns the mail's sketch with a verdict's blocks put back, if that verdict's batch then takes it."""
     for loaded, left_out in _verdicts_with_other_blocks(usual, nearby, model):
         sketch = reading.sketch(left_out)
         batches = {each.batch.id: each for each in (*nearby.judged, *nearby.candidates)}
-        match = best_match(sketch.fingerprint, list(batches.values()), model)
-        if match and match.loaded.batch.id == loaded.batch.id:
-            score = VERY_SAME if match.pinned_score == VERY_SAME else match.score
-            if reaches(sketch.fingerprint, loaded, score, 0, model):
-                return sketch, match
+        match = best_match(
+            mail := replace(member, fingerprint=sketch.fingerprint), list(batches.values()), model
+        )
+        is_taken = match and match.loaded.batch.id == loaded.batch.id and match.score > 0
+        if match and is_taken and reaches(mail, judged_by_pin(loaded), model):
+            return sketch, match
     return None
 
 

@@ -1,5 +1,6 @@
 """The best batch for a mail: Algorithm 1, against a few exemplars of a few candidate batches."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -8,20 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mailflock.engine.batch import LoadedBatch, fingerprint_in
+from mailflock.engine.comparing import is_one_of
 from mailflock.engine.features import Floats
+from mailflock.engine.judging import judged_by_pin
 from mailflock.engine.member import Member
 from mailflock.engine.model import Model
-from mailflock.engine.reach import VERY_SAME, reaches
-from mailflock.engine.telling_apart import share_of_traits
-from mailflock.reading.fingerprint import Fingerprint
+from mailflock.engine.reach import reaches
 
 # A pinned batch counts as a large one, or the batch that it was split from would outbid it by size.
 _PINNED_MEMBERS = 32
 # Two corrected batches are rivals if a mail matches one at least this share as well as the other.
 _RIVAL_SHARE = 0.5
-# The share of a batch's traits that a mail needs, to go there rather than to a rival that holds mail back.
-_TRAITS_TO_GO_FREE = 0.5
 _LEAST_SCORE = 0.01
+VERY_SAME = math.inf
+"""The score of a mail against a verdict that was given on that very mail."""
 
 
 class Match(NamedTuple):
@@ -58,11 +59,11 @@ def groups_of(batches: Sequence[LoadedBatch]) -> Groups:
     return Groups(mails, np.array(group_of), np.array(members), owners, is_frozen)
 
 
-def best_match(mail: Fingerprint, candidates: Sequence[LoadedBatch], model: Model) -> Match | None:
+def best_match(mail: Member, candidates: Sequence[LoadedBatch], model: Model) -> Match | None:
     """Returns the batch to join if its score is positive, and else the nearest miss."""
     if not candidates or not (groups := groups_of(candidates)).mails:
         return None
-    scores = model.scores(mail, list(map(fingerprint_in, groups.mails)))
+    scores = model.scores(mail.fingerprint, list(map(fingerprint_in, groups.mails)))
     best, score = model.linkage.best(scores, groups.group_of, groups.members)
     if not any(groups.is_frozen):
         likest = np.where(groups.group_of == best, scores, -np.inf).argmax()
@@ -88,18 +89,15 @@ def _each_batch(groups: Groups, scores: Floats, model: Model) -> dict[bytes, Mat
     return matches
 
 
-def _as_people_decided(mail: Fingerprint, best: Match, pinned: list[Match], model: Model) -> Match:
+def _as_people_decided(mail: Member, best: Match, pinned: list[Match], model: Model) -> Match:
     """Returns the best match, unless a verdict or a correction on another near batch comes before it."""
     pin = best.loaded.pin
     if not pin or not pin.groups:
         # The stream's own batch of a campaign is nearer than mail from elsewhere, and must not shelter it.
         for each in pinned:
             is_borrowed = each.loaded.pin and each.loaded.pin.is_borrowed
-            if (
-                is_borrowed
-                and each.loaded.holds_back
-                and reaches(mail, each.loaded, each.pinned_score, 0, model)
-            ):
+            is_near = is_borrowed and each.loaded.holds_back and (each.pinned_score or 0) > 0
+            if is_near and reaches(mail, judged_by_pin(each.loaded), model):
                 return each
     elif pin.is_borrowed:  # What a person said of this stream's own mail comes first.
         for each in pinned:
@@ -115,21 +113,19 @@ def _as_people_decided(mail: Fingerprint, best: Match, pinned: list[Match], mode
     return best
 
 
-def _told_apart(mail: Fingerprint, first: Match, second: Match) -> Match:
-    """Returns the one whose traits the mail has. In doubt that is one that holds, or else the first."""
+def _told_apart(mail: Member, first: Match, second: Match) -> Match:
+    """Returns the one that alone has mail like this. In doubt that is one that holds, or else the first."""
     if second.loaded.holds_back and not first.loaded.holds_back:
         first, second = second, first
-    one, other = (list(map(fingerprint_in, match.loaded.pinned)) for match in (first, second))
-    of_first, of_second = share_of_traits([mail], one, other)[0], share_of_traits([mail], other, one)[0]
-    least = _TRAITS_TO_GO_FREE if first.loaded.holds_back and not second.loaded.holds_back else 0
-    return second if of_second > of_first and of_second >= least else first
+    one, other = first.loaded.pinned, second.loaded.pinned
+    return second if is_one_of(mail, other, one) and not is_one_of(mail, one, other) else first
 
 
-def _very_same(mail: Fingerprint, candidates: Sequence[LoadedBatch], best: Match) -> Match | None:
+def _very_same(mail: Member, candidates: Sequence[LoadedBatch], best: Match) -> Match | None:
     """Finds a hold that was given on this very mail. One with next to nothing in it scores against none."""
     for loaded in candidates:
         for each in loaded.pinned if loaded.holds_back else ():
-            if each.fingerprint.views == mail.views:
+            if each.fingerprint.views == mail.fingerprint.views:
                 score = best.score if best.loaded is loaded else 0
                 return Match(loaded, max(score, _LEAST_SCORE), VERY_SAME, each.id)
     return None

@@ -2,12 +2,13 @@
 
 import hashlib
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec.structs import replace
 
-from mailflock.reading.fingerprint import Fingerprint, keys_in
+from mailflock.reading.fingerprint import Fingerprint, Marks, keys_in
 
 _CONCEALED = re.compile("#[0-9a-f]{16}")
 _BRACKETED = re.compile("<[^<>]*+>")
@@ -21,6 +22,23 @@ class Ruling(NamedTuple):
     action: Action
     reason: str
     """Logs, headers and metrics share these strings, and docs/policy.md lists them."""
+
+
+class Standing(NamedTuple):
+    """What the site knew of a mail's sender when the mail came."""
+
+    sender: bytes = b""
+    """It is the key of the sender's record, and empty if nothing bears the mail's From out."""
+    proof: int = 0
+    """How well its From was borne out: `UNPROVEN`, by its `ENVELOPE`, or `AUTHENTICATED`. 0 if untried."""
+    is_known: bool = False
+    usual: int = 0
+    """It has a bit for each of the mail's marks that the sender's earlier mail had too."""
+    is_familiar: bool = False
+    """The sender is known, and had used each of the mail's link hosts, numbers and reply addresses before."""
+
+
+UNPROVEN, ENVELOPE, AUTHENTICATED = 1, 2, 3
 
 
 class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
@@ -73,8 +91,33 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     """The mail that it was most like when it joined."""
     counts_every_block: bool = False
     """Nothing was left out of its fingerprint, and which blocks it had is not known."""
+    marks: Marks = Marks()
+    standing: Standing = Standing()
+    is_outbound: bool = False
+    """One of the site's own users or machines sent it."""
+    is_from_a_service: bool = False
+    """It links to the domain of its From, has its bounces sent elsewhere, or asks for no reply."""
     subject_hints: tuple[str, ...] = ()
     """These let a search find the mail by what was masked in its subject."""
+
+    @property
+    def author(self) -> str:
+        """Returns a digest of its From address, which is the same whether or not text is kept."""
+        return concealed(self.sender)
+
+    @property
+    def is_from_a_stranger(self) -> bool:
+        """Says whether nothing speaks for its sender, who is no user, firm or known correspondent."""
+        return not (
+            self.user
+            or self.is_from_a_service
+            or self.standing.is_known
+            or self.standing.proof == AUTHENTICATED
+        )
+
+    @property
+    def is_bounce(self) -> bool:
+        return any(each.startswith("returned:") for each in self.marks.values[-1:])
 
     @property
     def subject(self) -> str:
@@ -93,7 +136,9 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
         return (self.sender, self.mail_from, self.user, *self.recipients)
 
     def involves(self, address: str) -> bool:
-        return not {address, concealed(address)}.isdisjoint(self.addresses)
+        """Says whether the mail is from or to an address, or has it among its marks."""
+        named = (each.partition(":")[2] for each in self.marks.values)
+        return not {address, concealed(address)}.isdisjoint((*self.addresses, *named))
 
     def was_to(self, address: str) -> bool:
         return address in self.recipients or concealed(address) in self.recipients
@@ -112,6 +157,9 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             packed_blocks=self.packed_blocks,
             is_weak=self.is_weak,
             counts_every_block=self.counts_every_block,
+            marks=self.marks,
+            standing=self.standing,
+            is_from_a_service=self.is_from_a_service,
         )
 
     def without_text(self) -> "Member":
@@ -128,13 +176,21 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             link_domains=(),
             sender_name="",
             rest_of_subject="",
+            marks=self.marks._replace(values=tuple(map(concealed_mark, self.marks.values))),
             subject_hints=(),
         )
 
 
+@lru_cache(maxsize=4096)
 def concealed(text: str) -> str:
     """Returns the digest that stands for an address where no text may be kept."""
     return text if not text or _CONCEALED.fullmatch(text) else "#" + digest(text, 8).hex()
+
+
+def concealed_mark(mark: str) -> str:
+    """Returns a mark with a digest for its value. Marks are compared in this form."""
+    kind, _, value = mark.partition(":")
+    return f"{kind}:{concealed(value)}"
 
 
 def digest(text: str, size: int) -> bytes:
@@ -151,6 +207,11 @@ def mailbox_of(address: str) -> str:
     """Returns the address without the tag after a plus sign, which anyone can vary."""
     name, at, domain = bare(address).lower().partition("@")
     return (name.strip('"').partition("+")[0] or name) + at + domain.rstrip(".")
+
+
+def address_key(address: str) -> bytes:
+    """Returns how the keys of the records about a sender begin."""
+    return digest(mailbox_of(address), 8)
 
 
 def bare(text: str | None) -> str:

@@ -28,6 +28,17 @@ class Verdict(msgspec.Struct, frozen=True):
     """The rule that gave it, if no person did."""
     whole_template: bool = False
     """It was given to reach every mail that scores well enough, whatever that says."""
+    ignored: tuple[str, ...] = ()
+    """The marks that it does not ask for, as digests."""
+    judged: tuple[tuple[bytes, ...], ...] = ()
+    """The ids of the frozen mails that it was given on, in groups. A correction may have frozen others."""
+
+    def also_judging(self, groups: Iterable[Sequence[Member]]) -> "Verdict":
+        """Returns the verdict with more groups. One that a later group has all of is dropped."""
+        judged = list(self.judged)
+        for ids in (tuple(dict.fromkeys(each.id for each in group)) for group in groups if group):
+            judged = [*(each for each in judged if not set(each) <= set(ids)), ids]
+        return replace(self, judged=tuple(judged))
 
     def stands_at(self, now: float) -> bool:
         return self.expires is None or now < self.expires
@@ -47,6 +58,17 @@ class Pin(msgspec.Struct, frozen=True):
     """Until when it stays after its verdict was taken away, so that this can be undone."""
     is_borrowed: bool = False
     """Its mails are those of a batch in another stream, whose verdict covers this one too."""
+    cleared: tuple[Member, ...] = ()
+    """Users have reported these as not spam, and the verdict spares the mail that is like them."""
+
+    @property
+    def judged(self) -> Sequence[Sequence[Member]]:
+        """Returns the groups of mails that its verdict goes by. If that names none that are left, it is all."""
+        by_id = {each.id: each for each in self.members}
+        groups = (
+            list(filter(None, map(by_id.get, ids))) for ids in (self.verdict.judged if self.verdict else ())
+        )
+        return list(filter(None, groups)) or self.groups
 
     @property
     def members(self) -> list[Member]:
@@ -61,9 +83,21 @@ class Pin(msgspec.Struct, frozen=True):
                 largest.pop(0)
         return replace(self, groups=tuple(tuple(group) for group in groups if group))
 
+    def extended_to(self, groups: Sequence[Sequence[Member]]) -> "Pin":
+        """Returns the pin with more groups of frozen mails, which any verdict then goes by too."""
+        pin = replace(self, verdict=self.verdict and self.verdict.also_judging([*self.judged, *groups]))
+        for group in groups:
+            pin = pin.including(group)
+        return pin
+
     def without(self, is_gone: Callable[[Member], bool]) -> "Pin":
         groups = (tuple(each for each in group if not is_gone(each)) for group in self.groups)
-        return replace(self, groups=tuple(filter(None, groups)))
+        cleared = tuple(each for each in self.cleared if not is_gone(each))
+        return replace(self, groups=tuple(filter(None, groups)), cleared=cleared)
+
+    def edited(self, edit: Callable[[Member], Member]) -> "Pin":
+        groups = tuple(tuple(map(edit, group)) for group in self.groups)
+        return replace(self, groups=groups, cleared=tuple(map(edit, self.cleared)))
 
     def within_bounds(self) -> "Pin":
         """Returns the pin, or raises `InputError` if it has too many mails."""
@@ -74,10 +108,17 @@ class Pin(msgspec.Struct, frozen=True):
         return self
 
 
-def pin_with(verdict: Verdict, pin: Pin | None, exemplars: Sequence[Member]) -> Pin:
-    """Returns the pin that a batch has once it is given a verdict, which freezes its present exemplars."""
-    if not pin or (pin.lingers and not (pin.corrected or pin.is_borrowed) and exemplars):
+def pin_with(verdict: Verdict, pin: Pin | None, mails: Sequence[Member]) -> Pin:
+    """Returns the pin that a batch has once a verdict is given on these mails, which it freezes.
+
+    A person judges the whole batch, so what was frozen before counts too. A rule judges only these mails.
+    """
+    if not pin or (pin.lingers and not (pin.corrected or pin.is_borrowed) and mails):
         pin = Pin()
     known = {each.id for each in pin.members}
-    froze = tuple(each.id for each in exemplars if known and each.id not in known)
-    return replace(pin.including(exemplars), verdict=replace(verdict, froze=froze), lingers=None)
+    froze = tuple(each.id for each in mails if known and each.id not in known)
+    groups = [*(pin.judged if pin.verdict or not verdict.rule else ()), mails]
+    # If some mail is not what a known sender usually sends, the verdict is about that mail.
+    suspects = [[each for each in group if not each.standing.is_familiar] for group in groups]
+    verdict = replace(verdict, froze=froze, judged=()).also_judging(suspects if any(suspects) else groups)
+    return replace(pin.including(mails), verdict=verdict, lingers=None)

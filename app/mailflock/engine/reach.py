@@ -1,103 +1,135 @@
 """Whether a verdict or a rule reaches a mail of its batch.
 
-A score can come from how mails are built, so the mail must also say what the judged mails say. This is a
-fixed rule and not learned, so that no retrained model can weaken it.
+The score says that a mail was made from the batch's template. This says whether it carries what was judged.
+It is a fixed rule and not learned, so that no retrained model can weaken it.
 
-How much text is enough depends on the batch. Copies of a fixed text share nearly all of it, so a mail with
-only their greeting and closing line, or with a signature that they paste, is not one of them. Copies that
-are reworded share far less, and no more can be asked of the next one.
+What stayed the same in the judged mails must be there, and what varied among them may vary. Who sent the mail
+sets how much is asked:
+
+- Any mail must say some of what they say, or have one of their pictures, files, links or numbers.
+- A firm's mail, if they are copies of one text, must also have their marks, or others in their place.
+- Mail that may be the honest use of a service which they abused must have their words too. That is mail from
+  the same service, from a known sender, or from another authenticated sender where they all had one.
+- Mail in which a known sender has nothing new is reached only if that sender's own mail was judged.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
 
-import numpy as np
-
-from mailflock.engine.batch import LoadedBatch, fingerprint_in
-from mailflock.engine.features import FEATURES, Bytes, Floats, Stack, pair_features
+from mailflock.engine.batch import fingerprint_in
+from mailflock.engine.comparing import (
+    TELLING,
+    has_their_words,
+    is_like,
+    keys_of,
+    lacking,
+    leads_somewhere,
+    news_in,
+    resembles,
+    shared_contacts,
+    shared_text,
+)
+from mailflock.engine.member import AUTHENTICATED, Member
 from mailflock.engine.model import Model
 from mailflock.engine.pin import USUALLY_PINNED
-from mailflock.reading.fingerprint import Fingerprint
-from mailflock.reading.layout import SIZES, SPANS, STEPS_PER_DOUBLING
 
-_LINKS = SPANS["sizes"].start + SIZES.index("links")
-_FEW_LINKS = 2 * STEPS_PER_DOUBLING  # Three. With more, their number varies.
-_TEXTS = (SPANS["phrases"], SPANS["letters"])
-# The share of their text that a mail must have, where the batch's mails share all of it, and where none.
-_MOST_TEXT, _LEAST_TEXT = 0.75, 0.1
-# The share of a mail that may be new, where the batch's mails have nothing that the others lack.
-_FOREIGN = 0.2
-# Each is enough without any text.
-_OTHER_CONTENT: tuple[dict[str, float], ...] = (
-    {"verbatim.jaccard": 1},
-    {"subject.jaccard": 0.5, "subject.shared": 0.68},  # A dozen letters or more: not just "Invoice".
-    {"attachments.jaccard": 0.9},
-    {"enclosed.jaccard": 0.6},
-    {"detail.correlation": 0.3, "picture_height.smaller": 0.66},  # 100 pixels or more: not a logo.
-    # As many links too, since among the few slots a signature's domains may hide that of the spam.
-    {"link_domains.jaccard": 0.9, "links.ratio": 0.9},
-    # Two words or more: not just "login".
-    {"link_paths.jaccard": 0.7, "link_paths.shared": 0.38, "links.ratio": 0.9},
-)
-_LEAST = np.array([[each.get(name, -1) for name in FEATURES] for each in _OTHER_CONTENT], np.float32)
-
-
-VERY_SAME = math.inf
-"""The score of a mail against a verdict that was given on that very mail."""
 _NEAREST_OF_MANY = 8
+# The share of their phrases that mails have in common, if they are copies, and if each is worded anew.
+_ONE_TEXT, _REWORDED = 0.5, 0.3
 
 
-def reaches(mail: Fingerprint, loaded: LoadedBatch, score: float | None, margin: float, model: Model) -> bool:
-    """Says whether a mail with this score is close enough to a batch's judged mails to share their fate."""
-    if score is None or score <= 0 or score < margin:
-        return False
-    verdict = loaded.pin and loaded.pin.verdict
-    if score == VERY_SAME or (verdict and verdict.whole_template and loaded.holds_back):
+class Judged(NamedTuple):
+    """The mails that a verdict or a rule goes by."""
+
+    groups: Sequence[Sequence[Member]]
+    """Each was judged at one time, and reaches on its own."""
+    cleared: Sequence[Member] = ()
+    """Users have reported these as not spam."""
+    ignored: Collection[str] = ()
+    """An operator has taken these marks off."""
+    whole_template: bool = False
+
+
+class Spared(NamedTuple):
+    """Why a mail is not reached."""
+
+    why: Literal["score", "content", "marks", "words", "known_sender", "cleared"]
+    marks: tuple[str, ...] = ()
+    """These are the marks of the nearest judged mail that it lacks."""
+
+
+def reaches(mail: Member, judged: Judged, model: Model) -> bool:
+    return not why_spared(mail, judged, model)
+
+
+def why_spared(mail: Member, judged: Judged, model: Model) -> Spared | None:
+    """Returns what a mail lacks, or None if it is reached."""
+    if any(is_like(mail, each) for each in judged.cleared):
+        return Spared("cleared")
+    if judged.whole_template:
+        return None
+    groups = _nearest_groups(mail, judged.groups, model)
+    mails = [each for group in groups for each in group]
+    if not mails or not _has_their_content(mail, mails, model):
+        return Spared("content")
+    reasons = [_why_spared_by(group, mail, judged) for group in groups]
+    return None if None in reasons else reasons[-1]
+
+
+def _nearest_groups(mail: Member, groups: Sequence[Sequence[Member]], model: Model) -> list[Sequence[Member]]:
+    """Returns the groups to compare with. The cost grows with the square of the number of their mails."""
+    mails = [each for group in groups for each in group]
+    if len(mails) <= USUALLY_PINNED:
+        return list(filter(None, groups))
+    scores = model.scores(mail.fingerprint, list(map(fingerprint_in, mails)))
+    nearest = {mails[at].id for at in scores.argsort()[-_NEAREST_OF_MANY:]}
+    return [group for group in groups if any(each.id in nearest for each in group)]
+
+
+def _has_their_content(mail: Member, mails: Sequence[Member], model: Model) -> bool:
+    if mail.fingerprint.views in [each.fingerprint.views for each in mails]:
         return True
-    return has_their_content(mail, loaded, model)
-
-
-def has_their_content(mail: Fingerprint, loaded: LoadedBatch, model: Model) -> bool:
-    """Says whether a mail says what a batch's do. Under a hold, only those count that it was given on."""
-    judged = list(map(fingerprint_in, loaded.pinned))
-    if len(judged) > USUALLY_PINNED:  # The cost grows with the square of their number.
-        judged = [judged[at] for at in model.scores(mail, judged).argsort()[-_NEAREST_OF_MANY:]]
-    if not loaded.holds_back:
-        judged[:0] = map(fingerprint_in, loaded.exemplars)
-    return bool(judged) and _says_the_same(mail, judged, model.feature_map.idf)
-
-
-def _says_the_same(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
-    views = Stack.of([mail, *others]).views
-    # Spam may be one link above a pasted signature, whose owner then has all of it but that link.
-    has_links = views[0, _LINKS] >= min(views[1:, _LINKS].min(), _FEW_LINKS)
-    has_text = has_links and any(_has_their_text(views[:, span]) for span in _TEXTS)
-    return bool(has_text) or _has_other_content(mail, others, idf)
-
-
-def says_some(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
-    """Says whether a mail has even a little of what the others say, which may be mostly a banner."""
-    phrases = Stack.of([mail, *others]).views[:, SPANS["phrases"]]
-    known = ((phrases[1:] == phrases[0]) & (phrases[0] != 0)).any(axis=0).sum()
-    return bool(known > 2 * _LEAST_TEXT * np.count_nonzero(phrases[0])) or _has_other_content(
-        mail, others, idf
+    if resembles(mail.fingerprint, others := list(map(fingerprint_in, mails)), model.feature_map.idf):
+        return True
+    # Texts that are each worded anew leave nothing to ask for, but a way to profit. A person's answer has more.
+    is_unprompted = not (
+        mail.standing.is_known or any(map(mail.fingerprint.has, ("in_thread", "reply_subject")))
+    )
+    is_free = is_unprompted and shared_text(others) < _REWORDED
+    return any(
+        (shared_contacts(mail, each) or (is_free and leads_somewhere(each))) and not lacking(mail, each)
+        for each in mails
     )
 
 
-def _has_other_content(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
-    return bool((pair_features(mail, others, idf)[:, None] >= _LEAST).all(axis=2).any())
+def _why_spared_by(group: Sequence[Member], mail: Member, judged: Judged) -> Spared | None:
+    # Marks cannot be made again, so a mail that was stored without them is judged by its content alone.
+    if not mail.marks.words or not all(each.marks.words for each in group):
+        return None
+    standing, domain = mail.standing, mail.marks.domain
+    if standing.is_familiar and all(each.standing.sender != standing.sender for each in group):
+        new = keys_of(mail) - keys_of(mail, standing.usual | mail.marks.own)
+        if all(new.isdisjoint(keys_of(each)) for each in group):
+            return Spared("known_sender")
 
-
-def _has_their_text(sketches: Bytes) -> bool:
-    """Says whether row 0 has most of what the other rows share, and not much more of its own than they do."""
-    others = sketches[1:]
-    agreeing = (sketches[:, None] == others) & (others != 0)
-    agreeing[1:] &= ~np.eye(len(others), dtype=np.bool_)[:, :, None]
-    shared = agreeing.any(axis=1).sum(axis=1)
-    known = shared / max(np.count_nonzero(others) / len(others), 1)
-    foreign = 1 - shared / np.maximum(np.count_nonzero(sketches, axis=1), 1)
-    usual, usual_foreign = (
-        (min(np.median(known[1:]), 1), np.median(foreign[1:])) if len(others) > 1 else (1, 0)
-    )
-    is_close = foreign[0] <= _FOREIGN + 2 * usual_foreign
-    return bool(is_close and known[0] >= max(_MOST_TEXT * usual**2, _LEAST_TEXT))
+    is_authenticated, senders = standing.proof == AUTHENTICATED, {each.author for each in group}
+    is_their_service = mail.is_from_a_service and all(each.marks.domain == domain for each in group)
+    is_another_customer = is_authenticated and len(senders) == 1 and mail.author not in senders
+    is_another_customer &= not mail.marks.links_to_own_domain
+    asks_for_words = standing.is_known or is_their_service or is_another_customer
+    is_firm = is_authenticated or mail.is_from_a_service
+    if (
+        asks_for_words
+        or mail.is_bounce
+        or (is_firm and shared_text(list(map(fingerprint_in, group))) >= _ONE_TEXT)
+    ):
+        lacks = [lacking(mail, each, judged.cleared, judged.ignored) for each in group]
+        if all(lacks):
+            return Spared("marks", min(lacks, key=len))
+    constant = frozenset.intersection(*map(keys_of, group)).difference(judged.ignored)
+    # With a known sender it is clear which marks are the scam's own.
+    if not asks_for_words or (standing.usual and not constant.isdisjoint(news_in(mail))):
+        return None
+    # Where only one number or link held unlike texts together, a mail with another needs to be a copy.
+    is_replaced = any(each.startswith((*TELLING, "page:")) for each in constant - keys_of(mail))
+    return None if has_their_words(mail, group, must_be_copy=is_replaced) else Spared("words")

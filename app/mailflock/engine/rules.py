@@ -33,18 +33,20 @@ def has_totals_for(rule: Rule, batch: Batch) -> bool:
 
 def is_still_founded(rule: Rule, batch: Batch) -> bool:
     """Says whether the rule's verdict may stand. Shares do not count, as they fall while mail is held."""
-    is_contradicted = rule.max_ham_reports is not None and batch.evidence.ham_reports > rule.max_ham_reports
-    return has_totals_for(rule, batch) and not is_contradicted
+    # Reports of not spam free the mail that is like theirs. If that is not known, they free all.
+    is_known = any(each.kind == "ham" for each in batch.witnesses.values())
+    return has_totals_for(rule, batch) and (is_known or not rule.is_disputed_by(batch.evidence.ham_reports))
 
 
 def _applies(rule: Rule, loaded: LoadedBatch, stream: str) -> bool:
     batch, evidence, since = loaded.batch, loaded.batch.evidence, loaded.now - rule.within
+    size = max(batch.size - evidence.familiar, 1)
     return (
         is_still_founded(rule, batch)
         and (rule.streams is None or stream in rule.streams)
-        and evidence.flagged / batch.size >= (rule.min_flagged_share or 0)
-        and evidence.spam_reports / batch.size >= (rule.min_reported_share or 0)
-        and (rule.max_trap_share is None or evidence.traps / batch.size <= rule.max_trap_share)
+        and evidence.flagged / size >= (rule.min_flagged_share or 0)
+        and evidence.spam_reports / size >= (rule.min_reported_share or 0)
+        and (rule.max_trap_share is None or evidence.traps / size <= rule.max_trap_share)
         and batch.gained_since(since) >= (rule.min_mails or 0)
         and seen_since(batch.recent_senders, since) >= (rule.min_senders or 0)
         and seen_since(batch.recent_clients, since) >= (rule.min_client_addresses or 0)

@@ -35,5 +35,24 @@ class Fingerprint(NamedTuple):
         return bool(self.views[SPANS["flags"].start] >> FLAGS.index(flag) & 1)
 
 
-def keys_in(packed: bytes) -> list[bytes]:
-    return _KEY.findall(packed)
+class Marks(NamedTuple):
+    """Holds what a verdict may ask of a mail besides its template. `marks.py` finds them."""
+
+    values: tuple[str, ...] = ()
+    """Each is a kind, a colon and a value, such as `phone:8085550142`, or a digest. Links come first."""
+    words: bytes = b""
+    """This is a table of bits, with one set for each word. It is empty if the marks are not known."""
+    domain: str = ""
+    """This is the registered domain of From, or a digest of it."""
+    own: int = 0
+    """It has a bit for each value that is a link or an address in that domain."""
+    file_words: bytes = b""
+    """This is the table for what its files say, if they say anything."""
+
+    @property
+    def links_to_own_domain(self) -> bool:
+        return self.own > 0 and self.values[(self.own & -self.own).bit_length() - 1].startswith("link:")
+
+
+keys_in = _KEY.findall
+"""Splits index keys that stand one after another."""

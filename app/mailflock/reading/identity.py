@@ -34,10 +34,10 @@ def body_start(raw: bytes) -> int:
     return found.end() if found else len(raw)
 
 
-def body_digest(raw: bytes) -> int:
+def body_digest(raw: bytes, body: int | None = None) -> int:
     """Hashes the body without its white space, since delivery changes line ends and breaks long lines."""
     digest = xxh3_64()
-    for start in range(body_start(raw), len(raw), _PIECE_BYTES):
+    for start in range(body_start(raw) if body is None else body, len(raw), _PIECE_BYTES):
         digest.update(raw[start : start + _PIECE_BYTES].translate(None, _WHITE_SPACE))
     return digest.intdigest()
 

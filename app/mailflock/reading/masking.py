@@ -82,7 +82,7 @@ def masked(text: str) -> str:
 def masked_with_hints(text: str) -> tuple[str, tuple[str, ...]]:
     """Returns the masked text, and for each masked run a hint by which a search can narrow its results."""
     if "/" in text or "?" in text or "#" in text:
-        text = _LINK.sub(lambda link: link[1] + "…", text)
+        text = _LINK.sub(r"\1…", text)
     doubtful = _READABLE.sub(lambda readable: "\0" * len(readable[0]), text)
     shown, hints, codes = list(text), dict[str, None](), list[re.Match[str]]()
     for pattern in _CODES:

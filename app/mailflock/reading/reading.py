@@ -8,21 +8,25 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
+from itertools import filterfalse
+from operator import attrgetter
 from threading import Lock
 from typing import NamedTuple, ParamSpec, TypeVar
 
 from mailflock.errors import InputError
 from mailflock.reading.attachments.files import NO_FILES, Files, files_in, with_all_opened
 from mailflock.reading.blocks import Block, LeftOut
+from mailflock.reading.bounces import returned_in
 from mailflock.reading.fingerprint import Fingerprint
 from mailflock.reading.forwards import forwarded_files, forwarded_in
 from mailflock.reading.identity import body_digest, body_start
 from mailflock.reading.limits import MAX_HEAD_BYTES, MAX_LINK_DOMAINS, MAX_OPENING_CHARS, too_large
 from mailflock.reading.links import split_links
 from mailflock.reading.mailboxes.saved import as_mail
+from mailflock.reading.marks import marks_of
 from mailflock.reading.mime.parse import parse_mail
 from mailflock.reading.text.body import body_of, without_armour
-from mailflock.reading.text.leaving_out import BlockFilter, Remainder, remainder_of
+from mailflock.reading.text.leaving_out import BlockFilter, remainder_of
 from mailflock.reading.text.stand_ins import LETTER, remainder_with_files
 from mailflock.reading.views.tokens import fingerprint_of
 
@@ -75,13 +79,20 @@ class Reading:
         self._sketches: list[tuple[bool, BlockFilter, Sketch]] = []
         self._opening_files = Lock()
         self.head = mail.head()
-        self.raw_head = raw[: min(body_start(raw), MAX_HEAD_BYTES)]
-        self.body_digest = body_digest(raw)
+        self.returned = returned_in(mail)
+        self.marks = marks_of(mail, self._body, self._files, self.returned)
+        self.raw_head = raw[: min(body := body_start(raw), MAX_HEAD_BYTES)]
+        self.body_digest = body_digest(raw, body)
 
     @property
     def files(self) -> tuple[bytes, ...]:
         """Returns the SHA-256 of the first attachments, but not of a picture that was read as a QR code."""
-        return tuple([file.sha256 for file in self._files.without_codes[:_HASHED_FILES]])
+        return tuple(map(attrgetter("sha256"), self._files.without_codes[:_HASHED_FILES]))
+
+    @property
+    def is_automatic(self) -> bool:
+        """Says whether a program has answered for its user, as with a note that they are away."""
+        return self._mail.headers.get("auto-submitted", "no").lower() != "no" or bool(self.returned)
 
     @property
     def has_unopened_files(self) -> bool:
@@ -104,10 +115,10 @@ class Reading:
         with self._opening_files:
             if self._files.unopened:
                 self._files = with_all_opened(self._files)
+                self.marks = marks_of(self._mail, self._body, self._files, self.returned)
             if sum([len(each.content) for each in self._mail.attachments]) > _KEPT_FILE_BYTES:
                 self._mail = replace(self._mail, attachments=forwarded_files(self._mail, self._body.page))
 
-    @_blaming_the_mail
     def sketch(self, left_out: LeftOut = _ONLY_WARNINGS) -> Sketch:
         """Returns the mail as it reads without some blocks. It parses and opens nothing."""
         files = self._files
@@ -115,8 +126,7 @@ class Reading:
         for was_whole, earlier_filter, sketch in self._sketches:
             if was_whole == is_whole and earlier_filter.agrees_with(left_out):
                 return sketch
-        block_filter = BlockFilter(left_out)
-        sketch = self._sketch_of(remainder_with_files(self._mail, self._body, files, block_filter), files)
+        sketch = self._sketch_of(block_filter := BlockFilter(left_out), files)
         self._sketches.append((is_whole, block_filter, sketch))
         return sketch
 
@@ -125,13 +135,14 @@ class Reading:
         """Returns the attached mails, and the one that is forwarded inline if there is one."""
         return forwarded_in(self._mail, self._body.page)
 
-    def _sketch_of(self, remainder: Remainder, files: Files) -> Sketch:
-        content, blocks, common = remainder
+    @_blaming_the_mail
+    def _sketch_of(self, block_filter: BlockFilter, files: Files) -> Sketch:
+        content, blocks, common = remainder_with_files(self._mail, self._body, files, block_filter)
         links = split_links(content.links)
         text = "" if content.is_sealed else content.text if self._mail.html else "\n".join(content.lines)
         return Sketch(
             fingerprint=fingerprint_of(self._mail, content, links, files),
-            own_blocks=b"".join({key: None for key, _ in blocks if key not in common}),
+            own_blocks=b"".join(filterfalse(common.__contains__, dict(blocks))),
             common_blocks=common,
             link_domains=tuple(filter(None, dict.fromkeys(links.domains)))[:MAX_LINK_DOMAINS],
             opening=text[:MAX_OPENING_CHARS],

@@ -58,7 +58,8 @@ class Service:
     def post(
         self, submit: Submit, size: int, stream: str, *, dry_run: bool = False
     ) -> asyncio.Future[Ending]:
-        self.shed_unless_room_for(0)
+        if self._waiting >= _MAX_WAITING:
+            raise self._overload()
         self._waiting += 1
         answer = self.intakes[stream].post(submit, size, dry_run=dry_run)
         answer.add_done_callback(self._note_answered)

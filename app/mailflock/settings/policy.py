@@ -20,6 +20,10 @@ _Name = Annotated[str, Field(min_length=1), _Lowered]
 _Count = Annotated[int, Field(ge=1, strict=True)]
 _Share = Annotated[float, Field(gt=0, le=1)]
 _PRIVATE = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "::1/128", "fc00::/7")
+_DESKS = (
+    *("abuse", "postmaster", "security", "cert", "soc", "spam", "report-spam", "phishing", "phish"),
+    *("helpdesk", "servicedesk", "support", "it"),
+)
 
 
 def _domain(text: str) -> str:
@@ -56,12 +60,16 @@ class Rule(Section):
     min_reported_share: _Share | None = None
     max_ham_reports: int | None = Field(None, ge=0, strict=True)
     max_trap_share: float | None = Field(None, ge=0, le=1)
+    only_strangers: bool = False
     verdict_for: Seconds | None = None
 
     @cached_property
     def asks_for_evidence(self) -> bool:
         counts = (self.min_flagged, self.min_flagged_mailboxes, self.min_traps, self.min_spam_reports)
         return any((*counts, self.min_flagged_share, self.min_reported_share))
+
+    def is_disputed_by(self, ham_reports: int) -> bool:
+        return self.max_ham_reports is not None and ham_reports > self.max_ham_reports
 
     @model_validator(mode="after")
     def _spares_lone_mail(self) -> Self:
@@ -91,7 +99,12 @@ class PolicySettings(CoreSettings):
     trusted_authserv_ids: Listed[_Name] = Field(
         (), description="The names with which your own servers start an Authentication-Results header."
     )
-    exempt_bounces: bool = Field(True, description="Rules spare mail with an empty envelope sender.")
+    exempt_bounces: bool = Field(
+        True, description="Nothing holds back a bounce of mail that the site has sent."
+    )
+    abuse_desks: Listed[_Name] = Field(
+        _DESKS, description="Nothing holds back a user's forward to these addresses, or names before an @."
+    )
     exempt_postmaster: bool = Field(True, description="Rules spare mail that is only to postmasters.")
     alert_recipients: int = Field(
         200, ge=0, description="Alert when one sender's outbound batch has this many recipients. 0 for never."

@@ -12,7 +12,7 @@ from enum import IntEnum
 
 from mailflock.engine.batch import Join
 
-_ITEM = struct.Struct(">BdIIH??I")
+_ITEM = struct.Struct(">BdIIHB?I")
 
 
 class Rank(IntEnum):
@@ -32,7 +32,7 @@ def packed_joins(joins: list[Join]) -> bytes:
 
 
 def packed_claim(rank: Rank, now: float) -> bytes:
-    return _ITEM.pack(rank, now, 0, 0, 0, False, False, 0)
+    return _ITEM.pack(rank, now, 0, 0, 0, 0, False, 0)
 
 
 def joins_in(backlog: bytes) -> list[Join]:

@@ -1,6 +1,8 @@
 """The index from keys to batches and mails, and how its look-ups vote for the few batches worth scoring."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -60,11 +62,18 @@ def best_voted(postings: Iterable[bytes], breadth: Breadth) -> list[bytes]:
     return ranked
 
 
+def under_most(postings: Sequence[bytes]) -> list[bytes]:
+    """Returns the batches under half of these keys. Many pins of one template crowd each other out of a vote."""
+    counts = Counter(ids_in(b"".join(postings)))
+    return [each for each, count in counts.items() if 2 * count >= len(postings)]
+
+
 def keys_of(members: Iterable[Member]) -> set[bytes]:
     """Returns the keys under which these exemplars list their batch: those of their views and blocks."""
     return set(keys_in(b"".join([each.fingerprint.packed_keys + each.packed_blocks for each in members])))
 
 
+@lru_cache(maxsize=64)
 def copy_key(fingerprint: Fingerprint) -> bytes:
     """Returns the key that leads an exact copy of any member to its batch, whose exemplars may have moved on.
 

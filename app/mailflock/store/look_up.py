@@ -4,16 +4,21 @@ A mail is sketched with a guess at which of its blocks are common, and the look-
 whether the guess was right. If not, it is sketched again, so no result depends on what a worker knew.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from mailflock.engine.batch import FLAGGED, Join, LoadedBatch
 from mailflock.engine.ids import ids_in
+from mailflock.engine.judging import WITNESSES_TO_EXTEND
 from mailflock.engine.member import Member, concealed, message_id_in
 from mailflock.engine.nearby import Nearby
+from mailflock.engine.rules import has_totals_for
 from mailflock.reading.blocks import LeftOut, kind_of
 from mailflock.reading.fingerprint import keys_in
 from mailflock.reading.layout import KEY_BYTES
+from mailflock.reading.limits import MAX_ADDRESSES
 from mailflock.reading.reading import Reading, Sketch
+from mailflock.settings.policy import Rule
 from mailflock.store import index
 from mailflock.store.queries import find_batch
 from mailflock.store.tables import Source
@@ -33,7 +38,11 @@ class _Keys(NamedTuple):
 
 
 def look_up(
-    tx: Transaction, member: Member, reading: Reading | None = None, breadth: index.Breadth = index.SERVING
+    tx: Transaction,
+    member: Member,
+    reading: Reading | None = None,
+    breadth: index.Breadth = index.SERVING,
+    rules: Sequence[Rule] = (),
 ) -> Nearby:
     """Returns the batches that a mail may join, or the one that has an earlier try of it."""
     sketch = reading.sketch(LeftOut(tx.stream.likely_common)) if reading else None
@@ -56,12 +65,26 @@ def look_up(
         and (earlier := earlier_try(tx, member))
         and (home := find_batch(tx, earlier.batch_id))
     ):
-        return Nearby(tx.name, tx.now, (), found, sketch, (), home, earlier)
+        return Nearby(tx.name, tx.now, (), found, sketch, (), _with_witnessed(tx, home, rules), earlier)
     judged = []
     if sketch and sketch.common_blocks:
         pins = map(found.__getitem__, map(index.pinned_key, sorted(sketch.common_blocks)))
         judged = tx.batches(index.best_voted(pins, index.PINNED))
-    return Nearby(tx.name, tx.now, tx.batches(_voted(keys, found, breadth)), found, sketch, judged)
+    candidates = tx.batches(_voted(keys, found, breadth))
+    for at, each in enumerate(candidates):
+        candidates[at] = _with_witnessed(tx, each, rules) if each.batch.witnesses else each
+    return Nearby(tx.name, tx.now, candidates, found, sketch, judged)
+
+
+def _with_witnessed(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule]) -> LoadedBatch:
+    """Reads the mails that a batch's evidence is about, if that may be enough to act on."""
+    batch = loaded.batch
+    if loaded.holds_back:
+        may_act = len(batch.witnesses) >= WITNESSES_TO_EXTEND
+    else:  # The next mail may bring the last piece.
+        hoped = batch.joined_by([Join(tx.now, 0, 0, MAX_ADDRESSES, FLAGGED, True, 1)])
+        may_act = any(each.asks_for_evidence and has_totals_for(each, hoped) for each in rules)
+    return tx.with_witnessed(loaded) if may_act else loaded
 
 
 def fetch_for_group(tx: Transaction, mails: Iterable[tuple[Member, Reading | None]]) -> None:
@@ -92,7 +115,7 @@ def _keys_of(member: Member, sketch: Sketch | None) -> _Keys:
 def _voted(keys: _Keys, found: Mapping[bytes, bytes], breadth: index.Breadth) -> list[bytes]:
     voted = index.best_voted(map(found.__getitem__, keys.own), breadth)
     if any(pins := list(map(found.__getitem__, map(index.pinned_key, keys.own)))):
-        voted += index.best_voted(pins, index.PINNED)
+        voted += index.best_voted(pins, index.PINNED) + index.under_most(pins)
     return list(dict.fromkeys(voted + ids_in(found[keys.copy])))
 
 

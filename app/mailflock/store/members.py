@@ -77,7 +77,7 @@ def enter(
         EXCERPTS.add(tx, member.id, excerpt_of(member, opening))
         domains = tuple(dict.fromkeys(member.link_domains + batch.link_domains))[:MAX_LINK_DOMAINS]
         tx.put_batch(after.with_counts(excerpted=(*batch.excerpted, member.id), link_domains=domains))
-    elif before.exemplars and before.batch.size >= sort_keys.MIN_LISTED_SIZE and not decision.rule:
+    elif before.exemplars and before.batch.size >= sort_keys.MIN_LISTED_SIZE and after.pin is before.pin:
         tx.put_batch(after, join_of(member))
     else:
         tx.put_batch(after)

@@ -1,22 +1,41 @@
 """A mail as a front end hands it in, and the record that the window is to keep of it."""
 
 import os
+import re
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from mailflock.engine.exemptions import exemption_of, has_trap
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.member import Action, Member, bare, digest, message_id_in
+from mailflock.engine.member import (
+    AUTHENTICATED,
+    ENVELOPE,
+    UNPROVEN,
+    Action,
+    Member,
+    Standing,
+    address_key,
+    bare,
+    concealed,
+    digest,
+    message_id_in,
+)
+from mailflock.reading.authentication import is_vouched_for
 from mailflock.reading.envelope import Envelope
-from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS
+from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS, Marks
 from mailflock.reading.limits import MAX_ADDRESSES
+from mailflock.reading.links import registered_domain
 from mailflock.reading.reading import Reading, Sketch
 from mailflock.settings import Settings
+from mailflock.settings.values import is_in
 from mailflock.store.stream import Stream
 
 _MAX_NAME_CHARS, _MAX_SEARCHED_CHARS = 100, 1000
+# The first two of these are a /16 of IPv4, or a /32 of IPv6.
+_NETWORK = re.compile(r"(?!ffff:\d++\.)\b[0-9a-f]++")
 
 
 class Submission(NamedTuple):
@@ -42,7 +61,10 @@ def member_of(
     time = head.time if received_at == "headers" else received_at.timestamp() if received_at else None
     recipients = tuple(dict.fromkeys(map(str.lower, map(bare, envelope.recipients[:MAX_ADDRESSES]))))
     names = envelope.mail_from, envelope.user, envelope.client_address, envelope.queue_id, envelope.server
-    mail_from, user, client_address, queue_id, server = [bare(each) if each else "" for each in names]
+    mail_from, user, client_address, queue_id, server = map(bare, names) if any(names) else [""] * 5
+    domain = head.sender.rpartition("@")[2]
+    trusted = settings.trusted_authserv_ids
+    is_authenticated = bool(trusted) and is_vouched_for(reading.raw_head, domain, trusted)
     member = Member(
         id=os.urandom(ID_BYTES),
         arrival=int(now * 1e6),
@@ -59,7 +81,7 @@ def member_of(
         user=user.lower(),
         retry_key=digest(key, 16) if key else b"",
         retry_content=xxh3_64_intdigest(raw) if key and not key_is_digest else 0,
-        exemption=exemption_of(envelope, head.sender, reading.raw_head, settings),
+        exemption=exemption_of(envelope, reading, is_authenticated, settings),
         packed_blocks=sketch.own_blocks,
         is_flagged=bool(envelope.spam),
         is_trapped=bool(traps) and has_trap(recipients, traps),
@@ -67,6 +89,30 @@ def member_of(
         files=reading.files,
         sender_name=head.sender_name[:_MAX_NAME_CHARS],
         rest_of_subject=head.subject[MAX_SUBJECT_CHARS:_MAX_SEARCHED_CHARS],
+        marks=marks_in(reading),
+        is_from_a_service=reading.marks.links_to_own_domain
+        or mail_from.lower() not in ("", head.sender)
+        or "reply" in head.sender.partition("@")[0],
+        is_outbound=bool(user) or (bool(client_address) and is_in(client_address, settings.alert_networks)),
         subject_hints=head.subject_hints,
     )
+    if head.sender and (trusted or mail_from):
+        member = replace(member, standing=_standing(member, reading.marks.domain, is_authenticated))
     return member if settings.keep_text else member.without_text()
+
+
+def marks_in(reading: Reading) -> Marks:
+    return reading.marks._replace(domain=concealed(reading.marks.domain))
+
+
+def _standing(member: Member, domain: str, is_authenticated: bool) -> Standing:
+    """Returns who sent a mail, as far as the mail itself shows."""
+    if is_authenticated:
+        return Standing(address_key(member.sender) + bytes(4), AUTHENTICATED)
+    returns_to = registered_domain(member.mail_from.rpartition("@")[2])
+    # Anyone can write an envelope too, but not send from another's network.
+    network = _NETWORK.findall(member.client_address.lower())[:2]
+    route = digest(" ".join([returns_to, *network]), 4) if network else b""
+    return Standing(
+        route and address_key(member.sender) + route, ENVELOPE if returns_to == domain else UNPROVEN
+    )

@@ -43,6 +43,7 @@ class Transaction:
         self._read_postings: dict[bytes, bytes] = {}
         self._postings: dict[bytes, bytes] = {}
         self._applied = 0
+        self._peeked: dict[bytes, bytes] = {}
         self._stored: dict[bytes, StoredBatch] = {}
         self._batches: dict[bytes, LoadedBatch | None] = {}
         self._written: dict[bytes, list[Join] | None] = {}
@@ -83,10 +84,22 @@ class Transaction:
         return list(filter(None, map(found.get, ids)))
 
     def records(self, keys: Sequence[bytes]) -> list[bytes]:
-        read, written = self.change.expected_records, self.change.records
+        return self._records(keys, self.change.expected_records)
+
+    def peek(self, keys: Sequence[bytes]) -> list[bytes]:
+        """Returns records as `records` does, but the commit does not depend on their staying as they are."""
+        return self._records(keys, self._peeked)
+
+    def _records(self, keys: Sequence[bytes], read: dict[bytes, bytes]) -> list[bytes]:
+        written = self.change.records
         if unread := [key for key in keys if key not in read and key not in written]:
             read.update(zip(unread, self.window.records(unread), strict=True))
         return [written[key] if key in written else read[key] for key in keys]
+
+    def with_witnessed(self, loaded: LoadedBatch) -> LoadedBatch:
+        """Returns a batch with the mails that its witnesses name, as far as they are still in it."""
+        mails = self.mails(list({each.mail_id for each in loaded.batch.witnesses.values()}))
+        return loaded._replace(witnessed={each.id: each for each in mails if each.batch_id in loaded.ids})
 
     def expect_postings(self, keys: Iterable[bytes]) -> None:
         """Makes the commit fail if the ids under these keys have changed since they were looked up."""

@@ -68,7 +68,9 @@ def test_a_batch_shows_its_facts_and_members(service):
         "link_domains": [f"{words('site 1', 1)}.example"],
         "verdict": None,
         "corrected": False,
-        "evidence": {"flagged": 0, "traps": 0, "spam_reports": 0, "ham_reports": 0},
+        "evidence": dict.fromkeys(
+            ["flagged", "traps", "spam_reports", "ham_reports", "taste_reports", "familiar"], 0
+        ),
         "state": f"{posted[0]['batch_id'][-16:]}.0",
     }
     ids = [each["mail_id"] for each in posted]

@@ -17,7 +17,7 @@ from mailflock.store.stream import Stream
 from mailflock.store.tables import Page, Table, by_time, concealing, most_records
 from mailflock.store.transaction import Transaction
 
-AlertKind = Literal["burst", "account", "rule"]
+AlertKind = Literal["burst", "account", "rule", "extended", "disputed"]
 
 
 class Alert(msgspec.Struct, frozen=True):
@@ -60,7 +60,7 @@ class Standing(NamedTuple):
 
     @property
     def is_about_account(self) -> bool:
-        return bool(self.alert.user) and self.alert.kind != "rule"
+        return bool(self.alert.user) and self.alert.kind in ("burst", "account")
 
     @property
     def is_open(self) -> bool:
@@ -69,6 +69,8 @@ class Standing(NamedTuple):
             return False
         if self.is_about_account:
             return not (self.account_verdict or (self.verdict and self.verdict.action == "allow"))
+        if self.alert.kind in ("extended", "disputed"):  # A later verdict deals with these.
+            return self.verdict.time <= self.alert.time if self.verdict else self.alert.kind == "disputed"
         return bool(self.verdict.rule) if self.verdict else self.alert.kind != "rule"
 
     @property

@@ -41,6 +41,9 @@ def raise_alerts(tx: Transaction, decision: Decision, envelope: Envelope, settin
     if rule := decision.rule:
         detail = f"{rule.action} after {batch.evidence.in_words(batch.size)}"
         raised.append(_alert("rule", member, Burst(batch.recipients, batch.first_time), detail, rule.name))
+    elif decision.after.pin is not decision.before.pin and (verdict := decision.after.verdict):
+        detail = f"{verdict.action} now also reaches mail that it had spared, after evidence against that"
+        raised.append(_alert("extended", member, Burst(batch.recipients, batch.first_time), detail))
     if _is_watched(envelope, tx.name, settings):
         if burst := _count_for_batch(tx, decision, settings) if settings.alert_recipients else None:
             raised.append(_alert("burst", member, burst))
@@ -48,12 +51,15 @@ def raise_alerts(tx: Transaction, decision: Decision, envelope: Envelope, settin
         if found := is_counted and count_for_account(tx, member, settings, has_burst=bool(burst)):
             usual = f"usually at most {found[1]:,}" if found[1] else "no earlier mail is known"
             raised.append(_alert("account", member, found[0], usual))
-    keys = [new_key(alert.time) for alert in raised]
-    for key, alert in zip(keys, raised, strict=True):
-        ALERTS.add(tx, key, alert)
-        if settings.webhook_url:
-            OUTBOX.add(tx, time_key(alert.time) + key, 0)
-    return keys
+    return [add_alert(tx, each, settings) for each in raised]
+
+
+def add_alert(tx: Transaction, alert: Alert, settings: Settings) -> bytes:
+    """Stores an alert, queues it for the webhook, and returns its key."""
+    ALERTS.add(tx, key := new_key(alert.time), alert)
+    if settings.webhook_url:
+        OUTBOX.add(tx, time_key(alert.time) + key, 0)
+    return key
 
 
 def _is_watched(envelope: Envelope, stream: str, settings: Settings) -> bool:

@@ -18,7 +18,7 @@ from mailflock.store.tables import Page, Table, by_time, concealing, most_record
 from mailflock.store.transaction import Transaction
 
 Event = Literal[
-    "set", "lifted", "undone", "expired", "inherited", "replaced",
+    "set", "extended", "cleared", "lifted", "undone", "expired", "inherited", "replaced",
     "merged", "split", "confirmed", "withdrawn", "erased",
     "recalled", "restored", "released", "deleted", "dismissed",
     "block_added", "block_struck", "block_removed", "model_changed",

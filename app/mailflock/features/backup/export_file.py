@@ -6,6 +6,7 @@ The stores keep some records as arrays. Here every field has its name, and bytes
 import hashlib
 from collections.abc import Iterable, Iterator
 from functools import cache
+from types import NoneType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
@@ -77,6 +78,8 @@ def readable(value: Any) -> Any:
 
 def restored(value: Any, kind: Any) -> Any:
     """Returns the value that `readable` was given, or raises `ValueError` or `TypeError`."""
+    if value is not None and NoneType in get_args(kind):
+        kind = get_args(kind)[0]
     if fields := _fields_of(kind):
         if unknown := msgspec.convert(value, dict).keys() - fields.keys():
             raise ValueError(f"this mailflock does not know the field {min(unknown)!r}")

@@ -49,7 +49,9 @@ def lines_of(stream: Stream) -> Iterator[Line]:
     for batch_id in sorted(pinned):
         for batch, _, pin, *_ in stream.batches([batch_id]):
             if pin:
-                emptied = replace(batch, revision=0, exemplars=(), in_window=0, excerpted=(), subjects={})
+                emptied = replace(
+                    batch, revision=0, exemplars=(), in_window=0, excerpted=(), subjects={}, witnesses={}
+                )
                 yield Line(PINS.name, stream.name, batch_id.hex(), readable(PinnedBatch(pin, emptied)))
     for table in _EXPORTED.values():
         for key, value in table.scan(stream):

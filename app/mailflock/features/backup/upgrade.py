@@ -272,7 +272,7 @@ def _upgraded_pin(pin: Pin, fields: dict[str, Any]) -> Pin:
     """Returns a pin in format 2. `fields` are as they were stored, and the first release had no `rule`."""
     if pin.verdict and "rule" not in fields["verdict"]:
         pin = replace(pin, verdict=replace(pin.verdict, whole_template=True))
-    return replace(pin, groups=tuple(tuple(map(_upgraded_copy, group)) for group in pin.groups))
+    return pin.edited(_upgraded_copy)
 
 
 def _upgraded_copy(member: Member) -> Member:

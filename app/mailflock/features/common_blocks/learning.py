@@ -44,7 +44,7 @@ def learn_blocks(
     tx: Transaction, decision: Decision, postings: Mapping[bytes, bytes], *, keep_text: bool
 ) -> None:
     """Lists a new mail's batch under its blocks, and makes those common that this shows to be."""
-    member, before, after, _, sketch, _ = decision
+    member, before, after, _, sketch = decision[:5]
     unmarked, listed = dict[bytes, bytes](), list[bytes]()
     for key in filter(postings.__contains__, keys_in(member.packed_blocks)):
         if COMMON not in (posting := postings[key]) and STRUCK not in posting:

@@ -81,8 +81,6 @@ def take_over(
     """Returns the target with the source's frozen mails and id, and with the verdict that both get."""
     pin = corrected_pin(target)
     pin = replace(pin, merged=tuple(dict.fromkeys([*pin.merged, *source.ids])))
-    for group in corrected_pin(source).groups:
-        pin = pin.including(group)
     verdict, own = verdict_after(source, target, keeps_source=keeps_source), target.verdict
     # These may have expired, and still need their entry.
     ending, before = source.pin and source.pin.verdict, pin.verdict
@@ -93,6 +91,10 @@ def take_over(
         )
     elif ending and ending != own:
         author.sign(tx, "replaced", source.batch.id, before=ending, after=own, other_batch_id=target.batch.id)
+    judged = [*corrected_pin(target).judged, *corrected_pin(source).judged]
+    for group in corrected_pin(source).groups:
+        pin = pin.including(group)
+    pin = replace(pin, verdict=pin.verdict and pin.verdict.also_judging(judged))
     ALIASES.put(tx, source.batch.id, Alias(target.batch.id))
     return target.with_pin(pin.within_bounds())
 

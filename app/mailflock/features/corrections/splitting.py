@@ -11,14 +11,13 @@ from mailflock.engine.batch import (
     Batch,
     LoadedBatch,
     empty_batch,
-    fingerprint_in,
     id_in,
     join_of,
 )
+from mailflock.engine.comparing import is_like, most_varied
 from mailflock.engine.ids import public_id
 from mailflock.engine.member import Member
 from mailflock.engine.pin import Pin
-from mailflock.engine.telling_apart import most_varied, share_of_traits
 from mailflock.errors import InputError
 from mailflock.features.audit.idempotency import change_once
 from mailflock.features.audit.trail import Author, Entry, trail
@@ -41,8 +40,8 @@ from mailflock.store.transaction import Transaction
 MAX_SPLIT = 200
 # Up to this size, the counts of what stays are made anew. Above it, its distinct senders may be too many.
 _MOST_RECOUNTED = 1000
-# A mail is like those that leave if it has this share of their traits, which a tenth of the others must lack.
-_LIKE, _LACKING = 0.6, 0.1
+# If more of the mails that stay are like those that leave, nothing sets those apart.
+_MOST_LIKE = 0.9
 # The split that made a batch is its oldest entry, and few batches have more than a handful.
 _MOST_ENTRIES = 200
 
@@ -68,7 +67,11 @@ def split(stream: Stream, wanted: Wanted, author: Author, rules: Sequence[Rule] 
         move_reports(tx, reports, made_id)
         reported = evidence_in(reports.values())
         left = left.with_counts(evidence=left.batch.evidence.less(reported))
-        made = made._replace(batch=replace(made.batch, evidence=reported).counting(_history(leaving)))
+        witnesses = {who: each for who, each in source.batch.witnesses.items() if each.mail_id in gone}
+        made = made._replace(
+            batch=replace(made.batch, evidence=reported, witnesses=witnesses).counting(_history(leaving))
+        )
+        left = left.with_counts(witnesses=dict(source.batch.witnesses.items() - witnesses.items()))
         tx.put_batch(left := _with_own_links(tx, left).with_pin(left_pin))
         tx.put_batch(_with_own_links(tx, made).with_pin(made_pin))
         for member in leaving:
@@ -102,19 +105,17 @@ def sides_of(source: Source, loaded: LoadedBatch, wanted: Wanted) -> tuple[list[
 
 def like_those(leaving: list[Member], staying: list[Member]) -> list[Member]:
     """Returns the mails that would stay, although they have what sets the leaving ones apart."""
-    if not (others := list(map(fingerprint_in, staying))):
-        return []
-    shares = share_of_traits(others, list(map(fingerprint_in, leaving)), others, _LACKING)
-    return [each for each, share in zip(staying, shares, strict=True) if share >= _LIKE]
+    like = [each for each in staying if any(is_like(each, other) for other in leaving[-MAX_EXEMPLARS:])]
+    return like if len(like) <= _MOST_LIKE * len(staying) else []
 
 
 def pins_after(source: LoadedBatch, leaving: list[Member], staying: list[Member]) -> tuple[Pin, Pin]:
     """Returns the pins of the batch that stays, with any verdict, and of the new batch.
 
-    A trait is what the other side lacks, so the side that stays is frozen in all its variety.
+    Later mail goes to the side that has mail like it, so the side that stays is frozen in all its variety.
     """
     gone = set(map(id_in, leaving))
-    varied = [staying[at] for at in most_varied(list(map(fingerprint_in, staying)), MAX_EXEMPLARS)]
+    varied = [staying[at] for at in most_varied(staying, MAX_EXEMPLARS)]
     frozen = {each.id: each for each in source.exemplars + varied if each.id not in gone}
     pin = (source.pin or Pin()).without(lambda each: each.id in gone).including(frozen.values())
     return replace(pin, corrected=True), Pin(corrected=True).including(leaving[-MAX_EXEMPLARS:])
@@ -153,7 +154,7 @@ def _recounted(tx: Transaction, source: LoadedBatch, left: LoadedBatch, gone: li
         # Any more have joined since the batch was read, and its backlog counts those.
         staying = [each for each in members if each.batch_id == batch.id][: batch.in_window]
         if len(staying) == batch.in_window:
-            reports = batch.evidence._replace(flagged=0, traps=0)
+            reports = batch.evidence._replace(flagged=0, traps=0, familiar=0)
             blank = replace(
                 batch.without_history(),
                 evidence=reports,

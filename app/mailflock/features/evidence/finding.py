@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from mailflock.engine.batch import Batch, LoadedBatch
+from mailflock.engine.batch import LoadedBatch, fingerprint_in
+from mailflock.engine.comparing import keys_of, resembles
 from mailflock.engine.decide import Decision, Policy, decide
 from mailflock.engine.ids import public_id
 from mailflock.engine.matching import best_match
 from mailflock.engine.member import Member, concealed
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
-from mailflock.engine.reach import has_their_content, reaches
+from mailflock.engine.pin import USUALLY_PINNED
 from mailflock.errors import InputError
 from mailflock.reading.limits import MAX_MAIL_BYTES
 from mailflock.reading.reading import Reading, read
@@ -26,18 +27,24 @@ from mailflock.store.transaction import Transaction
 
 class Reported(NamedTuple):
     batch_id: bytes
-    mail_id: bytes = b""
+    mail: Member | None = None
+    """It is None if the report brought a mail that is like the batch's, and is not known itself."""
     is_weak: bool = False
+    is_familiar: bool = False
+
+    @classmethod
+    def of(cls, mail: Member, batch_id: bytes = b"") -> Self:
+        return cls(batch_id or mail.batch_id, mail, mail.is_weak, mail.standing.is_familiar)
 
 
 def by_id(stream: Stream, mail_id: bytes) -> Reported:
     """Finds a mail by its id. Past the window, only those that a verdict or correction froze are known."""
     for member in stream.mails([mail_id]):
-        return Reported(member.batch_id, member.id, member.is_weak)
+        return Reported.of(member)
     for batch_id, pin in PINS.scan(stream):
         for member in pin.members:
             if member.id == mail_id:
-                return Reported(batch_id, mail_id, member.is_weak)
+                return Reported.of(member, batch_id)
     raise missing("mail", public_id(stream.name, mail_id))
 
 
@@ -64,7 +71,7 @@ def by_mail(
         for each in finders
         if (about := each.find(reading, attached, inline, may_be_forward))
     ]
-    return min(found, key=lambda pair: (not pair[1].mail_id, pair[1].is_weak), default=None)
+    return min(found, key=lambda pair: (not pair[1].mail, pair[1].is_weak), default=None)
 
 
 def _opened(raw: bytes, settings: Settings) -> Reading:
@@ -90,7 +97,7 @@ class _Finder(NamedTuple):
             twin and twin.user == concealed(self.reporter)
         )
         if twin and not (is_theirs and (attached or inline)):
-            return Reported(twin.batch_id, twin.id, twin.is_weak)
+            return Reported.of(twin)
         for each in attached:
             if found := self._as_a_whole(self._decided(each)[1]):
                 return found
@@ -109,9 +116,7 @@ class _Finder(NamedTuple):
         named.sort(key=lambda each: (each.body_digest != mail.body_digest, not each.was_to(self.reporter)))
         for each in named[:1]:
             score = float(self.model.scores(mail.fingerprint, [each.fingerprint])[0])
-            is_same = each.body_digest == mail.body_digest or reaches(
-                mail.fingerprint, LoadedBatch(Batch(b""), [each]), score, self.settings.margin, self.model
-            )
+            is_same = each.body_digest == mail.body_digest or self._is_firm(mail, [each], score)
             if is_same and each.sender == mail.sender:
                 return each
         return None
@@ -119,16 +124,30 @@ class _Finder(NamedTuple):
     def _as_a_whole(self, decision: Decision) -> Reported | None:
         mail, match = decision.member, decision.match
         if twin := self._twin(mail):
-            return Reported(twin.batch_id, twin.id, twin.is_weak)
+            return Reported.of(twin)
         if not match or mail.opened_batch:
             return None
-        is_firm = reaches(mail.fingerprint, match.loaded, match.score, self.settings.margin, self.model)
-        return Reported(mail.batch_id, is_weak=not is_firm)
+        is_firm = self._is_firm(mail, match.loaded.exemplars + match.loaded.pinned, match.score)
+        return _unknown_in(match.loaded, mail)._replace(is_weak=not is_firm)
+
+    def _is_firm(self, mail: Member, others: list[Member], score: float) -> bool:
+        return score > 0 and score >= self.settings.margin and self._resembles(mail, others)
+
+    def _resembles(self, mail: Member, others: list[Member]) -> bool:
+        nearest = list(map(fingerprint_in, others[:USUALLY_PINNED]))
+        return bool(nearest) and resembles(mail.fingerprint, nearest, self.model.feature_map.idf)
 
     def _by_content(self, nearby: Nearby, decision: Decision) -> Reported | None:
         """Finds an inline forward's batch by its text, as its headers and markup are another program's."""
-        mail = decision.member.fingerprint
-        same = [each for each in nearby.candidates if has_their_content(mail, each, self.model)]
+        mail = decision.member
+        same = [each for each in nearby.candidates if self._resembles(mail, each.exemplars + each.pinned)]
         matches = filter(None, (best_match(mail, [each], self.model) for each in same))
         best = max(matches, key=lambda each: each.score, default=None)
-        return Reported(best.loaded.batch.id) if best else None
+        return _unknown_in(best.loaded, mail) if best else None
+
+
+def _unknown_in(loaded: LoadedBatch, mail: Member) -> Reported:
+    """Returns a report on a mail without its envelope. It is familiar if a familiar member has all its links."""
+    links = {each for each in keys_of(mail) if each.startswith("link:")}
+    is_familiar = any(each.standing.is_familiar and links <= keys_of(each) for each in loaded.exemplars)
+    return Reported(loaded.batch.id, is_familiar=is_familiar)

@@ -6,19 +6,21 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from mailflock.engine.evidence import Evidence
+from mailflock.engine.batch import LoadedBatch, Witness
+from mailflock.engine.distinct import hashed
+from mailflock.engine.evidence import Evidence, ReportKind
 from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import concealed
+from mailflock.features.evidence.disputes import weigh_dispute
 from mailflock.features.evidence.finding import Reported
-from mailflock.features.verdicts.verdicts import end_if_unfounded
+from mailflock.features.senders.known import unlearn
 from mailflock.settings import Settings
 from mailflock.store.queries import batch_named, find_batch
 from mailflock.store.stream import Stream
 from mailflock.store.tables import Table, by_time, concealing, most_records
 from mailflock.store.transaction import Transaction
 
-ReportKind = Literal["spam", "ham"]
-Filing = Literal["counted", "repeated", "weak", "no_match"]
+Filing = Literal["counted", "repeated", "taste", "weak", "no_match"]
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -27,6 +29,8 @@ class Report(msgspec.Struct, frozen=True):
     time: float
     mail_id: bytes
     """It is empty if the report brought a mail that is like the batch's, and is not known itself."""
+    is_taste: bool = False
+    """It calls mail spam in which a known sender had nothing new."""
 
 
 REPORTS = Table(
@@ -56,17 +60,35 @@ def file_report(
         # A merge may not yet have moved the earlier one, and each of its sides may have one.
         keys = [each + concealed(reporter).encode() for each in loaded.ids]
         earlier = REPORTS.get_all(tx, keys)
-        if about.is_weak or (earlier and max(earlier.values(), key=by_time).kind == kind):
-            return Filed("weak" if about.is_weak else "repeated", loaded.batch.id)
-        report = Report(kind, reporter if settings.keep_text else concealed(reporter), tx.now, about.mail_id)
+        if about.is_weak:
+            return Filed("weak", loaded.batch.id)
+        is_taste, mail_id = kind == "spam" and about.is_familiar, about.mail.id if about.mail else b""
+        name = reporter if settings.keep_text else concealed(reporter)
+        report, last = (
+            Report(kind, name, tx.now, mail_id, is_taste),
+            max(earlier.values(), key=by_time, default=None),
+        )
+        is_repeat = last and last.kind == kind and is_taste >= last.is_taste
+        # A repeat counts nothing, but it may be about a mail that the verdict has spared since.
+        if is_repeat and (
+            is_taste or not mail_id or (last and mail_id == last.mail_id) or not loaded.holds_back
+        ):
+            return Filed("repeated", loaded.batch.id)
         for key in earlier:
             REPORTS.put(tx, key, None)
         REPORTS.put(tx, keys[0], report)
         evidence = loaded.batch.evidence.less(evidence_in(earlier.values())).plus(evidence_in([report]))
-        tx.put_batch(loaded := loaded.with_counts(evidence=evidence))
+        loaded = _without_witness(loaded, reporter).with_counts(evidence=evidence)
+        if about.mail and not is_taste:
+            loaded = loaded._replace(
+                batch=loaded.batch.witnessing(hashed(concealed(reporter)), Witness(mail_id, kind))
+            )
+            if kind == "spam":
+                unlearn(tx, about.mail)
+        tx.put_batch(loaded)
         if kind == "ham":
-            end_if_unfounded(tx, loaded, settings.rules)
-        return Filed("counted", loaded.batch.id)
+            weigh_dispute(tx, loaded, settings)
+        return Filed("repeated" if is_repeat else "taste" if is_taste else "counted", loaded.batch.id)
 
     return stream.transact(plan)
 
@@ -76,7 +98,8 @@ def erase_reports(stream: Stream, is_erased: Callable[[Report], bool]) -> int:
 
     def plan(key: bytes, tx: Transaction) -> bool:
         if (report := REPORTS.get(tx, key)) and (loaded := find_batch(tx, key[:ID_BYTES])):
-            tx.put_batch(loaded.with_counts(evidence=loaded.batch.evidence.less(evidence_in([report]))))
+            evidence = loaded.batch.evidence.less(evidence_in([report]))
+            tx.put_batch(_without_witness(loaded, report.reporter).with_counts(evidence=evidence))
         REPORTS.put(tx, key, None)
         return bool(report)
 
@@ -100,5 +123,12 @@ def move_reports(tx: Transaction, reports: Mapping[bytes, Report], batch_id: byt
 
 
 def evidence_in(reports: Iterable[Report]) -> Evidence:
-    kinds = [each.kind for each in reports]
-    return Evidence(spam_reports=kinds.count("spam"), ham_reports=kinds.count("ham"))
+    kinds = ["taste" if each.is_taste else each.kind for each in reports]
+    return Evidence(0, 0, *map(kinds.count, ("spam", "ham", "taste")))
+
+
+def _without_witness(loaded: LoadedBatch, reporter: str) -> LoadedBatch:
+    gone = hashed(concealed(reporter))
+    return loaded.with_counts(
+        witnesses={who: each for who, each in loaded.batch.witnesses.items() if who != gone}
+    )

@@ -4,8 +4,10 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mailflock.engine.batch import LoadedBatch, empty_batch
+from mailflock.engine.batch import LoadedBatch, Witness, empty_batch
 from mailflock.engine.decide import Policy, decide
+from mailflock.engine.distinct import hashed
+from mailflock.engine.member import Member, concealed
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.engine.rules import has_totals_for
@@ -41,13 +43,23 @@ def _replayed(loaded: LoadedBatch, stream: Stream, model: Model, policy: Policy)
     """Builds the batch up again from nothing, mail by mail and report by report, and decides each mail."""
     reports = deque(sorted((each for _, each in REPORTS.scan(stream, loaded.batch.id)), key=by_time))
     so_far, mails, since = empty_batch(0, loaded.batch.id), Counter[str](), dict[str, float]()
+    witnessed, reported = dict[bytes, Member](), {each.mail_id for each in reports}
     for member in all_members(stream, loaded):
         while reports and reports[0].time <= member.arrival / 1e6:
-            so_far = so_far.with_counts(evidence=so_far.batch.evidence.plus(evidence_in([reports.popleft()])))
+            batch, report = so_far.batch, reports.popleft()
+            if report.mail_id and not report.is_taste:
+                batch = batch.witnessing(
+                    hashed(concealed(report.reporter)), Witness(report.mail_id, report.kind)
+                )
+            so_far = so_far._replace(batch=batch).with_counts(
+                evidence=batch.evidence.plus(evidence_in([report]))
+            )
         now = max(member.time, so_far.now)
-        home = so_far._replace(now=now) if so_far.exemplars else None
+        home = so_far._replace(now=now, witnessed=witnessed) if so_far.exemplars else None
         decision = decide(member, Nearby(stream.name, now, home=home), model, policy)
         so_far, (kind, _, name) = decision.after, decision.member.reason.partition(":")
+        if member.is_flagged or member.is_trapped or member.id in reported:
+            witnessed[member.id] = member
         if kind in ("rule", "verdict"):
             name = so_far.verdict.rule if kind == "verdict" and so_far.verdict else name
             mails[name] += 1

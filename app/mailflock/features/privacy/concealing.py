@@ -63,7 +63,6 @@ def _conceal(mail_ids: list[bytes], batch_ids: list[bytes], keep_text: bool, tx:
         for mail_id in loaded.batch.excerpted:
             EXCERPTS.put(tx, mail_id, None)
         if loaded.pin and not keep_text:
-            frozen = tuple(tuple(map(Member.without_text, group)) for group in loaded.pin.groups)
-            loaded = loaded._replace(pin=replace(loaded.pin, groups=frozen))
+            loaded = loaded._replace(pin=loaded.pin.edited(Member.without_text))
         subjects = loaded.batch.subjects if keep_text else {}
         tx.put_batch(loaded.with_counts(excerpted=(), link_domains=(), subjects=subjects))

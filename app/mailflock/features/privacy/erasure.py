@@ -18,6 +18,7 @@ from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.evidence.reports import erase_reports
 from mailflock.features.incidents.held_mail import HELD, Held, mail_in
 from mailflock.features.incidents.recall import RECALLS
+from mailflock.features.senders.known import forget_sender
 from mailflock.features.verdicts.verdicts import repin
 from mailflock.store.queries import find_batch, mail_id_pages
 from mailflock.store.stream import Stream
@@ -53,6 +54,7 @@ def erase_address(stream: Stream, address: str, author: Author) -> int:
         erased.update(found)
     erased |= _erase_frozen(stream, author, lambda member: member.involves(address))
     _erase_about(stream, erased, address)
+    forget_sender(stream, address)
     _erase_blocks(
         stream, lambda block: concealed(address) in block.addresses or address in block.text.lower()
     )
@@ -101,7 +103,7 @@ def _erase_frozen(stream: Stream, author: Author, is_erased: _IsErased) -> set[b
         return None if member.id in erased else member
 
     for batch_id, pin in PINS.scan(stream):
-        is_affected = not all(list(map(unless_erased, pin.members)))
+        is_affected = not all(list(map(unless_erased, (*pin.members, *pin.cleared))))
         if is_affected and stream.transact(partial(_erase_from_pin, batch_id, is_erased, author)):
             log.warning("erasure has ended the verdict on %s", public_id(stream.name, batch_id))
     sum(CORRECTIONS.edit_all(stream, lambda _, correction: correction.edited(unless_erased)))

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from mailflock.engine.batch import LoadedBatch, empty_batch
+from mailflock.engine.batch import LoadedBatch, empty_batch, fingerprint_in
+from mailflock.engine.comparing import resembles
 from mailflock.engine.decide import Policy, decide
+from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.engine.pin import Pin, Verdict
-from mailflock.engine.reach import reaches
 from mailflock.errors import InputError
 from mailflock.features.audit.idempotency import change_once
 from mailflock.features.audit.trail import Author
@@ -96,9 +97,13 @@ class Campaign(NamedTuple):
         votes, asked = Counter[bytes](), source.pinned[-_ASKED:]
         for each in asked:
             match = decide(each, look_up(tx, each), self.model, Policy()).match
-            if match and reaches(each.fingerprint, match.loaded, match.score, 0, self.model):
+            if match and match.score > 0 and self._resembles(each, match.loaded):
                 votes[match.loaded.batch.id] += 1
         return next((batch_id for batch_id, count in votes.items() if 2 * count > len(asked)), None)
+
+    def _resembles(self, mail: Member, loaded: LoadedBatch) -> bool:
+        others = list(map(fingerprint_in, loaded.exemplars or loaded.pinned))
+        return resembles(mail.fingerprint, others, self.model.feature_map.idf)
 
     def _in_all(self, change: Callable[[Stream, bytes, Author], object], author: Author) -> None:
         """Makes a change in each stream, its own last, so that asking again finishes one that broke off."""

@@ -11,13 +11,16 @@ from mailflock.engine.decide import Policy, decide
 from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
-from mailflock.engine.pin import Verdict, pin_with
+from mailflock.engine.pin import Verdict
 from mailflock.features.corrections.merging import finish_merges
+from mailflock.features.senders.known import as_of_now
 from mailflock.features.verdicts.doubts import doubts_about
+from mailflock.features.verdicts.verdicts import pin_for
 from mailflock.reading.layout import SPANS
 from mailflock.store import index
 from mailflock.store.queries import list_members
 from mailflock.store.stream import Stream
+from mailflock.store.transaction import Transaction
 
 CHECKED = 200
 _LISTED = 10
@@ -68,6 +71,8 @@ class Rehearsal(NamedTuple):
     nearby: Nearby
     model: Model
     policy: Policy
+    tx: Transaction
+    """It only reads."""
 
     @classmethod
     def of(
@@ -80,20 +85,21 @@ class Rehearsal(NamedTuple):
         )
         rivals = stream.batches([each for each in ids if each != loaded.batch.id])
         nearby = Nearby(stream.name, loaded.now, [loaded._replace(exemplars=[]), *others, *rivals])
-        return cls(nearby, model, Policy(margin))
+        return cls(nearby, model, Policy(margin), Transaction(stream))
 
     @classmethod
     def under(
         cls, verdict: Verdict, loaded: LoadedBatch, stream: Stream, model: Model, margin: float
     ) -> Self:
         """Returns a rehearsal in which the batch has been given this verdict."""
-        return cls.of(loaded.with_pin(pin_with(verdict, loaded.pin, loaded.exemplars)), stream, model, margin)
+        return cls.of(loaded.with_pin(pin_for(Transaction(stream), loaded, verdict)), stream, model, margin)
 
     def next_like(self, member: Member) -> Member:
         """Returns the next mail like this one, as it would be decided.
 
         A frozen mail vouches for its next copy, but that copy will not be the very same mail.
         """
+        member = as_of_now(self.tx, member)
         decision = decide(member, self.nearby, self.model, self.policy)
         joined = decision.before
         if joined.pin and len(joined.pinned) > 1 and member.id in map(id_in, joined.pinned):

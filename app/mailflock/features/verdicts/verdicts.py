@@ -12,13 +12,17 @@ from mailflock.engine.rules import is_still_founded
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.idempotency import change_once
 from mailflock.features.audit.trail import Author, Event, whole_trail
+from mailflock.features.senders.known import as_of_now
 from mailflock.settings.policy import Rule
 from mailflock.store import sort_keys
+from mailflock.store.queries import list_members
 from mailflock.store.stream import Stream
 from mailflock.store.tables import Page, entries_under
 from mailflock.store.transaction import Transaction
 
 _STEP = 20
+_LATEST = 8
+_HONEST = ("bounce", "forward")
 _LINGERING_SECONDS = 86400
 
 
@@ -46,9 +50,24 @@ def repin(tx: Transaction, loaded: LoadedBatch, pin: Pin | None, event: Event, a
 
 def give(stream: Stream, batch_id: bytes, verdict: Verdict, author: Author) -> None:
     def plan(tx: Transaction, loaded: LoadedBatch) -> None:
-        repin(tx, loaded, pin_with(verdict, loaded.pin, loaded.exemplars).within_bounds(), "set", author)
+        repin(tx, loaded, pin_for(tx, loaded, verdict).within_bounds(), "set", author)
 
     change_once(stream, author, [batch_id], plan)
+
+
+def pin_for(tx: Transaction, loaded: LoadedBatch, verdict: Verdict) -> Pin:
+    """Returns the pin that a person's verdict leaves a batch.
+
+    Exemplars differ in how they are built, and a scam may differ only in a link. So the latest mails and the
+    reported ones are frozen too. The first mails of a sender count as known if that sender is known by now.
+    """
+    latest = list_members(tx, loaded, _LATEST, descending=True).items[::-1]
+    more = [each for each in latest + tx.with_witnessed(loaded).witnessed_as("spam") if not each.is_weak]
+    mails = {
+        each.id: as_of_now(tx, each) for each in loaded.exemplars + more if each.exemption not in _HONEST
+    }
+    pin = loaded.pin.edited(partial(as_of_now, tx)) if loaded.pin and not loaded.verdict else loaded.pin
+    return pin_with(verdict, pin, list(mails.values()) or loaded.exemplars)
 
 
 def lift(stream: Stream, batch_id: bytes, author: Author) -> None:
@@ -99,12 +118,14 @@ def lift_expired(stream: Stream, now: float) -> bool:
     return len(due) == _STEP
 
 
-def end_if_unfounded(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule]) -> None:
-    """Ends a rule's verdict whose evidence has gone, as when that is split out or users take reports back."""
+def end_if_unfounded(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule]) -> bool:
+    """Ends a rule's verdict whose evidence was split out or taken back, and says whether it did."""
     giving = (each for each in rules if loaded.verdict and each.name == loaded.verdict.rule)
     if loaded.pin and not all(is_still_founded(each, loaded.batch) for each in giving):
         author = Author("mailflock", loaded.batch.evidence.in_words(loaded.batch.size))
         repin(tx, loaded, replace(loaded.pin, verdict=None), "expired", author)
+        return True
+    return False
 
 
 def with_verdicts(stream: Stream, limit: int, cursor: bytes | None) -> Page[LoadedBatch]:

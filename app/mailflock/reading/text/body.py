@@ -58,7 +58,15 @@ def body_of(mail: Mail) -> Body:
         shown, shown_quotes = _without_quotes(page.text)
         page = page._replace(text=shown)
     quotes = plain_quotes or shown_quotes
-    return Body(unstyled(mail.subject), plain, page, bool(mail.html), in_thread, on_list, quotes)
+    return Body(
+        mail.subject if mail.subject.isascii() else unstyled(mail.subject),
+        plain,
+        page,
+        bool(mail.html),
+        in_thread,
+        on_list,
+        quotes,
+    )
 
 
 def body_with_quotes(mail: Mail, body: Body) -> Body:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
+from mailflock.engine.evidence import ReportKind
 from mailflock.features.evidence.finding import by_id, by_mail
-from mailflock.features.evidence.reports import REPORTS, Filed, ReportKind, file_report
+from mailflock.features.evidence.reports import REPORTS, Filed, file_report
 from mailflock.features.evidence.rule_preview import effects_of
 from mailflock.reading.limits import too_large
 from mailflock.server.api.parameters import AnyStream

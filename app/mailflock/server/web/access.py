@@ -2,6 +2,7 @@
 
 import ipaddress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, Self
 
 from fastapi import Depends, HTTPException, Request
@@ -15,6 +16,7 @@ from mailflock.settings import Settings
 from mailflock.settings.core import Role, Token
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -46,6 +48,7 @@ class RefuseForeignSites:
         return None
 
 
+@lru_cache(maxsize=64)
 def _name_in(authority: str) -> str:
     return authority[1:].partition("]")[0] if authority.startswith("[") else authority.partition(":")[0]
 

@@ -7,14 +7,13 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from mailflock.errors import TooLargeError
+from mailflock.server.service import Service
 from mailflock.server.web.locating import service_of
 
 
 class Body:
-    def __init__(self, request: Request) -> None:
-        self._request = request
-        self._service = service_of(request)
-        self._held = 0
+    def __init__(self, request: Request, service: Service) -> None:
+        self._request, self._service, self._held = request, service, 0
 
     async def blocks(self, limit: int, refusal: TooLargeError, *, most_held: int) -> AsyncIterator[bytes]:
         """Refuses what it can before reading anything. The caller keeps up to `most_held` bytes in memory."""
@@ -37,7 +36,7 @@ class Body:
 
 
 async def _body(request: Request) -> AsyncIterator[Body]:
-    with closing(Body(request)) as body:
+    with closing(Body(request, service_of(request))) as body:
         yield body
 
 

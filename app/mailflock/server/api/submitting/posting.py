@@ -64,11 +64,12 @@ async def post_mail(request: Request) -> Response:
     stream, max_bytes = stream_for(service, options.stream, caller).name, service.settings.max_mail_bytes
     limit = json_room(max_bytes) if is_json else max_bytes
 
-    with closing(Body(request)) as unread:
+    with closing(Body(request, service)) as unread:
         try:
-            body = b"".join(
-                [each async for each in unread.blocks(limit, too_large(max_bytes), most_held=limit)]
-            )
+            blocks = []
+            async for block in unread.blocks(limit, too_large(max_bytes), most_held=limit):
+                blocks.append(block)
+            body, blocks = b"".join(blocks), []
         except TooLargeError as error:
             service.metrics.count(stream, error)
             raise

@@ -5,9 +5,10 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from mailflock.engine.evidence import ReportKind
 from mailflock.engine.ids import public_id
 from mailflock.engine.member import mailbox_of
-from mailflock.features.evidence.reports import Filed, Filing, Report, ReportKind
+from mailflock.features.evidence.reports import Filed, Filing, Report
 from mailflock.features.evidence.rule_preview import Effect
 from mailflock.server.web.schemas.facts import BatchFacts, moment
 from mailflock.settings.policy import Rule
@@ -15,6 +16,7 @@ from mailflock.settings.policy import Rule
 _DETAILS: dict[Filing, str] = {
     "counted": "the report is counted",
     "repeated": "this reporter has said that of this batch before, so nothing has changed",
+    "taste": "the mail is a known sender's usual mail, so the report is noted and holds nothing",
     "weak": "the mail matches its batch too weakly for the report to count",
     "no_match": "the mail matches no batch, so nothing has changed",
 }

@@ -109,6 +109,8 @@ class EvidenceFacts(BaseModel):
     traps: int = Field(description="Mails that were sent to a trap.")
     spam_reports: int = Field(description="Users who reported it as spam.")
     ham_reports: int = Field(description="Users who reported it as not spam.")
+    taste_reports: int = Field(description="Users who reported a known sender's usual mail as spam.")
+    familiar: int = Field(description="Mails in which a known sender had nothing new.")
 
 
 class BatchFacts(BaseModel):
