@@ -15,6 +15,8 @@ from mailflock.reading.text.body import body_of, without_armour
 from mailflock.reading.text.leaving_out import BlockFilter
 from mailflock.reading.text.stand_ins import remainder_with_files
 
+CALL = "Call +1 808 555 0142"
+
 
 def words(seed, count):
     chance = random.Random(seed)
@@ -51,6 +53,13 @@ def copy(template, number, **headers):
         "Message_ID": f"<{template}.{number}@{site}.example>",
     }
     return mail(text, **usual | headers)
+
+
+def notice(number, line=""):
+    """A service's notice, in which a customer can put one line."""
+    text = f"{words('notice', 60)}\n\n{line}\n\n{words('footer', 40)}\n\nhttps://pay.example/i/{number}"
+    headers = {"From": "billing@pay.example", "Message_ID": f"<{number}@pay.example>"}
+    return mail(text, Subject=f"Your invoice {number}", To=f"user{number}@example.net", **headers)
 
 
 def note(number, **headers):

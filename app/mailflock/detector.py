@@ -16,6 +16,7 @@ from mailflock.features.models.files import load_model
 from mailflock.features.models.published import MODELS_STREAM, model_in_use, read_catalogue
 from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
+from mailflock.features.verdicts.across_streams import lend_rule_verdicts
 from mailflock.reading.envelope import Envelope
 from mailflock.reading.mail import Head
 from mailflock.settings import DEFAULT_STREAM, Settings
@@ -42,6 +43,9 @@ class Detector:
             self.models = self.streams.pop(MODELS_STREAM)
             self.admission.outbound = self.streams.get(settings.outbound_stream or "")
             self._load_model()
+            inbound, outbound = self.streams.get(settings.milter_stream), self.admission.outbound
+            if inbound and outbound and inbound is not outbound:
+                inbound.lend = lambda: lend_rule_verdicts(inbound, outbound, self.model)
         except MailflockError:
             self.store.close()
             raise

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from made_up import copy, mail, mbox, note, words
+from made_up import CALL, copy, mail, mbox, note, notice, words
 from servers import run
 
 SUBJECT = "Prize <script>alert(1)</script><img src=x onerror=alert(2)> \"'{{7*7}} \u202egpj.exe"
@@ -79,6 +79,24 @@ def test_from_signing_in_and_a_search_to_a_verdict_and_a_split(serve, page):
     expect_only_text(page)
     press(page, "Sign out")
     expect(page.get_by_label("Admin token")).to_be_visible()
+
+
+def test_a_verdict_says_what_it_asks_for_and_a_mark_is_taken_off(service, page):
+    batch = [service.submit(notice(number, CALL)) for number in range(3)][-1]["batch_id"]
+    page.goto(f"{service.base_url}/batches/{batch}")
+    page.get_by_label("Hold").check()
+    press(page, "Preview")
+    expect(page.locator(".preview")).to_contain_text("has the phone number 8085550142")
+    press(page, "Set verdict")
+    expect(page.locator(".notice")).to_be_visible()
+    assert service.submit(notice(3))["action"] == "tag"
+    page.reload()
+    expect(page.locator(".standing")).to_contain_text("lacked a mark")
+    page.get_by_label("Do not ask for the phone number").check()
+    press(page, "Set verdict")
+    expect(page.locator(".terms")).not_to_contain_text("phone number")
+    expect(page.get_by_label("Do not ask for the phone number")).to_be_checked()
+    assert service.submit(notice(4))["action"] == "hold"
 
 
 def test_on_a_phone_batches_are_merged_and_a_mail_is_tried_and_no_page_is_too_wide(service, page):

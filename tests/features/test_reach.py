@@ -1,4 +1,4 @@
-"""What a verdict reaches of a real service's template, who counts as known, and how evidence follows marks."""
+"""What a verdict reaches of a service's template, who counts as known, and how evidence follows marks."""
 
 from itertools import count
 
@@ -183,6 +183,19 @@ def test_reports_on_spared_mail_extend_a_verdict_if_that_mail_is_of_one_kind(ope
     assert (events, site.alerts()) == (["set", "extended"], ["extended"])
 
 
+def test_the_same_verdict_again_takes_in_a_variant_and_no_honest_mail(open_site):
+    site, variant = open_site(), f"{words('another pitch', 24)} +1 (702) 555-0199"
+    site.hold([site.scam() for _ in range(4)])
+    site.hold([site.invoice() for _ in range(4)])
+    assert [site.invoice().action, site.invoice(variant).action] == ["tag", "tag"]
+    site.hold([site.invoice(variant) for _ in range(4)])
+    assert [each.action for each in (site.invoice(variant), site.scam(), site.invoice())] == [
+        "hold",
+        "hold",
+        "tag",
+    ]
+
+
 def test_two_reports_of_not_spam_free_the_mail_that_is_like_theirs_and_raise_an_alert(site):
     site.report([site.scam() for _ in range(3)])
     other = [site.scam("+1 (702) 555-0199") for _ in range(2)]
@@ -236,6 +249,16 @@ def test_a_users_forward_to_the_abuse_desk_is_never_held_even_by_a_model_that_jo
     assert (
         site.post(mail(text, From="a@site.example", Subject="Fwd: Your mailbox"), **envelope).reason == reason
     )
+
+
+def test_without_excerpts_no_mark_is_readable_also_of_earlier_mail(open_site, tmp_path):
+    for keep_excerpts in (True, False):
+        site = open_site(store=f"sqlite:///{tmp_path}/w.db", keep_excerpts=keep_excerpts)
+        site.hold(sent := [site.scam() for _ in range(3)])
+        site.detector.sweep()
+        stored = repr([*lines_of(site.stream), *site.stream.mails([stored_id(sent[0].mail_id)])])
+        assert ("8085550142" in stored, site.scam().action) == (keep_excerpts, "hold")
+        site.detector.close()
 
 
 def test_without_text_marks_are_digests_and_erasure_reaches_them_and_the_sender(open_site):

@@ -75,6 +75,7 @@ def test_a_campaign_is_stopped_and_taken_back_with_nobody_watching_and_a_newslet
     receipts = held_batch(site, RECEIPTS)
     wrong = smtp.queued(send(copy(RECEIPTS, 8), USERS[8], port))
     assert USERS[8] in site.command("held-mail", receipts)
+    assert "1 mail stays held" in site.command("release", receipts, status=1)
     site.command("verdict", "lift", receipts)
     assert "1 mail released" in site.command("release", receipts)
     assert wrong.encode() in wait_for(lambda: dovecot.mails(USERS[8]))[0]
@@ -150,7 +151,8 @@ def test_a_recall_leaves_another_mail_with_the_same_message_id_and_can_be_undone
     assert [len(site.dovecot.mails(user)) for user in USERS[:3]] == [1, 0, 0]
     assert "nothing to move" in recall(site, batch, "--yes")
     assert "recalled" in site.command("recipients", batch)
-    assert "Moved 3 of 3 copies back" in recall(site, batch, "--undo", "--yes")
+    assert "3 copies stay in Junk" in recall(site, batch, "--undo", "--yes", status=1)
+    assert "Moved 3 of 3 copies back" in recall(site, batch, "--undo", "--yes", "--force")
     assert junk(site, USERS[:3]) == [0, 0, 0]
     assert len(site.dovecot.mails(USERS[1], "-Archive")) == 1
     events = [(each["event"], each["mails"]) for each in site.service.read("/v1/audit")["items"]]
@@ -194,7 +196,7 @@ def test_mail_that_was_held_long_is_queued_anew_and_other_mail_is_left_alone(sit
     try:
         main.write_text(before + "bounce_queue_lifetime = 1s\n")
         os.utime(main, (0, 0))
-        said = site.command("release", "--all")
+        said = site.command("release", "--all", "--force")
     finally:
         main.write_text(before)
         os.utime(main, (0, 0))

@@ -56,7 +56,10 @@ class Admission:
         sketch = reading.sketch(LeftOut(stream.likely_common))
         member = member_of(submission, reading, sketch, self.settings, stream.clock.now())
         member = replace(member, is_outbound=True) if stream is self.outbound else member
-        submission, keeps_text = submission._replace(raw=b""), self.settings.keep_text
+        submission, keeps_text = (
+            submission._replace(raw=b""),
+            self.settings.keep_text and self.settings.keep_excerpts,
+        )
         return Arrival(submission, stream, reading, sketch, member, keeps_text=keeps_text)
 
     def needs_files(self, arrival: Arrival) -> bool:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from mailflock.engine.decide import Decision, sketched
 from mailflock.engine.ids import public_id, stored_id
 from mailflock.engine.member import Action, Member, Ruling
+from mailflock.engine.reasons import spared_in_words
 from mailflock.errors import MailflockError, StoreError
 from mailflock.reading.reading import Reading, Sketch
 from mailflock.store.stream import Stream
@@ -35,6 +36,8 @@ class Assignment:
     reason: str
     alert_id: str | None = None
     """The alert that this mail raised, if it raised one."""
+    spared: str | None = None
+    """What the mail lacked, in words, if a verdict or rule spared it."""
 
 
 class NotRecordedError(StoreError):
@@ -70,12 +73,13 @@ class Arrival:
     may_be_stored: bool = False
     """A commit was tried, whose answer may have been lost."""
     keeps_text: bool = True
+    """Text from its body may be stored."""
 
     def open_files(self) -> None:
         if reading := self.reading:
             reading.open_files()
-            member = replace(self.member, files=reading.files, marks=marks_in(reading))
-            self.member = member if self.keeps_text else member.without_text()
+            marks = marks_in(reading, keeps_text=self.keeps_text)
+            self.member = replace(self.member, files=reading.files, marks=marks)
 
     def propose(self, assignment: Assignment, *, is_dry_run: bool = False) -> Ruling | None:
         """Returns what was told, if that came first. A dry run never displaces what may be being stored."""
@@ -106,4 +110,7 @@ def assignment_of(decision: Decision, stream: str) -> Assignment:
         score=member.score,
         action=member.action,
         reason=member.reason,
+        spared=spared_in_words(member, decision.before.exemplars + decision.before.pinned)
+        if member.lacked
+        else None,
     )

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from mailflock.console import wording
 from mailflock.display import counted, inert
-from mailflock.engine.reasons import in_words
+from mailflock.engine.reasons import SPARED, in_words
 
 
 def _made_inert(value: object) -> object:
@@ -28,7 +28,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals["ACTIONS"] = wording.ACTIONS
+_TEMPLATES.globals.update(ACTIONS=wording.ACTIONS, SPARED=SPARED)
 _TEMPLATES.filters.update(
     ago=wording.ago,
     as_typed=Markup.escape,

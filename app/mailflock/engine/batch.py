@@ -113,7 +113,7 @@ class Batch(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_default
     """The commonest among its mails in the window, as `distinct.frequent` counts them."""
     flagged_mailboxes: Sample = ()
     witnesses: dict[int, Witness] = {}
-    """The latest mails with evidence that no verdict has yet taken in, by the hash of a reporter or mailbox."""
+    """The latest mails with evidence that no verdict has taken in, by the hash of a reporter or mailbox."""
 
     def witnessing(self, who: int, witness: Witness) -> "Batch":
         """Returns the batch with one more witness. The oldest of the same kind makes room."""

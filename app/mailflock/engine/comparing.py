@@ -80,7 +80,8 @@ def lacking(
     is_claimed = marks.domain == judged.marks.domain
     # A firm's own addresses vary, as with one for each ticket.
     varying = {each for each in keys_of(judged, judged.marks.own * is_claimed) if _kind_of(each) == "address"}
-    if not (missing := theirs.difference(own, ignored, varying)):
+    taken_off = [each for each in theirs if each in ignored or each.partition(":")[0] in ignored]
+    if not (missing := theirs.difference(own, taken_off, varying)):
         return ()
     if is_claimed and mail.standing.proof > judged.standing.proof > 0:
         others = frozenset[str]()
@@ -182,7 +183,7 @@ def _sketched(mail: Member) -> Member:
 
 
 def most_varied(mails: Sequence[Member], most: int) -> list[int]:
-    """Returns the places of mails that together show the most of the marks and words that all of them have."""
+    """Returns the places of mails that together show the most of all their marks and words."""
     unseen = [{*keys_of(each), *enumerate(each.fingerprint.views[_TEXTS[0]])} for each in mails]
     chosen: list[int] = []
     while len(chosen) < most and any(unseen):
@@ -227,7 +228,7 @@ def _has_other_content(mail: Fingerprint, others: Sequence[Fingerprint], idf: Fl
 
 
 def _shares(sketches: Bytes) -> tuple[float, float, float, float]:
-    """Returns the share of the other rows' text that row 0 has, the share of it that is new, and their own two."""
+    """Returns how much of the other rows' text row 0 has, how much of it is new, and the same for them."""
     others = sketches[1:]
     agreeing = (sketches[:, None] == others) & (others != 0)
     agreeing[1:] &= ~np.eye(len(others), dtype=np.bool_)[:, :, None]

@@ -30,6 +30,7 @@ from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.engine.pin import Pin, Verdict, pin_with
 from mailflock.engine.reach import Judged, Spared, why_spared
+from mailflock.engine.reasons import mark_id
 from mailflock.engine.rules import harshest_rule
 from mailflock.errors import InputError
 from mailflock.reading.reading import Reading, Sketch
@@ -104,7 +105,8 @@ def decide(
         ruling = _harsher(ruling, Ruling(nearby.account_verdict.action, "account"))
     if filter_action:
         ruling = _harsher(ruling, Ruling(filter_action, "filter"))
-    member = replace(member, action=ruling.action, reason=ruling.reason)
+    lacked = (found.spared.why, *map(mark_id, found.spared.marks)) if found.spared else ()
+    member = replace(member, action=ruling.action, reason=ruling.reason, lacked=lacked)
     if nearby.earlier_try:
         return Decision(member, before, after, match, sketch, spared=found.spared)
     if (member.is_flagged or member.is_trapped) and not member.is_weak and found.ruling.reason != "verdict":

@@ -19,7 +19,7 @@ FROM_VERDICTS = ("user", "network", "domain", "bounce", "forward")
 def exemption_of(
     envelope: Envelope, reading: Reading, is_authenticated: bool, settings: PolicySettings
 ) -> str:
-    """Returns the name of the exemption that a mail has, or nothing. Only the store can show that of a bounce."""
+    """Returns the name of the exemption that a mail has, if any. That of a bounce needs the store."""
     if envelope.user and bare(envelope.user).lower() in settings.exempt_users:
         return "user"
     if settings.exempt_networks and is_in(envelope.client_address, settings.exempt_networks):
@@ -44,7 +44,7 @@ def has_trap(recipients: Iterable[str], traps: Collection[str]) -> bool:
 def _is_users_forward(
     envelope: Envelope, reading: Reading, is_authenticated: bool, settings: PolicySettings
 ) -> bool:
-    """Says whether a user passes a mail on to the abuse desk, or to one address of the site that may be it."""
+    """Says whether a user passes a mail on to the abuse desk, or to one of the site's own addresses."""
     addresses, own = list(map(mailbox_of, envelope.recipients)), reading.marks.domain
     is_internal = all(registered_domain(each.partition("@")[2]) == own for each in addresses)
     is_inside = is_internal and (is_authenticated or is_in(envelope.client_address, settings.alert_networks))

@@ -1,4 +1,4 @@
-"""Which mails a verdict or a rule goes by. In a mixed batch, those are the ones with evidence against them."""
+"""Which mails a verdict or a rule goes by. In a mixed batch, they are those with evidence against them."""
 
 from collections.abc import Iterable, Sequence
 
@@ -49,23 +49,23 @@ def suspects_among(mails: Iterable[Member]) -> list[Member]:
 
 
 def extension_of(loaded: LoadedBatch, model: Model) -> list[Member]:
-    """Returns the spared mails that the verdict should now cover too, if the evidence shows any.
-
-    They must have something in common that the judged mails lack. Careless clicks on three unlike mails of an
-    honest service have only its frame in common.
-    """
+    """Returns the spared mails that the verdict should now cover too, if the evidence shows any."""
     if len(accused := loaded.witnessed_as("spam")) < WITNESSES_TO_EXTEND:
         return []
     judged = judged_by_pin(loaded)
-    spared = [each for each in accused if each.marks.words and not reaches(each, judged, model)]
+    spared = [each for each in accused if not reaches(each, judged, model)]
     spared = [each for each in spared if not any(is_like(each, other) for other in judged.cleared)]
-    alike = _without_strays(spared)
-    return (
-        alike
-        if len(alike) >= WITNESSES_TO_EXTEND
-        and _share_news(alike, [each for group in judged.groups for each in group])
-        else []
-    )
+    return variant_among(spared, [each for group in judged.groups for each in group])
+
+
+def variant_among(spared: list[Member], judged: Sequence[Member]) -> list[Member]:
+    """Returns the spared mails that are of one new kind, if there are enough of them.
+
+    They must have something in common that the judged mails lack. Three unlike mails of an honest service
+    have only its frame in common.
+    """
+    alike = _without_strays([each for each in spared if each.marks.words])
+    return alike if len(alike) >= WITNESSES_TO_EXTEND and _share_news(alike, judged) else []
 
 
 def _share_news(mails: Sequence[Member], judged: Sequence[Member]) -> bool:

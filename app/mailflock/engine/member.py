@@ -99,6 +99,8 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     """It links to the domain of its From, has its bounces sent elsewhere, or asks for no reply."""
     subject_hints: tuple[str, ...] = ()
     """These let a search find the mail by what was masked in its subject."""
+    lacked: tuple[str, ...] = ()
+    """If it was spared, this is why, followed by the ids of the marks that it lacked."""
 
     @property
     def author(self) -> str:
@@ -162,6 +164,10 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             is_from_a_service=self.is_from_a_service,
         )
 
+    def without_body_text(self) -> "Member":
+        """Returns the mail with nothing readable from its body."""
+        return replace(self, link_domains=(), marks=concealed_marks(self.marks))
+
     def without_text(self) -> "Member":
         """Returns the mail with digests for its addresses, on which look-ups, counts and erasure work."""
         return replace(
@@ -176,7 +182,7 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             link_domains=(),
             sender_name="",
             rest_of_subject="",
-            marks=self.marks._replace(values=tuple(map(concealed_mark, self.marks.values))),
+            marks=concealed_marks(self.marks),
             subject_hints=(),
         )
 
@@ -191,6 +197,10 @@ def concealed_mark(mark: str) -> str:
     """Returns a mark with a digest for its value. Marks are compared in this form."""
     kind, _, value = mark.partition(":")
     return f"{kind}:{concealed(value)}"
+
+
+def concealed_marks(marks: Marks) -> Marks:
+    return marks._replace(values=tuple(map(concealed_mark, marks.values)))
 
 
 def digest(text: str, size: int) -> bytes:

@@ -29,9 +29,11 @@ class Verdict(msgspec.Struct, frozen=True):
     whole_template: bool = False
     """It was given to reach every mail that scores well enough, whatever that says."""
     ignored: tuple[str, ...] = ()
-    """The marks that it does not ask for, as digests."""
+    """The marks that it does not ask for, as digests. A bare kind stands for all of that kind."""
     judged: tuple[tuple[bytes, ...], ...] = ()
     """The ids of the frozen mails that it was given on, in groups. A correction may have frozen others."""
+    is_lent: bool = False
+    """A rule gave it in another stream, and it follows the verdict there."""
 
     def also_judging(self, groups: Iterable[Sequence[Member]]) -> "Verdict":
         """Returns the verdict with more groups. One that a later group has all of is dropped."""
@@ -63,7 +65,7 @@ class Pin(msgspec.Struct, frozen=True):
 
     @property
     def judged(self) -> Sequence[Sequence[Member]]:
-        """Returns the groups of mails that its verdict goes by. If that names none that are left, it is all."""
+        """Returns the groups of mails that its verdict goes by. If it names none of them, that is all."""
         by_id = {each.id: each for each in self.members}
         groups = (
             list(filter(None, map(by_id.get, ids))) for ids in (self.verdict.judged if self.verdict else ())

@@ -91,7 +91,7 @@ def _has_their_content(mail: Member, mails: Sequence[Member], model: Model) -> b
         return True
     if resembles(mail.fingerprint, others := list(map(fingerprint_in, mails)), model.feature_map.idf):
         return True
-    # Texts that are each worded anew leave nothing to ask for, but a way to profit. A person's answer has more.
+    # Of a stranger, texts that are each worded anew ask only for a way to profit.
     is_unprompted = not (
         mail.standing.is_known or any(map(mail.fingerprint.has, ("in_thread", "reply_subject")))
     )
@@ -126,10 +126,12 @@ def _why_spared_by(group: Sequence[Member], mail: Member, judged: Judged) -> Spa
         lacks = [lacking(mail, each, judged.cleared, judged.ignored) for each in group]
         if all(lacks):
             return Spared("marks", min(lacks, key=len))
-    constant = frozenset.intersection(*map(keys_of, group)).difference(judged.ignored)
+    constant = frozenset.intersection(*map(keys_of, group))
     # With a known sender it is clear which marks are the scam's own.
     if not asks_for_words or (standing.usual and not constant.isdisjoint(news_in(mail))):
         return None
     # Where only one number or link held unlike texts together, a mail with another needs to be a copy.
-    is_replaced = any(each.startswith((*TELLING, "page:")) for each in constant - keys_of(mail))
+    missing = constant.difference(keys_of(mail), judged.ignored)
+    kinds = TELLING if any(each.startswith("link") for each in judged.ignored) else (*TELLING, "page:")
+    is_replaced = any(each.startswith(kinds) for each in missing)
     return None if has_their_words(mail, group, must_be_copy=is_replaced) else Spared("words")

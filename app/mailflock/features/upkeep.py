@@ -24,7 +24,7 @@ from mailflock.store import sort_keys
 from mailflock.store.queries import ALIASES
 from mailflock.store.stream import Stream
 from mailflock.store.sweeping import drop_old_mail, drop_old_records, settle_backlogs
-from mailflock.store.tables import Table, count_under, most_records
+from mailflock.store.tables import LOANS, Table, count_under, most_records
 
 SESSIONS = Table("session", float, dated=float, kept=lambda _: 0, is_exported=False)
 """By a digest of the console's cookie, when each session ends."""
@@ -32,7 +32,7 @@ SESSIONS = Table("session", float, dated=float, kept=lambda _: 0, is_exported=Fa
 # An import goes in this order. The catalogue is last, so that no worker follows it to a model yet to come.
 TABLES: tuple[Table[Any], ...] = (
     *(ALIASES, CORRECTIONS, HELD, RECALLS, REPORTS, ACCOUNTS, ACCOUNT_VERDICTS, COMMON_BLOCKS),
-    *(ALERTS, TALLIES, OUTBOX, SENDERS, AUDIT, BATCH_AUDIT, SESSIONS, MODEL_FILES, CATALOGUE),
+    *(ALERTS, TALLIES, OUTBOX, LOANS, SENDERS, AUDIT, BATCH_AUDIT, SESSIONS, MODEL_FILES, CATALOGUE),
 )
 BOUNDED = tuple(table for table in TABLES if table.most is most_records)
 # A verdict takes as much room as this many records, or more.
@@ -45,6 +45,8 @@ def sweep(stream: Stream, settings: Settings) -> Iterator[object]:
     while has_more:
         now = stream.clock.check()
         settle_backlogs(stream)
+        if stream.lend:
+            stream.lend()
         verdicts = count_under(stream.window, sort_keys.VERDICTS)
         stream.has_room_for_verdicts = verdicts < settings.most_records // _RECORDS_A_VERDICT
         steps = [

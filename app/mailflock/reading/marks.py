@@ -3,6 +3,7 @@
 Marks come from all that a reader sees. No block is left out, so nothing that a stream learns changes them.
 """
 
+import hashlib
 import re
 import unicodedata
 from itertools import filterfalse
@@ -18,6 +19,7 @@ from mailflock.reading.fingerprint import Marks
 from mailflock.reading.limits import MAX_LINKS
 from mailflock.reading.links import URL, WRAPPED, registered_domain, split_links, unwrapped
 from mailflock.reading.mail import ADDRESS, Mail, address_in
+from mailflock.reading.masking import masked
 from mailflock.reading.text.body import Body
 from mailflock.reading.text.words import words_of
 
@@ -90,7 +92,7 @@ def marks_of(mail: Mail, body: Body, files: Files, returned: Returned | None) ->
 
 
 def _places_in(links: list[str], own_domain: str) -> dict[Kind, list[str]]:
-    """Returns where the links lead: their registered domains, and their pages in other domains than From's."""
+    """Returns where the links lead: their registered domains, and their pages outside From's domain."""
     places, pages = [], []
     links = list(map(unwrapped, links)) if any(map(WRAPPED.search, links)) else links
     for host, path, domain in zip(*split_links(links), strict=True) if links else ():
@@ -110,14 +112,19 @@ def _contacts_in(text: str, mail: Mail) -> dict[Kind, list[str]]:
     phones, addresses = [], []
     for number in filterfalse(_NO_PHONE.match, _NUMBER.findall(text)):
         if 9 <= len(digits := _NO_DIGIT.sub("", number.translate(_AS_DIGITS))) <= 15:
-            phones.append(digits[-10:])
+            phones.append(digits[-10:] if masked(number) == number else _digest_of(digits[-10:]))
     for word in text.lower().split() if "@" in text else ():
         if "@" in word and (found := ADDRESS.search(word)) and found[0].rstrip(".") not in mail.addressees:
             addresses.append(found[0].rstrip("."))
     reply = address_in(mail.headers["reply-to"]) if "reply-to" in mail.headers else ""
-    accounts = list(map(methodcaller("replace", " ", ""), _ACCOUNT.findall(text)))
+    accounts = list(map(_digest_of, map(methodcaller("replace", " ", ""), _ACCOUNT.findall(text))))
     replies = [reply] * (reply not in ("", mail.sender))
     return {"phone": phones, "address": addresses, "reply": replies, "account": accounts}
+
+
+def _digest_of(value: str) -> str:
+    """Returns a value that may be a one-time code in the form in which marks are compared."""
+    return "#" + hashlib.blake2b(value.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def _table_of(words: set[bytes]) -> bytes:

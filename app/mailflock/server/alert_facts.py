@@ -21,10 +21,11 @@ class AlertFacts(BaseModel):
     subject: str
     sender: str | None
     kind: AlertKind = Field(
-        description="`burst` of one batch, an `account`'s own total, or a `rule`'s verdict."
+        description="`burst` of one batch, an `account`'s own total, a `rule`'s verdict, a verdict that"
+        " evidence has `extended`, or one that users have `disputed`."
     )
     rule: str | None
-    detail: str = Field(description="The rule's action and evidence, or the account's usual volume.")
+    detail: str = Field(description="What became of the verdict and why, or the account's usual volume.")
     open: bool = Field(description="Nobody has dealt with it or dismissed it.")
     account_can_send: bool | None = Field(description="Null if the alert is about no account.")
     standing: str = Field(description="Both, and the batch's verdict, in words.")

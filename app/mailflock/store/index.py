@@ -63,7 +63,7 @@ def best_voted(postings: Iterable[bytes], breadth: Breadth) -> list[bytes]:
 
 
 def under_most(postings: Sequence[bytes]) -> list[bytes]:
-    """Returns the batches under half of these keys. Many pins of one template crowd each other out of a vote."""
+    """Returns the batches under half of these keys. In a vote, pins of one template crowd each other out."""
     counts = Counter(ids_in(b"".join(postings)))
     return [each for each, count in counts.items() if 2 * count >= len(postings)]
 

@@ -36,6 +36,8 @@ class Stream:
         """Whether rules may give more, as of the last sweep."""
         self.full_tables: set[str] = set()
         """The tables from which this process has dropped records for room."""
+        self.lend: Callable[[], None] | None = None
+        """It passes changed verdicts on, if this stream's rules cover another stream. It raises no error."""
 
     @property
     def now(self) -> float:
@@ -55,6 +57,8 @@ class Stream:
             try:
                 result = plan(tx)
                 if tx.commit():
+                    if tx.has_loans and self.lend:
+                        self.lend()
                     return result
                 # A sweep's first conflict is most often with another worker's sweep, and needs no claim.
                 if rank == Rank.OPERATOR or (rank == Rank.SWEEP and attempt):

@@ -20,6 +20,7 @@ from mailflock.engine.member import (
     address_key,
     bare,
     concealed,
+    concealed_marks,
     digest,
     message_id_in,
 )
@@ -89,7 +90,7 @@ def member_of(
         files=reading.files,
         sender_name=head.sender_name[:_MAX_NAME_CHARS],
         rest_of_subject=head.subject[MAX_SUBJECT_CHARS:_MAX_SEARCHED_CHARS],
-        marks=marks_in(reading),
+        marks=marks_in(reading, keeps_text=settings.keep_excerpts),
         is_from_a_service=reading.marks.links_to_own_domain
         or mail_from.lower() not in ("", head.sender)
         or "reply" in head.sender.partition("@")[0],
@@ -101,8 +102,9 @@ def member_of(
     return member if settings.keep_text else member.without_text()
 
 
-def marks_in(reading: Reading) -> Marks:
-    return reading.marks._replace(domain=concealed(reading.marks.domain))
+def marks_in(reading: Reading, *, keeps_text: bool) -> Marks:
+    marks = reading.marks._replace(domain=concealed(reading.marks.domain))
+    return marks if keeps_text else concealed_marks(marks)
 
 
 def _standing(member: Member, domain: str, is_authenticated: bool) -> Standing:

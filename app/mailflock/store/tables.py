@@ -179,3 +179,5 @@ def concealing(*addresses: str, texts: Sequence[str] = ()) -> Callable[[Any], An
 
 PINS = Table("pin", Pin, is_exported=False)
 """By batch. A pin is read with its batch, and written only by `Transaction.put_batch`."""
+LOANS = Table("loan", str, is_exported=False)
+"""By batch, the state in which its verdict has yet to be passed on to the outbound stream."""

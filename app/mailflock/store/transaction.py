@@ -23,7 +23,7 @@ from mailflock.store import index, sort_keys
 from mailflock.store.backlog import Rank, claim_in, joins_in, packed_claim, packed_joins
 from mailflock.store.change import BACKLOG, NO_REVISION, Change, Posting, apply_postings
 from mailflock.store.interface import StoredBatch
-from mailflock.store.tables import PINS
+from mailflock.store.tables import LOANS, PINS
 
 if TYPE_CHECKING:
     from mailflock.store.stream import Stream
@@ -40,6 +40,8 @@ class Transaction:
         self.change = Change()
         self.joined_meanwhile: dict[bytes, int] = {}
         """After the commit, for each batch, how many mails other workers added since it was read."""
+        self.has_loans = False
+        """It changes a verdict that another stream may have to follow."""
         self._read_postings: dict[bytes, bytes] = {}
         self._postings: dict[bytes, bytes] = {}
         self._applied = 0
@@ -117,6 +119,9 @@ class Transaction:
             self._index_exemplars(after, before.exemplars if before else [])
         if after.pin is not (pin := before.pin if before else None):
             self._index_pin(key, pin, after.pin)
+            if self.stream.lend and ((pin and pin.verdict) or (after.verdict and after.verdict.rule)):
+                LOANS.add(self, key, after.batch.state)
+                self.has_loans = True
 
     def commit(self) -> bool:
         """Applies all that was written, and says whether it could. It can only be called once."""

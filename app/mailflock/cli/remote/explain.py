@@ -27,7 +27,8 @@ def explain(
     found = client.ask("GET", "mails", facts["mail_id"], "explanation").json()
     print(f"Mail    {facts['mail_id']}  {inert(facts['subject'])}")
     print(f"Batch   {facts['batch_id']}\nAction  {facts['action']} ({facts['reason']})\n\n{found['summary']}")
-    print(found["why_action"])
+    print(inert(" ".join(filter(None, (found["why_action"], found["spared"])))))
+    print(f"Its sender was {found['sender_standing']}.")
     for heading, each in (("Its batch", found["batch"]), ("Runner-up", found["runner_up"])):
         if each:
             size = counted(each["batch_size"], "mail", "mails")

@@ -1,5 +1,6 @@
 """`mailflock held-mail` and `release`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Any
@@ -44,6 +45,7 @@ def release(
     everything: Annotated[bool, typer.Option("--all", help="All mail that mailflock held.")] = False,
     account: Account = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete the mail instead, for good.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Also release mail that may be spam.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list it.")] = False,
     note: Note = "",
     stream: AnyStream = None,
@@ -55,11 +57,16 @@ def release(
         raise InputError("name batches or queue ids, or else give --all or --account")
     client, verb = Client(config, url), "deleted" if delete else "released"
     named = _held_named(client, names or [], stream, account)
-    wanted = list({each["held_id"]: each for each in named}.values())
+    wanted, by_id = list({each["held_id"]: each for each in named}.values()), _queue_ids_in(names or [])
     queue, server = postfix.on_hold(), postfix.setting("myhostname").lower()
     here = [each for each in wanted if _is_queued(queue, each)]
     missing = [each for each in wanted if not _is_queued(queue, each)]
     gone = [each for each in missing if (each["server"] or "").lower() == server]
+    staying = [each for each in here if each["stays_because"] and each["queue_id"] not in by_id]
+    if force or delete:
+        staying = []
+    left = {each["held_id"] for each in staying}
+    here = [each for each in here if each["held_id"] not in left]
     if dry_run:
         _show(here)
     else:
@@ -74,10 +81,21 @@ def release(
         say(f"{counted(len(gone), 'mail has', 'mails have')} left the hold queue already.")
     if len(missing) > len(gone):
         say(f"Not in this host's hold queue: {len(missing) - len(gone):,}. Run this on the others too.")
+    for why, count in Counter(each["stays_because"] for each in staying).items():
+        say(f"{counted(count, 'mail stays', 'mails stay')} held, because {why}.")
+    if staying:
+        raise InputError(
+            "look at that mail with `mailflock held-mail`; then name the queue ids of the good mail,"
+            " or add --force to release all"
+        )
+
+
+def _queue_ids_in(names: list[str]) -> set[str]:
+    return {name.strip().rstrip("!") for name in names if not split_id(name.strip())}
 
 
 def _held_named(client: Client, names: list[str], stream: str | None, account: str | None) -> Iterator[Any]:
-    queue_ids = {name.strip().rstrip("!") for name in names if not split_id(name.strip())}
+    queue_ids = _queue_ids_in(names)
     for batch in filter(split_id, map(str.strip, names)):
         yield from client.items("held", "mails", batch_id=batch, user=account)
     if queue_ids or not names:

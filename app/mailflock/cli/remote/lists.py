@@ -82,12 +82,12 @@ def search(
 
 
 def alerts(limit: Limit = 20, url: Url = None, config: Config = None) -> None:
-    """List senders with too many recipients, and verdicts that rules gave."""
+    """List senders with too many recipients, verdicts that rules gave, and extended or disputed ones."""
     shown = ("user", "client_address", "recipients", "batch_id", "subject", "detail", "standing")
     rows = [
         (
             minute(a["raised_at"]),
-            (a["rule"] and f"rule {a['rule']}") or a["kind"],
+            f"rule {a['rule']}" if a["kind"] == "rule" else a["kind"],
             *(a[name] for name in shown),
         )
         for a in Client(config, url).items("alerts", limit=limit)
@@ -132,6 +132,9 @@ def _action(verdict: Any) -> str:
 
 
 def _change(entry: Any) -> str:
+    if entry["event"] in ("extended", "cleared"):
+        how = "reaches more mail" if entry["event"] == "extended" else "spares mail reported as not spam"
+        return f"{_action(entry['after'])} {how}"
     if entry["before"] or entry["after"]:
         return f"{_action(entry['before']) or 'none'} -> {_action(entry['after']) or 'none'}"
     return counted(entry["mails"], "mail", "mails") if entry["mails"] else entry["other_batch_id"] or ""

@@ -1,7 +1,7 @@
 """`mailflock recall`. The service says what may move, and keeps the record. doveadm does the moving."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -29,6 +29,7 @@ def recall(
         bool, typer.Option("--yes", help="Move the mail. Without this, it is only listed.")
     ] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Move recalled mail back.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="With --undo, also mail that may be spam.")] = False,
     junk: Annotated[str, typer.Option(metavar="FOLDER", help="Where the mail goes.")] = "Junk",
     all_users: Annotated[
         bool, typer.Option("--all-users", help="Search every mailbox, for mail that went through aliases.")
@@ -41,6 +42,8 @@ def recall(
     """Move a batch's delivered mail to Junk. Run this as root, on Dovecot's host."""
     run = _Recall(Client(config, url), Doveadm(doveadm), batch, note)
     found = run.recalled() if undo else run.delivered(junk, all_users=all_users)
+    staying = Counter(why for copy, _ in found if (why := copy.get("stays_because")) and not force)
+    found = [each for each in found if force or not each[0].get("stays_because")]
     rows = [(copy["user"], copy["mailbox"], copy["mail_id"]) for copy, _ in found]
     print_rows(("User", "Folder", "Mail"), rows, "There is nothing to move.")
     copies, where = counted(len(found), "copy", "copies"), "back" if undo else f"to {junk}"
@@ -51,8 +54,14 @@ def recall(
             run.move_back(found) if undo else run.move(found)
         finally:
             print(f"Moved {run.moved:,} of {copies} {where}.")
+    for why, count in staying.items():
+        say(f"{counted(count, 'copy stays', 'copies stay')} in Junk, because {why}.")
     if run.has_failed:
         raise MailflockError("doveadm failed for some users; run this again to finish")
+    if staying:
+        raise InputError(
+            "split the good mail out and undo the new batch's recall, or add --force to move all back"
+        )
 
 
 class _Recall:

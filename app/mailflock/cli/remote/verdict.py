@@ -8,12 +8,23 @@ from mailflock.cli.remote.client import BatchId, Client, Expiry, Limit, Note, St
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted, inert
 from mailflock.engine.member import Action
+from mailflock.engine.reasons import SPARED
 from mailflock.settings import DEFAULT_STREAM
 
 app = typer.Typer(name="verdict", help="Say what is done with a batch's further mail.", no_args_is_help=True)
 
 ActionName = Annotated[
     Action, typer.Argument(case_sensitive=False, help="What to do with each further mail.")
+]
+WholeTemplate = Annotated[
+    bool | None,
+    typer.Option(help="Reach all mail of the template, whatever it says.", show_default="as before"),
+]
+IgnoredMarks = Annotated[
+    str | None,
+    typer.Option(
+        metavar="IDS", help="The marks not to ask for, with commas between them.", show_default="as before"
+    ),
 ]
 
 
@@ -26,39 +37,56 @@ def give(
     streams: Annotated[
         str | None, typer.Option(metavar="NAMES", help="Other streams to cover, with commas between them.")
     ] = None,
+    ignore_marks: IgnoredMarks = None,
+    whole_template: WholeTemplate = None,
     url: Url = None,
     config: Config = None,
 ) -> None:
     """Give a verdict. It applies to the batch's next mail."""
-    names = None if streams is None else streams.replace(",", " ").split()
-    body = wanted_verdict(action, note, expires_in) | {"streams": names}
+    names = _names_in(streams)
+    choices = {"streams": names, "ignored_marks": _names_in(ignore_marks), "whole_template": whole_template}
+    body = wanted_verdict(action, note, expires_in) | choices
     given = Client(config, url).ask("PUT", "batches", batch, "verdict", body=body).json()
     show_verdict(batch, given)
+    print(inert(given["terms"]["sentence"]))
     for name in sorted({*(names or ())} - {*given["streams"]}):
         say(f"Warning: in the stream {name}, this mail has a verdict of its own, which stays.")
 
 
 @app.command()
-def preview(batch: BatchId, action: ActionName, url: Url = None, config: Config = None) -> None:
+def preview(
+    batch: BatchId,
+    action: ActionName,
+    ignore_marks: IgnoredMarks = None,
+    whole_template: WholeTemplate = None,
+    url: Url = None,
+    config: Config = None,
+) -> None:
     """Show what a verdict would reach, and change nothing."""
-    answer = Client(config, url).ask(
-        "PUT", "batches", batch, "verdict", body={"action": action}, dry_run=True
+    body = {"action": action, "ignored_marks": _names_in(ignore_marks), "whole_template": whole_template}
+    reach = (
+        Client(config, url).ask("PUT", "batches", batch, "verdict", body=body, dry_run=True).json()["reach"]
     )
-    reach = answer.json()["reach"]
     checked, recipients = (
         counted(reach["checked"], "mail", "mails"),
         counted(reach["recipients"], "recipient", "recipients"),
     )
     print(f"Of the latest {checked}, {action} would reach {reach['reached']}, to {recipients}.")
-    print(f"Only tagged: {reach['weak']} with a weak match, {reach['exempt']} exempt.")
     if reach["elsewhere"]:
         print(f"Not reached: {reach['elsewhere']} that would join a batch set apart from this one.")
     for warning in reach["warnings"]:
         print(f"Warning: {warning}")
-    for heading, counts in (("Senders", reach["senders"]), ("Subjects", reach["subjects"])):
-        if counts:
-            print(f"\n{heading}")
-            print(*(f"{count:6}  {inert(text) or '(none)'}" for text, count in counts.items()), sep="\n")
+    _show_terms(reach["terms"])
+    _show_counts("Senders", reach["senders"])
+    _show_counts("Subjects", reach["subjects"])
+
+
+@app.command()
+def show(batch: BatchId, url: Url = None, config: Config = None) -> None:
+    """Show what a batch's verdict asks of a mail, and whom it has spared."""
+    given = Client(config, url).ask("GET", "batches", batch, "verdict").json()
+    show_verdict(batch, given)
+    _show_terms(given["terms"])
 
 
 @app.command()
@@ -90,11 +118,14 @@ def list_all(
             minute(v["expires_at"]) or "never",
             b["subject"],
             v["note"],
+            b["terms"]["sentence"],
         )
         for b in Client(config, url).items("verdicts", limit=limit, stream=stream)
         if (v := b["verdict"])
     ]
-    print_rows(("Batch", "Verdict", "Given (UTC)", "Expires", "Subject", "Note"), rows, "No verdicts.")
+    print_rows(
+        ("Batch", "Verdict", "Given (UTC)", "Expires", "Subject", "Note", "Reach"), rows, "No verdicts."
+    )
 
 
 def wanted_verdict(action: str, note: str, expires_in: str | None) -> dict[str, object]:
@@ -108,3 +139,24 @@ def show_verdict(name: str, verdict: Any) -> None:
     streams = verdict.get("streams", ()) if verdict else ()
     where = f", in the streams {', '.join(streams)}" if len(streams) > 1 else ""
     print(f"{inert(name)}: {verdict['action'] if verdict else 'no verdict'}{until}{where}")
+
+
+def _names_in(text: str | None) -> list[str] | None:
+    return None if text is None else text.replace(",", " ").split()
+
+
+def _show_terms(terms: Any) -> None:
+    print(inert(terms["sentence"]))
+    if terms["marks"]:
+        print("\nMarks")
+    for mark in terms["marks"]:
+        remark = " (taken off)" if mark["is_ignored"] else " (the sender's own)" * mark["is_usual"]
+        print(f"  {mark['mark_id']:12}  {inert(mark['name'])}{remark}")
+    _show_counts("Spared", {SPARED.get(why, why): count for why, count in terms["spared"].items()})
+    _show_counts("Spared senders", terms["spared_senders"])
+
+
+def _show_counts(heading: str, counts: dict[str, int]) -> None:
+    if counts:
+        print(f"\n{heading}")
+        print(*(f"{count:6}  {inert(text) or '(none)'}" for text, count in counts.items()), sep="\n")

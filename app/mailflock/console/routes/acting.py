@@ -17,6 +17,7 @@ from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.corrections import confirm, withdraw
 from mailflock.features.corrections.merging import merge
 from mailflock.features.verdicts import verdicts
+from mailflock.features.verdicts.terms import with_choices
 from mailflock.server.web.json_body import Noted
 from mailflock.server.web.locating import stream_for
 from mailflock.server.web.schemas.corrections import Merge
@@ -32,6 +33,8 @@ class VerdictForm(Noted):
     action: Action
     expires_in: Literal["keep"] | Seconds | None = None
     streams: list[str] = Field([])
+    ignored_marks: list[str] = Field([], max_length=100)
+    whole_template: bool = False
 
     def verdict(self, standing: Verdict | None, author: Author, now: float) -> Verdict:
         if isinstance(self.expires_in, str):
@@ -46,12 +49,14 @@ async def give_verdict(context: SignedIn, named: str) -> Response:
     batch_id, form = context.stored_id("batch", named), await form_of(context.request, VerdictForm)
     author = context.author(form.note)
     chosen = [stream_for(context.service, name, context.caller) for name in form.streams]
-    standing = await context.run(lambda: batch_named(context.stream, batch_id).verdict)
-    await context.run(
-        lambda: context.campaign(batch_id).give(
-            form.verdict(standing, author, context.stream.now), author, chosen
-        )
-    )
+
+    def give() -> None:
+        loaded = batch_named(context.stream, batch_id)
+        verdict = form.verdict(loaded.verdict, author, context.stream.now)
+        verdict = with_choices(verdict, loaded, context.stream, form.whole_template, form.ignored_marks)
+        context.campaign(batch_id).give(verdict, author, chosen)
+
+    await context.run(give)
     return context.to_batch(batch_id, author)
 
 

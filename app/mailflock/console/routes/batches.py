@@ -21,7 +21,8 @@ from mailflock.features.evidence.reports import REPORTS
 from mailflock.features.explanations.template import template_of
 from mailflock.features.incidents.held_mail import HELD
 from mailflock.features.search.searching import Search, search, wanted_in
-from mailflock.features.verdicts.preview import reach_of
+from mailflock.features.verdicts.preview import reach_of, standing_terms
+from mailflock.features.verdicts.terms import with_choices
 from mailflock.features.verdicts.verdicts import new_verdict
 from mailflock.server.web.json_body import Note
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
@@ -46,6 +47,8 @@ async def batch(
     expires_in: str | None = None,
     note: Note = "",
     streams: Annotated[list[str] | None, Query()] = None,
+    ignored_marks: Annotated[list[str] | None, Query()] = None,
+    whole_template: bool = False,
 ) -> Response:
     """Shows a batch. With `action`, it previews that verdict. `q` and `cursor` choose among its mails."""
     stream, model = context.stream, context.service.detector.model
@@ -59,6 +62,7 @@ async def batch(
         reach = None
         if action:
             verdict = new_verdict(action, context.author(note), None, loaded.now)
+            verdict = with_choices(verdict, loaded, stream, whole_template, ignored_marks or ())
             reach = reach_of(verdict, loaded, stream, model, context.service.settings.margin)
         entries = trail(stream, loaded.ids, _AUDIT_ENTRIES, None)
         # A notice is true only while its change is the last that a person made.
@@ -68,7 +72,13 @@ async def batch(
         )
         happened = requested if is_news else None
         covered = [each.name for each, _ in context.campaign(stored_id).others()] if loaded.verdict else []
-        draft = {"action": action, "expires_in": expires_in, "note": note, "streams": streams or []}
+        draft: dict[str, Any] = {
+            "action": action,
+            "expires_in": expires_in,
+            "note": note,
+            "streams": streams or [],
+        }
+        draft["whole_template"] = whole_template
         return {
             "loaded": loaded,
             "stopped_by": loaded.holds_back,
@@ -91,6 +101,7 @@ async def batch(
             "related": [(each.name, other) for each, other in context.campaign(stored_id).related()],
             "draft": draft if action else _draft_from(loaded.verdict, covered),
             "reach": reach,
+            "terms": standing_terms(loaded, stream) if loaded.verdict else None,
         }
 
     return await context.page("batch", facts)
@@ -105,6 +116,7 @@ def _draft_from(verdict: Verdict | None, covered: list[str]) -> dict[str, Any]:
         "expires_in": expiry,
         "note": own.note if own else "",
         "streams": covered,
+        "whole_template": bool(verdict and verdict.whole_template and verdict.judged),
     }
 
 

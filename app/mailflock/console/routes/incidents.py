@@ -7,6 +7,7 @@ from fastapi import Response
 from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.engine.ids import public_id
+from mailflock.features.incidents.freeing import why_held_stays
 from mailflock.features.incidents.held_mail import still_held
 from mailflock.features.incidents.incident import fates_of, incident_of
 from mailflock.features.incidents.recall import recallable, recalled_in
@@ -60,10 +61,11 @@ async def held(context: SignedIn, batch: str = "", cursor: Cursor = None) -> Res
     def facts() -> dict[str, Any]:
         stream, batch_id = context.stream, context.stored_id("batch", batch) if batch else None
         page = still_held(stream, batch_id, _ROWS, from_cursor(cursor))
+        stays = why_held_stays(stream, dict(page.items), context.service.detector.model)
         return {
             "batch": public_id(stream.name, batch_id) if batch_id else "",
             "loaded": find_batch(stream, batch_id),
-            "rows": [HeldMail.of(*each, stream.name) for each in page.items],
+            "rows": [HeldMail.of(key, each, stream.name, stays.get(key)) for key, each in page.items],
             "cursor": page.cursor,
         }
 

@@ -147,7 +147,7 @@ class _Finder(NamedTuple):
 
 
 def _unknown_in(loaded: LoadedBatch, mail: Member) -> Reported:
-    """Returns a report on a mail without its envelope. It is familiar if a familiar member has all its links."""
+    """Returns a report on a mail without an envelope. It is familiar if such a member has all its links."""
     links = {each for each in keys_of(mail) if each.startswith("link:")}
     is_familiar = any(each.standing.is_familiar and links <= keys_of(each) for each in loaded.exemplars)
     return Reported(loaded.batch.id, is_familiar=is_familiar)

@@ -12,7 +12,7 @@ from mailflock.engine.matching import Match
 from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
-from mailflock.engine.reasons import in_words
+from mailflock.engine.reasons import in_words, spared_in_words, standing_in_words
 from mailflock.features.corrections.splitting import split_of
 from mailflock.features.explanations.evidence import ScorePart, evidence_for
 from mailflock.reading.fingerprint import Fingerprint
@@ -55,6 +55,10 @@ class Explanation:
     matched_mail_id: str | None
     """The mail that it was most like when it joined. `batch` shows that one, while it is known."""
     why_action: str
+    spared: str | None
+    """What it lacked, if a verdict or rule spared it."""
+    sender_standing: str
+    """Whether its sender was known and authenticated when it came."""
 
 
 def explain(member: Member, stream: Stream, model: Model) -> Explanation:
@@ -76,7 +80,10 @@ def explain(member: Member, stream: Stream, model: Model) -> Explanation:
         summary = f"An operator split it out of batch {source} on {when} UTC."
     matched_id = public_id(stream.name, member.likest) if member.likest else None
     why = f"Its action was {member.action}, because {in_words(member.reason)}."
-    return Explanation(summary, batch, runner_up, member.score, matched_id, why)
+    spared = spared_in_words(member, loaded.exemplars + loaded.pinned if loaded else [])
+    return Explanation(
+        summary, batch, runner_up, member.score, matched_id, why, spared, standing_in_words(member)
+    )
 
 
 def _without(loaded: LoadedBatch, member: Member) -> LoadedBatch:

@@ -33,15 +33,18 @@ class Held(msgspec.Struct, frozen=True):
     user: str = ""
     outcome: Settlement | None = None
     """It is None while the mail is held, as far as is known."""
+    mail: Member | None = None
+    """This is what a release goes by, also after the mail has left the window. It has no text."""
 
     def involves(self, address: str) -> bool:
-        return not {address, concealed(address)}.isdisjoint(
-            (self.sender, self.mail_from, self.user, *self.recipients)
+        named = self.sender, self.mail_from, self.user, *self.recipients
+        return not {address, concealed(address)}.isdisjoint(named) or bool(
+            self.mail and self.mail.involves(address)
         )
 
     def erased(self) -> "Held":
         """Returns the record without addresses and subject. The mail is still queued, so its id stays."""
-        return replace(self, sender="", recipients=(), subject="", mail_from="", user="")
+        return replace(self, sender="", recipients=(), subject="", mail_from="", user="", mail=None)
 
 
 HELD = Table(
@@ -57,7 +60,15 @@ HELD = Table(
 def add_held(tx: Transaction, member: Member) -> None:
     about = member.sender, member.recipients[:_MOST_RECIPIENTS], member.fingerprint.subject, member.mail_from
     held = Held(member.queue_id, member.server, member.reason, member.arrival / 1e6, *about, member.user)
-    HELD.add(tx, _key(member.batch_id, member), held)
+    HELD.add(tx, _key(member.batch_id, member), replace(held, mail=kept_of(member)))
+
+
+def kept_of(member: Member) -> Member:
+    """Returns as much of a mail as it takes to ask later whether a verdict reaches it."""
+    fingerprint = member.fingerprint._replace(packed_keys=b"")
+    kept = Member(member.id, member.arrival, member.time, fingerprint, member.sender)
+    found = {name: getattr(member, name) for name in ("marks", "standing", "is_flagged", "is_trapped")}
+    return replace(kept, **found).without_text()
 
 
 def held_records(stream: Stream, loaded: LoadedBatch, members: Sequence[Member]) -> dict[bytes, Held]:

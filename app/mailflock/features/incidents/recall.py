@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import msgspec
+from msgspec.structs import replace
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.exemptions import FROM_VERDICTS
@@ -12,6 +13,7 @@ from mailflock.engine.member import Member, digest
 from mailflock.engine.model import Model
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import Author
+from mailflock.features.incidents.held_mail import kept_of
 from mailflock.features.verdicts.preview import Rehearsal
 from mailflock.store.queries import find_mails, ids_of_batch
 from mailflock.store.stream import Stream
@@ -30,6 +32,8 @@ class Recalled(msgspec.Struct, frozen=True):
     """Where it was."""
     junk: str
     time: float
+    mail: Member | None = None
+    """This is what an undo goes by, also after the mail has left the window. It has no text."""
 
     def key(self, batch_id: bytes) -> bytes:
         return batch_id + self.mail_id + digest(repr((self.user, self.guid, self.mailbox)), 8)
@@ -73,8 +77,9 @@ def note_recalled(stream: Stream, batch_id: bytes, copies: Sequence[Recalled], a
         ids = ids_of_batch(tx, batch_id)
         noted = {key[ID_BYTES:] for key in _noted(tx, ids, copies)}
         new = {each.key(ids[0]): each for each in copies if each.key(b"") not in noted}
+        mails = {each.id: kept_of(each) for each in tx.mails([copy.mail_id for copy in new.values()])}
         for key, copy in new.items():
-            RECALLS.put(tx, key, copy)
+            RECALLS.put(tx, key, replace(copy, mail=mails.get(copy.mail_id)))
         return author.sign(tx, "recalled", ids[0], mails=len(new)).mails if new else 0
 
     return stream.transact(plan)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from mailflock.engine.member import Member
 from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
+from mailflock.features.corrections.corrections import CORRECTIONS
 from mailflock.features.search.segments import drop_last_segment
 from mailflock.settings import Settings
 from mailflock.store.members import EXCERPTS, by_batch, replace_mail
@@ -41,6 +42,7 @@ def obey_privacy(stream: Stream, settings: Settings, tables: Iterable[Table[Any]
         yield from COMMON_BLOCKS.edit_all(
             stream, lambda _, each: each if each.state == "added" else replace(each, text="")
         )
+        yield from CORRECTIONS.edit_all(stream, lambda _, each: each.edited(Member.without_body_text))
         for table in () if now.keep_text else tables:
             yield from _conceal_records(stream, table)
         while drop_last_segment(stream):  # The sweep makes the search index anew.
@@ -56,13 +58,14 @@ def _conceal_records(stream: Stream, table: Table[Any]) -> Iterator[int]:
 
 def _conceal(mail_ids: list[bytes], batch_ids: list[bytes], keep_text: bool, tx: Transaction) -> None:
     """Conceals some mails with their batches, and some more batches. Excerpts and link domains always go."""
+    conceal = Member.without_body_text if keep_text else Member.without_text
     for loaded, members in [*by_batch(tx, mail_ids), *((each, []) for each in tx.batches(batch_ids))]:
         for member in members:
-            if (after := replace(member, link_domains=()) if keep_text else member.without_text()) != member:
+            if (after := conceal(member)) != member:
                 replace_mail(tx, member, after)
         for mail_id in loaded.batch.excerpted:
             EXCERPTS.put(tx, mail_id, None)
-        if loaded.pin and not keep_text:
-            loaded = loaded._replace(pin=loaded.pin.edited(Member.without_text))
+        if loaded.pin:
+            loaded = loaded._replace(pin=loaded.pin.edited(conceal))
         subjects = loaded.batch.subjects if keep_text else {}
         tx.put_batch(loaded.with_counts(excerpted=(), link_domains=(), subjects=subjects))

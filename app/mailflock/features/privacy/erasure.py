@@ -17,7 +17,7 @@ from mailflock.features.corrections.corrections import CORRECTIONS
 from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.evidence.reports import erase_reports
 from mailflock.features.incidents.held_mail import HELD, Held, mail_in
-from mailflock.features.incidents.recall import RECALLS
+from mailflock.features.incidents.recall import RECALLS, Recalled
 from mailflock.features.senders.known import forget_sender
 from mailflock.features.verdicts.verdicts import repin
 from mailflock.store.queries import find_batch, mail_id_pages
@@ -76,14 +76,15 @@ def _erase_about(stream: Stream, mail_ids: set[bytes], address: str = "") -> int
     def edit_held(key: bytes, held: Held) -> Held:
         return held.erased() if mail_in(key) in mail_ids or (address and held.involves(address)) else held
 
+    def edit_recalled(_: bytes, copy: Recalled) -> Recalled | None:
+        if copy.mail_id in mail_ids or copy.user in names:
+            return None
+        return replace(copy, mail=None) if address and copy.mail and copy.mail.involves(address) else copy
+
     return (
         erase_reports(stream, lambda each: each.mail_id in mail_ids or concealed(each.reporter) in names)
         + sum(HELD.edit_all(stream, edit_held))
-        + sum(
-            RECALLS.edit_all(
-                stream, lambda _, each: None if each.mail_id in mail_ids or each.user in names else each
-            )
-        )
+        + sum(RECALLS.edit_all(stream, edit_recalled))
     )
 
 

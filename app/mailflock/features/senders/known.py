@@ -1,7 +1,7 @@
 """Known senders, learned from the site's own mail.
 
-A sender is its From address together with what bears that out: the site's own DMARC or DKIM result, or else the
-envelope's domain and the client's network. So a forged From is another sender, and starts with nothing.
+A sender is its From address together with what bears that out: the site's own DMARC or DKIM result, or else
+the envelope's domain and the client's network. So a forged From is another sender, and starts with nothing.
 """
 
 from collections.abc import Iterable
@@ -36,12 +36,12 @@ class Sender(msgspec.Struct, array_like=True, frozen=True):
 
 
 def _aged_from(sender: Sender) -> float:
-    """Senders that are not known count as older. So they go first, and no flood pushes a known one out."""
+    """Counts senders that are not known as older, so that no flood of them pushes a known one out."""
     return sender.last - (sender.days < _KNOWN_DAYS) * (_FORGOTTEN_AFTER - _UNKNOWN_FORGOTTEN_AFTER)
 
 
 SENDERS = Table("sender", Sender, dated=_aged_from, kept=lambda _: _FORGOTTEN_AFTER, most=most_records)
-"""By digests of the address and of what bears it out. An address that the site has written to has one more."""
+"""By digests of the address and of what bears it out. One that the site has written to has one more."""
 
 
 def standing_of(member: Member, tx: Transaction, outbound: Stream | None, now: float) -> Standing:

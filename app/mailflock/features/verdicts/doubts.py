@@ -1,10 +1,10 @@
 """What an operator should look at before holding a batch back."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from mailflock.engine.comparing import TELLING, keys_of
 from mailflock.engine.member import Member
-from mailflock.reading.layout import SPANS
 
 
 def doubts_about(members: Sequence[Member]) -> list[str]:
@@ -13,29 +13,27 @@ def doubts_about(members: Sequence[Member]) -> list[str]:
         doubts.append(
             f"It has replies in it ({replies} of {len(members)}). Check that people did not write them."
         )
-    if apart := _of_one_firm(members):
+    if len(kinds := kinds_of(members)) > 1:
         doubts.append(
-            f"It looks mixed: mail with a sender's domain and links of its own ({apart} of {len(members)})"
-            " stands beside mail with others. One kind may be genuine, and the other an imitation."
+            f"It looks mixed: {len(kinds[0])} of {len(members)} mails have other links, phone numbers or"
+            " reply addresses than the rest. One kind may be genuine, and the other an imitation."
         )
     return doubts
 
 
-def _of_one_firm(members: Sequence[Member]) -> int:
-    """Returns how many have one sender's domain and one set of link domains, which no other member has.
+def kinds_of(mails: Sequence[Member]) -> list[list[Member]]:
+    """Sorts mails by where they lead a reader, the commonest kind first. Those without marks are left out.
 
-    A campaign that rotates its domains mixes them. One that makes new ones for each mail repeats none.
+    Where a link or number is new in each mail, only its kind counts.
     """
-    pairs = [
-        (each.fingerprint.views[SPANS["sender_domain"]], each.fingerprint.views[SPANS["link_domains"]])
-        for each in members
+    marked = [
+        (each, {key for key in keys_of(each) if key.startswith(TELLING)})
+        for each in mails
+        if each.marks.words
     ]
-    links_of, senders_of = defaultdict(set), defaultdict(set)
-    for sender, links in pairs:
-        links_of[sender].add(links)
-        senders_of[links].add(sender)
-    own = [
-        pairs.count(each) for each in set(pairs) if len(links_of[each[0]]) == len(senders_of[each[1]]) == 1
-    ]
-    is_one_off = len(own) > len(members) / 2
-    return min((count for count in own if count < len(members) and (count > 1 or not is_one_off)), default=0)
+    counts, kinds = Counter(key for _, keys in marked for key in keys), defaultdict(list)
+    for mail, keys in marked:
+        own = keys_of(mail, mail.marks.own)
+        named = (key if counts[key] > 1 else (key.partition(":")[0], key in own) for key in keys)
+        kinds[frozenset(named)].append(mail)
+    return sorted(kinds.values(), key=len, reverse=True)

@@ -15,6 +15,7 @@ from mailflock.engine.pin import Verdict
 from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.senders.known import as_of_now
 from mailflock.features.verdicts.doubts import doubts_about
+from mailflock.features.verdicts.terms import Terms, terms_of
 from mailflock.features.verdicts.verdicts import pin_for
 from mailflock.reading.layout import SPANS
 from mailflock.store import index
@@ -32,7 +33,7 @@ class Reach:
     """The latest 200 mails at most are checked, each as if it came now."""
     reached: int
     weak: int
-    """These would only be tagged: their score is under `margin`, or their content differs."""
+    """These would only be tagged: their score is under `margin`, or they lack what `terms` asks for."""
     exempt: int
     recipients: int
     """It counts the recipients of the mails that are reached."""
@@ -42,6 +43,7 @@ class Reach:
     elsewhere: int
     """These would join a batch that an operator has set apart from this one."""
     warnings: list[str]
+    terms: Terms
 
 
 def reach_of(verdict: Verdict, loaded: LoadedBatch, stream: Stream, model: Model, margin: float) -> Reach:
@@ -62,7 +64,13 @@ def reach_of(verdict: Verdict, loaded: LoadedBatch, stream: Stream, model: Model
         subjects=dict(Counter(each.fingerprint.subject for each in reached).most_common(_LISTED)),
         elsewhere=len(members) - len(here),
         warnings=doubts_about(members),
+        terms=terms_of(rehearsal.nearby.candidates[0], here),
     )
+
+
+def standing_terms(loaded: LoadedBatch, stream: Stream) -> Terms:
+    """Returns what the batch's verdict asks for, and which of its latest mails were spared."""
+    return terms_of(loaded, list_members(stream, loaded, CHECKED, descending=True).items)
 
 
 class Rehearsal(NamedTuple):

@@ -6,7 +6,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from mailflock.engine.batch import LoadedBatch
-from mailflock.engine.member import Action
+from mailflock.engine.comparing import lacking
+from mailflock.engine.judging import variant_among
+from mailflock.engine.member import Action, Member
 from mailflock.engine.pin import Pin, Verdict, pin_with
 from mailflock.engine.rules import is_still_founded
 from mailflock.errors import InputError, NotFoundError
@@ -23,6 +25,7 @@ from mailflock.store.transaction import Transaction
 _STEP = 20
 _LATEST = 8
 _HONEST = ("bounce", "forward")
+_NOT_THEIR_KIND = frozenset(("marks", "words", "known_sender", "cleared"))
 _LINGERING_SECONDS = 86400
 
 
@@ -62,12 +65,27 @@ def pin_for(tx: Transaction, loaded: LoadedBatch, verdict: Verdict) -> Pin:
     reported ones are frozen too. The first mails of a sender count as known if that sender is known by now.
     """
     latest = list_members(tx, loaded, _LATEST, descending=True).items[::-1]
-    more = [each for each in latest + tx.with_witnessed(loaded).witnessed_as("spam") if not each.is_weak]
-    mails = {
-        each.id: as_of_now(tx, each) for each in loaded.exemplars + more if each.exemption not in _HONEST
-    }
+    reported = tx.with_witnessed(loaded).witnessed_as("spam")
+    found = loaded.exemplars + [each for each in latest + reported if not each.is_weak]
+    if loaded.pin and (old := loaded.verdict) and loaded.holds_back and old.judged:
+        # A new note, action or choice of marks must not turn the verdict on the honest mail that it spared.
+        if old.ignored or old.whole_template or verdict.ignored or verdict.whole_template:
+            found = reported
+        judged = [each for group in loaded.pin.judged for each in group]
+        # But the same verdict again is how an operator adds a variant that has begun to get through.
+        spared = [each for each in latest if each.lacked and each in found and not each.standing.is_familiar]
+        variant = variant_among(spared, judged) if verdict.action == old.action else []
+        found = variant or [each for each in found if each in reported or _is_of_their_kind(each, judged)]
+        if not found:
+            return pin_with(verdict, loaded.pin, [])
+    mails = {each.id: as_of_now(tx, each) for each in found if each.exemption not in _HONEST}
     pin = loaded.pin.edited(partial(as_of_now, tx)) if loaded.pin and not loaded.verdict else loaded.pin
     return pin_with(verdict, pin, list(mails.values()) or loaded.exemplars)
+
+
+def _is_of_their_kind(mail: Member, judged: Sequence[Member]) -> bool:
+    """Says whether a mail has their marks and was not spared. It may have come before a rule's verdict."""
+    return _NOT_THEIR_KIND.isdisjoint(mail.lacked) and not all(lacking(mail, each) for each in judged)
 
 
 def lift(stream: Stream, batch_id: bytes, author: Author) -> None:
@@ -120,7 +138,8 @@ def lift_expired(stream: Stream, now: float) -> bool:
 
 def end_if_unfounded(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule]) -> bool:
     """Ends a rule's verdict whose evidence was split out or taken back, and says whether it did."""
-    giving = (each for each in rules if loaded.verdict and each.name == loaded.verdict.rule)
+    verdict = loaded.verdict
+    giving = (each for each in rules if verdict and not verdict.is_lent and each.name == verdict.rule)
     if loaded.pin and not all(is_still_founded(each, loaded.batch) for each in giving):
         author = Author("mailflock", loaded.batch.evidence.in_words(loaded.batch.size))
         repin(tx, loaded, replace(loaded.pin, verdict=None), "expired", author)

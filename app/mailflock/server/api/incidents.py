@@ -1,6 +1,7 @@
 """Routes for what became of a batch's mail: who got it, what is held, and what was taken back."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -12,6 +13,7 @@ from mailflock.features.accounts.verdicts import account_named
 from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.incidents import held_mail, recall
+from mailflock.features.incidents.freeing import why_held_stays, why_recalled_stays
 from mailflock.features.incidents.incident import GOT_IT, fates_of, incident_of
 from mailflock.features.incidents.recall import Recalled
 from mailflock.server.api.parameters import AnyStream
@@ -99,7 +101,11 @@ async def list_held_mail(
         streams = [own]
     page = await service.run(lambda: held_mail.still_held_in(streams, stored_id, limit, from_cursor(cursor)))
     name = account_named(user, service.settings) if user else None
-    items = [HeldMail.of(*each) for each in page.items if name in (None, each[1].user)]
+    rows, stays = [each for each in page.items if name in (None, each[1].user)], dict[bytes, str]()
+    for each in streams:
+        if records := {key: held for key, held, where in rows if where == each.name}:
+            stays |= await service.run(partial(why_held_stays, each, records, service.detector.model))
+    items = [HeldMail.of(*row, stays.get(row[0])) for row in rows]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
 
@@ -139,7 +145,9 @@ async def list_recalled(request: Request, caller: Admin, batch_id: str) -> Listi
     service = service_of(request)
     stream, stored_id = locate(service, "batch", batch_id, caller)
     found = await service.run(lambda: recall.recalled_in(stream, stored_id))
-    return Listing(items=[Copy.of(each, stream.name) for each in found.values()], next_cursor=None)
+    stays = await service.run(lambda: why_recalled_stays(stream, stored_id, found, service.detector.model))
+    items = [Copy.of(each, stream.name, stays.get(key)) for key, each in found.items()]
+    return Listing(items=items, next_cursor=None)
 
 
 @router.post("/batches/{batch_id}/recalled", openapi_extra=takes(Copies))

@@ -11,7 +11,8 @@ from mailflock.features.audit.trail import trail
 from mailflock.features.incidents.queue_ids import queue_ids
 from mailflock.features.verdicts import verdicts
 from mailflock.features.verdicts.across_streams import Campaign
-from mailflock.features.verdicts.preview import reach_of
+from mailflock.features.verdicts.preview import reach_of, standing_terms
+from mailflock.features.verdicts.terms import terms_of, with_choices
 from mailflock.server.api.parameters import NAMES_STATE
 from mailflock.server.web.access import Admin
 from mailflock.server.web.json_body import Note, json_body
@@ -26,7 +27,7 @@ from mailflock.server.web.schemas.facts import (
     from_cursor,
     to_cursor,
 )
-from mailflock.server.web.schemas.verdicts import AuditEntry, GivenVerdict, Undone, WantedVerdict
+from mailflock.server.web.schemas.verdicts import AuditEntry, GivenVerdict, JudgedBatch, Undone, WantedVerdict
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.store.queries import batch_named, find_batch, ids_of_batch
 
@@ -46,15 +47,18 @@ async def give_verdict(
     service, wanted = service_of(request), await json_body(request, WantedVerdict)
     stream, loaded = await load_batch(service, batch_id, caller)
     author = author_of(request, caller, wanted.note)
-    verdict = verdicts.new_verdict(wanted.action, author, wanted.expires_in, stream.now)
-    verdict = verdicts.renewed(loaded.verdict, verdict, wanted.model_fields_set)
+    new = verdicts.new_verdict(wanted.action, author, wanted.expires_in, stream.now)
+    new = verdicts.renewed(loaded.verdict, new, wanted.model_fields_set)
+    verdict = await service.run(
+        lambda: with_choices(new, loaded, stream, wanted.whole_template, wanted.ignored_marks)
+    )
     chosen = (
         None if wanted.streams is None else [stream_for(service, name, caller) for name in wanted.streams]
     )
     if dry_run:
         model, margin = service.detector.model, service.settings.margin
         reach = await service.run(lambda: reach_of(verdict, loaded, stream, model, margin))
-        return GivenVerdict.on(loaded, verdict, [stream.name, *(wanted.streams or ())], reach)
+        return GivenVerdict.on(loaded, verdict, [stream.name, *(wanted.streams or ())], reach.terms, reach)
     campaign = campaign_of(service, batch_id, caller)
     await service.run(lambda: campaign.give(verdict, author, chosen))
     return await service.run(lambda: _standing(campaign, verdict), may_shed=False)
@@ -89,12 +93,16 @@ async def undo_verdict(request: Request, caller: Admin, batch_id: str, note: Not
 @router.get("/verdicts")
 async def list_verdicts(
     request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
-) -> Listing[BatchFacts]:
+) -> Listing[JudgedBatch]:
     """Lists the batches that have a verdict, the latest given first."""
     service = service_of(request)
     found = stream_for(service, stream, caller)
     page = await service.run(lambda: verdicts.with_verdicts(found, limit, from_cursor(cursor)))
-    items = [BatchFacts.of(each, stream) for each in page.items]
+    items = await service.run(
+        lambda: [
+            JudgedBatch(**dict(BatchFacts.of(each, stream)), terms=terms_of(each)) for each in page.items
+        ]
+    )
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
 
@@ -143,6 +151,5 @@ def _standing(campaign: Campaign, given: Verdict | None = None) -> GivenVerdict:
     loaded = batch_named(campaign.stream, campaign.batch_id)
     if not (verdict := loaded.verdict or given):
         raise NotFoundError("this batch has no verdict")
-    return GivenVerdict.on(
-        loaded, verdict, [campaign.stream.name, *(each.name for each, _ in campaign.others())]
-    )
+    streams = [campaign.stream.name, *(each.name for each, _ in campaign.others())]
+    return GivenVerdict.on(loaded, verdict, streams, standing_terms(loaded, campaign.stream))

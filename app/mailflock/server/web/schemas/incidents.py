@@ -34,9 +34,12 @@ class HeldMail(BaseModel):
     recipients: list[str]
     subject: str
     reason: str
+    stays_because: str | None = Field(
+        description="Why a release of its whole batch leaves it held, if it does."
+    )
 
     @classmethod
-    def of(cls, key: bytes, held: Held, stream: str) -> Self:
+    def of(cls, key: bytes, held: Held, stream: str, stays_because: str | None) -> Self:
         return cls(
             held_id=key.hex(),
             stream=stream,
@@ -49,6 +52,7 @@ class HeldMail(BaseModel):
             recipients=list(held.recipients),
             subject=held.subject,
             reason=held.reason,
+            stays_because=stays_because,
         )
 
 
@@ -94,11 +98,21 @@ class Copy(BaseModel):
     guid: _Text = Field(description="Dovecot's id of the copy.")
     mailbox: _Text = Field(description="Where it was.")
     junk: _Text = Field(description="Where it was moved to.")
+    stays_because: str | None = Field(
+        None, description="Why an undo leaves it there, if it does. It is only read."
+    )
 
     @classmethod
-    def of(cls, copy: Recalled, stream: str) -> Self:
+    def of(cls, copy: Recalled, stream: str, stays_because: str | None) -> Self:
         mail_id = public_id(stream, copy.mail_id)
-        return cls(mail_id=mail_id, user=copy.user, guid=copy.guid, mailbox=copy.mailbox, junk=copy.junk)
+        return cls(
+            mail_id=mail_id,
+            user=copy.user,
+            guid=copy.guid,
+            mailbox=copy.mailbox,
+            junk=copy.junk,
+            stays_because=stays_because,
+        )
 
 
 class Copies(Noted):

@@ -11,8 +11,9 @@ from mailflock.engine.member import Action
 from mailflock.engine.pin import Verdict
 from mailflock.features.audit.trail import Entry, Event
 from mailflock.features.verdicts.preview import Reach
+from mailflock.features.verdicts.terms import Terms
 from mailflock.server.web.json_body import Noted
-from mailflock.server.web.schemas.facts import VerdictFacts, moment
+from mailflock.server.web.schemas.facts import BatchFacts, VerdictFacts, moment
 from mailflock.settings.values import Seconds, StreamName
 
 
@@ -24,6 +25,15 @@ class WantedVerdict(_Expiring):
     action: Action
     streams: list[StreamName] | None = Field(
         None, description="Other streams that it covers too. If not given, they stay as they are."
+    )
+    whole_template: bool | None = Field(
+        None,
+        description="Reach all mail of the template, whatever it says. If not given, that stays as it is.",
+    )
+    ignored_marks: list[str] | None = Field(
+        None,
+        max_length=100,
+        description="The `mark_id` of each mark to take off. If not given, they stay as they are.",
     )
 
 
@@ -40,22 +50,33 @@ class AccountVerdictFacts(VerdictFacts):
 class GivenVerdict(VerdictFacts):
     batch_id: str
     streams: list[str] = Field(description="Those that it covers, of the token's.")
+    terms: Terms = Field(description="What it asks of a mail, and whom it spares.")
     reach: Reach | None = Field(None, description="Only in a dry run.")
     state: str
 
     @classmethod
     def on(
-        cls, loaded: LoadedBatch, verdict: Verdict, streams: list[str], reach: Reach | None = None
+        cls,
+        loaded: LoadedBatch,
+        verdict: Verdict,
+        streams: list[str],
+        terms: Terms,
+        reach: Reach | None = None,
     ) -> Self:
         """Describes the verdict on a batch, whose own stream must come first in `streams`."""
         batch_id, facts = public_id(streams[0], loaded.batch.id), VerdictFacts.of(verdict).model_dump()
         return cls(
             batch_id=batch_id,
             streams=list(dict.fromkeys(streams)),
+            terms=terms,
             reach=reach,
             state=loaded.batch.state,
             **facts,
         )
+
+
+class JudgedBatch(BatchFacts):
+    terms: Terms = Field(description="What its verdict asks of a mail. This list counts no spared mail.")
 
 
 class Undone(BaseModel):

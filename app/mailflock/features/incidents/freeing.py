@@ -1,0 +1,95 @@
+"""Which held or recalled mail may go back to its recipients when an operator names a whole batch.
+
+While a verdict stands, that is the mail which it no longer reaches. Without one it is all, unless the mail is
+of several kinds or has evidence against it. Then it is only the mail that has something in its favour.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from mailflock.engine.batch import MAX_EXEMPLARS
+from mailflock.engine.comparing import is_like
+from mailflock.engine.ids import ID_BYTES
+from mailflock.engine.judging import judged_by_pin
+from mailflock.engine.member import Member
+from mailflock.engine.model import Model
+from mailflock.engine.reach import Judged, reaches
+from mailflock.features.evidence.reports import REPORTS
+from mailflock.features.incidents.held_mail import HELD, Held, mail_in
+from mailflock.features.incidents.recall import Recalled
+from mailflock.features.verdicts.doubts import kinds_of
+from mailflock.store.queries import find_batch, ids_of_batch
+from mailflock.store.stream import Stream
+
+# Mail is compared with so many of the batch's first and last records.
+_SAMPLE = 200
+
+
+def why_held_stays(stream: Stream, records: Mapping[bytes, Held], model: Model) -> dict[bytes, str]:
+    """Returns, by its key, why each record stays held. Those that may be released are left out."""
+    by_batch, found = defaultdict[bytes, dict[bytes, Member | None]](dict), dict[bytes, str]()
+    for key, held in records.items():
+        by_batch[key[:ID_BYTES]][key] = held.mail or _in_window(stream, mail_in(key))
+    for batch_id, mails in by_batch.items():
+        # Released mail counts too, or a second release would see only one kind, and free it.
+        others = [
+            held.mail
+            for each in ids_of_batch(stream, batch_id)
+            for descending in (False, True)
+            for _, held in HELD.page(stream, each, _SAMPLE, descending=descending).items
+            if held.mail and held.outcome != "deleted"
+        ]
+        found |= _why_stays(stream, batch_id, mails, others, model)
+    return found
+
+
+def why_recalled_stays(
+    stream: Stream, batch_id: bytes, copies: Mapping[bytes, Recalled], model: Model
+) -> dict[bytes, str]:
+    """Returns, by its key, why each copy stays in Junk. Those that may be moved back are left out."""
+    mails = {key: copy.mail or _in_window(stream, copy.mail_id) for key, copy in copies.items()}
+    # A copy that was moved back leaves no record, so its kind is looked for among the batch's mails.
+    loaded = find_batch(stream, batch_id)
+    return _why_stays(stream, batch_id, mails, loaded.exemplars + loaded.pinned if loaded else [], model)
+
+
+def _why_stays(
+    stream: Stream,
+    batch_id: bytes,
+    mails: Mapping[bytes, Member | None],
+    others: Sequence[Member],
+    model: Model,
+) -> dict[bytes, str]:
+    loaded = find_batch(stream, batch_id)
+    if loaded and loaded.holds_back:
+        judged = judged_by_pin(loaded)
+        reached = (key for key, mail in mails.items() if not mail or reaches(mail, judged, model))
+        return dict.fromkeys(reached, "the batch's verdict still reaches it")
+
+    known = {each.id: each for each in (*others, *filter(None, mails.values()))}
+    reported = {
+        report.mail_id
+        for each in ids_of_batch(stream, batch_id)
+        for _, report in REPORTS.page(stream, each, _SAMPLE).items
+        if report.kind == "spam" and not report.is_taste
+    }
+    accused = [each for each in known.values() if each.id in reported or each.is_flagged or each.is_trapped]
+    accused += stream.mails(list(reported - {b"", *known}))
+    if accused or reported or (loaded and (loaded.batch.evidence.flagged or loaded.batch.evidence.traps)):
+        why = "the batch has evidence of spam against it"
+    elif len(kinds_of(list(known.values()))) > 1:
+        why = "the batch has mail of several kinds, and one may be a scam"
+    else:
+        return {}
+    judged = Judged([accused[-MAX_EXEMPLARS:]], loaded.pin.cleared if loaded and loaded.pin else ())
+    return {key: why for key, mail in mails.items() if not mail or not _looks_honest(mail, judged, model)}
+
+
+def _looks_honest(mail: Member, accused: Judged, model: Model) -> bool:
+    is_vouched_for = mail.standing.is_familiar or any(is_like(mail, each) for each in accused.cleared)
+    return is_vouched_for and not reaches(mail, accused, model)
+
+
+def _in_window(stream: Stream, mail_id: bytes) -> Member | None:
+    """Returns the mail of a record that has no copy of it, as after an upgrade."""
+    return next(iter(stream.mails([mail_id])), None)
