@@ -5,15 +5,18 @@ from itertools import count
 import pytest
 
 from made_up import mail, words
-from mailflock import Detector, Envelope, Settings
+from mailflock import Detector, Envelope, InputError, Settings
 from mailflock.engine.ids import stored_id
 from mailflock.features.alerts.alerts import standing_alerts
 from mailflock.features.audit.trail import AUDIT
 from mailflock.features.backup.exporting import lines_of
+from mailflock.features.corrections.merging import merge
+from mailflock.features.corrections.splitting import Wanted, split
 from mailflock.features.evidence.finding import by_id
 from mailflock.features.evidence.reports import file_report
 from mailflock.features.privacy.erasure import erase_address
 from mailflock.features.senders.known import SENDERS
+from mailflock.features.verdicts.verdicts import undo
 from playing import days_ago
 from windows import OPERATOR, give
 
@@ -194,6 +197,47 @@ def test_the_same_verdict_again_takes_in_a_variant_and_no_honest_mail(open_site)
         "hold",
         "tag",
     ]
+
+
+def parcel(number):
+    return mail(
+        f"{words('parcel', 60)} https://parcel.example/", From=f"{number}@fee.example", Subject="A parcel"
+    )
+
+
+@pytest.mark.parametrize("is_held_again", [False, True])
+def test_a_merge_with_another_campaign_reaches_no_honest_mail_and_cannot_be_undone_by_halves(
+    site, is_held_again
+):
+    site.hold(scams := [site.scam() for _ in range(4)])
+    site.hold(parcels := [site.post(parcel(each)) for each in range(4)])
+    merge(site.stream, stored_id(parcels[0].batch_id), target := stored_id(scams[0].batch_id), OPERATOR)
+    with pytest.raises(InputError, match="merged"):
+        undo(site.stream, target, OPERATOR)
+    if is_held_again:
+        site.hold(scams)
+    assert [each.action for each in (site.scam(), site.post(parcel(9)), site.invoice())] == [
+        "hold",
+        "hold",
+        "tag",
+    ]
+
+
+def test_a_merge_that_undoes_a_split_leaves_the_honest_mail_spared(site):
+    site.hold(scams := [site.scam() for _ in range(4)])
+    honest, batch = [stored_id(site.invoice().mail_id) for _ in range(4)], stored_id(scams[0].batch_id)
+    merge(site.stream, split(site.stream, Wanted(batch, honest), OPERATOR).other_batch_id, batch, OPERATOR)
+    assert [site.scam().action, site.invoice().action] == ["hold", "tag"]
+
+
+def test_reports_on_one_issue_do_not_hold_the_next_of_a_sender_whose_links_are_always_new(site):
+    def issue(number, ago=0):
+        return site.invoice(f"{PITCH} https://{words(number, 1)}.example/", ago)
+
+    for ago in (28, 21, 14, 7):
+        issue(ago, ago)
+    site.report([issue(1) for _ in range(4)])
+    assert [issue(1).action, issue(2).action] == ["hold", "tag"]
 
 
 def test_two_reports_of_not_spam_free_the_mail_that_is_like_theirs_and_raise_an_alert(site):

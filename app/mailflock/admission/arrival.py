@@ -99,7 +99,7 @@ class Arrival:
 
 
 def assignment_of(decision: Decision, stream: str) -> Assignment:
-    member, batch = decision.member, decision.after.batch
+    member, before, batch = decision.member, decision.before, decision.after.batch
     return Assignment(
         mail_id=public_id(stream, member.id),
         batch_id=public_id(stream, batch.id),
@@ -110,7 +110,7 @@ def assignment_of(decision: Decision, stream: str) -> Assignment:
         score=member.score,
         action=member.action,
         reason=member.reason,
-        spared=spared_in_words(member, decision.before.exemplars + decision.before.pinned)
+        spared=spared_in_words(member, [*before.exemplars, *before.pinned, *before.witnessed.values()])
         if member.lacked
         else None,
     )

@@ -90,6 +90,8 @@ def lacking(
         others = own.difference(theirs, keys_of(mail, mail.standing.usual | marks.own * is_named))
     # A link's page differs for each reader in most mail, so none is asked for.
     kinds = set(map(_kind_of, others.difference(*map(keys_of, innocent)))) - {"returned"} | {"page"}
+    if mail.standing.links_vary and mail.standing.sender == judged.standing.sender:
+        kinds.discard("link")
     returned = {each for each in theirs if _kind_of(each) == "returned"}
     if not mail.is_bounce or len(returned & own) >= _RETURNED_SHARE * len(returned):
         kinds.add("returned")

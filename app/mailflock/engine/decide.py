@@ -199,54 +199,64 @@ def _for_batch(
     mail: Member, loaded: LoadedBatch, match: Match | None, stream: str, model: Model, policy: Policy
 ) -> _Finding:
     """Returns what the batch's verdict and the rules say. `loaded` has the mail counted."""
-    verdict, exempt = loaded.verdict, _Finding(Ruling("tag", f"exempt:{mail.exemption}"))
-    # The mails to compare with are those from before this one.
-    earlier = match.loaded._replace(batch=loaded.batch) if match else loaded
-    score, pinned_score = (match.score, match.pinned_score or 0) if match else (0, 0)
-
-    def why_not(judged: Judged, score: float) -> Spared | None:
-        return why_spared(mail, judged, model) if score > 0 and score >= policy.margin else Spared("score")
-
-    if not verdict:
-        found = _Finding(DEFAULT)
-    elif verdict.action not in HOLDING_BACK:
-        found = _Finding(Ruling(verdict.action, "verdict") if pinned_score > 0 else _WEAK_VERDICT)
-    elif mail.exemption in FROM_VERDICTS or (mail.exemption and verdict.rule):
-        return exempt
-    elif not (
-        spared := why_not(judged_by_pin(earlier), max(pinned_score, 0 if verdict.whole_template else score))
-    ):
-        found = _Finding(Ruling(verdict.action, "verdict"))
-    elif (more := extension_of(earlier, model)) and not why_not(
-        judged_by_pin(earlier)._replace(groups=[more], whole_template=False), score
-    ):
-        return _Finding(Ruling(verdict.action, "verdict"), to_freeze=more)
-    else:
-        found = _Finding(_WEAK_VERDICT, spared)
-
-    # A person's verdict comes first. Rules decide where it only tags, as it does a weak match.
-    is_open = found.ruling.action == "tag" or (verdict and verdict.rule)
+    # The mail is compared with those before it, while rules go by the counts that include it.
+    match = match or Match(loaded, 0, None, b"")
+    match = match._replace(loaded=match.loaded._replace(batch=loaded.batch))
+    by_verdict, verdict = _by_verdict(mail, match, model, policy.margin), loaded.verdict
+    # A person's verdict comes first. Rules decide where it only tags, as it does a mail that it spares.
+    is_open = by_verdict.ruling.action == "tag" or (verdict and verdict.rule and not by_verdict.to_freeze)
     rules = [each for each in policy.rules if not each.only_strangers or mail.is_from_a_stranger]
     if not is_open or not (rule := harshest_rule(rules, loaded, stream)):
-        return found
-    judged = (
-        judged_by_rule(rule, earlier, model) if rule.action in HOLDING_BACK else Judged([loaded.exemplars])
-    )
+        return by_verdict
+    by_rule = _by_rule(rule, mail, match, model, policy.margin)
+    is_harsher = HARSHNESS[by_rule.ruling.action] > HARSHNESS[by_verdict.ruling.action]
+    return by_rule if by_verdict.ruling == DEFAULT or is_harsher else by_verdict
+
+
+def _by_verdict(mail: Member, match: Match, model: Model, margin: float) -> _Finding:
+    """Returns what the batch's verdict says, which evidence may just now extend to this mail."""
+    if not (verdict := match.loaded.verdict):
+        return _UNTOUCHED
+    reached, pinned_score = Ruling(verdict.action, "verdict"), match.pinned_score or 0
+    if verdict.action not in HOLDING_BACK:
+        return _Finding(reached if pinned_score > 0 else _WEAK_VERDICT)
+    if mail.exemption in FROM_VERDICTS or (mail.exemption and verdict.rule):
+        return _Finding(Ruling("tag", f"exempt:{mail.exemption}"))
+    # A verdict that asks for nothing else must not follow a batch that drifts.
+    score = pinned_score if verdict.whole_template else max(pinned_score, match.score)
+    if not _is_firm(score, margin):
+        return _Finding(_WEAK_VERDICT, Spared("score"))
+    judged = judged_by_pin(match.loaded)
+    if not (spared := why_spared(mail, judged, model)):
+        return _Finding(reached)
+    variant = extension_of(match.loaded, model)
+    if variant and not why_spared(mail, judged._replace(groups=[variant]), model):
+        return _Finding(reached, to_freeze=variant)
+    return _Finding(_WEAK_VERDICT, spared)
+
+
+def _by_rule(rule: Rule, mail: Member, match: Match, model: Model, margin: float) -> _Finding:
+    """Returns what a rule says that applies to the batch, with any verdict that it now gives."""
     if mail.exemption:
-        ruled = exempt
-    elif rule.action in HOLDING_BACK and (spared := why_not(judged, score)):
-        ruled = _Finding(Ruling("tag", f"weak:{rule.name}"), spared)
-    elif rule.observe:
-        ruled = _Finding(Ruling("tag", f"observed:{rule.name}"))
-    else:
-        ruled = _Finding(Ruling(rule.action, f"rule:{rule.name}"))
-        is_new = not verdict or (verdict.rule and HARSHNESS[rule.action] > HARSHNESS[verdict.action])
-        if rule.verdict_for and is_new:
-            ruled = ruled._replace(
-                rule=rule, to_freeze=[*chain(*judged.groups), mail], cleared=judged.cleared
-            )
-    is_harsher = HARSHNESS[ruled.ruling.action] > HARSHNESS[found.ruling.action]
-    return ruled if found.ruling == DEFAULT or is_harsher else found
+        return _Finding(Ruling("tag", f"exempt:{mail.exemption}"))
+    judged, verdict = Judged([match.loaded.exemplars]), match.loaded.verdict
+    if rule.action in HOLDING_BACK:
+        judged = judged_by_rule(rule, match.loaded, model)
+        if spared := why_spared(mail, judged, model) if _is_firm(match.score, margin) else Spared("score"):
+            return _Finding(Ruling("tag", f"weak:{rule.name}"), spared)
+    if rule.observe:
+        return _Finding(Ruling("tag", f"observed:{rule.name}"))
+    ruling = Ruling(rule.action, f"rule:{rule.name}")
+    is_new = not verdict or (verdict.rule and HARSHNESS[rule.action] > HARSHNESS[verdict.action])
+    if not rule.verdict_for or not is_new:
+        return _Finding(ruling)
+    # In place of a milder verdict it keeps that one's judged mails.
+    frozen = [mail] if match.loaded.holds_back else [*chain(*judged.groups), mail]
+    return _Finding(ruling, None, frozen, rule, judged.cleared)
+
+
+def _is_firm(score: float, margin: float) -> bool:
+    return score > 0 and score >= margin
 
 
 def _verdict_by(rule: Rule, loaded: LoadedBatch) -> Verdict:

@@ -51,9 +51,10 @@ def _is_users_forward(
     if not envelope.user and not is_inside:
         return False
     desks = set(settings.abuse_desks)
-    if all({each, each.partition("@")[0]} & desks for each in addresses):
+    colleagues = [each for each in addresses if desks.isdisjoint((each, each.partition("@")[0]))]
+    if not colleagues:
         return bool(REPLY_PREFIX.match(reading.head.subject)) or any(reading.forwarded())
-    return is_internal and len(addresses) == 1 and any(reading.forwarded())
+    return is_internal and len(colleagues) == 1 and any(reading.forwarded())
 
 
 def _is_postmaster(address: str) -> bool:

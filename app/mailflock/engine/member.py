@@ -36,6 +36,8 @@ class Standing(NamedTuple):
     """It has a bit for each of the mail's marks that the sender's earlier mail had too."""
     is_familiar: bool = False
     """The sender is known, and had used each of the mail's link hosts, numbers and reply addresses before."""
+    links_vary: bool = False
+    """The sender is known to link to new hosts on most days, as a newsletter does."""
 
 
 UNPROVEN, ENVELOPE, AUTHENTICATED = 1, 2, 3

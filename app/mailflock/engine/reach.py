@@ -14,9 +14,10 @@ sets how much is asked:
 """
 
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
-from mailflock.engine.batch import fingerprint_in
+from mailflock.engine.batch import fingerprint_in, id_in
 from mailflock.engine.comparing import (
     TELLING,
     has_their_words,
@@ -31,9 +32,8 @@ from mailflock.engine.comparing import (
 )
 from mailflock.engine.member import AUTHENTICATED, Member
 from mailflock.engine.model import Model
-from mailflock.engine.pin import USUALLY_PINNED
 
-_NEAREST_OF_MANY = 8
+_MOST_GROUPS = 8
 # The share of their phrases that mails have in common, if they are copies, and if each is worded anew.
 _ONE_TEXT, _REWORDED = 0.5, 0.3
 
@@ -68,22 +68,28 @@ def why_spared(mail: Member, judged: Judged, model: Model) -> Spared | None:
         return Spared("cleared")
     if judged.whole_template:
         return None
-    groups = _nearest_groups(mail, judged.groups, model)
-    mails = [each for group in groups for each in group]
-    if not mails or not _has_their_content(mail, mails, model):
-        return Spared("content")
-    reasons = [_why_spared_by(group, mail, judged) for group in groups]
-    return None if None in reasons else reasons[-1]
+    reasons = [
+        _why_spared_by(nearest, mail, judged) if _has_their_content(mail, group, model) else Spared("content")
+        for group, nearest in _groups_near(mail, judged.groups, model)
+    ]
+    return None if None in reasons else next(iter(reasons), Spared("content"))
 
 
-def _nearest_groups(mail: Member, groups: Sequence[Sequence[Member]], model: Model) -> list[Sequence[Member]]:
-    """Returns the groups to compare with. The cost grows with the square of the number of their mails."""
-    mails = [each for group in groups for each in group]
-    if len(mails) <= USUALLY_PINNED:
-        return list(filter(None, groups))
-    scores = model.scores(mail.fingerprint, list(map(fingerprint_in, mails)))
-    nearest = {mails[at].id for at in scores.argsort()[-_NEAREST_OF_MANY:]}
-    return [group for group in groups if any(each.id in nearest for each in group)]
+def _groups_near(
+    mail: Member, groups: Sequence[Sequence[Member]], model: Model
+) -> list[tuple[Sequence[Member], Sequence[Member]]]:
+    """Returns the groups of the mail's own template, the nearest first, each with its mails of that template.
+
+    After a merge a verdict has unlike campaigns, and what is asked for one says nothing of another. If the
+    mail is like none of them, the nearest is returned.
+    """
+    if not (mails := list(chain.from_iterable(groups))):
+        return []
+    scores = model.scores(mail.fingerprint, list(map(fingerprint_in, mails))).tolist()
+    score_of = dict(zip(map(id_in, mails), scores, strict=True))
+    ranked = sorted(filter(None, groups), key=lambda group: -max(score_of[each.id] for each in group))
+    near = [(group, [each for each in group if score_of[each.id] > 0]) for group in ranked[:_MOST_GROUPS]]
+    return [each for each in near if each[1]] or [(ranked[0], ranked[0])]
 
 
 def _has_their_content(mail: Member, mails: Sequence[Member], model: Model) -> bool:

@@ -63,7 +63,9 @@ _CODES = tuple(
             # By chance a code may have no digit. Then it is in even groups, cannot be spoken, or stands out.
             rf"{_START}(?:[A-Z]{{3}}(?:-[A-Z]{{3}})+|[A-Z]{{4}}(?:-[A-Z]{{4}})+"
             rf"|(?=[A-Z]{{0,6}}(?:[B-DF-HJ-NP-TV-XZ]{{4}}|Q[A-TV-Z]))[A-Z]{{5,10}}){_END}",
-            r"(?:(?<=\n)|(?<=[^\WA-Z]{2}[:：]))[ \t]{0,40}+[A-Z]{4,10}+(?=[ .\r]{0,9}+(?:\n|\Z))",
+            r"(?:(?<=\n)|(?<=[^\WA-Z]{2}[:：]))[ \t]{0,40}+"
+            r"(?:[A-Z]{4,10}+|(?=[a-z]*+[A-Z]?[a-z]*+[A-Z])[A-Za-z]{4,12}+|[a-z]{3,5}+(?>-[a-z]{3,5}+){2,}+)"
+            r"(?=[ .\r]{0,9}+(?:\n|\Z))",
         ],
     )
 )

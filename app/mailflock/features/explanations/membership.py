@@ -80,7 +80,8 @@ def explain(member: Member, stream: Stream, model: Model) -> Explanation:
         summary = f"An operator split it out of batch {source} on {when} UTC."
     matched_id = public_id(stream.name, member.likest) if member.likest else None
     why = f"Its action was {member.action}, because {in_words(member.reason)}."
-    spared = spared_in_words(member, loaded.exemplars + loaded.pinned if loaded else [])
+    witnessed = Transaction(stream).with_witnessed(loaded).witnessed.values() if loaded else ()
+    spared = spared_in_words(member, [*loaded.exemplars, *loaded.pinned, *witnessed] if loaded else [])
     return Explanation(
         summary, batch, runner_up, member.score, matched_id, why, spared, standing_in_words(member)
     )

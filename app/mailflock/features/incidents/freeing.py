@@ -14,6 +14,7 @@ from mailflock.engine.judging import judged_by_pin
 from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.engine.reach import Judged, reaches
+from mailflock.features.audit.trail import trail
 from mailflock.features.evidence.reports import REPORTS
 from mailflock.features.incidents.held_mail import HELD, Held, mail_in
 from mailflock.features.incidents.recall import Recalled
@@ -75,14 +76,25 @@ def _why_stays(
     }
     accused = [each for each in known.values() if each.id in reported or each.is_flagged or each.is_trapped]
     accused += stream.mails(list(reported - {b"", *known}))
+    # What was delivered beside the held mail shows that too.
+    spared = (
+        [each for each in loaded.exemplars + loaded.pinned if each.standing.is_familiar] if loaded else []
+    )
     if accused or reported or (loaded and (loaded.batch.evidence.flagged or loaded.batch.evidence.traps)):
         why = "the batch has evidence of spam against it"
-    elif len(kinds_of(list(known.values()))) > 1:
+    elif len(kinds_of([*known.values(), *spared])) > 1 and not _was_only_split_out(stream, batch_id):
         why = "the batch has mail of several kinds, and one may be a scam"
     else:
         return {}
     judged = Judged([accused[-MAX_EXEMPLARS:]], loaded.pin.cleared if loaded and loaded.pin else ())
     return {key: why for key, mail in mails.items() if not mail or not _looks_honest(mail, judged, model)}
+
+
+def _was_only_split_out(stream: Stream, batch_id: bytes) -> bool:
+    """Says whether an operator has picked a batch's mails out of another, and has never judged them."""
+    entries = trail(stream, [batch_id], _SAMPLE).items
+    is_split_out = any(each.event == "split" and each.other_batch_id == batch_id for each in entries)
+    return is_split_out and not any(each.after for each in entries)
 
 
 def _looks_honest(mail: Member, accused: Judged, model: Model) -> bool:

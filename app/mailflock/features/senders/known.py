@@ -33,6 +33,7 @@ class Sender(msgspec.Struct, array_like=True, frozen=True):
     days: int = 1
     marks: dict[int, int] = {}
     """By its hash, when each mark was first seen. Those that were seen last stand last."""
+    days_with_new_links: int = 0
 
 
 def _aged_from(sender: Sender) -> float:
@@ -60,7 +61,8 @@ def standing_of(member: Member, tx: Transaction, outbound: Stream | None, now: f
             usual |= 1 << at
         elif mark.startswith(TELLING) and not member.marks.own >> at & 1:
             has_news = True
-    return Standing(key, standing.proof, is_known, usual, is_familiar=age >= _DAY and not has_news)
+    links_vary = 2 * sender.days_with_new_links >= max(sender.days, _KNOWN_DAYS)
+    return Standing(key, standing.proof, is_known, usual, age >= _DAY and not has_news, links_vary)
 
 
 def as_of_now(tx: Transaction, member: Member) -> Member:
@@ -84,7 +86,10 @@ def learn_sender(tx: Transaction, member: Member) -> None:
     for each in seen:
         marks[each] = marks.pop(each, int(now))
     latest = dict(list(marks.items())[-_MOST_MARKS:])
-    after = Sender(min(sender.first, now), max(sender.last, now), sender.days + is_new_day, latest)
+    links = (_hash_of(each) for each in member.marks.values if each.startswith("link:"))
+    with_new_links = sender.days_with_new_links + (is_new_day and not sender.marks.keys() >= set(links))
+    times = min(sender.first, now), max(sender.last, now)
+    after = Sender(*times, sender.days + is_new_day, latest, with_new_links)
     SENDERS.write(tx, key, before, after)
 
 

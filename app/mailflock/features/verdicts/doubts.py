@@ -15,8 +15,9 @@ def doubts_about(members: Sequence[Member]) -> list[str]:
         )
     if len(kinds := kinds_of(members)) > 1:
         doubts.append(
-            f"It looks mixed: {len(kinds[0])} of {len(members)} mails have other links, phone numbers or"
-            " reply addresses than the rest. One kind may be genuine, and the other an imitation."
+            f"It looks mixed: {len(kinds[0])} of {len(members)} mails agree in their links, phone numbers"
+            " and reply addresses, and the rest have others."
+            " One kind may be genuine, and the other an imitation."
         )
     return doubts
 

@@ -13,7 +13,7 @@ from mailflock.engine.pin import Pin, Verdict, pin_with
 from mailflock.engine.rules import is_still_founded
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.idempotency import change_once
-from mailflock.features.audit.trail import Author, Event, whole_trail
+from mailflock.features.audit.trail import Author, Entry, Event, whole_trail
 from mailflock.features.senders.known import as_of_now
 from mailflock.settings.policy import Rule
 from mailflock.store import sort_keys
@@ -102,7 +102,9 @@ def undo(stream: Stream, batch_id: bytes, author: Author) -> None:
 
     def plan(tx: Transaction, loaded: LoadedBatch) -> None:
         entries = whole_trail(stream, [loaded.batch.id])
-        last = next((e for e in entries if e.batch_id == loaded.batch.id and e.before != e.after), None)
+        last = next((each for each in entries if _is_a_change(each, loaded.batch.id)), None)
+        if last and last.event == "replaced":
+            raise InputError("this verdict also stands for a merged batch's, so lift it or give another")
         if not last:
             raise InputError(
                 "there is nothing to undo: the audit trail has no change of this batch's verdict"
@@ -119,6 +121,11 @@ def undo(stream: Stream, batch_id: bytes, author: Author) -> None:
         repin(tx, loaded, _with(pin, earlier, tx.now), "undone", author)
 
     change_once(stream, author, [batch_id], plan)
+
+
+def _is_a_change(entry: Entry, batch_id: bytes) -> bool:
+    """Says whether an entry changed the batch's verdict, or left it to stand for that of a merged batch."""
+    return entry.event == "replaced" or (entry.batch_id == batch_id and entry.before != entry.after)
 
 
 def lift_expired(stream: Stream, now: float) -> bool:
