@@ -13,11 +13,31 @@ from servers import RedisServer, Service, SharedService
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+# These go first, so that no process is left with a long file while the others have finished.
+_SLOWEST = (
+    "tests/test_corpus.py",
+    "tests/store/test_topologies.py",
+    "tests/console/",
+    "tests/mail_site/",
+    "tests/faults/",
+    "tests/milter/",
+    "tests/compatibility/",
+    "tests/server/",
+    "tests/store/",
+    "tests/features/",
+    "tests/cli/",
+    "tests/learning/",
+)
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--no-skips", action="store_true", help="fail every skip but those for want of the corpus"
     )
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [not item.nodeid.startswith(each) for each in _SLOWEST])
 
 
 @pytest.hookimpl(wrapper=True)

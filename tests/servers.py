@@ -8,15 +8,28 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import httpx
 import redis
 
 from benchmarks.network import free_port
+from forking import Fork
+from mailflock.cli.main import app
 
 MAILFLOCK = [sys.executable, "-m", "mailflock"]
+_GROUPS = {each.typer_instance.info.name for each in app.registered_groups}
+_started = set()
+
+
+def _surroundings(env):
+    """Returns what a fork would not heed: the network, and variables that Python or a library may read."""
+    network = os.path.realpath("/proc/thread-self/ns/net").rpartition("/")[2]
+    return network, {name: env[name] for name in env if not name.startswith(("MAILFLOCK_", "PYTEST_"))}
+
+
+_USUAL_SURROUNDINGS = _surroundings(os.environ)
 
 
 def wait_for(condition, seconds=30):
@@ -33,13 +46,41 @@ def environment(variables):
     return os.environ | {names[name]: str(value) for name, value in variables.items()}
 
 
+def _may_fork(arguments, env):
+    """Says whether a fork will do. Each command's first start is no fork, which shows that it loads."""
+    command = tuple(arguments[: 2 if arguments and arguments[0] in _GROUPS else 1])
+    is_first = command not in _started
+    _started.add(command)
+    return not is_first and _surroundings(env) == _USUAL_SURROUNDINGS
+
+
 def run(*arguments, cwd=None, stdin="", **variables):
-    command = [*MAILFLOCK, *map(str, arguments)]
-    done = subprocess.run(
-        command, cwd=cwd, env=environment(variables), input=stdin, capture_output=True, text=True, timeout=300
-    )
+    arguments, env = list(map(str, arguments)), environment(variables)
+    if stdin == "" and _may_fork(arguments, env):
+        done = _run_in_a_fork(arguments, cwd, env)
+    else:
+        done = subprocess.run(
+            [*MAILFLOCK, *arguments],
+            cwd=cwd,
+            env=env,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def _run_in_a_fork(arguments, cwd, env):
+    with ExitStack() as ending:
+        files = [ending.enter_context(tempfile.TemporaryFile("w+")) for _ in range(3)]
+        process = Fork(arguments, cwd, env, files)
+        ending.callback(process.kill)
+        code = process.wait(300)
+        for each in files:
+            each.seek(0)
+        return subprocess.CompletedProcess(arguments, code, files[1].read(), files[2].read())
 
 
 class RedisServer:
@@ -78,15 +119,17 @@ class Service(httpx.Client):
     def __init__(self, folder, flags, variables):
         with tempfile.NamedTemporaryFile(dir=folder, suffix=".log", delete=False) as log:
             self._log = Path(log.name)
-            self.process = subprocess.Popen(
-                [*MAILFLOCK, "serve", "--port", "0", *flags],
-                cwd=folder,
-                env=environment(variables),
-                stderr=log,
-                start_new_session=True,
-            )
+            arguments, env = ["serve", "--port", "0", *map(str, flags)], environment(variables)
+            if _may_fork(arguments, env):
+                with Path(os.devnull).open("r+") as nothing:
+                    self.process = Fork(arguments, folder, env, [nothing, nothing, log])
+            else:
+                self.process = subprocess.Popen(
+                    [*MAILFLOCK, *arguments], cwd=folder, env=env, stderr=log, start_new_session=True
+                )
         self.port = int(wait_for(self._announced_port))
-        super().__init__(base_url=f"http://127.0.0.1:{self.port}", timeout=120, trust_env=False)
+        # There is no TLS here, so the authorities' certificates need not be loaded.
+        super().__init__(base_url=f"http://127.0.0.1:{self.port}", timeout=120, trust_env=False, verify=False)
 
     @property
     def log(self):

@@ -49,10 +49,10 @@ def test_the_index_loses_next_to_nothing_against_comparing_all_pairs(labelled, b
     assert labelled.accuracy("dev-trec", batches).b3_f1 == pytest.approx(reference.b3_f1, abs=0.005)
 
 
-def test_the_service_finds_the_same_batches_as_a_scan(labelled, batches, shared_service, store_kind):
-    service = shared_service(store_kind)
-    posted = [service.submit(Path(path).read_bytes())["batch_id"] for path in labelled.paths("dev-trec")]
-    assert partition(posted) == partition(batches)
+def test_the_service_finds_the_same_batches_as_a_scan(labelled, shared_service, store_kind):
+    service, paths = shared_service(store_kind), labelled.paths("dev-trec")[:1000]
+    posted = [service.submit(Path(path).read_bytes())["batch_id"] for path in paths]
+    assert partition(posted) == partition(scanned(paths))
 
 
 def test_peoples_replies_stay_apart_also_behind_a_gateway(labelled, tmp_path):

@@ -19,14 +19,23 @@ def folder(tmp_path):
     return tmp_path
 
 
-def train(folder, *flags):
+def train(folder, *flags, **variables):
     return run(
-        "train", "--mails", "mail", "--labels", "labels.csv", "--out", "model.json", *flags, cwd=folder
+        "train",
+        "--mails",
+        "mail",
+        "--labels",
+        "labels.csv",
+        "--out",
+        "model.json",
+        *flags,
+        cwd=folder,
+        **variables,
     )
 
 
 def test_a_trained_model_finds_unseen_batches_and_is_repeatable(folder):
-    done = train(folder, "--method", "ssvm-sequential")
+    done = train(folder, "--method", "ssvm-sequential", PYTHONHASHSEED=1)
     assert done.returncode == 0
     assert "Training the hidden layer" in done.stderr
     with mailflock.Detector(
@@ -34,7 +43,7 @@ def test_a_trained_model_finds_unseen_batches_and_is_repeatable(folder):
     ) as detector:
         unseen = (copy("x", 1), note(1001), copy("y", 2), copy("x", 3), note(1002), copy("y", 4))
         assert partition(detector.submit(raw).batch_id for raw in unseen) == [0, 1, 2, 0, 3, 2]
-    train(folder, "--out", "again.json")
+    train(folder, "--out", "again.json", PYTHONHASHSEED=2)
     assert (folder / "again.json").read_bytes() == (folder / "model.json").read_bytes()
 
 

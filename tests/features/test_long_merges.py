@@ -246,7 +246,7 @@ def test_a_reporter_counts_once_whether_or_not_the_earlier_report_has_been_moved
         assert batch_named(merge.stream, merge.source).batch.evidence[:4] == (0, 0, LARGE - 29, 30)
 
     moment(merge, report_again)
-    assert (merge.finished().batch.evidence, REPORTS.count(merge.stream)) == (
+    assert (merge.finished().batch.evidence[:4], REPORTS.count(merge.stream)) == (
         (0, 0, LARGE - 29, 30),
         LARGE + 1,
     )

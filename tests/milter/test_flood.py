@@ -41,7 +41,7 @@ def full(redis_server):
 
 def test_no_copy_escapes_a_flood_and_each_is_counted_once(serve, redis_server, mta):
     with far_redis(redis_server.port) as url:
-        service = serve(*MILTER, "--store", url, "--workers", "3")
+        service = serve(*MILTER, "--store", url, "--workers", "3", **PATIENT)
         wait_for(lambda: service.log.count("uses the model") == 3)
         batch, copies = give(service, "reject"), [copy(1, number) for number in range(1500)]
         links = [mta(service.milter_port).greet() for _ in range(150)]

@@ -54,6 +54,7 @@ def test_a_year_ahead_for_a_moment_erases_nothing(open_detector, serve, store, h
     (variables, set_ahead), right = host_clock, open_detector()
     left = stock(right)
     service = serve("--store", store, window_age="1d", **variables)
+    service.read("/readyz")  # Only now has its worker read the clock.
     before = left()
     set_ahead(YEAR)
     # One host sees the jump, and the other starts in the middle of it and sweeps at once.
