@@ -107,6 +107,6 @@ def partition(batches):
 def content_of(raw):
     parsed = parse_mail(raw)
     body, armoured = without_armour(body_of(parsed))
-    files = files_in([*parsed.attachments, *armoured])
+    files = files_in([*parsed.attachments, *armoured, *body.drawn])
     files = with_all_opened(files) if files.unopened else files
     return remainder_with_files(parsed, body, files, BlockFilter(LeftOut())).content

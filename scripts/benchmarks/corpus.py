@@ -9,8 +9,7 @@ from mailflock.engine.clustering.accuracy import Accuracy, accuracy
 from mailflock.features.models.files import load_model
 from mailflock.learning.evaluation.decoders import Decoding, ScoredSet
 from mailflock.learning.evaluation.run import truths_of
-from mailflock.learning.labelled.label_table import table_rows
-from mailflock.learning.labelled.labels import Label
+from mailflock.learning.labelled.labels import Label, MailFolder, read_labels
 from mailflock.learning.labelled.streams import read_stream
 from mailflock.learning.training.options import Decoder
 
@@ -31,10 +30,8 @@ class Corpus:
         return [Path(path).read_bytes() for path in self.paths(stream)]
 
     def labels(self, stream: str) -> list[Label]:
-        """Returns the labels unchecked, as `read_labels` refuses a batch of dev-site-2022 in two families."""
-        rows = [cells for _, cells in table_rows(self.folder / "labels" / f"{stream}.tsv")]
-        pairs = zip(self.paths(stream), rows, strict=True)
-        return [Label(path, row["batch"], row["family"], stream, row["kind"]) for path, row in pairs]
+        folders = dict.fromkeys(Path(path).parent for path in self.paths(stream))
+        return read_labels(self.folder / "labels" / f"{stream}.tsv", MailFolder(*folders))
 
     def accuracy(self, stream: str, batches: Sequence[Hashable]) -> Accuracy:
         return accuracy(truths_of(self.labels(stream)), batches)

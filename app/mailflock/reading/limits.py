@@ -30,6 +30,8 @@ MAX_HIDDEN_CHECKS = 200
 # Of all style blocks together, and of their rules that hide something.
 MAX_STYLE_CHARS = 32 * 1024
 MAX_STYLE_RULES = 50
+# The largest QR code has 177 squares a side, and a margin.
+MAX_CODE_SIDE = 200
 # A template shows itself long before its 1,000th word, 200th line or 40th link.
 MAX_WORDS = 1000
 MAX_LINES = 200
@@ -52,9 +54,11 @@ MAX_FILE_BYTES = 10 * 1024 * 1024
 # A mail in a signed mail in a mail is as deep as real ones go.
 MAX_FILE_DEPTH = 3
 MAX_PDF_PAGES = 3
-# Names that are read of an archive, and bytes that are unpacked of one part of a Word file.
+# Names that are read of an archive, and bytes that are unpacked of one part of an office file or of an .svgz.
 MAX_MEMBERS = 200
 MAX_UNPACKED_BYTES = 4 * 1024 * 1024
+# Of a picture that is handed back from an office file.
+MAX_INNER_PICTURE_BYTES = 1024 * 1024
 # Of the process that opens files: its CPU time for one file, and its address space.
 MAX_FILE_CPU_SECONDS = 0.25
 MAX_SANDBOX_BYTES = 512 * 1024 * 1024

@@ -74,7 +74,7 @@ class Reading:
     def __init__(self, raw: bytes) -> None:
         self._mail = mail = parse_mail(as_mail(raw))
         self._body, armoured = without_armour(body_of(mail))
-        attachments = (*mail.attachments, *armoured)
+        attachments = (*mail.attachments, *armoured, *self._body.drawn)
         self._files = files_in(attachments) if attachments else NO_FILES
         self._sketches: list[tuple[bool, BlockFilter, Sketch]] = []
         self._opening_files = Lock()

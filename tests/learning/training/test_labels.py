@@ -49,7 +49,6 @@ def test_labels_are_read_as_spreadsheets_save_them(read, text):
         ("mail,batch\n,x", "row 2: the column 'mail' is empty"),
         ("Title\nmail,batch\n7.eml,x\n1.eml,x\n8.eml,x\n9.eml,x", "row 3: .*'7.eml'.*also wrong: rows 5, 6"),
         ("mail,batch,kind\n1.eml,x,maybe", "row 2: the kind is 'maybe'"),
-        ("mail,batch,family\n1.eml,x,f\n2.eml,x,g", "row 3: the batch 'x' has another family in .*row 2"),
         ("mail,batch,Batch\n1.eml,x,y", "the column 'batch' twice"),
         ("mail,batch\n1.eml,offers, March", "row 2: it has more cells than the header"),
         ('mail,batch,note\n1.eml,x,"open\n2.eml,x,', "row 2: .*quote left open"),
@@ -118,3 +117,8 @@ def test_a_link_to_a_folder_is_a_batch(tmp_path):
 def test_a_bad_file_in_a_folder_is_named(tmp_path, files, cause):
     with pytest.raises(InputError, match=cause):
         read_folder(tmp_path, files)
+
+
+def test_a_batch_may_lie_in_two_families_and_a_row_without_one_takes_the_first(read):
+    labels = read("mail,batch,family\n1.eml,x,f\n2.eml,x,g\nb/twin.eml,x,", ["family"])
+    assert [family for _, family in labels] == ["f", "g", "f"]

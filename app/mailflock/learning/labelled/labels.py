@@ -58,27 +58,19 @@ def read_labels(path: Path, mails: MailFolder) -> list[Label]:
     if not mails.folders:
         raise InputError(f"{path} names mail files: say where they are with --mails DIR")
     labels: dict[str, Label] = {}
-    with_family: dict[str, Label] = {}
     problems: dict[int, InputError] = {}
     for number, cells in rows:
         try:
             label = _label(cells, f"{path}, row {number}", mails)
             if (earlier := labels.setdefault(label.path, label)) is not label:
                 raise InputError(f"{label.row}: {cells['mail']!r} is already labelled in {earlier.row}")
-            if (
-                label.family
-                and (earlier := with_family.setdefault(label.batch, label)).family != label.family
-            ):
-                raise InputError(
-                    f"{label.row}: the batch {cells['batch']!r} has another family in {earlier.row}"
-                )
         except InputError as error:
             problems[number] = error
     if problems:
         raise InputError(_first_and_the_rest(problems))
     # One row is enough to give a batch its family. The space keeps this name apart from any in a cell.
-    families = {batch: label.family for batch, label in with_family.items()}
-    return [replace(each, family=families.get(each.batch, f" {each.batch}")) for each in labels.values()]
+    families = {each.batch: each.family for each in reversed(labels.values()) if each.family}
+    return [replace(each, family=each.family or families.get(each.batch, f" {each.batch}")) for each in labels.values()]
 
 
 def _label(cells: dict[str, str], row: str, mails: MailFolder) -> Label:

@@ -27,6 +27,7 @@ from mailflock.reading.blocks import Block, picture_block
 from mailflock.reading.mail import Attachment
 
 MAX_PICTURE_BLOCKS = 4
+_KEY = "application/pgp-keys"
 # An entry takes under a kilobyte besides the sandbox's answer, which has a few kilobytes as a rule.
 _answers = Cache[bytes](16 * 1024 * 1024, lambda answer: 1024 + len(answer))
 _costly_pictures = Cache[Picture](1024, lambda _: 1)
@@ -57,9 +58,12 @@ class Files(NamedTuple):
 
     all: tuple[File, ...]
     pictures: Mapping[File, Picture]
-    """This has each picture that can be the largest, whichever blocks are left out."""
+    """This has each picture that can be the largest, whichever blocks are left out.
+
+    An office file that shows little but a picture is here too, with that picture.
+    """
     without_codes: tuple[File, ...]
-    """A picture that shows nothing but a QR code counts as its link, and is missing here."""
+    """A picture that shows nothing but a QR code counts as its link, and is missing here. So is a PGP key."""
     content: FileContent = EMPTY
     unopened: Mapping[File, Attachment] = {}
     """While costly work remains, this has every attachment for the second round."""
@@ -117,28 +121,33 @@ class _Round:
             if picture.may_be_code and (rank == 0 or picture.is_square):
                 wanted.append(file)
         found = self._contents(wanted[: limits.MAX_OPENED_FILES]) if wanted else {}
-        kept = tuple([file for file in files if not found.get(file, EMPTY).is_only_code])
+        kept = tuple(
+            [file for file in files if not (found.get(file, EMPTY).is_only_code or file.content_type == _KEY)]
+        )
+        for file, said in found.items():
+            if said.picture:
+                self._picture(file, said.picture)
         # A logo may be left out as common, and then the next picture in size counts.
         logos = list(filter(attrgetter("block"), kept))[:MAX_PICTURE_BLOCKS]
         for file in filter(kept.__contains__, by_size):
             self._picture(file)
             if file not in logos:
                 break
-        content = combined(found.values()) if found else EMPTY
+        content = msgspec.structs.replace(combined(found.values()), picture=b"") if found else EMPTY
         unopened = self._attachments if self._has_skipped or self._undecoded else {}
         return Files(files, self._pictures, kept, content, unopened, frozenset(self._undecoded))
 
-    def _picture(self, file: File) -> Picture:
+    def _picture(self, file: File, inner: bytes = b"") -> Picture:
         """Decodes a picture unless that is done. For a costly one, the first round reads only the size."""
         if file in self._pictures:
             return self._pictures[file]
-        content = self._attachments[file].content
+        content = inner or self._attachments[file].content
         if self._is_thorough:
             picture = _costly_pictures.get_or_make(file.sha256, partial(picture_of, content)) or Picture()
         elif cached := _costly_pictures.get(file.sha256):
             picture = cached
         else:
-            cheap_pixels = limits.MAX_CHEAP_PIXELS if file.size <= limits.MAX_CHEAP_PICTURE_BYTES else 0
+            cheap_pixels = limits.MAX_CHEAP_PIXELS if len(content) <= limits.MAX_CHEAP_PICTURE_BYTES else 0
             picture = picture_of(content, cheap_pixels)
             if cheap_pixels < picture.width * picture.height <= limits.MAX_PIXELS:
                 self._undecoded.add(file)

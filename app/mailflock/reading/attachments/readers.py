@@ -58,6 +58,8 @@ class FileContent(msgspec.Struct, frozen=True):
     """These are the links that QR codes hold."""
     is_only_code: bool = False
     """This is true of a picture that shows little but a QR code."""
+    picture: bytes = b""
+    """This is the largest picture of an office file that shows little else."""
 
 
 EMPTY = FileContent()
@@ -75,6 +77,7 @@ def combined(parts: Iterable[FileContent]) -> FileContent:
         [tag[:_MAX_LINK_CHARS] for each in parts for tag in each.tags][: limits.MAX_ELEMENTS],
         _distinct(link for each in parts for link in each.codes),
         bool(parts) and all(each.is_only_code for each in parts),
+        max([each.picture for each in parts], key=len, default=b""),
     )
 
 
@@ -124,4 +127,4 @@ def read_inner(files: Iterable[Attachment], depth: int) -> FileContent:
         with suppress(Exception):
             found.append(reader_for(file)(file, depth + 1))
     inner = combined(found)
-    return FileContent(inner.text, inner.links, inner.tags, inner.codes)
+    return FileContent(inner.text, inner.links, inner.tags, inner.codes, picture=inner.picture)

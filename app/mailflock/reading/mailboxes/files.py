@@ -3,11 +3,9 @@
 # Building a Path costs more than reading a mail.
 # ruff: noqa: PTH100, PTH112, PTH120
 
-import gzip
 import os
 import re
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedIOBase, BufferedReader, FileIO
 from itertools import chain, islice
@@ -17,15 +15,15 @@ from typing import NamedTuple, cast
 from mailflock.errors import InputError, LeftOutError
 from mailflock.reading.attachments.readers import ZIP
 from mailflock.reading.limits import too_large
+from mailflock.reading.mailboxes.compression import COMPRESSED_STARTS, DAMAGE, SUFFIXES, decompressed
 from mailflock.reading.mailboxes.mbox import is_mbox, split_mbox
 from mailflock.reading.mailboxes.saved import refuse_containers
 
-_GZIP = b"\x1f\x8b"
 _MAILDIR_FOLDERS = ("cur", "new")
 _BLOCK_BYTES = 1024 * 1024
 # Most mails then take one read.
 _BUFFER_BYTES = 64 * 1024
-_READ_ERRORS = (OSError, EOFError, ValueError, NotImplementedError, zlib.error, zipfile.BadZipFile)
+_READ_ERRORS = (OSError, EOFError, ValueError, NotImplementedError, zipfile.BadZipFile, *DAMAGE)
 # What macOS adds to a zip, and the index page of a Google Takeout.
 _HIDDEN_MEMBER = re.compile(r"(?:^|/)(?:__MACOSX/|\.[^/]*+$|archive_browser\.html$)")
 
@@ -90,8 +88,9 @@ def _unreadable(error: Exception) -> InputError:
 
 
 def _mails_in(packed: "BufferedReader[FileIO]", path: str, max_bytes: int) -> Iterator[FoundMail]:
-    file = gzip.GzipFile(fileobj=packed) if packed.peek(2).startswith(_GZIP) else packed
-    head, name = file.peek(100), path.lower().removesuffix(".gz")
+    file = decompressed(packed) if packed.peek(100).startswith(COMPRESSED_STARTS) else packed
+    head, name = file.peek(100), path.lower()
+    name = name.rpartition(".")[0] if name.endswith(SUFFIXES) else name
     try:
         refuse_containers(head)  # Before their size would.
     except InputError as error:

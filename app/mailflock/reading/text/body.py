@@ -5,7 +5,9 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from mailflock.reading.mail import Attachment, Mail
+from mailflock.reading.text.drawn_codes import without_drawn_blocks
 from mailflock.reading.text.html import NO_PAGE, Page, page_with_quotes, read_html
+from mailflock.reading.text.pushed_away import GAP_LINES, above_the_gap
 from mailflock.reading.text.words import unstyled
 
 # A signature or footer longer than this is more likely the mail itself.
@@ -32,6 +34,10 @@ _PGP_SIGNATURE = "\n-----BEGIN PGP SIGNATURE-----"
 _ARMOUR = re.compile(
     r"-----BEGIN PGP MESSAGE-----(?:[^\n]*+\n){1,6}?[\w+/]{40}.*?(?:-----END PGP MESSAGE-----|\Z)", re.DOTALL
 )
+_PUBLIC_KEY = re.compile(
+    r"-----BEGIN PGP PUBLIC KEY BLOCK-----\s*+(?>(?:Version|Comment): .{0,100}+\s*+){0,6}+"
+    r"(?>[\w+/=]{1,80}+[^\S\n]*+\n\s*+)++-----END PGP PUBLIC KEY BLOCK-----"
+)
 
 
 class Body(NamedTuple):
@@ -45,6 +51,8 @@ class Body(NamedTuple):
     on_list: bool
     quotes: bool
     """This is true if quoted lines were taken out of `plain` or of the page's text."""
+    drawn: tuple[Attachment, ...] = ()
+    """These are pictures of the QR codes that the text or the markup drew."""
 
 
 def body_of(mail: Mail) -> Body:
@@ -58,6 +66,7 @@ def body_of(mail: Mail) -> Body:
         shown, shown_quotes = _without_quotes(page.text)
         page = page._replace(text=shown)
     quotes = plain_quotes or shown_quotes
+    plain, drawn = without_drawn_blocks(plain) if "█" in plain else (plain, [])
     return Body(
         mail.subject if mail.subject.isascii() else unstyled(mail.subject),
         plain,
@@ -66,6 +75,7 @@ def body_of(mail: Mail) -> Body:
         in_thread,
         on_list,
         quotes,
+        page.drawn or tuple(drawn),
     )
 
 
@@ -78,8 +88,11 @@ def body_with_quotes(mail: Mail, body: Body) -> Body:
 
 
 def without_armour(body: Body) -> tuple[Body, list[Attachment]]:
-    """Returns the body without its inline PGP messages, and those messages as attachments."""
+    """Returns the body without its inline PGP messages and keys, and those messages as attachments."""
     text = body.plain or body.page.text
+    if "BEGIN PGP PUBLIC KEY" in text:
+        page = body.page._replace(text=_PUBLIC_KEY.sub("", body.page.text))
+        body = body._replace(plain=_PUBLIC_KEY.sub("", body.plain), page=page)
     if not (armoured := _ARMOUR.findall(text) if "BEGIN PGP MESSAGE" in text else None):
         return body, []
     page = body.page._replace(text=_ARMOUR.sub("", body.page.text))
@@ -87,10 +100,19 @@ def without_armour(body: Body) -> tuple[Body, list[Attachment]]:
     return body._replace(plain=_ARMOUR.sub("", body.plain), page=page), files
 
 
+def without_history(text: str) -> str:
+    """Returns a document's text without the earlier mails that Outlook has put below a reply."""
+    quoted = _QUOTED_MAIL.search(text)
+    # A memo has a sender and a date too.
+    is_reply = quoted and "Date" not in quoted[0] and text[: quoted.start()].strip("_- \n")
+    return text[: quoted.start()].rstrip("_ \n") if quoted and is_reply else text
+
+
 def _plain_text(mail: Mail, in_thread: bool, on_list: bool) -> str:
     """Joins the plain parts, without a PGP signature and with each quote on a line that starts with ">"."""
     # A list appends its footer as a part of its own to mail that is not simply plain text.
     text = "\n".join(filterfalse(_is_footer, mail.plain) if on_list else mail.plain)
+    text = above_the_gap(text) if text.count("\n") > GAP_LINES else text
     # A gateway's banner may stand above it.
     if signed := _PGP_HEAD.search(text, 0, MAX_FOOTER_CHARS):
         body = text[signed.end() :].partition(_PGP_SIGNATURE)[0].replace("\n- -", "\n-")

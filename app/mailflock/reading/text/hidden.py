@@ -1,35 +1,53 @@
 """Takes out of an HTML document what its reader does not see."""
 
 import re
-from functools import partial
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import islice, repeat
 from operator import attrgetter
 
+from PIL import ImageColor
 from turbohtml import Document, Element, SelectorSyntaxError
 
-from mailflock.reading.limits import MAX_HIDDEN_CHECKS, MAX_STYLE_CHARS, MAX_STYLE_RULES
+from mailflock.reading.limits import MAX_HIDDEN_CHECKS, MAX_STYLE_CHARS, MAX_STYLE_RULES, MAX_WORDS
 
+_NO_ROOM, _CLIPPED = r"(?:max-)?(?:height|width)\s*:\s*(?:0(?![.\d])|1px)", r"overflow\s*:\s*hidden"
 _NOT_SHOWN = (
-    r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?![.\d]*[1-9])"
-    r"|(?:max-)?height\s*:\s*0(?![.\d]).{0,200}overflow\s*:\s*hidden|(?:left|text-indent)\s*:\s*-\d{4}"
+    r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*(?:0(?![.\d]*[1-9])|0?\.0)"
+    rf"|{_NO_ROOM}.{{0,200}}{_CLIPPED}|{_CLIPPED}.{{0,200}};\s*{_NO_ROOM}"
+    r"|(?:(?:margin-)?(?:left|top)|right|text-indent)\s*:\s*-(?:\d{4}|999|\d{3}r?em)"
+    r"|clip\s*:\s*rect\((?>[01](?:px)?[\s,]*+){4}\)|transform\s*:\s*scale\(0\)"
 )
-_TINY = r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|[0-2](?:\.\d+)?p[xt])"
+_TINY = r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|(?:[0-2](?:\.\d+)?|\.\d++)p[xt]|0?\.[01]\d*+r?em|1?\d%)|font\s*:\s*[01](?:p[xt])?[/ ]"
+_CLEAR = r"color\s*:\s*(?:transparent|rgba\([^()]{5,20},\s*+0(?:\.0\d*+)?\s*+\))"
 _WHITE = r"(?:#?(?:f[\da-f]){3}|#fff|white|rgb\(\s*25\d\s*,\s*25\d\s*,\s*25\d\s*\))(?!\w)"
 _SUSPECT_STYLE = re.compile(
-    rf"(?:^|;)\s*(?:(?P<not_shown>{_NOT_SHOWN})|(?P<tiny>{_TINY})|color\s*:\s*{_WHITE})", re.IGNORECASE
+    rf"(?:^|;)\s*(?:(?P<not_shown>{_NOT_SHOWN})|(?P<tiny>{_TINY})|color\s*:\s*{_WHITE}"
+    rf"|(?P<clear>{_CLEAR})|(?P<outlook>mso-hide\s*:\s*all)|(?P<override>unicode-bidi\s*:\s*\w++-override))",
+    re.IGNORECASE,
 )
 _WHITE_COLOUR = re.compile(rf"^\s*{_WHITE}", re.IGNORECASE)
 _BACKGROUND = re.compile(r"background(?:-color|-image)?\s*:\s*([^;]*)", re.IGNORECASE)
+_COLOUR = r"\s*+(#?\w{3,20}+(?:\([^()]{5,30}+\))?)"
+_INK = re.compile(rf";\s*+color\s*+:{_COLOUR}", re.IGNORECASE)
+_INK_IN_STYLE = re.compile(r"(?<!-)color\s*+:", re.IGNORECASE)
+_GROUND = re.compile(rf"background(?:-color)?\s*+:{_COLOUR}", re.IGNORECASE)
+_REVERSED = "bdo[dir=rtl i], [style*=-override][style*=rtl], [style*=-override][dir=rtl i]"
+_COLOURED = "[style*=color], [style*=background], [color], [bgcolor]"
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 # Rules for some screens only, as in responsive layouts, hide nothing on the others.
 _AT_RULE = re.compile(r"@(?!media\s++(?:all|screen)\s*+\{)[^{};@]*+(?:;|\{(?>[^{}]++|\{[^{}]*+\})*+\}?)")
 _RULE = re.compile(r"(?<![^{}])([^{}]*+)\{([^{}]*+)\}")
 # One that ends in a class or id, with up to two ancestors. Others, such as `:hover`, are for layout.
 _SELECTOR = re.compile(r"\s*+(?:[\w.#-]++[\s>]++){0,2}(\w*+[.#][\w.#-]++)\s*+")
+_values: Callable[[Document, str], list[str]] = Document.xpath  # type: ignore[assignment]
 
 
 def drop_hidden(document: Document) -> None:
-    """Removes the elements that are not shown, are too small to read, or are white on white."""
+    """Removes the elements that are not shown, are too small to read, or have their ground's colour.
+
+    It also puts text that is styled to run backwards between the characters that say so.
+    """
     sheet = "".join(map(attrgetter("text"), islice(document.iter_elements(("style",)), MAX_STYLE_RULES)))
     if "{" in sheet:
         _apply_hiding_rules(document, sheet)
@@ -40,6 +58,41 @@ def drop_hidden(document: Document) -> None:
     for element in document.find_all("font", attrs={"color": _WHITE_COLOUR}, limit=MAX_HIDDEN_CHECKS):
         if _is_white_on_white(element):
             element.extract()
+    styles = ";" + ";".join(_values(document, "//@style"))
+    if grounds := {*_GROUND.findall(styles), *_values(document, "//@bgcolor")}:
+        inks = {*_INK.findall(styles), *_values(document, "//font/@color")}
+        if max(len(inks), len(grounds)) <= MAX_HIDDEN_CHECKS:
+            # White is done with above.
+            shared = set(map(_shade, inks)).intersection(map(_shade, grounds)) - {None, (15, 15, 15)}
+            if shared:
+                _drop_camouflaged(document, [ink for ink in inks if _shade(ink) in shared])
+    for element in document.select(_REVERSED)[:MAX_WORDS]:
+        element.insert_adjacent_html("afterbegin", "\u202e")
+        element.insert_adjacent_html("beforeend", "\u202c")
+
+
+@lru_cache(maxsize=1024)
+def _shade(colour: str) -> tuple[int, ...] | None:
+    """Returns a colour in steps so coarse that the eye can hardly tell two of one step apart."""
+    try:
+        return tuple(channel >> 4 for channel in ImageColor.getrgb(colour.strip())[:3])
+    except ValueError:
+        return None
+
+
+def _drop_camouflaged(document: Document, inks: list[str]) -> None:
+    """Removes the elements that are written in one of `inks` on a ground of the same shade."""
+    styled = document.find_all(attrs={"style": _INK_IN_STYLE}, limit=MAX_HIDDEN_CHECKS)
+    for element in styled + document.find_all("font", attrs={"color": True}, limit=MAX_HIDDEN_CHECKS):
+        ink = (_INK.findall(f";{element.attr('style')}") or [element.attr("color")])[-1]
+        # A link has a colour of its own, and a class may give the element another ground.
+        if ink not in inks or element.select_one(f"{_COLOURED}, a, img"):
+            continue
+        if ground := element.closest("[style*=background], [background], [bgcolor], a[class], td[class]"):
+            style = ground.attr("style") or ""
+            colour = (_GROUND.findall(style) or [ground.attr("bgcolor") or ""])[-1]
+            if _shade(colour) == _shade(ink) and "url(" not in style and not ground.attr("background"):
+                element.extract()
 
 
 def _apply_hiding_rules(document: Document, sheet: str) -> None:
@@ -73,11 +126,16 @@ def _hides(element: Element, declaration: re.Match[str]) -> bool:
     if declaration["tiny"]:
         # Responsive layouts set a size of 0 on a container and a real one inside it.
         return element.select_one("[style*=font], [size]") is None
-    return _is_white_on_white(element)
+    if declaration["outlook"]:
+        # A button that is hidden from Outlook has a twin that only Outlook shows.
+        return element.tag != "a" and element.select_one("a, img") is None
+    if declaration["clear"]:
+        return "background" not in declaration.string and element.select_one(_COLOURED) is None
+    return not declaration["override"] and _is_white_on_white(element)
 
 
 def _is_white_on_white(element: Element) -> bool:
-    if element.select_one("[style*=color], [style*=background], [color], [bgcolor]"):
+    if element.select_one(_COLOURED):
         return False
     for each in (element, *element.ancestors):
         if isinstance(each, Element):

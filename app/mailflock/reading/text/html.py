@@ -11,7 +11,10 @@ import turbohtml
 from turbohtml import Document, Element, Node
 
 from mailflock.reading.limits import MAX_ELEMENTS, MAX_TAGS_AT_ONCE
+from mailflock.reading.mail import Attachment
+from mailflock.reading.text.drawn_codes import LEAST_CELLS, without_drawn_blocks, without_drawn_tables
 from mailflock.reading.text.hidden import drop_hidden
+from mailflock.reading.text.pushed_away import GAP_LINES, above_the_gap, markup_above_the_gap
 
 # Gmail, Yahoo, Apple Mail and Thunderbird mark what they quote.
 _QUOTES = "blockquote[type=cite], .gmail_quote, .yahoo_quoted, .moz-cite-prefix"
@@ -37,6 +40,8 @@ class Page(NamedTuple):
     """These are the start tags of the elements that were left out, as `squeezed_tag` gives them."""
     with_quotes: Document | None = None
     """If quoted mail was left out, this is the tree as it was parsed. Nothing ever changes it."""
+    drawn: tuple[Attachment, ...] = ()
+    """These are pictures of the QR codes that its tables or block characters drew."""
 
 
 NO_PAGE = Page("", "", [], [], [])
@@ -44,16 +49,30 @@ NO_PAGE = Page("", "", [], [], [])
 
 def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False) -> Page:
     """Returns the page without quoted mail and hidden text. Only in a reply is every blockquote a quote."""
+    markup, tables = without_drawn_tables(markup) if markup.count("<td") >= LEAST_CELLS else (markup, [])
     document = _parse_in_pieces(markup) if markup.count("<") > MAX_TAGS_AT_ONCE else _parse(markup)
     start = document.select_one(_QUOTE_STARTS)
     quotes = [start, *start.next_siblings] if start else []
     quotes += document.select(f"blockquote, {_QUOTES}" if is_reply else _QUOTES)
-    if keeps_quotes or not quotes:
-        return _page_of(document)
-    with_quotes = deepcopy(document)
-    for node in quotes:
+    with_quotes = deepcopy(document) if quotes and not keeps_quotes else None
+    for node in () if keeps_quotes else quotes:
         node.extract()
-    return _page_of(document)._replace(with_quotes=with_quotes)
+    page = _page_of(document)
+    if page.text.count("\n") > GAP_LINES and above_the_gap(page.text, has_links=True) != page.text:
+        page = _without_filler(page, markup)
+    text, blocks = without_drawn_blocks(page.text) if "█" in page.text else (page.text, [])
+    if tables or blocks:
+        page = page._replace(text=text, drawn=(*tables, *blocks))
+    return page if with_quotes is None else page._replace(with_quotes=with_quotes)
+
+
+def _without_filler(page: Page, markup: str) -> Page:
+    """Returns the page down to its first long gap, if possible without the markup and links below that."""
+    top = _page_of(_parse_in_pieces(markup_above_the_gap(markup) or " "))
+    is_same = top.text.split() == above_the_gap(page.text, has_links=True).split()
+    if (text := above_the_gap(page.text, has_links=is_same and bool(top.links))) == page.text:
+        return page
+    return top if is_same else page._replace(text=text, whole_text=text)
 
 
 def page_with_quotes(page: Page) -> Page:

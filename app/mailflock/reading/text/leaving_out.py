@@ -1,8 +1,8 @@
-"""Leaves blocks out of a mail: those that are common in its stream, its parent's, and a gateway's warning."""
+"""Leaves blocks out of a mail: those that are common in its stream, its parent's, and what services add."""
 
 import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import accumulate, islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from mailflock.reading.attachments.files import MAX_PICTURE_BLOCKS, File
 from mailflock.reading.blocks import Block, LeftOut, domain_block, paragraph_blocks, tag_block, warnings_among
 from mailflock.reading.links import split_links
 from mailflock.reading.mail import Mail
+from mailflock.reading.text.appended import SIGNS, appended_span
 from mailflock.reading.text.body import Body
 from mailflock.reading.text.content import REPLY_PREFIX, Content, own_content, own_text
 from mailflock.reading.text.html import without_frames
@@ -103,6 +104,13 @@ def _without_paragraphs(text: str, block_filter: BlockFilter) -> tuple[str, list
         blocks |= paragraph_blocks(pieces, places[: max(blocks) // 2 : -1], _BOTTOM_PARAGRAPHS)
     if common := block_filter.common_among(blocks.values()):
         gone |= {at for at, block in blocks.items() if block.key in common}
+    appended = []
+    if not block_filter.keeps_all and any(map(text.__contains__, SIGNS)) and (added := appended_span(text)):
+        starts = [0, *accumulate(map(len, pieces))]
+        inside = {at for at in places if starts[at] in added}
+        if inside and block_filter.struck.isdisjoint(blocks[at].key for at in inside & blocks.keys()):
+            gone |= inside
+            appended = [text[added.start : added.stop]]
     if block_filter.quoted:
         everything = paragraph_blocks(pieces, places, len(places))
         quoted = [at for at, block in everything.items() if block.key in block_filter.quoted]
@@ -115,7 +123,7 @@ def _without_paragraphs(text: str, block_filter: BlockFilter) -> tuple[str, list
         # Each paragraph that stays keeps the break above it.
         kept = [at for at in places if at not in gone and pieces[at].strip()]
         text = "".join([(pieces[at - 1] if at != kept[0] else "\n") + pieces[at] for at in kept])
-    return text, list(blocks.values()), list(map(pieces.__getitem__, gone))
+    return text, list(blocks.values()), [*map(pieces.__getitem__, gone), *appended]
 
 
 def _without_tags(subject: str, block_filter: BlockFilter) -> tuple[str, list[Block]]:

@@ -9,6 +9,7 @@ from mailflock.reading.attachments.readers import EMPTY, FileContent
 from mailflock.reading.limits import MAX_LINKS
 from mailflock.reading.links import URL, split_links, unwrapped
 from mailflock.reading.mail import Mail
+from mailflock.reading.text.appended import appended_span
 from mailflock.reading.text.body import Body, body_with_quotes
 from mailflock.reading.text.content import Content
 from mailflock.reading.text.html import NO_PAGE
@@ -28,7 +29,8 @@ def remainder_with_files(mail: Mail, body: Body, files: Files, block_filter: Blo
         return found
     links = list(dict.fromkeys([*found.content.links, *map(unwrapped, said.codes)]))[:MAX_LINKS]
     domains = split_links([link for link in said.links if link not in said.codes]).domains
-    enclosed = " ".join([URL.sub(" ", said.text), *domains]).strip()
+    added = appended_span(said.text)
+    enclosed = " ".join([URL.sub(" ", said.text[: added.start] + said.text[added.stop :]), *domains]).strip()
     return found._replace(content=found.content._replace(links=links, enclosed=enclosed))
 
 

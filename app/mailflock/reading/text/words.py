@@ -59,10 +59,22 @@ _PLAIN = {
 _STYLED = re.compile(f"[{''.join(f'{chr(start)}-{chr(end - 1)}' for start, end in _STYLED_RANGES)}]")
 # Fonts have long lacked a small capital F and Q, so these stand in among the others.
 _UNSTYLING = _PLAIN | {ord("ғ"): "F", ord("ǫ"): "Q"}
+_OVERRIDDEN = re.compile("\u202e([^\u202c\n]*+)\u202c?")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
+
+
+def _as_shown(run: re.Match[str]) -> str:
+    # Hebrew and Arabic are read from the right in any case.
+    return run[1] if _RIGHT_TO_LEFT.search(run[1]) else run[1][::-1]
 
 
 def unstyled(text: str) -> str:
-    """Returns the text with plain letters for those in small capitals, boxes or circles."""
+    """Returns the text with plain letters for those in small capitals, boxes or circles.
+
+    What a right-to-left override shows backwards is put in the order in which it is read.
+    """
+    if "\u202e" in text:
+        text = _OVERRIDDEN.sub(_as_shown, text)
     return text.translate(_UNSTYLING) if not text.isascii() and _STYLED.search(text) else text
 
 

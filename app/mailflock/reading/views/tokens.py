@@ -31,6 +31,7 @@ _in_order_of_flags, _in_order_of_sizes = itemgetter(*FLAGS), itemgetter(*SIZES)
 def fingerprint_of(mail: Mail, content: Content, links: SplitLinks, files: Files) -> Fingerprint:
     """Returns the fingerprint of a mail's content, given its links and what is known of its files."""
     largest = max(filter(attrgetter("is_picture"), content.attachments), key=attrgetter("size"), default=None)
+    largest = largest or next(filter(files.pictures.__contains__, content.attachments), None)
     picture = files.pictures[largest] if largest else _NO_PICTURE
     words, subject = words_of(content.text), b" ".join(words_of(content.subject))
     letters = b"".join(words)[:_MAX_LETTERS]

@@ -1,4 +1,4 @@
-"""Reads Word files: .docx, .doc and .rtf."""
+"""Reads Word files, which are .docx, .doc and .rtf, and the picture of an office file that has little else."""
 
 import io
 import re
@@ -13,10 +13,11 @@ import olefile
 from striprtf.striprtf import rtf_to_text
 
 from mailflock.reading.attachments.formats.msg import mail_in_msg
-from mailflock.reading.attachments.readers import FileContent, combined, read_inner
-from mailflock.reading.limits import MAX_MEMBERS, MAX_OPENED_FILES, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES
+from mailflock.reading.attachments.readers import PICTURE_STARTS, FileContent, combined, read_inner
+from mailflock.reading.limits import MAX_INNER_PICTURE_BYTES, MAX_MEMBERS, MAX_OPENED_FILES, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES
 from mailflock.reading.links import URL
 from mailflock.reading.mail import Attachment
+from mailflock.reading.text.body import without_history
 from mailflock.reading.text.words import unstyled
 
 _BREAKS = {"p": "\n\n", "br": "\n", "tab": " "}
@@ -24,6 +25,32 @@ _MAX_ELEMENTS = 20_000
 # In a .doc, a field's instruction stands between these two, and what the reader sees follows.
 _FIELD = re.compile("\x13[^\x13-\x15]*+[\x14\x15]")
 _RTF_PICTURE = re.compile(rb"[\da-fA-F\s]{1000,}+")
+_PICTURE = re.compile(r"(?:^|/)(?:media|Pictures)/[^/]++$")
+_TEXT_PART = re.compile(r"(?:document|sharedStrings|sheets/sheet\d++|slides/slide\d++|^content)\.xml$")
+_LINK_PART = re.compile(r"/(?:document|drawing\d++|sheet\d++|slide\d++)\.xml\.rels$")
+# A document that says more than a caption does is no mere frame for its picture.
+_MAX_CAPTION_CHARS = 200
+
+
+def read_framed_picture(archive: zipfile.ZipFile, depth: int) -> FileContent:
+    """Returns the largest picture and the links of an office file, unless the file has a text of its own."""
+    members = archive.infolist()[:MAX_MEMBERS]
+    pictures, said = [each for each in members if _PICTURE.search(each.filename)], 0
+    if not pictures:
+        return FileContent()
+    names = [each.filename for each in members]
+    for name in filter(_TEXT_PART.search, names):
+        for element in _elements(archive, name):
+            if element.tag.endswith(("}t", "}v", "}p", "}span")):
+                said += len((element.text or "").strip())
+            if said > _MAX_CAPTION_CHARS:
+                return FileContent()
+    links = [each.get("Target", "") for name in filter(_LINK_PART.search, names) for each in _elements(archive, name)]
+    picture = archive.open(max(pictures, key=lambda each: each.file_size)).read(MAX_INNER_PICTURE_BYTES)
+    codes = read_inner([Attachment("image/", "", picture)], depth)
+    # One QR code looks like any other, so it counts as its link alone.
+    is_shown = picture.startswith(PICTURE_STARTS) and not codes.codes
+    return FileContent("", links + codes.links, codes=codes.codes, picture=picture if is_shown else b"")
 
 
 def read_docx(archive: zipfile.ZipFile, depth: int) -> FileContent:
@@ -49,7 +76,7 @@ def _elements(archive: zipfile.ZipFile, name: str) -> Iterator[ElementTree.Eleme
 
 def read_rtf(file: Attachment, depth: int) -> FileContent:
     source = _RTF_PICTURE.sub(b"", file.content)[: MAX_TEXT_BYTES // 2].decode("latin-1")
-    return FileContent(unstyled(rtf_to_text(source, errors="replace")).replace("\n", "\n\n"))
+    return FileContent(without_history(unstyled(rtf_to_text(source, errors="replace"))).replace("\n", "\n\n"))
 
 
 def read_ole(file: Attachment, depth: int) -> FileContent:
