@@ -73,7 +73,11 @@ def _frame_of(exemplars: list[Member], unmarked: Collection[bytes]) -> list[byte
         return []
     # A pitch leads somewhere. But so does a wrapper, so with a link in common it only takes more mails.
     is_linked = 2 * np.count_nonzero(_slots(mails, "link_domains", are_own=False)) > len(mails)
-    if len(mails) < BATCHES_TO_LEARN * (1 + is_linked) or _witnesses(mails) < _WITNESSES - (not is_linked):
+    is_witnessed = _witnesses(mails) >= _WITNESSES - (not is_linked)
+    # All may have one mail program. Then it takes more mails too, which show no picture and lead nowhere.
+    if not is_witnessed and (is_linked or any(each.has("picture") for each in mails)):
+        return []
+    if len(mails) < BATCHES_TO_LEARN * (1 + (is_linked or not is_witnessed)):
         return []
     if any(
         np.quantile(_slots(mails, view, are_own=True), 0.25) < least for view, least in _OWN_SLOTS.items()

@@ -70,7 +70,10 @@ def read_labels(path: Path, mails: MailFolder) -> list[Label]:
         raise InputError(_first_and_the_rest(problems))
     # One row is enough to give a batch its family. The space keeps this name apart from any in a cell.
     families = {each.batch: each.family for each in reversed(labels.values()) if each.family}
-    return [replace(each, family=each.family or families.get(each.batch, f" {each.batch}")) for each in labels.values()]
+    return [
+        replace(each, family=each.family or families.get(each.batch, f" {each.batch}"))
+        for each in labels.values()
+    ]
 
 
 def _label(cells: dict[str, str], row: str, mails: MailFolder) -> Label:

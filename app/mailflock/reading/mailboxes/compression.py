@@ -1,4 +1,4 @@
-"""Unpacks a compressed mail or mbox as it is read, so that a bomb costs no more than a mail that is too large."""
+"""Unpacks a compressed mail or mbox as it is read, so that a bomb costs no more than a large mail."""
 
 import bz2
 import gzip

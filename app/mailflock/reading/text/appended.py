@@ -15,7 +15,9 @@ _RULE = r"[-_=─~:]{10,}+[^\S\n]*+$"
 _MEETING_START = re.compile(
     rf"(?m)^(?:{_RULE}|.{{0,80}} is inviting you to |-- Do not delete |Join (?:\w++ ){{0,3}}[Mm]eet)"
 )
-_MEETING_END = re.compile(rf"(?m)^{_RULE}|\Z")
+_CLOSING_RULE = re.compile(rf"(?m)^{_RULE}")
+# Without a closing rule, a sentence that has no number and no link is the author's again.
+_PROSE = re.compile(r"\n\n(?=[^\n\d/]{50})|\Z")
 # It speaks of the mail that it stands in, which a warning about the reader's computer does not.
 _SCAN_NOTICE = re.compile(
     r"\n\n[-_=*\s]{0,100}+(?:This (?:e-?mail|message|mail)\b[^.]{0,160}?\b(?:scann|check|screen)ed"
@@ -33,7 +35,7 @@ def appended_span(text: str) -> range:
     if (
         (sign := _MEETING.search(text))
         and (start := _MEETING_START.search(text, max(0, sign.start() - _MAX_HEADING_CHARS), sign.end()))
-        and (end := _MEETING_END.search(text, sign.end()))
+        and (end := _CLOSING_RULE.search(text, sign.end()) or _PROSE.search(text, sign.end()))
         and end.end() - start.start() <= _MAX_MEETING_CHARS
     ):
         span = range(start.start(), end.end())

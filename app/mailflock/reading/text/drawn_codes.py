@@ -58,7 +58,7 @@ def _ink_of_cells(rows: str) -> list[bytes]:
 
 
 def _ink_of_blocks(lines: str) -> list[bytes]:
-    """Returns a byte for the upper and one for the lower half of each character, which is 1 if it is filled."""
+    """Returns a byte for each half of each character, upper and lower, which is 1 if it is filled."""
     rows = [line[: 2 * MAX_CODE_SIDE] for line in lines.split("\n") if line][:MAX_CODE_SIDE]
     return [bytes(map(filled.__contains__, row)) for row in rows for filled in ("█▀", "█▄")]
 

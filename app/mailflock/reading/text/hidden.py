@@ -16,9 +16,13 @@ _NOT_SHOWN = (
     r"display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*(?:0(?![.\d]*[1-9])|0?\.0)"
     rf"|{_NO_ROOM}.{{0,200}}{_CLIPPED}|{_CLIPPED}.{{0,200}};\s*{_NO_ROOM}"
     r"|(?:(?:margin-)?(?:left|top)|right|text-indent)\s*:\s*-(?:\d{4}|999|\d{3}r?em)"
+    r"|(?:margin|padding)-top\s*:\s*(?:[2-9]\d{3}|\d{5})"
     r"|clip\s*:\s*rect\((?>[01](?:px)?[\s,]*+){4}\)|transform\s*:\s*scale\(0\)"
 )
-_TINY = r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|(?:[0-2](?:\.\d+)?|\.\d++)p[xt]|0?\.[01]\d*+r?em|1?\d%)|font\s*:\s*[01](?:p[xt])?[/ ]"
+_TINY = (
+    r"font-size\s*:\s*(?:0(?![.\d]*[1-9])|(?:[0-2](?:\.\d+)?|\.\d++)p[xt]|0?\.[01]\d*+r?em|1?\d%)"
+    r"|font\s*:\s*[01](?:p[xt])?[/ ]"
+)
 _CLEAR = r"color\s*:\s*(?:transparent|rgba\([^()]{5,20},\s*+0(?:\.0\d*+)?\s*+\))"
 _WHITE = r"(?:#?(?:f[\da-f]){3}|#fff|white|rgb\(\s*25\d\s*,\s*25\d\s*,\s*25\d\s*\))(?!\w)"
 _SUSPECT_STYLE = re.compile(
@@ -75,9 +79,11 @@ def drop_hidden(document: Document) -> None:
 def _shade(colour: str) -> tuple[int, ...] | None:
     """Returns a colour in steps so coarse that the eye can hardly tell two of one step apart."""
     try:
-        return tuple(channel >> 4 for channel in ImageColor.getrgb(colour.strip())[:3])
+        channels = ImageColor.getrgb(colour.strip())
     except ValueError:
         return None
+    # What shows through a fourth channel is not known.
+    return tuple(channel >> 4 for channel in channels) if len(channels) == 3 else None
 
 
 def _drop_camouflaged(document: Document, inks: list[str]) -> None:
@@ -86,7 +92,7 @@ def _drop_camouflaged(document: Document, inks: list[str]) -> None:
     for element in styled + document.find_all("font", attrs={"color": True}, limit=MAX_HIDDEN_CHECKS):
         ink = (_INK.findall(f";{element.attr('style')}") or [element.attr("color")])[-1]
         # A link has a colour of its own, and a class may give the element another ground.
-        if ink not in inks or element.select_one(f"{_COLOURED}, a, img"):
+        if ink not in inks or element.tag == "a" or element.select_one(f"{_COLOURED}, a, img"):
             continue
         if ground := element.closest("[style*=background], [background], [bgcolor], a[class], td[class]"):
             style = ground.attr("style") or ""

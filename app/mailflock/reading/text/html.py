@@ -68,7 +68,11 @@ def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False) -> Pag
 
 def _without_filler(page: Page, markup: str) -> Page:
     """Returns the page down to its first long gap, if possible without the markup and links below that."""
-    top = _page_of(_parse_in_pieces(markup_above_the_gap(markup) or " "))
+    above = markup_above_the_gap(markup)
+    # Empty table cells read as blank lines too, but may stand side by side.
+    if above == markup and "<pre" not in markup and "white-space" not in markup:
+        return page
+    top = _page_of(_parse_in_pieces(above or " "))
     is_same = top.text.split() == above_the_gap(page.text, has_links=True).split()
     if (text := above_the_gap(page.text, has_links=is_same and bool(top.links))) == page.text:
         return page

@@ -36,7 +36,9 @@ def read_text(file: Attachment, depth: int) -> FileContent:
 
 def read_markup(file: Attachment, depth: int) -> FileContent:
     markup = decoded(_DATA.sub(b"", file.content)[:MAX_TEXT_BYTES], file.charset)
-    page = read_html(_SVG_TEXT_END.sub(r"\g<0> ", markup), is_reply=False, keeps_quotes=True)
+    # The parser would take the tags that a drawing's script holds for the drawing's own.
+    shown = _SCRIPT.sub("<script></script", markup) if "<svg" in markup else markup
+    page = read_html(_SVG_TEXT_END.sub(r"\g<0> ", shown), is_reply=False, keeps_quotes=True)
     text, scripts = unstyled(page.text), "\n".join(_SCRIPT.findall(markup))
     is_bare = len(text.strip()) < _LEAST_SHOWN_CHARS
     pages = _framed_pages(file.content) + _written_pages(scripts) if is_bare else []
@@ -54,7 +56,9 @@ def _framed_pages(markup: bytes) -> list[bytes]:
     pages = []
     for found in islice(_FRAMED.finditer(markup), MAX_OPENED_FILES):
         page = html.unescape(found[found.lastindex or 0][:MAX_TEXT_BYTES].decode(errors="replace"))
-        pages.append(_from_base64(page) if found[1] else unquote_to_bytes(page) if found[2] else page.encode())
+        pages.append(
+            _from_base64(page) if found[1] else unquote_to_bytes(page) if found[2] else page.encode()
+        )
     return pages
 
 

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+import msgspec
+
 from mailflock.reading.attachments.formats.outlook import BODY, Properties, bodies_in
-from mailflock.reading.attachments.readers import FileContent, read_inner
+from mailflock.reading.attachments.readers import FileContent, combined, read_inner
 from mailflock.reading.limits import MAX_PARTS
 from mailflock.reading.mail import Attachment
+from mailflock.reading.text.body import without_history
 
 _BODY, _FILE_CONTENT, _FILE_NAME, _PROPERTIES, _CODE_PAGE = 0x800C, 0x800F, 0x8010, 0x9003, 0x9007
 # The types of property whose values have a length of their own, and the sizes of those that take more than 4.
@@ -30,7 +33,10 @@ def read_tnef(file: Attachment, depth: int) -> FileContent:
             name = value.rstrip(b"\0").decode("latin-1")
         elif kind == _FILE_CONTENT:
             files.append(Attachment("", name, value))
-    return read_inner(bodies_in(Properties(values, page))[-1:] + files, depth)
+    body = read_inner(bodies_in(Properties(values, page))[-1:], depth)
+    return combined(
+        [msgspec.structs.replace(body, text=without_history(body.text)), read_inner(files, depth)]
+    )
 
 
 def _attributes(content: bytes) -> Iterator[tuple[int, bytes]]:

@@ -1,4 +1,4 @@
-"""Reads Word files, which are .docx, .doc and .rtf, and the picture of an office file that has little else."""
+"""Reads .docx, .doc and .rtf files, and the picture of an office file that has little else."""
 
 import io
 import re
@@ -14,7 +14,13 @@ from striprtf.striprtf import rtf_to_text
 
 from mailflock.reading.attachments.formats.msg import mail_in_msg
 from mailflock.reading.attachments.readers import PICTURE_STARTS, FileContent, combined, read_inner
-from mailflock.reading.limits import MAX_INNER_PICTURE_BYTES, MAX_MEMBERS, MAX_OPENED_FILES, MAX_TEXT_BYTES, MAX_UNPACKED_BYTES
+from mailflock.reading.limits import (
+    MAX_INNER_PICTURE_BYTES,
+    MAX_MEMBERS,
+    MAX_OPENED_FILES,
+    MAX_TEXT_BYTES,
+    MAX_UNPACKED_BYTES,
+)
 from mailflock.reading.links import URL
 from mailflock.reading.mail import Attachment
 from mailflock.reading.text.body import without_history
@@ -45,7 +51,11 @@ def read_framed_picture(archive: zipfile.ZipFile, depth: int) -> FileContent:
                 said += len((element.text or "").strip())
             if said > _MAX_CAPTION_CHARS:
                 return FileContent()
-    links = [each.get("Target", "") for name in filter(_LINK_PART.search, names) for each in _elements(archive, name)]
+    links = [
+        each.get("Target", "")
+        for name in filter(_LINK_PART.search, names)
+        for each in _elements(archive, name)
+    ]
     picture = archive.open(max(pictures, key=lambda each: each.file_size)).read(MAX_INNER_PICTURE_BYTES)
     codes = read_inner([Attachment("image/", "", picture)], depth)
     # One QR code looks like any other, so it counts as its link alone.
