@@ -116,3 +116,71 @@ def test_html_that_is_all_a_quote_is_read():
     assert (
         text_of(mail("", html=f'<div class="gmail_quote"><div>{head}</div><br><p>{TEXT}</p></div>')) == TEXT
     )
+
+
+LURE, FILLER = words("lure", 20), words("filler", 30)
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        *(
+            "font-size:.05em",
+            "font-size:5%",
+            "font:0/0 a",
+            "opacity:.02",
+            "color:transparent",
+            "mso-hide:all",
+        ),
+        *("position:absolute;top:-3000px", "overflow:hidden;max-width:0", "clip:rect(0,0,0,0)"),
+        *("transform:scale(0)", "margin-top:4000px", "color:#123", "color:rgb(18, 35, 52)"),
+    ],
+)
+def test_filler_that_a_style_hides_does_not_count(style):
+    html = f'<div style="background:#112233;color:gold">{LURE}<p style="{style}">{FILLER}</p></div>'
+    assert text_of(mail(html=html)) == LURE
+
+
+@pytest.mark.parametrize(
+    "style",
+    ["font-size:.8em", "font-size:100%", "opacity:.5", "top:-20px", "color:#123;background:#eee", "width:0"],
+)
+def test_a_style_that_leaves_text_readable_hides_nothing(style):
+    assert text_of(mail(html=f'<div style="background:#112233"><p style="{style}">{LURE}</p></div>')) == LURE
+
+
+@pytest.mark.parametrize("blank", ["<br>", "<p>&nbsp;</p>", "<div><br></div>"])
+def test_a_conversation_below_screens_of_blank_lines_does_not_count(blank):
+    top = f'<a href="https://lure.example/">{LURE}</a>'
+    stuffed = content_of(mail(html=f'{top}{blank * 150}<a href="https://other.example/">{FILLER}</a>'))
+    assert (stuffed.text, stuffed.links) == (LURE, ["https://lure.example/"])
+
+
+def test_blank_lines_cut_plain_text_unless_only_a_banner_may_be_above_them():
+    assert text_of(mail(f"Hello\n\n{LURE}" + "\n" * 200 + FILLER)) == f"Hello {LURE}"
+    assert text_of(mail(TEXT + "\n" * 200 + LURE)) == f"{TEXT} {LURE}"
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["\u202e{}\u202c", "<bdo dir=RTL>{}</bdo>", '<i style="direction:rtl;unicode-bidi:bidi-override">{}</i>'],
+)
+def test_text_that_is_shown_backwards_is_read_as_it_is_shown(form):
+    assert text_of(mail(html=f"<p>Now {form.format(LURE[::-1])} today</p>")) == f"Now {LURE} today"
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        "Ann is inviting you to a call.\n\nJoin at https://calls.example/j/1\n\nMeeting ID: 123 456",
+        f"{'_' * 40}\nJetzt teilnehmen\nBesprechungs-ID: 123 456\n\n{FILLER}\n{'_' * 40}",
+        f"This e-mail has been scanned for viruses by Oakfield.\n\n{FILLER}",
+        "-----BEGIN PGP PUBLIC KEY BLOCK-----\n\nbWFkZSB1cA==\n-----END PGP PUBLIC KEY BLOCK-----",
+    ],
+)
+def test_what_a_program_adds_below_a_note_does_not_count(added):
+    assert text_of(mail(f"{TEXT}\n\n{added}\n")) == TEXT
+
+
+def test_a_joining_block_counts_if_the_mail_says_nothing_else():
+    assert LURE in text_of(mail(f"Join the meeting\n\nMeeting ID: 123 {LURE}"))
