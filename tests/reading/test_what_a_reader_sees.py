@@ -184,3 +184,8 @@ def test_what_a_program_adds_below_a_note_does_not_count(added):
 
 def test_a_joining_block_counts_if_the_mail_says_nothing_else():
     assert LURE in text_of(mail(f"Join the meeting\n\nMeeting ID: 123 {LURE}"))
+
+
+def test_blank_lines_that_pad_a_column_do_not_cut_off_the_next():
+    html = f'<table><tr><td><a href="https://a.example/">{TEXT}</a>{"<br>" * 200}</td><td>{LURE}</td></table>'
+    assert text_of(mail(html=html)) == f"{TEXT} {LURE}"
