@@ -24,6 +24,7 @@ _MIN_BRAND_LETTERS = 5
 _BRANDED = 1000
 _PICTURE_GRID = 16
 _NO_PICTURE = Picture()
+_rotations = itemgetter(*(slice(at, at + TOKEN_BYTES) for at in range(TOKEN_BYTES)))
 _BITS = [1 << bit for bit in range(len(FLAGS))]
 _in_order_of_flags, _in_order_of_sizes = itemgetter(*FLAGS), itemgetter(*SIZES)
 
@@ -75,7 +76,7 @@ def _text_tokens(mail: Mail, content: Content, words: list[bytes]) -> Tokens:
         "closing": hashes[-edge:],
         "enclosed": words_of(content.enclosed) if content.enclosed else [],
         # This is equal only for copies. Several tokens fill the view, so that it cannot agree by chance.
-        "verbatim": [digest[at:] + digest[:at] for at in range(len(digest))],
+        "verbatim": _rotations(digest * 2) if digest else [],
     }
 
 

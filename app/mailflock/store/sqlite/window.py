@@ -57,15 +57,12 @@ class SqliteWindow:
                 beside += [BACKLOG + batch.id, PIN + batch.id][: 1 + batch.pinned]
             mails = _for_all(db, self._select["mails"], list(zip(exemplars)))
             records = _for_all(db, self._select["records"], list(zip(beside)))
-        return [
-            StoredBatch(
-                batch,
-                list(map(unpack_mail, map(mails.__getitem__, batch.exemplars))),
-                records.get(BACKLOG + batch.id, b""),
-                records.get(PIN + batch.id, b""),
-            )
-            for batch in batches
-        ]
+        found = []
+        for batch in batches:
+            members = list(map(unpack_mail, map(mails.__getitem__, batch.exemplars)))
+            backlog, pin = records.get(BACKLOG + batch.id, b""), records.get(PIN + batch.id, b"")
+            found.append(StoredBatch(batch, members, backlog, pin))
+        return found
 
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         with self._connection() as db:

@@ -17,7 +17,7 @@ from mailflock.reading.limits import too_large
 from mailflock.server.api.parameters import KEY_MEANING, MAX_KEY_CHARS, refuse_unknown_parameters
 from mailflock.server.api.submitting.posted_mail import EnvelopeFields, PostedMail, from_json
 from mailflock.server.service import json_room
-from mailflock.server.web.access import SECURITY, caller_of
+from mailflock.server.web.access import SECURITY, Caller, caller_of
 from mailflock.server.web.body import Body
 from mailflock.server.web.locating import service_of, stream_for
 from mailflock.server.web.openapi import JSON, takes
@@ -58,8 +58,8 @@ async def post_mail(request: Request) -> Response:
     The body is the raw mail, with any envelope in the query, or JSON that holds both.
     """
     caller = (await caller_of(request)).having("submit")
-    await refuse_unknown_parameters(request, caller)
-    options, key, is_json = _options(request), _idempotency_key(request), _is_json(request)
+    options = await _options(request, caller) if request.query_params else _NO_OPTIONS
+    key, is_json = _idempotency_key(request), _is_json(request)
     service = service_of(request)
     stream, max_bytes = stream_for(service, options.stream, caller).name, service.settings.max_mail_bytes
     limit = json_room(max_bytes) if is_json else max_bytes
@@ -81,9 +81,9 @@ async def post_mail(request: Request) -> Response:
     return Response(msgspec.json.encode(outcome), media_type=JSON)
 
 
-def _options(request: Request) -> _Options:
-    if not (query := request.query_params):
-        return _NO_OPTIONS
+async def _options(request: Request, caller: Caller) -> _Options:
+    await refuse_unknown_parameters(request, caller)
+    query = request.query_params
     try:
         return _Options.model_validate({**query, "recipients": query.getlist("recipients")})
     except ValidationError as error:
