@@ -155,3 +155,23 @@ def test_no_verdict_ends_unaudited_and_counts_stay_exact(open_detector, monkeypa
         loaded = queries.find_batch(stream, batch_id)
         stands = bool(loaded and loaded.verdict and loaded.verdict.note == note)
         assert (note in begun, stands) == (True, note not in ended)
+
+
+@pytest.mark.parametrize("step", range(1, 7))
+def test_a_mail_joins_the_merged_batch_at_whichever_step_the_merge_comes(open_detector, step):
+    one, other, steps = open_detector(), open_detector(), count(1)
+    source, target = (
+        stored_id([other.submit(copy(each, n)) for n in range(3)][0].batch_id) for each in (1, 2)
+    )
+
+    def merge_once():
+        if is_armed and next(steps) == step:
+            merging.merge(other.stream("default"), source, target, OPERATOR)
+
+    is_armed = False
+    stream = one.streams["default"] = Stream(
+        "default", Interrupted(one.stream("default").window, merge_once), 99
+    )
+    is_armed = True
+    assert not one.submit(copy(1, 9, Subject="Quite another matter")).new_batch
+    assert [each.batch.size for each in stream.batches([source, target])] == [7]

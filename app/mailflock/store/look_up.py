@@ -5,6 +5,7 @@ whether the guess was right. If not, it is sketched again, so no result depends 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from mailflock.engine.batch import FLAGGED, Join, LoadedBatch
@@ -26,6 +27,7 @@ from mailflock.store.transaction import Transaction
 
 # Twice the blocks that a stream can learn.
 _MOST_GUESSED = 20_000
+_is_merged = attrgetter("batch.merging")
 
 
 class _Keys(NamedTuple):
@@ -70,7 +72,9 @@ def look_up(
     if sketch and sketch.common_blocks:
         pins = map(found.__getitem__, map(index.pinned_key, sorted(sketch.common_blocks)))
         judged = tx.batches(index.best_voted(pins, index.PINNED))
-    candidates = tx.batches(_voted(keys, found, breadth))
+    candidates = tx.batches(voted := _voted(keys, found, breadth))
+    if len(candidates) < len(voted) or any(map(_is_merged, candidates)):  # It happened after the look-up.
+        candidates = list({each.batch.id: each for key in voted if (each := find_batch(tx, key))}.values())
     for at, each in enumerate(candidates):
         candidates[at] = _with_witnessed(tx, each, rules) if each.batch.witnesses else each
     return Nearby(tx.name, tx.now, candidates, found, sketch, judged)
