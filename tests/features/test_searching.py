@@ -162,3 +162,10 @@ def test_the_api_and_the_command_search_all_streams_and_count(shared_service):
         assert said in service.get("/v1/mails", params={"q": text}).json()["detail"]
     done = run("search", "spring", "sale", "--limit", 2, url=service.base_url)
     assert (done.stdout.count("Spring sale"), done.stderr) == (2, "The latest 2 of 6.\n")
+
+
+def test_a_queue_id_with_four_digits_in_it_finds_no_subject_with_a_code(service):
+    wanted = service.submit(copy(1, 1), queue_id="4dhk1234zBz5vLb")
+    service.submit(copy(2, 1, Subject="Your code is 9876"))
+    found = service.read("/v1/mails", q="4dhk1234zBz5vLb")["items"]
+    assert [each["mail_id"] for each in found] == [wanted["mail_id"]]

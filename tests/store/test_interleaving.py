@@ -161,7 +161,7 @@ def test_no_verdict_ends_unaudited_and_counts_stay_exact(open_detector, monkeypa
 def test_a_mail_joins_the_merged_batch_at_whichever_step_the_merge_comes(open_detector, step):
     one, other, steps = open_detector(), open_detector(), count(1)
     source, target = (
-        stored_id([other.submit(copy(each, n)) for n in range(3)][0].batch_id) for each in (1, 2)
+        stored_id([other.submit(copy(each, n)) for n in range(3)][-1].batch_id) for each in (1, 2)
     )
 
     def merge_once():

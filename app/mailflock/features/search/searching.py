@@ -74,6 +74,9 @@ def search(
     fields += [terms.recipient(bare(wanted.recipient))] if bare(wanted.recipient) else []
     fields += [terms.sent_by(wanted.user)] if wanted.user else []
     words = terms.asked_for(_PREFIXES.sub("", text) or text)
+    # A queue id looks like a code, and would also find the subjects that have such a code masked.
+    if words and any(find_mails(each, "", text.rstrip(":!*") or text) for each in streams):
+        words = []
     if named := split_id(text):
         streams = [each for each in streams if each.name == named[0]]
         if loaded := next(filter(None, (find_batch(each, named[1]) for each in streams)), None):
