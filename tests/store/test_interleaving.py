@@ -12,15 +12,15 @@ from itertools import count
 import pytest
 
 from made_up import copy
-from mailflock import Envelope
 from mailflock.engine.ids import stored_id
-from mailflock.engine.member import digest
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import AUDIT, Author
 from mailflock.features.corrections import merging, splitting
 from mailflock.features.privacy.erasure import erase_mail
 from mailflock.features.upkeep import sweep
 from mailflock.features.verdicts import verdicts
+from mailflock.reading.digests import digest
+from mailflock.reading.envelope import Envelope
 from mailflock.store import members, queries
 from mailflock.store.stream import Stream
 from windows import OPERATOR, check_invariants

@@ -46,9 +46,10 @@ _GROUP_BYTES = 4 * 1024 * 1024
 
 
 class Admission:
-    def __init__(self, settings: Settings, model: Model, outbound: Stream | None = None) -> None:
-        """`outbound` has the mail that the users of `milter_stream` send, if that is another stream."""
-        self.settings, self.model, self.outbound = settings, model, outbound
+    def __init__(self, settings: Settings, model: Model) -> None:
+        self.settings, self.model = settings, model
+        self.outbound: Stream | None = None
+        """It has the mail that the users of `milter_stream` send, if that is another stream."""
 
     def read(self, submission: Submission, stream: Stream) -> Arrival:
         """Reads the cheap parts of a mail. Raises `InputError`."""
@@ -175,8 +176,7 @@ class Admission:
     ) -> list[bytes]:
         """Writes a mail and all that follows from it, and returns the keys of the alerts that it raises."""
         settings, member, envelope = self.settings, decision.member, arrival.submission.envelope
-        keeps_text = settings.keep_text and settings.keep_excerpts
-        if keeps_text:
+        if keeps_text := arrival.keeps_text:
             decision = decision._replace(member=replace(member, link_domains=arrival.sketch.link_domains))
         enter(tx, decision, nearby.postings, arrival.sketch.opening if keeps_text else None)
         learn_blocks(tx, decision, nearby.postings, keep_text=keeps_text)

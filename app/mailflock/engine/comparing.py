@@ -220,9 +220,8 @@ def resembles(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> 
 
 def says_some(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
     """Says whether a mail has even a little of what the others say, which may be mostly a banner."""
-    return 1 - _shares(Stack.of([mail, *others]).views[:, _TEXTS[0]])[
-        1
-    ] > 2 * _LEAST_TEXT or _has_other_content(mail, others, idf)
+    foreign = _shares(Stack.of([mail, *others]).views[:, _TEXTS[0]])[1]
+    return 1 - foreign > 2 * _LEAST_TEXT or _has_other_content(mail, others, idf)
 
 
 def _has_other_content(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:

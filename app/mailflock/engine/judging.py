@@ -1,6 +1,6 @@
 """Which mails a verdict or a rule goes by. In a mixed batch, they are those with evidence against them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.comparing import common_words, is_like, is_one_of, keys_of, missing_words, news_in
@@ -31,21 +31,16 @@ def judged_by_rule(rule: Rule, loaded: LoadedBatch, model: Model) -> Judged:
     if not rule.asks_for_evidence:
         return Judged([loaded.exemplars + loaded.pinned])
     is_disputed = rule.is_disputed_by(loaded.batch.evidence.ham_reports)
-    accused = _without_strays(loaded.witnessed_as("spam")) or suspects_among(loaded.exemplars)
+    suspects = [each for each in loaded.exemplars if not each.standing.is_familiar] or loaded.exemplars
+    accused = _without_strays(loaded.witnessed_as("spam")) or suspects
     if rule.only_strangers and not all(each.is_from_a_stranger for each in accused):
         return Judged(())
     # The exemplars that they reach show how much the campaign varies.
-    alike = [each for each in suspects_among(loaded.exemplars) if reaches(each, Judged([accused]), model)]
+    alike = [each for each in suspects if reaches(each, Judged([accused]), model)]
     return Judged(
         [list({each.id: each for each in accused + alike}.values())],
         loaded.witnessed_as("ham") if is_disputed else (),
     )
-
-
-def suspects_among(mails: Iterable[Member]) -> list[Member]:
-    """Returns the mails without those in which a known sender has nothing new, unless all are such."""
-    distinct = list({each.id: each for each in mails}.values())
-    return [each for each in distinct if not each.standing.is_familiar] or distinct
 
 
 def extension_of(loaded: LoadedBatch, model: Model) -> list[Member]:

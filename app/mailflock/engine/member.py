@@ -1,16 +1,14 @@
 """What the window keeps of one mail."""
 
-import hashlib
 import re
-from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec.structs import replace
 
+from mailflock.reading.digests import concealed, digest
 from mailflock.reading.fingerprint import Fingerprint, Marks, keys_in
 
-_CONCEALED = re.compile("#[0-9a-f]{16}")
 _BRACKETED = re.compile("<[^<>]*+>")
 
 Action = Literal["allow", "tag", "hold", "defer", "reject"]
@@ -189,12 +187,6 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
         )
 
 
-@lru_cache(maxsize=4096)
-def concealed(text: str) -> str:
-    """Returns the digest that stands for an address where no text may be kept."""
-    return text if not text or _CONCEALED.fullmatch(text) else "#" + digest(text, 8).hex()
-
-
 def concealed_mark(mark: str) -> str:
     """Returns a mark with a digest for its value. Marks are compared in this form."""
     kind, _, value = mark.partition(":")
@@ -203,10 +195,6 @@ def concealed_mark(mark: str) -> str:
 
 def concealed_marks(marks: Marks) -> Marks:
     return marks._replace(values=tuple(map(concealed_mark, marks.values)))
-
-
-def digest(text: str, size: int) -> bytes:
-    return hashlib.blake2b(text.encode(errors="replace"), digest_size=size).digest()
 
 
 def message_id_in(header: str) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from mailflock.display import inert
-from mailflock.engine.member import AUTHENTICATED, Member, concealed, concealed_mark
+from mailflock.engine.member import AUTHENTICATED, Member, concealed_mark
+from mailflock.reading.digests import concealed
 
 _REASONS = {
     "default": "no verdict or rule applied when it came",

@@ -3,7 +3,6 @@
 Marks come from all that a reader sees. No block is left out, so nothing that a stream learns changes them.
 """
 
-import hashlib
 import re
 import unicodedata
 from itertools import filterfalse
@@ -15,6 +14,7 @@ from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from mailflock.reading.attachments.files import Files
 from mailflock.reading.bounces import Returned
+from mailflock.reading.digests import concealed
 from mailflock.reading.fingerprint import Marks
 from mailflock.reading.limits import MAX_LINKS
 from mailflock.reading.links import URL, WRAPPED, registered_domain, split_links, unwrapped
@@ -112,19 +112,14 @@ def _contacts_in(text: str, mail: Mail) -> dict[Kind, list[str]]:
     phones, addresses = [], []
     for number in filterfalse(_NO_PHONE.match, _NUMBER.findall(text)):
         if 9 <= len(digits := _NO_DIGIT.sub("", number.translate(_AS_DIGITS))) <= 15:
-            phones.append(digits[-10:] if masked(number) == number else _digest_of(digits[-10:]))
+            phones.append(digits[-10:] if masked(number) == number else concealed(digits[-10:]))
     for word in text.lower().split() if "@" in text else ():
         if "@" in word and (found := ADDRESS.search(word)) and found[0].rstrip(".") not in mail.addressees:
             addresses.append(found[0].rstrip("."))
     reply = address_in(mail.headers["reply-to"]) if "reply-to" in mail.headers else ""
-    accounts = list(map(_digest_of, map(methodcaller("replace", " ", ""), _ACCOUNT.findall(text))))
+    accounts = list(map(concealed, map(methodcaller("replace", " ", ""), _ACCOUNT.findall(text))))
     replies = [reply] * (reply not in ("", mail.sender))
     return {"phone": phones, "address": addresses, "reply": replies, "account": accounts}
-
-
-def _digest_of(value: str) -> str:
-    """Returns a value that may be a one-time code in the form in which marks are compared."""
-    return "#" + hashlib.blake2b(value.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def _table_of(words: set[bytes]) -> bytes:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from xxhash import xxh3_64_digest
 
 from mailflock.engine.ids import ID_BYTES, ids_in
-from mailflock.engine.member import Member, digest
+from mailflock.engine.member import Member
+from mailflock.reading.digests import digest
 from mailflock.reading.fingerprint import Fingerprint, keys_in
 from mailflock.reading.layout import KEY_BYTES, SPANS
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from mailflock.engine.batch import FLAGGED, Join, LoadedBatch
 from mailflock.engine.ids import ids_in
 from mailflock.engine.judging import WITNESSES_TO_EXTEND
-from mailflock.engine.member import Member, concealed, message_id_in
+from mailflock.engine.member import Member, message_id_in
 from mailflock.engine.nearby import Nearby
 from mailflock.engine.rules import has_totals_for
 from mailflock.reading.blocks import LeftOut, kind_of
+from mailflock.reading.digests import concealed
 from mailflock.reading.fingerprint import keys_in
 from mailflock.reading.layout import KEY_BYTES
 from mailflock.reading.limits import MAX_ADDRESSES

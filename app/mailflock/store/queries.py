@@ -9,8 +9,9 @@ import msgspec
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import ids_in, public_id
-from mailflock.engine.member import Member, concealed
+from mailflock.engine.member import Member
 from mailflock.errors import NotFoundError, StoreError
+from mailflock.reading.digests import concealed
 from mailflock.reading.masking import masked
 from mailflock.store import index, sort_keys
 from mailflock.store.stream import Stream

@@ -19,12 +19,11 @@ from mailflock.engine.member import (
     Standing,
     address_key,
     bare,
-    concealed,
     concealed_marks,
-    digest,
     message_id_in,
 )
 from mailflock.reading.authentication import is_vouched_for
+from mailflock.reading.digests import concealed, digest
 from mailflock.reading.envelope import Envelope
 from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS, Marks
 from mailflock.reading.limits import MAX_ADDRESSES

@@ -15,8 +15,8 @@ import msgspec
 from msgspec.structs import replace
 
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.member import concealed
 from mailflock.engine.pin import Pin
+from mailflock.reading.digests import concealed
 from mailflock.settings import Settings
 from mailflock.store import sort_keys
 from mailflock.store.interface import Window, pack

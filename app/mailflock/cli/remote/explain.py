@@ -8,8 +8,9 @@ from mailflock.cli.remote.client import BatchId, Client, StreamName, Url
 from mailflock.cli.terminal import Config
 from mailflock.display import counted, inert
 from mailflock.engine.ids import split_id
-from mailflock.engine.member import bare, concealed, message_id_in
+from mailflock.engine.member import bare, message_id_in
 from mailflock.errors import NotFoundError
+from mailflock.reading.digests import concealed
 from mailflock.settings import DEFAULT_STREAM
 
 _MAX_EXAMPLE_CHARS = 60

@@ -7,11 +7,12 @@ from functools import partial
 
 import msgspec
 
-from mailflock.engine.member import bare, concealed
+from mailflock.engine.member import bare
 from mailflock.engine.pin import Verdict
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.idempotency import earlier_request
 from mailflock.features.audit.trail import Author, trail_id
+from mailflock.reading.digests import concealed
 from mailflock.settings import Settings
 from mailflock.store.stream import Stream
 from mailflock.store.tables import Source, Table, concealing

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import msgspec
 
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.member import concealed, digest
 from mailflock.engine.pin import Verdict
+from mailflock.reading.digests import concealed, digest
 from mailflock.store.sort_keys import time_key
 from mailflock.store.stream import Stream
 from mailflock.store.tables import Page, Table, by_time, concealing, most_records
@@ -24,6 +24,8 @@ Event = Literal[
     "block_added", "block_struck", "block_removed", "model_changed",
 ]  # fmt: skip
 _STEP = 50
+# The split that made a batch is its oldest entry, and few batches have more than a handful.
+_MOST_SEARCHED = 200
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -97,6 +99,11 @@ def trail(
         {key[ID_BYTES:]: entry for page in pages for key, entry in page.items}.items(), reverse=True
     )
     return Page([entry for _, entry in found[:limit]], found[limit - 1][0] if len(found) > limit else None)
+
+
+def splits_of(stream: Stream, batch_id: bytes) -> list[Entry]:
+    """Returns the splits that made a batch or took mail out of it, as far as the trail still says."""
+    return [each for each in trail(stream, [batch_id], _MOST_SEARCHED).items if each.event == "split"]
 
 
 def whole_trail(stream: Stream, ids: Sequence[bytes]) -> Iterator[Entry]:

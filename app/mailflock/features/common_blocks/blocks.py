@@ -12,10 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from mailflock.engine.ids import ID_BYTES, public_id
-from mailflock.engine.member import Member, concealed
+from mailflock.engine.member import Member
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.trail import Author, Event
 from mailflock.reading.blocks import Block, domain_block, paragraph_block, tag_block
+from mailflock.reading.digests import concealed
 from mailflock.reading.links import domain_of
 from mailflock.reading.masking import masked
 from mailflock.store.change import Posting

@@ -16,7 +16,7 @@ from mailflock.engine.evidence import NO_EVIDENCE
 from mailflock.engine.pin import Verdict
 from mailflock.errors import InputError
 from mailflock.features.audit.idempotency import change_once
-from mailflock.features.audit.trail import Author, Entry, trail
+from mailflock.features.audit.trail import Author, Entry, splits_of
 from mailflock.features.corrections.corrections import add_correction, corrected_pin
 from mailflock.features.evidence.reports import REPORTS, move_reports
 from mailflock.reading.limits import MAX_LINK_DOMAINS
@@ -26,8 +26,6 @@ from mailflock.store.queries import ALIASES, Alias, find_batch, list_members
 from mailflock.store.stream import MAILS_A_COMMIT, Stream
 from mailflock.store.tables import entries_under
 from mailflock.store.transaction import Transaction
-
-_MOST_ENTRIES = 200
 
 
 def merge(
@@ -95,8 +93,8 @@ def take_over(
         author.sign(tx, "replaced", source.batch.id, before=ending, after=own, other_batch_id=target.batch.id)
     # A side without a verdict now shares the other's, unless this only undoes the split that set it apart.
     is_undo = any(
-        each.event == "split" and {each.batch_id, each.other_batch_id} == {source.batch.id, target.batch.id}
-        for each in trail(tx.stream, [source.batch.id], _MOST_ENTRIES).items
+        {each.batch_id, each.other_batch_id} == {source.batch.id, target.batch.id}
+        for each in splits_of(tx.stream, source.batch.id)
     )
     judged = [
         group if side.verdict else [each for each in group if not is_undo and not each.standing.is_familiar]

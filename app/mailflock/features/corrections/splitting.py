@@ -20,7 +20,7 @@ from mailflock.engine.member import Member
 from mailflock.engine.pin import Pin
 from mailflock.errors import InputError
 from mailflock.features.audit.idempotency import change_once
-from mailflock.features.audit.trail import Author, Entry, trail
+from mailflock.features.audit.trail import Author, Entry, splits_of
 from mailflock.features.corrections.corrections import add_correction
 from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.evidence.reports import REPORTS, evidence_in, move_reports
@@ -42,8 +42,6 @@ MAX_SPLIT = 200
 _MOST_RECOUNTED = 1000
 # If more of the mails that stay are like those that leave, nothing sets those apart.
 _MOST_LIKE = 0.9
-# The split that made a batch is its oldest entry, and few batches have more than a handful.
-_MOST_ENTRIES = 200
 
 
 class Wanted(NamedTuple):
@@ -129,8 +127,8 @@ def split_of(member: Member, loaded: LoadedBatch, stream: Stream) -> Entry | Non
     # A merge may have brought other mails that are older than the split. The first group is the split's own.
     if pin.merged and not any(each.id == member.id for group in pin.groups[:1] for each in group):
         return None
-    for entry in trail(stream, [batch_id], _MOST_ENTRIES).items:
-        if entry.event == "split" and entry.other_batch_id == batch_id and member.arrival / 1e6 < entry.time:
+    for entry in splits_of(stream, batch_id):
+        if entry.other_batch_id == batch_id and member.arrival / 1e6 < entry.time:
             return entry
     return None
 

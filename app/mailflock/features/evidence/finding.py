@@ -9,11 +9,12 @@ from mailflock.engine.comparing import keys_of, resembles
 from mailflock.engine.decide import Decision, Policy, decide
 from mailflock.engine.ids import public_id
 from mailflock.engine.matching import best_match
-from mailflock.engine.member import Member, concealed
+from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.engine.pin import USUALLY_PINNED
 from mailflock.errors import InputError
+from mailflock.reading.digests import concealed
 from mailflock.reading.limits import MAX_MAIL_BYTES
 from mailflock.reading.reading import Reading, read
 from mailflock.settings import Settings

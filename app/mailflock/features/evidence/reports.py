@@ -10,10 +10,10 @@ from mailflock.engine.batch import LoadedBatch, Witness
 from mailflock.engine.distinct import hashed
 from mailflock.engine.evidence import Evidence, ReportKind
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.member import concealed
 from mailflock.features.evidence.disputes import weigh_dispute
 from mailflock.features.evidence.finding import Reported
 from mailflock.features.senders.known import unlearn
+from mailflock.reading.digests import concealed
 from mailflock.settings import Settings
 from mailflock.store.queries import batch_named, find_batch
 from mailflock.store.stream import Stream
@@ -81,7 +81,7 @@ def file_report(
         loaded = _without_witness(loaded, reporter).with_counts(evidence=evidence)
         if about.mail and not is_taste:
             loaded = loaded._replace(
-                batch=loaded.batch.witnessing(hashed(concealed(reporter)), Witness(mail_id, kind))
+                batch=loaded.batch.witnessing(witness_key(reporter), Witness(mail_id, kind))
             )
             if kind == "spam":
                 unlearn(tx, about.mail)
@@ -127,8 +127,13 @@ def evidence_in(reports: Iterable[Report]) -> Evidence:
     return Evidence(0, 0, *map(kinds.count, ("spam", "ham", "taste")))
 
 
+def witness_key(reporter: str) -> int:
+    """Returns the key of a reporter among a batch's witnesses, whether or not text is kept."""
+    return hashed(concealed(reporter))
+
+
 def _without_witness(loaded: LoadedBatch, reporter: str) -> LoadedBatch:
-    gone = hashed(concealed(reporter))
+    gone = witness_key(reporter)
     return loaded.with_counts(
         witnesses={who: each for who, each in loaded.batch.witnesses.items() if who != gone}
     )

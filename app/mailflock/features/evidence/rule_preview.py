@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from mailflock.engine.batch import LoadedBatch, Witness, empty_batch
 from mailflock.engine.decide import Policy, decide
-from mailflock.engine.distinct import hashed
-from mailflock.engine.member import Member, concealed
+from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.engine.rules import has_totals_for
-from mailflock.features.evidence.reports import REPORTS, evidence_in
+from mailflock.features.evidence.reports import REPORTS, evidence_in, witness_key
 from mailflock.settings.policy import Rule
 from mailflock.store.queries import BatchFilter, all_members, list_batches
 from mailflock.store.stream import Stream
@@ -48,9 +47,7 @@ def _replayed(loaded: LoadedBatch, stream: Stream, model: Model, policy: Policy)
         while reports and reports[0].time <= member.arrival / 1e6:
             batch, report = so_far.batch, reports.popleft()
             if report.mail_id and not report.is_taste:
-                batch = batch.witnessing(
-                    hashed(concealed(report.reporter)), Witness(report.mail_id, report.kind)
-                )
+                batch = batch.witnessing(witness_key(report.reporter), Witness(report.mail_id, report.kind))
             so_far = so_far._replace(batch=batch).with_counts(
                 evidence=batch.evidence.plus(evidence_in([report]))
             )

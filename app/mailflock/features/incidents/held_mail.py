@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.member import Member, concealed, digest
+from mailflock.engine.member import Member
 from mailflock.features.audit.trail import Author
+from mailflock.reading.digests import concealed, digest
 from mailflock.store.queries import ids_of_batch
 from mailflock.store.sort_keys import position_of
 from mailflock.store.stream import Stream

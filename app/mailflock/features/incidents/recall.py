@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.exemptions import FROM_VERDICTS
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.member import Member, digest
+from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import Author
 from mailflock.features.incidents.held_mail import kept_of
 from mailflock.features.verdicts.preview import Rehearsal
+from mailflock.reading.digests import digest
 from mailflock.store.queries import find_mails, ids_of_batch
 from mailflock.store.stream import Stream
 from mailflock.store.tables import Table, by_time, concealing, most_records

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from mailflock.engine.ids import public_id
-from mailflock.engine.member import Member, concealed, mailbox_of
+from mailflock.engine.member import Member, mailbox_of
 from mailflock.features.accounts.verdicts import account_key
 from mailflock.features.accounts.volume import ACCOUNTS
 from mailflock.features.alerts.alerts import ALERTS
@@ -20,6 +20,7 @@ from mailflock.features.incidents.held_mail import HELD, Held, mail_in
 from mailflock.features.incidents.recall import RECALLS, Recalled
 from mailflock.features.senders.known import forget_sender
 from mailflock.features.verdicts.verdicts import repin
+from mailflock.reading.digests import concealed
 from mailflock.store.queries import find_batch, mail_id_pages
 from mailflock.store.stream import Stream
 from mailflock.store.sweeping import remove_mails

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from mailflock.engine.member import Member, concealed, mailbox_of
+from mailflock.engine.member import Member, mailbox_of
+from mailflock.reading.digests import concealed
 from mailflock.reading.links import registered_domain
 from mailflock.reading.masking import masked_with_hints
 from mailflock.reading.text.words import UNSPACED

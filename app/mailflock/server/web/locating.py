@@ -6,10 +6,11 @@ from fastapi import HTTPException, Request
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import split_id
-from mailflock.engine.member import Member, digest
+from mailflock.engine.member import Member
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import Author
 from mailflock.features.verdicts.across_streams import Campaign
+from mailflock.reading.digests import digest
 from mailflock.server.service import Service
 from mailflock.server.web.access import Caller
 from mailflock.store.queries import batch_named, missing
