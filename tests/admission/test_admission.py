@@ -95,7 +95,7 @@ def test_a_sweep_drops_mail_that_is_too_old(open_detector):
         patient.submit(note(number))
     patient.sweep()
     assert patient.stream("default").window.counts() == (60, 60)
-    hasty = open_detector(window_age=0.01)
+    hasty = open_detector(window_age="1s")
     wait_for(lambda: hasty.sweep() or hasty.stream("default").window.counts() == (0, 0))
 
 

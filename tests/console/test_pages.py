@@ -256,7 +256,7 @@ def test_a_pasted_mail_is_explained_and_not_stored(console):
 
 
 def test_a_slip_gets_a_page_that_names_it(console):
-    service = console(max_mail_bytes=5000)
+    service = console(max_mail_bytes="5KB")
     answers = fill(service, 1, 2)
     batch = f"/batches/{answers[0]['batch_id']}"
     for response, status, said in (

@@ -172,11 +172,11 @@ def test_a_domain_is_exempt_only_if_a_trusted_server_vouches_for_it(sender, resu
     [
         ({"rules": [{"name": "all", "action": "reject"}]}, "would apply to every mail"),
         ({"rules": [{"name": "all", "action": "reject", "min_mails": 1}]}, "would apply to every mail"),
-        ({"rules": [BURST | {"within": "2h"}]}, "less than or equal to 3600"),
+        ({"rules": [BURST | {"within": "2h"}]}, "from 1m to 60m"),
         ({"rules": [BURST | {"min_mail": 5}]}, "Extra inputs"),
         ({"rules": [BURST, BURST]}, "same name"),
         ({"rules": [BURST | {"streams": ["out"]}]}, "not in `streams`"),
-        ({"exempt_domains": ["bank.example"]}, "needs `trusted_authserv_ids`"),
+        ({"exempt_domains": ["bank.example"], "milter": "unix:x"}, "needs `trusted_authserv_ids`"),
         (BANK | {"exempt_domains": ["*.bank.example"]}, "is not a domain"),
         ({"exempt_networks": ["192.0.2.1/24"]}, "host bits"),
         ({"webhook_url": "http://127.0.0.1/hook"}, "needs `webhook_secret`"),

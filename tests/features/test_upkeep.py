@@ -47,9 +47,9 @@ def test_a_verdict_reaches_the_same_bytes_of_a_mail_without_a_body(open_detector
 
 
 def test_undo_lifts_no_verdict_whose_audit_entry_has_expired(open_detector, pass_time):
-    detector = open_detector(record_age="1m")
+    detector = open_detector(record_age="1d")
     batch = judged(detector, [copy(1, 0)])
-    pass_time(detector.stream("default"), 61)
+    pass_time(detector.stream("default"), 86401)
     detector.sweep()
     with pytest.raises(InputError, match="nothing to undo"):
         verdicts.undo(detector.stream("default"), batch, OPERATOR)
@@ -173,7 +173,7 @@ def test_a_shorter_record_age_reaches_what_is_stored(open_detector, pass_time):
     detector.sweep()
     stream = detector.stream("default")
     assert (ALERTS.count(stream), HELD.count(stream)) == (1, 1)
-    stricter = open_detector(record_age="1m")
-    pass_time(stricter.stream("default"), 61)
+    stricter = open_detector(record_age="1d")
+    pass_time(stricter.stream("default"), 86401)
     stricter.sweep()
     assert (ALERTS.count(stream), HELD.count(stream), detector.submit(copy(1, 2)).action) == (0, 0, "hold")

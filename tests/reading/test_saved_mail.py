@@ -114,6 +114,6 @@ def test_a_zip_gives_the_mails_of_its_members(tmp_path, method):
     ids=["pst", "cut msg", "doc", "cut zip", "member too large"],
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, content, cause):
-    limit = 1024 if cause in ("readpst", "larger than the limit") else 2**20
+    limit = "1KB" if cause in ("readpst", "larger than the limit") else "1MB"
     (found,) = mailflock.scan(saved(tmp_path, {"file": content}), mailflock.Settings(max_mail_bytes=limit))
     assert cause in found.error

@@ -3,80 +3,93 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import TypeAdapter, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+from pydantic import ValidationError, model_validator
 
 from mailflock.errors import InputError
-from mailflock.settings.core import CoreSettings
 from mailflock.settings.milter import MilterSettings
-from mailflock.settings.policy import PolicySettings, Rule
+from mailflock.settings.mistakes import bad_setting, bad_toml
+from mailflock.settings.policy import PolicySettings, Rule, Rules
+from mailflock.settings.values import Section, unquoted
 
 ENV_PREFIX = "MAILFLOCK_"
-CONFIG_VARIABLE = ENV_PREFIX + "CONFIG"
 
 
-class Settings(PolicySettings, MilterSettings, CoreSettings):
+class Settings(PolicySettings, MilterSettings):
     """Takes the names in docs/settings.md as keyword arguments. Reads no file and no variable itself."""
 
+    @model_validator(mode="after")
+    def _check_exempt_domains(self) -> Self:
+        # A client of the API can say which domain it has authenticated, but the milter has only the header.
+        if self.milter and self.exempt_domains and not self.trusted_authserv_ids:
+            raise ValueError(
+                "with the milter, `exempt_domains` needs `trusted_authserv_ids`, as anyone can forge a From"
+            )
+        return self
 
-class _Variables(BaseSettings, Settings):  # type: ignore[misc]
-    """Only tells pydantic-settings which variables to read."""
+
+class _RulesFile(Section):
+    rules: Rules = ()
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """Flags that are not None, over `MAILFLOCK_*` variables, over the TOML file."""
-    config = config or (Path(named) if (named := os.environ.get(CONFIG_VARIABLE)) else None)
-    try:
-        variables = EnvSettingsSource(_Variables, env_prefix=ENV_PREFIX, env_ignore_empty=True)()
-    except SettingsError as error:
-        raise InputError(f"bad {ENV_PREFIX}* variable: {error}: {error.__cause__}") from error
-    variables = {name: value for name, value in variables.items() if not _is_kubernetes(name, value)}
+    """Returns the checked settings: flags that are not None, over variables, over the file.
+
+    It keeps nothing and changes nothing, so a running process may call it again to see a changed file.
+    """
+    variables = _variables()
+    config = config or (Path(variables["config"]) if "config" in variables else None)
+    variables = {name: value for name, value in variables.items() if name in Settings.model_fields}
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings.model_validate((_read_toml(config) if config else {}) | variables | given)
     except ValidationError as error:
         name = str(next(iter(error.errors()[0]["loc"]), ""))
         source = f"--{name}" if name in given else ENV_PREFIX + name.upper() if name in variables else config
-        raise _bad_setting(error, source) from error
+        raise bad_setting(error, source, Settings.model_fields) from None
 
 
 def load_rules(path: Path) -> tuple[Rule, ...]:
-    """Those of a settings file, or of a file that has nothing else."""
-    if not (rules := _read_toml(path).get("rules")):
-        raise InputError(f"{path} has no [[rules]]")
+    """Returns the rules of a settings file, or of a file that has nothing else."""
+    others = Settings.model_fields.keys() - {"rules"}
     try:
-        return TypeAdapter(tuple[Rule, ...]).validate_python(rules)
+        file = _RulesFile(**{name: value for name, value in _read_toml(path).items() if name not in others})
     except ValidationError as error:
-        raise _bad_setting(error, path, "rules") from error
+        raise bad_setting(error, path, Settings.model_fields) from None
+    if not file.rules:
+        raise InputError(f"{path} has no [[rules]]")
+    return file.rules
 
 
 def unknown_variables() -> list[str]:
-    """Variables that look like settings and are none. No error, as Kubernetes makes such names by itself."""
-    known = {CONFIG_VARIABLE, *(ENV_PREFIX + name.upper() for name in Settings.model_fields)}
-    ours = {name: value for name, value in os.environ.items() if name.startswith(ENV_PREFIX)}
-    return sorted(name for name, value in ours.items() if name not in known or _is_kubernetes(name, value))
+    """Returns the variables that only look like settings. They are no error, as Kubernetes makes some."""
+    known = {ENV_PREFIX + name.upper() for name in ("config", *Settings.model_fields)}
+    ours = {name: value for name, value in os.environ.items() if name.upper().startswith(ENV_PREFIX)}
+    return sorted(name for name in ours if name.upper() not in known or _is_kubernetes(name, ours[name]))
 
 
-def _is_kubernetes(name: str, value: object) -> bool:
-    """For a service called mailflock, it sets MAILFLOCK_PORT to that service's URL."""
-    return name.lower().endswith("port") and str(value).startswith(("tcp://", "udp://"))
+def _variables() -> dict[str, str]:
+    """Returns our variables that are not empty. Docker's --env-file keeps quotes, and a shell keeps a CR."""
+    return {
+        name[len(ENV_PREFIX) :].lower(): unquoted(value)
+        for name, value in os.environ.items()
+        if name.upper().startswith(ENV_PREFIX) and unquoted(value) and not _is_kubernetes(name, value)
+    }
 
 
-def _bad_setting(error: ValidationError, source: object, *within: str) -> InputError:
-    first = error.errors()[0]
-    problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-    where, problem = ".".join(map(str, (*within, *first["loc"]))), problem.removeprefix("Value error, ")
-    return InputError(
-        f"bad setting {where} (from {source}): {problem}" if where else f"bad settings: {problem}"
-    )
+def _is_kubernetes(name: str, value: str) -> bool:
+    """Says whether this is the URL that Kubernetes puts in MAILFLOCK_PORT for a service of that name."""
+    return name.lower().endswith("port") and value.startswith(("tcp://", "udp://"))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"cannot read the settings file {path}: {error.strerror}") from error
-    except ValueError as error:
-        raise InputError(f"the settings file {path} is not TOML in UTF-8: {error}") from error
+    except UnicodeError as error:
+        raise InputError(f"the settings file {path} is not in UTF-8; save it as that") from error
+    except tomllib.TOMLDecodeError as error:
+        raise bad_toml(error, path, text) from error

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mailflock.settings.core import DEFAULT_STREAM, CoreSettings
-from mailflock.settings.values import Listed, Network, Seconds, StreamName
+from mailflock.settings.names import Label
+from mailflock.settings.quantities import Time, Wait, Whole
+from mailflock.settings.values import AnyCase, Listed, Network
 
 _TCP = re.compile(r"(?:inet:)?(?:\[([^\]]+)\]|(?!inet:|unix:)([^\s:@/]+)):([0-9]{1,5})")
 
@@ -58,7 +60,7 @@ class MilterSettings(CoreSettings):
     milter_socket_group: str | None = Field(
         None, coerce_numbers_to_str=True, description="The group of that socket, by name or number."
     )
-    milter_stream: StreamName = Field(
+    milter_stream: Label = Field(
         DEFAULT_STREAM, description="One of `streams`, for the milter's mail that is not outbound."
     )
     milter_spam_header: Annotated[str, AfterValidator(_header)] | None = Field(
@@ -66,20 +68,22 @@ class MilterSettings(CoreSettings):
         description="How the header starts that [your filter adds to spam](evidence.md#the-filters-finding),"
         " such as `X-Spam: Yes`.",
     )
-    milter_deadline: Seconds = Field(
-        2, description="How long the milter may take over a mail once it has it."
-    )
-    milter_on_failure: Literal["accept", "defer"] = Field(
+    milter_deadline: Wait = Field(2, description="How long the milter may take over a mail once it has it.")
+    milter_on_failure: Annotated[Literal["accept", "defer"], AnyCase] = Field(
         "accept", description="`accept` or `defer`: for mail that a fault keeps from being scanned in time."
     )
-    milter_max_connections: int = Field(
+    milter_max_connections: Whole = Field(
         1000, ge=1, description="For each worker. Past it, the one that has been silent longest is closed."
     )
     # As in libmilter. The mail server is silent for as long as its client takes to send a mail.
-    milter_idle_timeout: Seconds = Field(7200, description="A silent milter connection is closed after this.")
+    milter_idle_timeout: Annotated[float, Time("1s", bare_from=300)] = Field(
+        7200, description="A silent milter connection is closed after this."
+    )
 
     @model_validator(mode="after")
-    def _check_milter_stream(self) -> Self:
+    def _check_milter(self) -> Self:
         if self.milter and self.milter_stream not in self.streams:
             raise ValueError(f"`milter_stream` is {self.milter_stream!r}, which is not in `streams`")
+        if self.milter and not self.milter_clients and not isinstance(milter_address(self.milter), Path):
+            raise ValueError("`milter_clients` is empty, so no mail server could connect to the milter")
         return self

@@ -130,7 +130,7 @@ def list_all(
 
 def wanted_verdict(action: str, note: str, expires_in: str | None) -> dict[str, object]:
     """Returns a request's body. It leaves out what was not given, which a standing verdict then keeps."""
-    expiry = {"expires_in": None if expires_in == "never" else expires_in} if expires_in else {}
+    expiry = {"expires_in": None if expires_in.lower() == "never" else expires_in} if expires_in else {}
     return {"action": action, **({"note": note} if note else {}), **expiry}
 
 

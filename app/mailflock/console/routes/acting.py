@@ -21,7 +21,7 @@ from mailflock.features.verdicts.terms import with_choices
 from mailflock.server.web.json_body import Noted
 from mailflock.server.web.locating import stream_for
 from mailflock.server.web.schemas.corrections import Merge
-from mailflock.settings.values import Seconds
+from mailflock.settings.quantities import Lifetime
 from mailflock.store.queries import batch_named
 
 router = guarded_router()
@@ -31,7 +31,7 @@ KEEP = "keep"
 
 class VerdictForm(Noted):
     action: Action
-    expires_in: Literal["keep"] | Seconds | None = None
+    expires_in: Literal["keep"] | Lifetime | None = None
     streams: list[str] = Field([])
     ignored_marks: list[str] = Field([], max_length=100)
     whole_template: bool = False

@@ -29,7 +29,7 @@ class RefuseForeignSites:
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
-        self._allowed = {_name_in(host.lower()) for host in settings.allowed_hosts}
+        self._allowed = set(settings.allowed_hosts)
         # Elsewhere every request needs a token, and the service cannot know all its own names.
         self._checks_host = is_loopback(settings.host)
 

@@ -11,7 +11,7 @@ from mailflock.engine.member import mailbox_of
 from mailflock.features.evidence.reports import Filed, Filing, Report
 from mailflock.features.evidence.rule_preview import Effect
 from mailflock.server.web.schemas.facts import BatchFacts, moment
-from mailflock.settings.policy import Rule
+from mailflock.settings.policy import Rules
 
 _DETAILS: dict[Filing, str] = {
     "counted": "the report is counted",
@@ -69,7 +69,7 @@ class ReportFacts(BaseModel):
 class TriedRules(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    rules: list[Rule] | None = Field(None, description="If not given, those of the service.")
+    rules: Rules | None = Field(None, description="If not given, those of the service.")
 
 
 class RuleEffect(BaseModel):

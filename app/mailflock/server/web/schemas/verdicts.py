@@ -14,16 +14,19 @@ from mailflock.features.verdicts.preview import Reach
 from mailflock.features.verdicts.terms import Terms
 from mailflock.server.web.json_body import Noted
 from mailflock.server.web.schemas.facts import BatchFacts, VerdictFacts, moment
-from mailflock.settings.values import Seconds, StreamName
+from mailflock.settings.names import Label
+from mailflock.settings.quantities import Lifetime
 
 
 class _Expiring(Noted):
-    expires_in: Seconds | None = Field(None, description='Seconds, or a time like "12h". Null for never.')
+    expires_in: Lifetime | None = Field(
+        None, description='A time like "12h", or seconds from 3600 up. Null for never.'
+    )
 
 
 class WantedVerdict(_Expiring):
     action: Action
-    streams: list[StreamName] | None = Field(
+    streams: list[Label] | None = Field(
         None, description="Other streams that it covers too. If not given, they stay as they are."
     )
     whole_template: bool | None = Field(
