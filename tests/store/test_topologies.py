@@ -183,6 +183,16 @@ def test_valkey_works_as_redis_does(tmp_path):
         server.kill()
 
 
+def test_a_redis_whose_info_leaves_things_out_is_used_all_the_same(start):
+    # LOLWUT answers with text too, so under that name it is an INFO that tells nothing.
+    node = start('rename-command INFO ""', "rename-command LOLWUT INFO")
+    assert node.client.info().keys().isdisjoint({"maxmemory_policy", "redis_version", "aof_enabled"})
+    with Detector(Settings(store=f"redis://127.0.0.1:{node.port}")) as detector:
+        check_that_all_works(detector)
+        assert detector.store.risks() == {}
+        assert detector.stream("default").now == pytest.approx(node.client.time()[0], abs=60)
+
+
 def test_the_documented_permissions_are_enough(start, serve):
     page = (Path(__file__).parents[2] / "docs/redis.md").read_text()
     node = start(

@@ -43,7 +43,7 @@ class Replicas(NamedTuple):
         replicas = [
             each for name, each in state.items() if name.startswith("slave") and isinstance(each, dict)
         ]
-        online = sum(each["state"] == "online" for each in replicas)
+        online = sum(each.get("state") == "online" for each in replicas)
         with client.pipeline(transaction=False) as one_connection:
             # WAIT waits only for what its own connection wrote. This write works on a full Redis too.
             one_connection.hexists(key, mark).eval(_TOUCH, 1, key, mark).wait(online, _WAIT_MS)

@@ -1,5 +1,6 @@
 """The connection to Redis, and what is checked of its servers."""
 
+import re
 import time
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -92,12 +93,13 @@ class RedisStore:
             return [self._client.info(target_nodes=node) for node in self._client.get_primaries()]
 
     def _check(self, facts: dict[str, Any]) -> None:
+        """Refuses a server that cannot do. A hosted Redis or a proxy may leave any of the facts out."""
         if "sentinel_masters" in facts:
             raise InputError(f"{self.name} is a Sentinel: use redis+sentinel://host:port/NAME")
         if facts.get("cluster_enabled") and self._address.kind != "cluster":
             raise InputError(f"{self.name} is part of a cluster: use redis+cluster://host:port")
-        if int(str(facts["redis_version"]).partition(".")[0]) < 7:
-            raise InputError(f"{self.name} is version {facts['redis_version']}; mailflock needs 7.0 or later")
+        if re.match(r"[0-6]\.", version := str(facts.get("redis_version"))):
+            raise InputError(f"{self.name} is version {version}; mailflock needs 7.0 or later")
         if evicting := _risks_in(facts).get("evicting"):
             raise InputError(evicting)
 
