@@ -14,7 +14,8 @@ services:
       redis:
         condition: service_healthy
     restart: unless-stopped
-    stop_grace_period: 30s
+    # It waits up to 20 s for requests, as long again for the milter's mails, and then for the store.
+    stop_grace_period: 60s
 
   redis:
     image: redis:7.2-alpine

@@ -38,6 +38,7 @@ from mailflock.store.urls import is_in_memory
 
 log = logging.getLogger("mailflock")
 
+# Once for requests, and once more for the milter's mails. Compose and the systemd unit must allow for both.
 _SHUTDOWN_SECONDS = 20
 # A worker cannot answer the supervisor until it has loaded. By default it is killed after 5 s,
 # again and again on a busy machine.
