@@ -7,7 +7,7 @@ import pytest
 from benchmarks.milter.postfix import private_postfix, what_is_missing
 from milter import smtp
 from milter.mta import Mta
-from servers import RedisServer, Service
+from servers import RedisServer, Service, run
 
 PAGE = Path(__file__).parents[2] / "docs/postfix.md"
 SHARED_SETTINGS = """
@@ -15,6 +15,7 @@ streams = ["default", "outbound"]
 outbound_stream = "outbound"
 max_mail_bytes = "1MB"
 alert_recipients = 20
+trap_addresses = ["trap@many.example"]
 # A busy test machine must not look like a frozen store.
 milter_deadline = "8s"
 store_timeout = "8s"
@@ -38,10 +39,17 @@ def _postfix():
         smtp.OWN: f"{own} -o local_header_rewrite_clients=",
         smtp.OWN_BY_SOCKET: "-o smtpd_milters=unix:milter.sock",
         smtp.OWN_CHECKED: f"{own} -o cleanup_service_name=checking",
+        smtp.FILTERED_ONCE: f"-o content_filter=smtp:[127.0.0.1]:{smtp.WAY_BACK}",
+        smtp.FILTERED_FIRST: f"-o smtpd_milters= -o content_filter=smtp:[127.0.0.1]:{smtp.AFTER_FILTER}",
+        smtp.WAY_BACK: re.search(r"10025 inet .* smtpd (.*)", PAGE.read_text())[1] + " -o mail_name=Filtered",
     }
     checking = "checking unix n - n - 0 cleanup " + " ".join(f"-o {{ {line} }}" for line in checks)
-    waiting = f"transport_maps = inline:{{{smtp.UNREACHABLE}=smtp:[127.0.0.1]:1}}\n"
-    with private_postfix("".join(documented) + waiting, servers, checking) as postfix:
+    local = "local unix - n n - - local -o alias_maps=hash:$config_directory/aliases"
+    rest = (
+        f"transport_maps = inline:{{{smtp.UNREACHABLE}=smtp:[127.0.0.1]:1, {smtp.WITH_ALIASES}=local:}}\n"
+        "smtpd_recipient_limit = 2000\nbounce_queue_lifetime = 0\n"
+    )
+    with private_postfix("".join(documented) + rest, servers, f"{checking}\n{local}") as postfix:
         yield postfix
 
 
@@ -71,6 +79,18 @@ def postfix(_postfix):
 @pytest.fixture
 def service(postfix, _shared_service):
     return _shared_service
+
+
+@pytest.fixture
+def command(postfix, service):
+    """Runs mailflock as a postmaster does on Postfix's host, and returns what it said."""
+
+    def said(*arguments, status=0):
+        done = run(*arguments, url=service.base_url, MAIL_CONFIG=postfix.folder / "config")
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    return said
 
 
 @pytest.fixture

@@ -8,10 +8,14 @@ from email import message_from_bytes
 from milter.mta import header_fields
 from servers import wait_for
 
-# SMTP ports. The first four lead to the service that the tests share, and the rest to a test's own.
+# SMTP ports. Those named OWN lead to a test's own service, and the rest to the one that the tests share.
 USUAL, LOCAL, FILTERED, AFTER_FILTER, OWN, OWN_BY_SOCKET, OWN_CHECKED = range(2525, 2532)
+# A content filter as the docs set it up: its mail comes back past the milters.
+FILTERED_ONCE, WAY_BACK = 2532, 10025
+# A content filter whose mail meets the milters only when it comes back.
+FILTERED_FIRST = 2533
 SHARED_MILTER, OWN_MILTER = "127.0.0.1:8424", "127.0.0.1:8423"
-UNREACHABLE = "unreachable.example"
+UNREACHABLE, WITH_ALIASES = "unreachable.example", "desk.example"
 
 
 class Client(smtplib.SMTP):
@@ -70,3 +74,8 @@ def batch_header(raw):
 def on_hold(postfix):
     mails = map(json.loads, postfix.run("postqueue", "-j").splitlines())
     return {each["queue_id"] for each in mails if each["queue_name"] == "hold"}
+
+
+def logged(postfix, pattern):
+    """Waits for a line of Postfix's log, and returns the match."""
+    return wait_for(lambda: re.search(pattern, postfix.log))

@@ -156,13 +156,13 @@ def test_a_breach_of_the_protocol_is_named(stream, cause):
     assert cause in events_of(stream)[-1]
 
 
-def test_endless_headers_and_recipients_take_bounded_memory():
+def test_endless_headers_take_bounded_memory():
     conversation = Conversation()
     list(conversation.receive(offer() + envelope()))
     tracemalloc.start()
     for number in range(4000):
         long = b"%d" % number + b"x" * 5000
-        stream = header(b"X-Mailflock-" + long, b"") + header(b"To", long) + packet(b"R", long + b"\0")
+        stream = header(b"X-Mailflock-" + long, b"") + header(b"To", long)
         list(conversation.receive(stream))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

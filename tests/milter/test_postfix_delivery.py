@@ -150,3 +150,12 @@ def test_real_mail_keeps_its_fingerprint_through_the_protocol(corpus):
         events = Conversation().receive(mta.offer() + mta.envelope() + mta.content(raw) + mta.END)
         carried = b"".join(event.data for event in events if isinstance(event, Content))
         assert fingerprint(carried) == fingerprint(raw)
+
+
+def test_recipients_past_the_thousandth_count_for_traps_search_and_who_got_it(postfix, service):
+    recipients = [*(f"user{number}@many.example" for number in range(1100)), "trap@many.example"]
+    queue_id = queued(offer(note("to many"), recipients=recipients))
+    (found,) = service.read("/v1/mails", recipient=recipients[-2])["items"]
+    assert (found["queue_id"], found["trapped"]) == (queue_id, True)
+    got_it = service.read(f"/v1/batches/{found['batch_id']}/recipients")["items"]
+    assert [each["recipient"] for each in got_it] == recipients

@@ -11,7 +11,9 @@ from PIL import Image
 from attached import with_file
 from benchmarks.files import zipped
 from made_up import copy, words
-from milter.mta import END, content
+from mailflock.reading.limits import MAX_RECIPIENTS
+from milter.mta import END, content, packet
+from servers import wait_for
 
 # A busy test machine must not look like a frozen store.
 MILTER = {"milter": "127.0.0.1:0", "milter_deadline": "60s", "store_timeout": "60s"}
@@ -73,3 +75,16 @@ def test_twenty_large_mails_at_once_are_held_without_opening_a_file(serve, mta, 
     headers = [link.result().header for link in links]
     assert [(each["batch"], each["action"]) for each in headers] == [(batch, "hold")] * 20
     assert worker.children() in ([], [opener])
+
+
+def test_a_mail_with_more_recipients_than_are_kept_meets_its_verdict_and_the_log_says_so(shared_service, mta):
+    service = shared_service(**MILTER)
+    link = mta(service.milter_port).greet()
+    batch = link.send(copy(1, 0)).header["batch"]
+    service.put(f"/v1/batches/{batch}/verdict", json={"action": "reject"}).raise_for_status()
+    link.begin("Q2")
+    more = b"".join(packet(b"R", b"<%d@example.net>\0" % each) for each in range(MAX_RECIPIENTS + 1))
+    link.link.sendall(more + content(copy(1, 1)) + END)
+    assert link.result().status == "550"
+    assert service.read(f"/v1/batches/{batch}")["recipients"] == 1 + MAX_RECIPIENTS
+    wait_for(lambda: f"queue_id=Q2 has too many recipients: kept={MAX_RECIPIENTS} left_out=2" in service.log)

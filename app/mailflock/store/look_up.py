@@ -18,7 +18,7 @@ from mailflock.reading.blocks import LeftOut, kind_of
 from mailflock.reading.digests import concealed
 from mailflock.reading.fingerprint import keys_in
 from mailflock.reading.layout import KEY_BYTES
-from mailflock.reading.limits import MAX_ADDRESSES
+from mailflock.reading.limits import MAX_RECIPIENTS
 from mailflock.reading.reading import Reading, Sketch
 from mailflock.settings.policy import Rule
 from mailflock.store import index
@@ -87,7 +87,7 @@ def _with_witnessed(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule])
     if loaded.holds_back:
         may_act = len(batch.witnesses) >= WITNESSES_TO_EXTEND
     else:  # The next mail may bring the last piece.
-        hoped = batch.joined_by([Join(tx.now, 0, 0, MAX_ADDRESSES, FLAGGED, True, 1)])
+        hoped = batch.joined_by([Join(tx.now, 0, 0, MAX_RECIPIENTS, FLAGGED, True, 1)])
         may_act = any(each.asks_for_evidence and has_totals_for(each, hoped) for each in rules)
     return tx.with_witnessed(loaded) if may_act else loaded
 

@@ -95,7 +95,7 @@ class Connection:
         try:
             await self._write(final_reply(handling, mail))
         finally:
-            report.mail(mail.envelope.queue_id, handling, time.perf_counter() - started)
+            report.mail(mail, handling, time.perf_counter() - started)
         self._is_answering = False
 
     def _start_afresh(self) -> None:

@@ -7,6 +7,7 @@ from prometheus_client import Counter, Histogram
 
 from mailflock.display import for_log
 from mailflock.server.metrics import REGISTRY
+from mailflock.server.milter.codec.state import MailEnd
 from mailflock.server.milter.handling import Cause, Handling, Unscanned
 
 log = logging.getLogger("mailflock")
@@ -40,9 +41,12 @@ def start_counters() -> None:
         _DROPPED.labels(drop)
 
 
-def mail(queue_id: str | None, handling: Handling, seconds: float) -> None:
+def mail(end: MailEnd, handling: Handling, seconds: float) -> None:
     _SECONDS.observe(seconds)
-    line, queue_id = "milter queue_id=%s batch=%s action=%s reason=%s", for_log(queue_id or "-")
+    line, queue_id = "milter queue_id=%s batch=%s action=%s reason=%s", for_log(end.envelope.queue_id or "-")
+    if end.recipients_left_out:
+        warning = "milter queue_id=%s has too many recipients: kept=%d left_out=%d"
+        log.warning(warning, queue_id, len(end.envelope.recipients), end.recipients_left_out)
     action, reason = handling.action, handling.reason
     if isinstance(handling, Unscanned):
         _UNSCANNED.labels(handling.cause).inc()

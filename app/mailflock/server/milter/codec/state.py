@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from mailflock.reading.envelope import Envelope
-from mailflock.reading.limits import MAX_ADDRESSES
+from mailflock.reading.limits import MAX_RECIPIENTS
 from mailflock.server.milter.codec import fields, replies
 from mailflock.server.milter.codec.options import Options, negotiate
 from mailflock.server.milter.codec.own_headers import OwnHeaders, is_ours
@@ -44,6 +44,8 @@ class MailEnd:
     envelope: Envelope
     own_headers: OwnHeaders
     options: Options
+    recipients_left_out: int
+    """The mail has this many recipients more than its envelope can hold."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,7 @@ class _Mail:
     sender: str
     macros: dict[str, str]
     recipients: list[str] = field(default_factory=list)
+    recipients_left_out: int = 0
     own_headers: OwnHeaders = field(default_factory=OwnHeaders)
     in_body: bool = False
 
@@ -119,14 +122,16 @@ class Conversation:
                 self._mail = _Mail(fields.mail_address(data), self._next_mail_macros)
                 self._next_mail_macros = {}
             case Command.RECIPIENT:
-                recipients, address = self._mail_for(command).recipients, fields.mail_address(data)
-                if len(recipients) < MAX_ADDRESSES:
-                    recipients.append(address)
+                mail, address = self._mail_for(command), fields.mail_address(data)
+                if len(mail.recipients) < MAX_RECIPIENTS:
+                    mail.recipients.append(address)
+                else:
+                    mail.recipients_left_out += 1
             case Command.END_OF_MAIL:
                 mail = self._mail_for(command)
                 yield from self._body(mail, data)
                 self._mail = None
-                yield MailEnd(self._envelope(mail), mail.own_headers, options)
+                yield MailEnd(self._envelope(mail), mail.own_headers, options, mail.recipients_left_out)
                 return
             case Command.ABORT | Command.NEXT_CLIENT:
                 yield from self._abort()
