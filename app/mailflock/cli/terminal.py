@@ -9,7 +9,8 @@ import typer
 
 from mailflock.display import inert
 
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
+# Loading the settings says best why a file cannot be read, and a mail alias must not end in a usage error.
+Config = Annotated[Path | None, typer.Option(metavar="FILE", readable=False, help="A TOML file of settings.")]
 ModelFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A model to use instead of the default.")
 ]

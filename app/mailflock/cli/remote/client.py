@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import typer
 
-from mailflock.errors import InputError, MailflockError, StoreError
+from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError
 from mailflock.server.outgoing import client_options
 from mailflock.settings import load_settings
 from mailflock.settings.core import Role
@@ -40,11 +40,13 @@ class AccessError(MailflockError):
     """The token is missing or wrong."""
 
 
-_ERRORS = {403: AccessError, 500: MailflockError, 503: StoreError}
+_ERRORS = {403: AccessError, 404: NotFoundError, 500: MailflockError, 503: StoreError}
 
 
 class Client:
-    def __init__(self, config: Path | None, url: str | None, role: Role = "admin") -> None:
+    def __init__(
+        self, config: Path | None, url: str | None, role: Role = "admin", seconds: float = _SECONDS
+    ) -> None:
         settings = load_settings(config, url=url)
         host = _WILDCARDS.get(settings.host, settings.host)
         self._url = str(
@@ -53,7 +55,7 @@ class Client:
         tokens = [
             each.token.get_secret_value() for each in settings.all_tokens if each.role in (role, "admin")
         ]
-        self._role = role
+        self._role, self._seconds = role, seconds
         self._headers = {"Authorization": f"Bearer {tokens[0]}"} if tokens else {}
 
     def ask(self, method: str, *path: str, body: object = None, **query: Any) -> "httpx.Response":
@@ -70,7 +72,7 @@ class Client:
                 content=body if isinstance(body, bytes) else None,
                 json=None if isinstance(body, bytes) else body,
                 headers=self._headers,
-                timeout=_SECONDS,
+                timeout=self._seconds,
                 **client_options(self._url) if self._url.startswith("https") else {"trust_env": False},
             )
         except httpx.HTTPError as error:

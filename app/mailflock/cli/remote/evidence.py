@@ -4,7 +4,7 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 
@@ -12,7 +12,7 @@ from mailflock.cli.remote.client import AnyStream, Client, StreamName, Url
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted
 from mailflock.engine.evidence import Evidence
-from mailflock.errors import InputError, MailflockError
+from mailflock.errors import InputError, MailflockError, NotFoundError
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.settings.loading import load_rules
 
@@ -25,23 +25,41 @@ def report(
     reporter: Annotated[
         str | None, typer.Option(metavar="ADDRESS", envvar="SASL_USERNAME", help="Who reports it.")
     ] = None,
+    sent_to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            envvar="ORIGINAL_RECIPIENT",
+            help="The alias. Without a reporter, it is the user who logged in to write to this.",
+        ),
+    ] = None,
     stream: AnyStream = None,
     url: Url = None,
     config: Config = None,
 ) -> None:
     """Pass on a user's report. A mail alias can pipe to this."""
-    if not reporter:
+    if not reporter and not sent_to:
         # Anyone can write to an alias under any name, so only a login says who it was.
         say("mailflock: a report counts only from a user who has logged in; or give --reporter")
         raise typer.Exit(os.EX_NOPERM)
+    raw = file.read_bytes() if file else sys.stdin.buffer.read()
+    who = {"reporter": reporter} if reporter else {"sent_to": sent_to}
+    # A mail server bounces a forward at any status but EX_TEMPFAIL, and the site's faults can be mended.
     try:
-        client, raw = Client(config, url, "report"), file.read_bytes() if file else sys.stdin.buffer.read()
-        filed = client.ask("POST", "reports", body=raw, kind=kind, reporter=reporter, stream=stream).json()
+        client = Client(config, url, "report")
     except MailflockError as error:
-        say(f"mailflock: {error}")
-        # The mail server bounces the first kind, and keeps the second for another try.
-        raise typer.Exit(os.EX_DATAERR if isinstance(error, InputError) else os.EX_TEMPFAIL) from error
+        _fail(error, os.EX_TEMPFAIL)
+    try:
+        filed = client.ask("POST", "reports", body=raw, kind=kind, stream=stream, **who).json()
+    except MailflockError as error:
+        is_refused = isinstance(error, InputError) and not isinstance(error, NotFoundError)
+        _fail(error, os.EX_DATAERR if is_refused else os.EX_TEMPFAIL)
     print(": ".join(filter(None, (filed["batch_id"], filed["detail"]))))
+
+
+def _fail(error: MailflockError, status: int) -> NoReturn:
+    say(f"mailflock: {error}")
+    raise typer.Exit(status) from error
 
 
 def try_rules(

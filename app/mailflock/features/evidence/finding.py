@@ -9,7 +9,7 @@ from mailflock.engine.comparing import keys_of, resembles
 from mailflock.engine.decide import Decision, Policy, decide
 from mailflock.engine.ids import public_id
 from mailflock.engine.matching import best_match
-from mailflock.engine.member import Member
+from mailflock.engine.member import Member, mailbox_of
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.engine.pin import USUALLY_PINNED
@@ -75,6 +75,23 @@ def by_mail(
     return min(found, key=lambda pair: (not pair[1].mail, pair[1].is_weak), default=None)
 
 
+def login_behind(streams: Sequence[Stream], raw: bytes, alias: str, model: Model, settings: Settings) -> str:
+    """Returns the user who logged in to send this forward, whom a mail server forgets at a content filter."""
+    reading = _opened(raw, settings)
+    for stream in streams:
+        if login := _Finder(stream, model, settings, "").login_behind(reading, mailbox_of(alias)):
+            return mailbox_of(login)
+    raise InputError(
+        "a report counts only from a user who has logged in, and mailflock saw no such user send this one"
+    )
+
+
+def _went_to(mail: Member, alias: str) -> bool:
+    """Says whether a mail was sent to an alias. A virtual map may since have changed the domain."""
+    name = alias.partition("@")[0]
+    return mail.was_to(alias) or any(mailbox_of(each).partition("@")[0] == name for each in mail.recipients)
+
+
 def _opened(raw: bytes, settings: Settings) -> Reading:
     reading = read(raw, max(MAX_MAIL_BYTES, settings.max_mail_bytes))
     reading.open_files()
@@ -106,6 +123,12 @@ class _Finder(NamedTuple):
             return found
         return None if is_theirs and may_be_forward else self._as_a_whole(decision)
 
+    def login_behind(self, reading: Reading, alias: str) -> str:
+        """Returns who sent a mail to the alias. Others who got a user's mail could pass it on there."""
+        mail = self._decided(reading)[1].member
+        sent = (each for each in self._named(mail) if each.user and _went_to(each, alias))
+        return next((each.user for each in sent if self._is_same(mail, each)), "")
+
     def _decided(self, reading: Reading) -> tuple[Nearby, Decision]:
         member = member_of(Submission(b""), reading, reading.sketch(), self.settings, self.stream.now)
         nearby = look_up(Transaction(self.stream), member, reading)
@@ -113,14 +136,17 @@ class _Finder(NamedTuple):
 
     def _twin(self, mail: Member) -> Member | None:
         """Returns the member that a mail is. Spam may borrow a Message-ID, so that alone proves nothing."""
-        named = find_mails(self.stream, mail.message_id, "") if mail.message_id else []
+        named = self._named(mail)
         named.sort(key=lambda each: (each.body_digest != mail.body_digest, not each.was_to(self.reporter)))
-        for each in named[:1]:
-            score = float(self.model.scores(mail.fingerprint, [each.fingerprint])[0])
-            is_same = each.body_digest == mail.body_digest or self._is_firm(mail, [each], score)
-            if is_same and each.sender == mail.sender:
-                return each
-        return None
+        return named[0] if named and self._is_same(mail, named[0]) else None
+
+    def _named(self, mail: Member) -> list[Member]:
+        return find_mails(self.stream, mail.message_id, "") if mail.message_id else []
+
+    def _is_same(self, mail: Member, known: Member) -> bool:
+        score = float(self.model.scores(mail.fingerprint, [known.fingerprint])[0])
+        has_its_body = known.body_digest == mail.body_digest or self._is_firm(mail, [known], score)
+        return has_its_body and known.sender == mail.sender
 
     def _as_a_whole(self, decision: Decision) -> Reported | None:
         mail, match = decision.member, decision.match

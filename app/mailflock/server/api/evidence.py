@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from mailflock.engine.evidence import ReportKind
-from mailflock.features.evidence.finding import by_id, by_mail
+from mailflock.errors import InputError
+from mailflock.features.evidence.finding import by_id, by_mail, login_behind
 from mailflock.features.evidence.reports import REPORTS, Filed, file_report
 from mailflock.features.evidence.rule_preview import effects_of
 from mailflock.reading.limits import too_large
@@ -48,20 +49,29 @@ async def report_mail(
     caller: Reporter,
     unread: UnreadBody,
     kind: ReportKind,
-    reporter: Annotated[ReporterName, Query()],
+    reporter: Annotated[ReporterName | None, Query()] = None,
+    sent_to: Annotated[
+        str,
+        Query(description="In place of `reporter`: where the forward went. Its sender's login then counts."),
+    ] = "",
     stream: AnyStream = None,
     forward: Annotated[bool, Query(description="False if the body is surely the mail itself.")] = True,
 ) -> FiledReport:
     """Reports the mail in the body, or the one that it forwards. It does not become a member."""
     service = service_of(request)
+    if bool(reporter) == bool(sent_to):
+        raise InputError("give either `reporter` or `sent_to`")
     streams, settings = streams_for(service, stream, caller), service.settings
     limit = settings.max_mail_bytes
     raw = b"".join([each async for each in unread.blocks(limit, too_large(limit), most_held=limit)])
     require_line_ends(raw)
 
     def file() -> tuple[Filed, str]:
-        if found := by_mail(streams, raw, reporter, service.detector.model, settings, may_be_forward=forward):
-            return file_report(*found, kind, reporter, settings), found[0].name
+        model = service.detector.model
+        # A forward may have gone to the outbound stream, whichever stream the report is for.
+        who = reporter or login_behind(streams_for(service, None, caller), raw, sent_to, model, settings)
+        if found := by_mail(streams, raw, who, model, settings, may_be_forward=forward):
+            return file_report(*found, kind, who, settings), found[0].name
         return Filed("no_match"), streams[0].name
 
     filed, name = await service.run(file)
