@@ -4,25 +4,22 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from mailflock.cli.programs.postfix import seconds_in, setting
+from mailflock.cli.checking.finding import Finding
+from mailflock.cli.programs.postfix import setting
 from mailflock.cli.programs.running import CommandError, output_of
+from mailflock.reading.limits import MAX_RECIPIENTS
 from mailflock.settings import Settings
 from mailflock.settings.milter import milter_address
 
 _ENTRY = re.compile(r"\{[^{}]*\}|[^\s,{}]+")
 _TABLE = re.compile(r"[\w:]+\{(?>[^{}]|\{[^{}]*\})*\}|[^\s,]+")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _MACROS = {
     "milter_connect_macros": "j",
     "milter_mail_macros": "{auth_authen}",
     "milter_end_of_data_macros": "i",
 }
-
-
-class Finding(NamedTuple):
-    level: Literal["ok", "warn", "FAIL", "skip"]
-    text: str
 
 
 def check_postfix(settings: Settings) -> Iterator[Finding]:
@@ -43,6 +40,10 @@ def check_postfix(settings: Settings) -> Iterator[Finding]:
 def _check_queue() -> Iterator[Finding]:
     if setting("enable_long_queue_ids") != "yes":
         yield Finding("FAIL", "it uses queue ids again for other mail; set enable_long_queue_ids = yes")
+    if int(setting("smtpd_recipient_limit")) > MAX_RECIPIENTS:
+        yield Finding(
+            "warn", f"mailflock keeps {MAX_RECIPIENTS:,} recipients of a mail; lower smtpd_recipient_limit"
+        )
 
 
 def _check_milter(
@@ -65,10 +66,8 @@ def _check_milter(
         )
     if (options.get("default_action") or setting("milter_default_action")) != "accept":
         yield Finding("FAIL", "no mail flows while mailflock is down; set milter_default_action = accept")
-    if (
-        seconds_in(options.get("content_timeout") or setting("milter_content_timeout"), "s")
-        <= settings.milter_deadline
-    ):
+    timeout = options.get("content_timeout") or setting("milter_content_timeout")
+    if int(timeout.rstrip("smhdw")) * _SECONDS.get(timeout[-1], 1) <= settings.milter_deadline:
         yield Finding("FAIL", "it gives up before milter_deadline; raise milter_content_timeout")
     for name, macro in _MACROS.items():
         if macro not in setting(name).replace(",", " ").split():

@@ -72,10 +72,9 @@ def release(
     else:
         for at in range(0, len(here), MOST_AT_ONCE):
             step = here[at : at + MOST_AT_ONCE]
-            arrivals = {each["queue_id"]: queue[each["queue_id"]] for each in step}
-            postfix.delete(list(arrivals)) if delete else postfix.release(arrivals)
-            _record_outcome(client, step, verb, note)
-        _record_outcome(client, gone, "gone", note)
+            (postfix.delete if delete else postfix.release)([each["queue_id"] for each in step])
+            record_outcome(client, step, verb, note)
+        record_outcome(client, gone, "gone", note)
     print(f"{counted(len(here), 'mail', 'mails')} {'would be ' * dry_run}{verb}.")
     if gone:
         say(f"{counted(len(gone), 'mail has', 'mails have')} left the hold queue already.")
@@ -110,7 +109,8 @@ def _is_queued(queue: dict[str, float], held: Any) -> bool:
     return abs(datetime.fromisoformat(held["held_at"]).timestamp() - arrived) < _SAME_MAIL_SECONDS
 
 
-def _record_outcome(client: Client, mails: list[Any], outcome: str, note: str) -> None:
+def record_outcome(client: Client, mails: list[Any], outcome: str, note: str) -> None:
+    """Tells the service what has become of held mails, which takes them off its list."""
     for stream in {each["stream"] for each in mails}:
         ids = [each["held_id"] for each in mails if each["stream"] == stream]
         for at in range(0, len(ids), MOST_AT_ONCE):

@@ -64,6 +64,11 @@ def add_held(tx: Transaction, member: Member) -> None:
     HELD.add(tx, _key(member.batch_id, member), replace(held, mail=kept_of(member)))
 
 
+def drop_held(tx: Transaction, member: Member) -> None:
+    """Removes the record of a hold that the mail server never carried out."""
+    HELD.put(tx, _key(member.batch_id, member), None)
+
+
 def kept_of(member: Member) -> Member:
     """Returns as much of a mail as it takes to ask later whether a verdict reaches it."""
     fingerprint = member.fingerprint._replace(packed_keys=b"")
