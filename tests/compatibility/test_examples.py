@@ -38,7 +38,7 @@ PROGRAMS = ("bash", "cp", "curl", "find", "jq", "openssl", "rm", "sqlite3", "tee
 COMMANDS_NOT_RUN = {
     r"(\w+=\S+ )*mailflock serve": "It takes a fixed port, and never ends.",
     r"mailflock train": "Training takes long; tests/cli runs it.",
-    r".*mailflock (release|recall)": "It needs Postfix or Dovecot; tests/mail_site runs it.",
+    r".*mailflock (release|recall|check --probe)": "It needs Postfix or Dovecot; tests/mail_site runs it.",
     r"postconf|postfix|for name in mime_header_checks": "It changes Postfix's configuration.",
     r"sendmail|mailq": "It needs Sendmail.",
     r"useradd|systemctl|install|editor|sievec|doveadm": "It needs root.",

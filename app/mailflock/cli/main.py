@@ -11,6 +11,7 @@ import typer
 
 from mailflock.cli import models
 from mailflock.cli.backup import export, import_, upgrade
+from mailflock.cli.checking.command import check
 from mailflock.cli.compare import compare
 from mailflock.cli.learning.evaluate import evaluate
 from mailflock.cli.learning.retrain import retrain
@@ -28,7 +29,7 @@ from mailflock.cli.remote import (
     verdict,
 )
 from mailflock.cli.scan import scan
-from mailflock.cli.serve import check, serve
+from mailflock.cli.serve import serve
 from mailflock.cli.terminal import say
 from mailflock.errors import MailflockError
 from mailflock.settings import unknown_variables

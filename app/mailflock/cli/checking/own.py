@@ -1,16 +1,14 @@
 """Checks the settings, the model, the store and the webhook, without taking any mail."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 
 import httpx
 
-from mailflock.cli.checking.postfix import Finding, check_postfix
+from mailflock.cli.checking.finding import Finding
 from mailflock.cli.server import refuse_unsafe
 from mailflock.detector import Detector
-from mailflock.display import inert
-from mailflock.errors import MailflockError
 from mailflock.features.backup.upgrade import needs_upgrade, streams_named
 from mailflock.features.models.files import load_model
 from mailflock.server.outgoing import client_options
@@ -18,28 +16,6 @@ from mailflock.settings import Settings
 from mailflock.store.urls import open_store, sqlite_path
 
 _WEBHOOK_SECONDS = 10
-
-
-def check_all(settings: Settings) -> bool:
-    """Prints every finding, those on Postfix too, and returns whether none is a failure."""
-    parts: dict[str, Callable[[Settings], Iterator[Finding]]] = {
-        "settings": check_settings,
-        "model": check_model,
-        "store": check_store,
-        "webhook": check_webhook,
-        "Postfix": check_postfix,
-    }
-    has_failed = False
-    for name, part in parts.items():
-        findings: list[Finding] = []
-        try:
-            findings.extend(part(settings))
-        except MailflockError as error:
-            findings.append(Finding("FAIL", str(error)))
-        for level, text in findings:
-            print(f"{level:4}  {name:8}  {inert(text)}")
-            has_failed |= level == "FAIL"
-    return not has_failed
 
 
 def check_settings(settings: Settings) -> Iterator[Finding]:
