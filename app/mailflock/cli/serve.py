@@ -1,6 +1,5 @@
-"""`mailflock serve` and `check`."""
+"""`mailflock serve`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -58,15 +57,3 @@ def serve(
     say("Making up the last few hours of mail. The console is then at the address below.")
     with demo(settings) as its_own:
         server.serve(its_own, is_demo=True)
-
-
-def check(
-    store: Annotated[str | None, typer.Option(metavar="URL", help="As given to `serve`.")] = None,
-    model: Annotated[Path | None, typer.Option(metavar="FILE", help="As given to `serve`.")] = None,
-    milter: Annotated[str | None, typer.Option(metavar="ADDRESS", help="As given to `serve`.")] = None,
-    config: Config = None,
-) -> None:
-    """Try the settings, model, store, webhook and Postfix, and say what to change."""
-    from mailflock.cli.checking.own import check_all
-
-    raise typer.Exit(not check_all(load_settings(config, store=store, model=model, milter=milter)))
