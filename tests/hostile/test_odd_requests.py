@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.hostile_mails import HOSTILE_JSON
 from mailflock.errors import InputError
-from mailflock.reading.limits import MAX_ADDRESSES
+from mailflock.reading.limits import MAX_RECIPIENTS
 from mailflock.server.api.submitting.posted_mail import from_json
 
 
@@ -54,9 +54,14 @@ def test_hostile_json_takes_little_more_memory_than_its_size(name, outcome):
 
 
 def test_a_large_mail_may_have_the_largest_envelope():
-    recipients = [f"{number:0308}@example.net" for number in range(MAX_ADDRESSES)]
+    recipients = [f"{number:0308}@example.net" for number in range(MAX_RECIPIENTS)]
     body = json.dumps({"recipients": recipients, "message": "To: a\n\n" + "é" * 2**20}, indent=4)
     assert from_json(body.encode(), None).envelope.recipients == tuple(recipients)
+
+
+def test_a_list_of_recipients_that_would_fill_the_memory_is_refused_with_what_to_do():
+    body = json.dumps({"recipients": [[]] * 10 * MAX_RECIPIENTS, "message": "To: a\n\n"})
+    assert str(submission_or_error(body.encode())).endswith("post the first 50,000")
 
 
 def test_a_single_post_is_searched_for_a_second_mail_only_so_far():

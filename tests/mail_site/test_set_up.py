@@ -4,7 +4,7 @@ import os
 
 from attached import with_file
 from made_up import note
-from mail_site.parts import USERS
+from mail_site.dovecot import USERS
 from mail_site.ports import BOTH_MILTERS, PROXIED
 from milter import smtp
 

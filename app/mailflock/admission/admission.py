@@ -25,7 +25,7 @@ from mailflock.features.accounts.verdicts import verdict_on
 from mailflock.features.alerts.raising import raise_alerts
 from mailflock.features.audit.trail import Author
 from mailflock.features.common_blocks.learning import learn_blocks
-from mailflock.features.incidents.held_mail import add_held
+from mailflock.features.incidents.held_mail import add_held, drop_held
 from mailflock.features.senders.known import learn_recipients, learn_sender, standing_of
 from mailflock.features.senders.own_mail import is_bounce_of_own_mail
 from mailflock.reading.blocks import LeftOut
@@ -141,6 +141,7 @@ class Admission:
         assignment = assignment_of(decision, tx.name)
         if told := arrival.propose(assignment):
             decision = _as_told(tx, decision, arrival, told)
+            assignment = dataclasses.replace(assignment, action=told.action, reason=told.reason)
         if earlier := nearby.earlier_try:
             self._write_retry(tx, arrival, earlier, decision.member)
         elif alerts := self._write_new(tx, decision, nearby, arrival):
@@ -166,7 +167,7 @@ class Admission:
         if member.user:
             nearby = nearby._replace(account_verdict=verdict_on(tx, member.user))
         policy = Policy(settings.margin, settings.rules, tx.stream.has_room_for_verdicts)
-        decision = decide(member, nearby, self.model, policy, reading, arrival.submission.filter_action)
+        decision = decide(member, nearby, self.model, policy, reading, arrival.submission.client)
         if decision.sketch:
             arrival.sketch = decision.sketch
         return decision, nearby
@@ -204,10 +205,12 @@ class Admission:
     def _write_retry(self, tx: Transaction, arrival: Arrival, earlier: Member, member: Member) -> None:
         # A try that was turned away and is recorded late must not displace the one that came after it.
         is_outdated = arrival.told and not member.was_accepted and earlier.arrival > arrival.member.arrival
-        if member != earlier and member.retry_key and not is_outdated:
+        if member != earlier and (member.retry_key or arrival.told) and not is_outdated:
             replace_mail(tx, earlier, member)
             if member.action == "hold" and member.queue_id:
                 add_held(tx, member)
+            elif earlier.action == "hold" and arrival.told and earlier.queue_id == member.queue_id:
+                drop_held(tx, earlier)
 
     def _stream_for(self, arrival: Arrival) -> Stream:
         """Returns the mail's stream, which is another if that one has taken an earlier try of it."""

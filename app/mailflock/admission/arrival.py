@@ -88,14 +88,18 @@ class Arrival:
                 self.proposed = assignment
             return self.told
 
-    def tell(self, otherwise: Ruling) -> Assignment | None:
-        """Returns the latest proposal, and takes no other after it. What remains is small enough to keep."""
+    def tell(self, otherwise: Ruling, *, is_heard: bool = True) -> Assignment | None:
+        """Returns the latest proposal, and takes no other after it. What remains is small enough to keep.
+
+        `otherwise` counts as told if there is no proposal, or if the client is no longer there to hear it.
+        """
         with _LOCK:
             proposed, batch_id = self.proposed, stored_id(self.proposed.batch_id) if self.proposed else b""
             self.member = replace(sketched(self.member, self.sketch), batch_id=batch_id)
             self.reading, self.sketch = None, self.sketch._replace(blocks=())
-            self.told = Ruling(cast(Action, proposed.action), proposed.reason) if proposed else otherwise
-            return proposed
+            heard = proposed if is_heard else None
+            self.told = Ruling(cast(Action, heard.action), heard.reason) if heard else otherwise
+            return heard
 
 
 def assignment_of(decision: Decision, stream: str) -> Assignment:

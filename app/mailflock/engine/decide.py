@@ -20,12 +20,13 @@ from mailflock.engine.batch import (
     join_of,
     subject_in,
 )
+from mailflock.engine.client import Client
 from mailflock.engine.distinct import frequent, hashed
 from mailflock.engine.exemptions import FROM_VERDICTS
 from mailflock.engine.judging import extension_of, judged_by_pin, judged_by_rule
 from mailflock.engine.kept_blocks import match_with_kept_blocks
 from mailflock.engine.matching import VERY_SAME, Match, best_match
-from mailflock.engine.member import HARSHNESS, HOLDING_BACK, Action, Member, Ruling, mailbox_of
+from mailflock.engine.member import HARSHNESS, HOLDING_BACK, Member, Ruling, mailbox_of
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.engine.pin import Pin, Verdict, pin_with
@@ -87,9 +88,9 @@ def decide(
     model: Model,
     policy: Policy,
     reading: Reading | None = None,
-    filter_action: Action | None = None,
+    client: Client | None = None,
 ) -> Decision:
-    """Returns what becomes of a mail. `filter_action` is what the site's filter does with it in any case."""
+    """Returns what becomes of a mail, in the hands of `client` if that does not simply do as it is told."""
     member, sketch, match = _matched(member, nearby, model, reading)
     joined = nearby.home or (match.loaded if match and match.score > 0 else None)
     if joined and nearby.earlier_try:
@@ -103,8 +104,8 @@ def decide(
     ruling = found.ruling
     if nearby.account_verdict:
         ruling = _harsher(ruling, Ruling(nearby.account_verdict.action, "account"))
-    if filter_action:
-        ruling = _harsher(ruling, Ruling(filter_action, "filter"))
+    if client:
+        ruling = client.carrying_out(ruling)
     lacked = (found.spared.why, *map(mark_id, found.spared.marks)) if found.spared else ()
     member = replace(member, action=ruling.action, reason=ruling.reason, lacked=lacked)
     if nearby.earlier_try:

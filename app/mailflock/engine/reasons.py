@@ -15,6 +15,7 @@ _REASONS = {
     "observed": "the rule {} applied, but only observes",
     "account": "its account had that verdict",
     "filter": "the spam filter decided so",
+    "unable": "the spam filter was told to {} it, and could not",
     "unscanned": "it was not checked in time",
     "exempt": "the {} exemption spared it",
     "exempt:bounce": "it is a bounce of a mail that this site really sent, which no verdict or rule stops",

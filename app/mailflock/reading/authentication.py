@@ -29,8 +29,14 @@ def is_within(domain: str, parent: str) -> bool:
     return domain == parent or domain.endswith("." + parent)
 
 
-def is_vouched_for(raw_head: bytes, domain: str, authserv_ids: Collection[str]) -> bool:
-    """Says whether a check passed for the registered domain of From, which is what DMARC asks."""
+def is_vouched_for(
+    raw_head: bytes, domain: str, authserv_ids: Collection[str], passed: str | None = None
+) -> bool:
+    """Says whether a check passed for the registered domain of From, which is what DMARC asks.
+
+    `passed` is the domain that the filter itself names, or empty for none. Headers then count for nothing, as
+    such a filter hands the mail over before it has removed the forged ones.
+    """
     # These are not taken from `Mail`, whose headers are decoded: an encoded word could spell a result.
     head = _HEAD.match(_LINE_END.sub(b"\n", raw_head[:MAX_HEAD_BYTES].translate(_AS_ASCII)))
     values: dict[bytes, list[str]] = {b"from": [], b"authentication-results": []}
@@ -39,6 +45,8 @@ def is_vouched_for(raw_head: bytes, domain: str, authserv_ids: Collection[str]) 
     authors = getaddresses([value[:_MAX_RESULTS_CHARS] for value in values[b"from"][:2]])
     if [address.lower().rpartition("@")[2] for _, address in authors] != [domain]:
         return False
+    if passed is not None:
+        return bool(passed) and registered_domain(passed.lower()) == registered_domain(domain)
     headers = values[b"authentication-results"][:_MAX_RESULTS_HEADERS]
     found = {each for header in headers for each in _results(header, authserv_ids)}
     own = {(method, result) for method, result, named in found if named == registered_domain(domain)}

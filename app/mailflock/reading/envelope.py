@@ -17,3 +17,5 @@ class Envelope:
     """This is the account that the client authenticated as."""
     spam: bool | None = None
     """This is what the site's spam filter found, if it has seen the mail."""
+    authenticated_domain: str | None = None
+    """This passed the site's DMARC or DKIM check. It is empty if none did, and None if that is not known."""

@@ -19,8 +19,10 @@ MAX_HEADERS = 1000
 # RFC 2047 allows 76 characters.
 MAX_ENCODED_LINE_BYTES = 2048
 MAX_ENCODED_WORDS_A_LINE = 8
-# Of one address header, and of an envelope. Postfix accepts 1,000 recipients by default.
+# Of To and Cc.
 MAX_ADDRESSES = 1000
+# Of an envelope. By default Exim accepts this many, and Postfix 1,000 over SMTP and any number locally.
+MAX_RECIPIENTS = 50_000
 # Tags that are parsed together. Each can cost the parser a look at all elements that are still open.
 MAX_TAGS_AT_ONCE = 3000
 # Elements whose names and attributes count as a mail's markup.

@@ -3,8 +3,9 @@
 An ordinary mail goes from the event loop to the queue's thread, which reads, decides and commits it. A large
 one, or one with files to open, visits the worker's readers first, so that it delays no other.
 
-The milter decides, and then records. An action follows from reads alone, so if the commit is stuck or
-refused, the mail server is told what was decided. The mail stays in the queue until the store takes it.
+A mail with a deadline, as all the milter's have, is decided and then recorded. An action follows from reads
+alone, so if the commit is stuck or refused, the mail server is told what was decided. The mail stays in the
+queue until the store has it with the action that the mail server was told.
 """
 
 import asyncio
@@ -14,14 +15,14 @@ import math
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 
 from mailflock.admission.admission import GROUP_MAILS, Admission
 from mailflock.admission.arrival import Arrival, Assignment, NotRecordedError, assignment_of
-from mailflock.engine.member import Ruling
+from mailflock.engine.member import HOLDING_BACK, Ruling
 from mailflock.errors import InputError, MailflockError, StoreError
 from mailflock.server.late_records import LateRecords
 from mailflock.server.mail_queue import MailQueue
@@ -51,7 +52,7 @@ class _Ticket:
     submit: Submit | None
     size: int
     answer: asyncio.Future[Ending]
-    """The milter is also woken by this once its mail is decided."""
+    """If the mail has a deadline, this is settled once it is decided."""
     outcome: Ending | None = None
     """It is set once the mail has left the queue for good."""
     arrival: Arrival | None = None
@@ -101,13 +102,21 @@ class Intake:
         while rest := await self._readers.run(OPENING_FILES, lambda: list(islice(unread, _REFUSED_AT_ONCE))):
             yield [self._count(each if isinstance(each, InputError) else refusal) for each in rest]
 
-    async def answer_within(self, seconds: float, submit: Submit, size: int, otherwise: Ruling) -> Assignment:
-        """Returns a mail's assignment for the milter, which stands even if it is not committed yet.
+    async def answer_within(
+        self,
+        seconds: float,
+        submit: Submit,
+        size: int,
+        otherwise: Ruling,
+        has_left: Callable[[], Awaitable[bool]] | None = None,
+    ) -> Assignment:
+        """Returns a mail's assignment, which stands even if it is not committed yet.
 
-        Raises `TimeoutError` if there is none in time, and the mail server must then be told `otherwise`.
+        Raises `TimeoutError` if there is none in time, or if the client `has_left` before it could be told to
+        stop the mail. The mail is then recorded with `otherwise`, which is what the mail server must do.
         """
         deadline, ticket = time.monotonic() + seconds, self._start(submit, size, tries_until=math.inf)
-        answer = ticket.answer
+        answer, is_heard = ticket.answer, True
         try:
             while not answer.done() and (patience := self._patience(deadline - seconds / 2)) > 0:
                 await asyncio.wait([answer], timeout=patience)
@@ -116,8 +125,12 @@ class Intake:
                 if not ticket.is_with_readers:
                     self._send_to_readers(ticket, size, is_queued=True)
                 await asyncio.wait([answer], timeout=deadline - time.monotonic())
+            proposed = ticket.arrival and ticket.arrival.proposed
+            if has_left and proposed and proposed.action in HOLDING_BACK:
+                is_heard = not await has_left()
         finally:
-            told = None if ticket.outcome else self._leave_for_later(ticket, otherwise)
+            is_settled = ticket.outcome and is_heard
+            told = None if is_settled else self._leave_for_later(ticket, otherwise, is_heard=is_heard)
         if isinstance(ticket.outcome, Assignment):
             return ticket.outcome
         if not told:
@@ -146,14 +159,19 @@ class Intake:
         now = time.monotonic()
         return min((self._queue.busy_since or now) + _STUCK_SECONDS, until) - now
 
-    def _leave_for_later(self, ticket: _Ticket, otherwise: Ruling) -> Assignment | None:
+    def _leave_for_later(self, ticket: _Ticket, otherwise: Ruling, *, is_heard: bool) -> Assignment | None:
         """Returns what the mail server is told. A mail that was not even read is not recorded at all."""
         if not (arrival := ticket.arrival):
             ticket.is_abandoned = True
             return None
-        told = arrival.tell(otherwise)
+        if client := arrival.submission.client:
+            otherwise = client.carrying_out(otherwise)
+        told = arrival.tell(otherwise, is_heard=is_heard)
         ticket.is_abandoned = not self._late.add(arrival)
         self._queue.make_way(ticket)
+        if stored := ticket.outcome:
+            ticket.outcome = None
+            self._settle(ticket, stored)
         if told:
             self._count(told)
         return told
@@ -161,19 +179,23 @@ class Intake:
     def _settle(self, ticket: _Ticket, outcome: Ending) -> None:
         """Ends a mail's turn in the queue, back on the event loop."""
         late = ticket.arrival if ticket.arrival and ticket.arrival.told else None
-        is_for_milter = ticket.tries_until == math.inf and not late
+        is_awaited = ticket.tries_until == math.inf and not late
         may_wait = (
             not (self._late.is_ending if late else self.is_stopping) and time.monotonic() < ticket.tries_until
         )
-        # The milter does not wait for a store that cannot even be read.
+        # A mail server does not wait for a store that cannot even be read.
         if (
             isinstance(outcome, NotRecordedError)
-            if is_for_milter
+            if is_awaited
             else may_wait and isinstance(outcome, StoreError)
         ):
             self._queue.put(ticket, is_urgent=False)
-            if is_for_milter:
+            if is_awaited:
                 _wake(ticket, outcome)
+        elif late and late.told and isinstance(outcome, Assignment) and outcome.action != late.told.action:
+            # It was stored with an action that the client never heard of.
+            late.may_be_stored = True
+            self._queue.put(ticket, is_urgent=False)
         elif late:
             self._late.end(late, outcome)
         else:

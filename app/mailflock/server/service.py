@@ -1,11 +1,13 @@
 """The detector as one worker process runs it: off the event loop, and within limits."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from mailflock.admission.arrival import Assignment
 from mailflock.detector import Detector
+from mailflock.engine.member import Ruling
 from mailflock.errors import OverloadError, StoreError
 from mailflock.server.health import Health
 from mailflock.server.intake import SMALL_BYTES, Ending, Intake, Submit
@@ -25,6 +27,7 @@ _MAX_BODIES = 4
 _KEPT_FOR_SMALL_MAILS = 16 * 1024 * 1024
 # A load balancer does not wait long.
 _WRITE_CHECK_SECONDS = 0.5
+_UNSCANNED = Ruling("allow", "unscanned:deadline")
 
 
 class Service:
@@ -64,6 +67,19 @@ class Service:
         answer = self.intakes[stream].post(submit, size, dry_run=dry_run)
         answer.add_done_callback(self._note_answered)
         return answer
+
+    async def post_within(
+        self, seconds: float, submit: Submit, size: int, stream: str, has_left: Callable[[], Awaitable[bool]]
+    ) -> Assignment:
+        """Answers a client that delivers the mail if it has no answer in time, and records what it did."""
+        self.shed_unless_room_for(0)
+        self._waiting += 1
+        try:
+            return await self.intakes[stream].answer_within(seconds, submit, size, _UNSCANNED, has_left)
+        except TimeoutError:
+            raise StoreError(f"the mail was not decided within the deadline of {seconds:g} s") from None
+        finally:
+            self._waiting -= 1
 
     async def write_refusal(self) -> str | None:
         """Returns why the store would not take a new mail now. All who ask meanwhile share one check."""

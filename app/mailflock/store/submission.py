@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
+from mailflock.engine.client import Client
 from mailflock.engine.exemptions import exemption_of, has_trap
 from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import (
     AUTHENTICATED,
     ENVELOPE,
     UNPROVEN,
-    Action,
     Member,
     Standing,
     address_key,
@@ -26,7 +26,6 @@ from mailflock.reading.authentication import is_vouched_for
 from mailflock.reading.digests import concealed, digest
 from mailflock.reading.envelope import Envelope
 from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS, Marks
-from mailflock.reading.limits import MAX_ADDRESSES
 from mailflock.reading.links import registered_domain
 from mailflock.reading.reading import Reading, Sketch
 from mailflock.settings import Settings
@@ -48,8 +47,8 @@ class Submission(NamedTuple):
     """The key was made from the mail itself, so a retry with other trace headers is still the same mail."""
     earlier_stream: Stream | None = None
     """Another stream that may have taken this mail before, in which case it stays there."""
-    filter_action: Action | None = None
-    """What the site's filter does with the mail, whatever the answer."""
+    client: Client | None = None
+    """It is given if the client does not simply do as it is told."""
 
 
 def member_of(
@@ -59,12 +58,12 @@ def member_of(
     raw, envelope, received_at, key, key_is_digest = submission[:5]
     head, traps = reading.head, settings.trap_addresses
     time = head.time if received_at == "headers" else received_at.timestamp() if received_at else None
-    recipients = tuple(dict.fromkeys(map(str.lower, map(bare, envelope.recipients[:MAX_ADDRESSES]))))
+    recipients = tuple(dict.fromkeys(map(str.lower, map(bare, envelope.recipients))))
     names = envelope.mail_from, envelope.user, envelope.client_address, envelope.queue_id, envelope.server
     mail_from, user, client_address, queue_id, server = map(bare, names) if any(names) else [""] * 5
     domain = head.sender.rpartition("@")[2]
-    trusted = settings.trusted_authserv_ids
-    is_authenticated = bool(trusted) and is_vouched_for(reading.raw_head, domain, trusted)
+    trusted, passed = settings.trusted_authserv_ids, envelope.authenticated_domain
+    is_authenticated = bool(trusted or passed) and is_vouched_for(reading.raw_head, domain, trusted, passed)
     member = Member(
         id=os.urandom(ID_BYTES),
         arrival=int(now * 1e6),
@@ -96,7 +95,7 @@ def member_of(
         is_outbound=bool(user) or (bool(client_address) and is_in(client_address, settings.alert_networks)),
         subject_hints=head.subject_hints,
     )
-    if head.sender and (trusted or mail_from):
+    if head.sender and (trusted or is_authenticated or mail_from):
         member = replace(member, standing=_standing(member, reading.marks.domain, is_authenticated))
     return member if settings.keep_text else member.without_text()
 

@@ -64,7 +64,7 @@ def test_metrics_count_for_all_workers(serve, store, workers):
 
 
 def test_an_idle_service_sweeps(serve):
-    service = serve(window_age="100ms")
+    service = serve(window_age="1s")
     path = f"/v1/mails/{service.submit(note(1))['mail_id']}"
     wait_for(lambda: service.get(path).status_code == 404)
 
@@ -94,7 +94,7 @@ def test_a_stream_that_was_dropped_is_named_until_it_is_emptied(serve, store):
     first.submit(note(1), stream="old")
     first.submit(note(1))
     assert re.findall(r"has mail in the stream '(\w+)'", serve("--store", store).log) == ["old"]
-    emptier = serve("--store", store, streams="old", window_age="100ms")
+    emptier = serve("--store", store, streams="old", window_age="1s")
     wait_for(lambda: 'mailflock_window_mails{stream="old"} 0.0' in emptier.get("/metrics").text)
     assert "has mail" not in serve("--store", store).log
 

@@ -1,6 +1,7 @@
 """What clients post, and how it becomes submissions."""
 
 import ipaddress
+import logging
 import re
 import string
 from itertools import islice
@@ -17,17 +18,24 @@ from pydantic import (
     model_validator,
 )
 
+from mailflock.display import for_log
+from mailflock.engine.client import Client
+from mailflock.engine.member import Action
 from mailflock.errors import InputError, TooLargeError
 from mailflock.reading.envelope import Envelope
 from mailflock.reading.identity import retry_key
-from mailflock.reading.limits import MAX_ADDRESSES
+from mailflock.reading.limits import MAX_RECIPIENTS
 from mailflock.reading.mailboxes.mbox import BYTE_ORDER_MARK, has_several_mails, is_mbox
 from mailflock.server.api.parameters import Time
 from mailflock.server.web.problems import invalid
 from mailflock.store.submission import Submission
 
-# Room for the most recipients at their longest. Checking JSON can take a hundred times its size in memory.
+log = logging.getLogger("mailflock")
+
+# Checking JSON can take a hundred times its size in memory, unless it is a few long texts.
 _MAX_ENVELOPE_BYTES = 400 * 1024
+_MAX_LISTED_RECIPIENTS = 2 * MAX_RECIPIENTS
+_MAX_DEADLINE_SECONDS = 600
 _MAX_NAME_CHARS = 320
 # A mail has a few lines that only look like an mbox's separator. Ruling one out can take 40 µs.
 _MAX_FROM_LINES = 1000
@@ -45,8 +53,6 @@ def _ip_address(text: str | None) -> str | None:
 def _one_address_each(entries: list[str]) -> list[str]:
     """Leaves one address in each entry, as erasure looks only for whole entries."""
     addresses = [each.strip() for entry in entries for each in _BETWEEN_COMMAS.findall(entry) if each.strip()]
-    if len(addresses) > MAX_ADDRESSES:
-        raise ValueError(f"there are more than {MAX_ADDRESSES:,}")
     for address in addresses:
         if len(address) > _MAX_NAME_CHARS:
             raise ValueError(f"an address has at most {_MAX_NAME_CHARS} characters")
@@ -58,11 +64,8 @@ def _one_address_each(entries: list[str]) -> list[str]:
 
 Name = Annotated[str, Field(max_length=_MAX_NAME_CHARS)]
 IpAddress = Annotated[Annotated[str, Field(max_length=64)] | None, AfterValidator(_ip_address)]
-Recipients = Annotated[
-    list[Annotated[str, Field(max_length=_MAX_ENVELOPE_BYTES)]],
-    Field(max_length=MAX_ADDRESSES),
-    AfterValidator(_one_address_each),
-]
+Recipients = Annotated[list[str], Field(fail_fast=True), AfterValidator(_one_address_each)]
+Substitute = Literal["tag", "hold", "defer", "reject"]
 
 
 class EnvelopeFields(BaseModel):
@@ -78,6 +81,20 @@ class EnvelopeFields(BaseModel):
     filter_action: Literal["hold", "defer", "reject"] | None = Field(
         None, description="What that filter does with the mail by itself. The harsher action is recorded."
     )
+    on_hold: Substitute = Field("hold", description="What the client does when it is told to hold.")
+    on_defer: Substitute = Field("defer", description="What it does when it is told to defer.")
+    on_reject: Substitute = Field("reject", description="What it does when it is told to reject.")
+    authenticated_domain: Name | None = Field(
+        None,
+        description="The domain that passed the site's own DMARC or DKIM check, or empty if none did."
+        " The mail's Authentication-Results then count for nothing.",
+    )
+    deadline: float | None = Field(
+        None,
+        gt=0,
+        le=_MAX_DEADLINE_SECONDS,
+        description="Seconds after which the client goes on without an answer. The mail is recorded so.",
+    )
     detect_retry: bool = Field(False, description="Know a retry by its content, as the milter does.")
     received_at: Time | None = Field(None, description="For imports. Now, if not given.")
 
@@ -88,17 +105,28 @@ class EnvelopeFields(BaseModel):
                 "this is an mbox of several mails: post it to /v1/mails/bulk,"
                 ' or if it is one mail, leave out its first "From " line'
             )
+        if (surplus := len(self.recipients) - MAX_RECIPIENTS) > 0:
+            line = "left out %d recipients past the first %d queue_id=%s"
+            log.warning(line, surplus, MAX_RECIPIENTS, for_log(self.queue_id or "-"))
         envelope = Envelope(
             mail_from=self.mail_from,
-            recipients=tuple(self.recipients),
+            recipients=tuple(self.recipients[:MAX_RECIPIENTS]),
             client_address=self.client_address,
             queue_id=self.queue_id,
             server=self.server,
             user=self.user,
             spam=self.spam,
+            authenticated_domain=self.authenticated_domain,
         )
+        instead: dict[Action, Action] = {
+            "hold": self.on_hold,
+            "defer": self.on_defer,
+            "reject": self.on_reject,
+        }
+        is_obedient = not self.filter_action and [*instead] == [*instead.values()]
+        client = None if is_obedient else Client(self.filter_action, instead)
         key = retry_key(raw, envelope) if self.detect_retry else idempotency_key
-        return Submission(raw, envelope, self.received_at, key, self.detect_retry, None, self.filter_action)
+        return Submission(raw, envelope, self.received_at, key, self.detect_retry, None, client)
 
 
 class PostedMail(EnvelopeFields):
@@ -144,18 +172,38 @@ def from_json(body: bytes, idempotency_key: str | None) -> Submission:
         raise invalid(error.errors()) from error
 
 
-class _Messages(msgspec.Struct):
+class _Deadline(msgspec.Struct):
+    deadline: Annotated[float, msgspec.Meta(gt=0, le=_MAX_DEADLINE_SECONDS)] | None = None
+
+
+def deadline_in(body: bytes) -> float | None:
+    """Returns a JSON post's deadline, cheaply enough for the event loop. `from_json` names any error."""
+    try:
+        return msgspec.json.decode(body.removeprefix(BYTE_ORDER_MARK), type=_Deadline, strict=False).deadline
+    except (ValueError, RecursionError):
+        return None
+
+
+class _LargeFields(msgspec.Struct):
     """Makes a decoder skip over everything, and build nothing."""
 
     message: msgspec.Raw = msgspec.Raw()
     message_base64: msgspec.Raw = msgspec.Raw()
+    recipients: msgspec.Raw = msgspec.Raw()
 
 
 def _require_small_envelope(body: bytes) -> None:
     try:
-        found = msgspec.json.decode(body, type=_Messages)
+        found = msgspec.json.decode(body, type=_LargeFields)
     except (ValueError, RecursionError) as error:
         raise InputError(f"Invalid JSON: {error}") from error
     values = [memoryview(found.message), memoryview(found.message_base64)]
-    if len(body) - sum(len(each) for each in values if bytes(each[:1]) == b'"') > _MAX_ENVELOPE_BYTES:
-        raise TooLargeError(f"beside the mail's text, the JSON has more than {_MAX_ENVELOPE_BYTES:,} bytes")
+    rest = len(body) - len(found.recipients) - sum(len(each) for each in values if bytes(each[:1]) == b'"')
+    if rest > _MAX_ENVELOPE_BYTES:
+        raise TooLargeError(
+            f"beside the mail and its recipients, the JSON has more than {_MAX_ENVELOPE_BYTES:,} bytes"
+        )
+    if sum(map(bytes(found.recipients).count, (b",", b"[", b"{"))) > _MAX_LISTED_RECIPIENTS:
+        raise TooLargeError(
+            f"there are more than {_MAX_LISTED_RECIPIENTS:,} recipients; post the first {MAX_RECIPIENTS:,}"
+        )

@@ -15,7 +15,7 @@ from mailflock.admission.arrival import Assignment
 from mailflock.errors import InputError, TooLargeError
 from mailflock.reading.limits import too_large
 from mailflock.server.api.parameters import KEY_MEANING, MAX_KEY_CHARS, refuse_unknown_parameters
-from mailflock.server.api.submitting.posted_mail import EnvelopeFields, PostedMail, from_json
+from mailflock.server.api.submitting.posted_mail import EnvelopeFields, PostedMail, deadline_in, from_json
 from mailflock.server.service import json_room
 from mailflock.server.web.access import SECURITY, Caller, caller_of
 from mailflock.server.web.body import Body
@@ -74,8 +74,13 @@ async def post_mail(request: Request) -> Response:
             service.metrics.count(stream, error)
             raise
         submit = partial(from_json if is_json else options.submission, body, key)
+        deadline = deadline_in(body) if is_json else options.deadline
         with service.metrics.post_seconds.time():
-            outcome = await service.post(submit, len(body), stream, dry_run=options.dry_run)
+            outcome = await (
+                service.post_within(deadline, submit, len(body), stream, request.is_disconnected)
+                if deadline and not options.dry_run
+                else service.post(submit, len(body), stream, dry_run=options.dry_run)
+            )
     if isinstance(outcome, Exception):
         raise outcome
     return Response(msgspec.json.encode(outcome), media_type=JSON)

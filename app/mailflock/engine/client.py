@@ -1,0 +1,21 @@
+"""What the program that asks about a mail will really do with it, so that the record says the same."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from mailflock.engine.member import HARSHNESS, Action, Ruling
+
+
+class Client(NamedTuple):
+    filter_action: Action | None = None
+    """What the site's filter does with the mail, whatever the answer."""
+    instead: Mapping[Action, Action] = {}
+    """What it does in place of each action that it cannot take on this mail."""
+
+    def carrying_out(self, ruling: Ruling) -> Ruling:
+        """Returns what happens to a mail of which mailflock has ruled this."""
+        if (action := self.instead.get(ruling.action, ruling.action)) != ruling.action:
+            ruling = Ruling(action, f"unable:{ruling.action}")
+        if self.filter_action and HARSHNESS[self.filter_action] > HARSHNESS[ruling.action]:
+            return Ruling(self.filter_action, "filter")
+        return ruling
