@@ -122,7 +122,7 @@ def _show(mails: list[Any]) -> None:
     rows = [
         (
             *(m["queue_id"], minute(m["held_at"]), m["batch_id"], m["reason"], m["sender"]),
-            *(_first_few(m["recipients"]), m["subject"]),
+            *(_first_few(m["recipients"], m["more_recipients"]), m["subject"]),
         )
         for m in mails
     ]
@@ -131,5 +131,6 @@ def _show(mails: list[Any]) -> None:
     )
 
 
-def _first_few(recipients: list[str]) -> str:
-    return ", ".join(recipients[:3]) + (f" and {len(recipients) - 3:,} more" if recipients[3:] else "")
+def _first_few(recipients: list[str], unlisted: int) -> str:
+    more = len(recipients[3:]) + unlisted
+    return ", ".join(recipients[:3]) + (f" and {more:,} more" if more else "")

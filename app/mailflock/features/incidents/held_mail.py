@@ -36,6 +36,8 @@ class Held(msgspec.Struct, frozen=True):
     """It is None while the mail is held, as far as is known."""
     mail: Member | None = None
     """This is what a release goes by, also after the mail has left the window. It has no text."""
+    more_recipients: int = 0
+    """The mail has this many besides those that are listed."""
 
     def involves(self, address: str) -> bool:
         named = self.sender, self.mail_from, self.user, *self.recipients
@@ -61,7 +63,8 @@ HELD = Table(
 def add_held(tx: Transaction, member: Member) -> None:
     about = member.sender, member.recipients[:_MOST_RECIPIENTS], member.fingerprint.subject, member.mail_from
     held = Held(member.queue_id, member.server, member.reason, member.arrival / 1e6, *about, member.user)
-    HELD.add(tx, _key(member.batch_id, member), replace(held, mail=kept_of(member)))
+    more = len(member.recipients) - len(held.recipients)
+    HELD.add(tx, _key(member.batch_id, member), replace(held, mail=kept_of(member), more_recipients=more))
 
 
 def drop_held(tx: Transaction, member: Member) -> None:

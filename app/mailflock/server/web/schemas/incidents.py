@@ -32,6 +32,7 @@ class HeldMail(BaseModel):
     held_at: datetime
     sender: str | None
     recipients: list[str]
+    more_recipients: int = Field(description="How many it has besides those.")
     subject: str
     reason: str
     stays_because: str | None = Field(
@@ -50,6 +51,7 @@ class HeldMail(BaseModel):
             held_at=moment(held.time),
             sender=held.sender or None,
             recipients=list(held.recipients),
+            more_recipients=held.more_recipients,
             subject=held.subject,
             reason=held.reason,
             stays_because=stays_because,
