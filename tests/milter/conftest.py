@@ -48,6 +48,8 @@ def _postfix():
     rest = (
         f"transport_maps = inline:{{{smtp.UNREACHABLE}=smtp:[127.0.0.1]:1, {smtp.WITH_ALIASES}=local:}}\n"
         "smtpd_recipient_limit = 2000\nbounce_queue_lifetime = 0\n"
+        # Mail from the sendmail command has a content filter, which comes earlier in its queue file.
+        "content_filter = ${{$process_name} == {pickup} ? {smtp:[127.0.0.1]:10025} : {}}\n"
     )
     with private_postfix("".join(documented) + rest, servers, f"{checking}\n{local}") as postfix:
         yield postfix

@@ -15,6 +15,7 @@ from servers import wait_for
 @pytest.fixture
 def hold(postfix, service, request):
     """Sends a mail that is held, and returns its queue id."""
+    postfix.run("postsuper", "-d", "ALL", "hold")
     batch = batch_header(deliver(postfix, copy(request.node.name, 0)))["batch"]
     service.put(f"/v1/batches/{batch}/verdict", json={"action": "hold"}).raise_for_status()
     yield lambda number, *port, **options: queued(offer(copy(request.node.name, number), *port, **options))
@@ -49,6 +50,14 @@ def test_mail_that_was_held_long_goes_through_its_filter_and_does_not_bounce_for
     assert re.findall(rf"{delayed}: .*status=(\w+)", postfix.log) == ["deferred"]
 
 
+def test_mail_from_the_sendmail_command_is_released_too(postfix, hold, request, monkeypatch):
+    monkeypatch.setenv("MAIL_CONFIG", str(postfix.folder / "config"))
+    postfix.run("sendmail", "b@example.net", stdin=copy(request.node.name, 1).decode())
+    (queue_id,) = wait_for(lambda: on_hold(postfix))
+    release([queue_id])
+    assert b"(Filtered)" in delivered(postfix, queue_id)
+
+
 def test_only_the_named_mail_is_touched_and_what_has_left_the_queue_leaves_the_list(
     postfix, service, hold, command
 ):
@@ -58,6 +67,11 @@ def test_only_the_named_mail_is_touched_and_what_has_left_the_queue_leaves_the_l
     assert ("1 mail deleted" in said, "1 mail has left the hold queue" in said) == (True, True)
     listed = {each["queue_id"] for each in service.read("/v1/held/mails")["items"]}
     assert on_hold(postfix) == listed & {unwanted, by_hand, other} == {other}
+
+
+def test_the_list_of_held_mail_counts_all_recipients(hold, command):
+    queue_id = hold(1, recipients=[f"user{number}@example.net" for number in range(70)])
+    assert re.search(f"{queue_id} .*user2@example.net and 67 more", command("held-mail"))
 
 
 def test_a_queue_file_of_an_unknown_form_is_left_as_it_is(postfix, hold, monkeypatch):
