@@ -7,13 +7,16 @@ from mailflock.errors import MailflockError
 
 
 class CommandError(MailflockError):
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, output: bytes = b"") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.output = status, output
 
 
-def output_of(command: Sequence[str], lines: Sequence[str] = ()) -> bytes:
-    """Runs a command with `lines` as its standard input, and returns its standard output."""
+def output_of(command: Sequence[str], lines: Sequence[str] = (), *, error_mark: bytes = b"") -> bytes:
+    """Runs a command with `lines` as its standard input, and returns its standard output.
+
+    If its standard error has `error_mark`, it has failed, whatever its exit status.
+    """
     try:
         done = subprocess.run(
             command, input="".join(f"{each}\n" for each in lines).encode(), capture_output=True
@@ -22,7 +25,7 @@ def output_of(command: Sequence[str], lines: Sequence[str] = ()) -> bytes:
         raise CommandError(
             f"cannot run {command[0]}: {error.strerror}; run this on its host, as root"
         ) from error
-    if done.returncode:
+    if done.returncode or (error_mark and error_mark in done.stderr):
         said = " ".join(done.stderr.decode(errors="replace").split())
-        raise CommandError(f"{command[0]} failed: {said or done.returncode}", done.returncode)
+        raise CommandError(f"{command[0]} failed: {said or done.returncode}", done.returncode, done.stdout)
     return done.stdout

@@ -1,26 +1,19 @@
 """`mailflock recall`. The service says what may move, and keeps the record. doveadm does the moving."""
 
-import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from mailflock.cli.programs.dovecot import Doveadm, Stored, is_login
+from mailflock.cli.programs import copies
+from mailflock.cli.programs.dovecot import Doveadm
 from mailflock.cli.programs.running import CommandError
 from mailflock.cli.remote.client import BatchId, Client, Note, Url
 from mailflock.cli.terminal import Config, print_rows, say
 from mailflock.display import counted
-from mailflock.engine.member import mailbox_of, message_id_in
 from mailflock.errors import InputError, MailflockError
-
-# How far the clock of Dovecot's host may be behind.
-_CLOCK_SECONDS = 300
-# One request records this many copies. Folder names can be long, and a request is limited to 64 KB.
-_STEP = 20
 
 
 def recall(
@@ -30,138 +23,124 @@ def recall(
     ] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Move recalled mail back.")] = False,
     force: Annotated[bool, typer.Option("--force", help="With --undo, also mail that may be spam.")] = False,
-    junk: Annotated[str, typer.Option(metavar="FOLDER", help="Where the mail goes.")] = "Junk",
+    junk: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="Where the mail goes.", show_default="each user's Junk folder"),
+    ] = None,
+    shared_junk: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Where mail in public and shared folders goes.")
+    ] = None,
     all_users: Annotated[
         bool, typer.Option("--all-users", help="Search every mailbox, for mail that went through aliases.")
     ] = False,
+    users: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also search the mailboxes of these logins.")
+    ] = None,
     doveadm: Annotated[str, typer.Option(metavar="COMMAND", help="With any options of its own.")] = "doveadm",
     note: Note = "",
     url: Url = None,
     config: Config = None,
 ) -> None:
     """Move a batch's delivered mail to Junk. Run this as root, on Dovecot's host."""
-    run = _Recall(Client(config, url), Doveadm(doveadm), batch, note)
-    found = run.recalled() if undo else run.delivered(junk, all_users=all_users)
-    staying = Counter(why for copy, _ in found if (why := copy.get("stays_because")) and not force)
-    found = [each for each in found if force or not each[0].get("stays_because")]
-    rows = [(copy["user"], copy["mailbox"], copy["mail_id"]) for copy, _ in found]
-    print_rows(("User", "Folder", "Mail"), rows, "There is nothing to move.")
-    copies, where = counted(len(found), "copy", "copies"), "back" if undo else f"to {junk}"
-    if found and not yes:
-        print(f"This was a dry run. With --yes, it moves {copies} {where}.")
-    elif found:
-        try:
-            run.move_back(found) if undo else run.move(found)
-        finally:
-            print(f"Moved {run.moved:,} of {copies} {where}.")
+    client, dovecot = Client(config, url), Doveadm(doveadm)
+    if undo:
+        found = copies.find_recalled(dovecot, client.ask("GET", "batches", batch, "recalled").json()["items"])
+        moves = [each for each in found.moves if force or not each.record["stays_because"]]
+        left = [] if force else _say_what_stays_in_junk(found)
+    else:
+        mails = list(client.items("batches", batch, "recallable"))
+        listed = _logins_in(users) if users else []
+        logins = listed + (_all_users(dovecot) if all_users else [])
+        if not logins and (unaddressed := sum(not each["recipients"] for each in mails)):
+            say(f"Mails that were posted without recipients: {unaddressed:,}. For those, give --all-users.")
+        found = copies.find_delivered(dovecot, mails, users=logins, junk=junk, shared_junk=shared_junk)
+        moves, left = found.moves, _say_what_is_out_of_reach(found, listed, only_recipients=not logins)
+
+    def record(event: str, records: list[copies.Record]) -> None:
+        client.ask("POST", "batches", batch, event, body={"copies": records, "note": note})
+
+    rows = [(each.copy.user, each.copy.mailbox, each.target, each.record["mail_id"]) for each in moves]
+    print_rows(("User", "Folder", "To", "Mail"), rows, "There is nothing to move.")
+    for failure in found.failures:
+        say(f"mailflock: {failure}")
+    what = f"{counted(len(moves), 'copy', 'copies')} {'back' if undo else 'to ' + (junk or 'Junk')}"
+    if moves and not yes:
+        print(f"This was a dry run. With --yes, it moves {what}.")
+    elif moves:
+        move = copies.move_back if undo else copies.move_to_junk
+        found.failures += _follow(move(dovecot, moves, record), what)
+    if found.failures:
+        left.insert(0, "doveadm failed for some users; mend that, and run this again to finish")
+    if left:
+        raise MailflockError("; ".join(left))
+
+
+def _all_users(dovecot: Doveadm) -> list[str]:
+    try:
+        logins = dovecot.users()
+    except CommandError as error:
+        if error.status is None:
+            raise
+        say(f"mailflock: {error}")
+        logins = []
+    if not logins:
+        raise InputError("Dovecot cannot list its users, as with `userdb static`; give --users FILE instead")
+    return logins
+
+
+def _logins_in(path: Path) -> list[str]:
+    """Reads one login a line. What follows a colon is left out, so Dovecot's own passwd-file will do."""
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not in UTF-8") from error
+    logins = [line.partition(":")[0].strip() for line in lines]
+    logins = [each for each in logins if each and not each.startswith("#")]
+    if bad := [each for each in logins if copies.WILDCARD.search(each) or not each.isprintable()]:
+        raise InputError(f"{path} must have one login a line, without wildcards, but has {bad[0]!r}")
+    if not logins:
+        raise InputError(f"{path} has no logins")
+    return logins
+
+
+def _say_what_stays_in_junk(found: copies.Found) -> list[str]:
+    """Prints why an undo leaves copies where they are, and returns what to do about it."""
+    staying = Counter(filter(None, (each.record["stays_because"] for each in found.moves)))
     for why, count in staying.items():
         say(f"{counted(count, 'copy stays', 'copies stay')} in Junk, because {why}.")
-    if run.has_failed:
-        raise MailflockError("doveadm failed for some users; run this again to finish")
-    if staying:
-        raise InputError(
-            "split the good mail out and undo the new batch's recall, or add --force to move all back"
-        )
+    advice = "split the good mail out and undo the new batch's recall, or add --force to move all back"
+    return [advice] if staying else []
 
 
-class _Recall:
-    def __init__(self, client: Client, doveadm: Doveadm, batch: str, note: str) -> None:
-        self._client, self._doveadm, self._batch, self._note = client, doveadm, batch, note
-        self.moved, self.has_failed = 0, False
+def _say_what_is_out_of_reach(found: copies.Found, listed: list[str], *, only_recipients: bool) -> list[str]:
+    """Prints where a recall could not look or may not move, and returns what to do about it."""
+    advice = []
+    if only_recipients and found.strangers:
+        say(f"Recipients with no mailbox here: {len(found.strangers):,}. For aliases, give --all-users.")
+        if not found.searched and not found.failures:
+            advice.append("no recipient is a login of this Dovecot; give --all-users")
+    if unknown := [each for each in listed if each in found.strangers]:
+        say(f"Listed logins with no mailbox here: {len(unknown):,}, such as {unknown[0]}.")
+        advice.append("mend the list of logins")
+    for mailbox, count in Counter(each.mailbox for each in found.shared).items():
+        say(f"{counted(count, 'copy stays', 'copies stay')} in {mailbox}, which is public or shared.")
+    if found.shared:
+        advice.append("to move mail out of public and shared folders, give --shared-junk FOLDER")
+    return advice
 
-    def delivered(self, junk: str, *, all_users: bool) -> list[tuple[Any, Stored]]:
-        mails = list(self._client.items("batches", self._batch, "recallable"))
-        by_user: dict[str | None, list[Any]] = defaultdict(list)
-        for mail in mails:
-            for user in [None] if all_users else dict.fromkeys(map(mailbox_of, mail["recipients"])):
-                by_user[user].append(mail)
-        found, strangers = dict[Stored, Any](), 0
-        for user, theirs in by_user.items():
-            try:
-                if user is not None and not is_login(user):
-                    raise CommandError("no login", os.EX_NOUSER)
-                found |= {stored: mail for mail, stored in self._copies(user, theirs, junk)}
-            except CommandError as error:
-                strangers += error.status == os.EX_NOUSER
-                self._note_failure(error)
-        if strangers:
-            say(f"Recipients with no mailbox here: {strangers:,}. For aliases, give --all-users.")
-        return [
-            (
-                {
-                    "mail_id": mail["mail_id"],
-                    "user": s.user,
-                    "guid": s.guid,
-                    "mailbox": s.mailbox,
-                    "junk": junk,
-                },
-                s,
-            )
-            for s, mail in found.items()
-        ]
 
-    def recalled(self) -> list[tuple[Any, Stored]]:
-        found: dict[Stored, Any] = {}
-        for copy in self._client.ask("GET", "batches", self._batch, "recalled").json()["items"]:
-            try:
-                there = (
-                    self._doveadm.with_guid(copy["user"], copy["junk"], copy["guid"])
-                    if is_login(copy["user"])
-                    else []
-                )
-                found |= dict.fromkeys([each for each in there if each not in found][:1], copy)
-            except CommandError as error:
-                self._note_failure(error)
-        return [(copy, stored) for stored, copy in found.items()]
-
-    def move(self, found: list[tuple[Any, Stored]]) -> None:
-        """Moves the copies to Junk. It records each first, so that whatever has moved can be moved back."""
-        for at in range(0, len(found), _STEP):
-            step = found[at : at + _STEP]
-            self._record("recalled", [copy for copy, _ in step])
-            self._record("restored", [copy for copy, stored in step if not self._move(stored, copy["junk"])])
-
-    def move_back(self, found: list[tuple[Any, Stored]]) -> None:
-        for at in range(0, len(found), _STEP):
-            step = found[at : at + _STEP]
-            self._record("restored", [copy for copy, stored in step if self._move(stored, copy["mailbox"])])
-
-    def _copies(self, user: str | None, mails: list[Any], junk: str) -> Iterator[tuple[Any, Stored]]:
-        """Yields each stored copy that has a mail's Message-ID, sender and body, and came no earlier."""
-        from mailflock.reading.identity import body_digest
-        from mailflock.reading.mime.parse import parse_mail
-
-        by_id, since = defaultdict(list), {}
-        for mail in mails:
-            by_id[mail["message_id"]].append(mail)
-            since[mail["mail_id"]] = datetime.fromisoformat(mail["received_at"]).timestamp() - _CLOCK_SECONDS
-        for stored in self._doveadm.received_since(user, min(since.values())):
-            named = by_id[message_id_in(stored.message_id)] if stored.mailbox != junk else []
-            if named := [each for each in named if int(stored.received) >= since[each["mail_id"]]]:
-                raw = self._doveadm.raw(stored)
-                with suppress(InputError):
-                    identity = parse_mail(raw).sender, f"{body_digest(raw):016x}"
-                    same = [each for each in named if (each["sender"], each["body_digest"]) == identity]
-                    yield from ((each, stored) for each in same[:1])
-
-    def _move(self, stored: Stored, mailbox: str) -> bool:
-        try:
-            self._doveadm.move(stored, mailbox)
-        except CommandError as error:
-            self._note_failure(error)
-            return False
-        self.moved += 1
-        return True
-
-    def _record(self, event: str, copies: list[Any]) -> None:
-        if copies:
-            self._client.ask(
-                "POST", "batches", self._batch, event, body={"copies": copies, "note": self._note}
-            )
-
-    def _note_failure(self, error: CommandError) -> None:
-        if error.status is None:
-            raise error
-        if error.status != os.EX_NOUSER:
-            say(f"mailflock: {error}")
-            self.has_failed = True
+def _follow(outcomes: Iterator[CommandError | None], what: str) -> list[CommandError]:
+    """Says how many copies have moved, also if the work breaks off, and returns the failures."""
+    moved, failures = 0, []
+    try:
+        for failure in outcomes:
+            if failure:
+                say(f"mailflock: {failure}")
+                failures.append(failure)
+            else:
+                moved += 1
+    finally:
+        print(f"Moved {moved:,} of {what}.")
+    return failures
