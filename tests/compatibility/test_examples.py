@@ -41,7 +41,7 @@ COMMANDS_NOT_RUN = {
     r".*mailflock (release|recall|check --probe)": "It needs Postfix or Dovecot; tests/mail_site runs it.",
     r"postconf|postfix|for name in mime_header_checks": "It changes Postfix's configuration.",
     r"sendmail|mailq": "It needs Sendmail.",
-    r"useradd|systemctl|install|editor|sievec|doveadm": "It needs root.",
+    r"useradd|systemctl|install|editor|doveadm|/etc/dovecot/": "It needs root.",
     r"(cp|mv|cat|echo) .*/etc/": "It changes the system's configuration.",
     r"python3 -m venv|pip install": "It downloads packages.",
     r"docker": "It needs Docker.",
