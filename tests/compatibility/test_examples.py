@@ -52,6 +52,7 @@ COMMANDS_NOT_RUN = {
 # Each pattern matches from the start of a block's language, a colon and its text.
 BLOCKS_NOT_RUN = {
     r"ini:(smtpd|non_smtpd)_milters": "tests/milter and tests/mail_site give these lines to Postfix.",
+    r"ini:apply \{ actions": "tests/mail_site gives it to rspamd.",
     r"nginx:location /mailflock/": "tests/console gives it to nginx.",
     r":user mailflock on": "tests/store gives it to Redis.",
     r"perl:header|sieve:require|m4:INPUT_MAIL_FILTER": "It configures another program.",
