@@ -10,6 +10,8 @@ import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 import httpx
 import redis
@@ -111,8 +113,13 @@ class RedisServer:
 
 
 class Service(httpx.Client):
-    """A running service, and a client for it."""
+    """A running service, and a client for it.
 
+    If the settings name no admin token, the client sends the one that the service has made, and signs in with
+    it before its first page. A test that wants to be a stranger calls `forget_token`.
+    """
+
+    by_port: ClassVar = WeakValueDictionary()
     may_log_tracebacks = False
     _log_start = 0
 
@@ -130,6 +137,31 @@ class Service(httpx.Client):
         self.port = int(wait_for(self._announced_port))
         # There is no TLS here, so the authorities' certificates need not be loaded.
         super().__init__(base_url=f"http://127.0.0.1:{self.port}", timeout=120, trust_env=False, verify=False)
+        self._token_file = Path(folder, f"mailflock-{self.port}.token")
+        self._take_token()
+        self.by_port[self.port] = self
+
+    def forget_token(self):
+        self.token = None
+        self.headers.pop("Authorization", None)
+        self.cookies.clear()
+
+    def sign_in(self, token=None):
+        origin = {"Origin": f"http://127.0.0.1:{self.port}"}
+        return self.post(
+            "/sign-in", data={"token": token or self.token}, headers=origin, follow_redirects=False
+        )
+
+    def build_request(self, method, url, **options):
+        is_page = not re.search(r"^/(\w+z|metrics|sign-in)\b|/v1/", str(url))
+        if is_page and self.token and not self.cookies:
+            self.sign_in()
+        return super().build_request(method, url, **options)
+
+    def _take_token(self):
+        self.token = self._token_file.read_text().strip() if self._token_file.exists() else None
+        if self.token:
+            self.headers["Authorization"] = f"Bearer {self.token}"
 
     @property
     def log(self):
@@ -183,6 +215,7 @@ class SharedService(Service):
         """Gives the service with an empty store, a client as good as new, and a log that starts here."""
         self._backup.restore()
         self.headers, self.cookies, self.follow_redirects = {}, {}, False
+        self._take_token()
         self._log_start += len(self.log)
         yield self
         assert "Traceback" not in self.log, self.log

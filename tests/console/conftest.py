@@ -1,7 +1,10 @@
 import shutil
+from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
+
+from servers import Service
 
 _QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
 
@@ -11,9 +14,27 @@ def browser():
     """Playwright keeps an event loop running in this thread, so it must not outlive its own tests."""
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium on the PATH")
-    with sync_playwright() as playwright:
+    with sync_playwright() as playwright, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Page, "goto", _signed_in(Page.goto))
         flags = [*_QUIET.split(), "--disable-component-update"]
         yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+def _signed_in(goto):
+    """Gives the browser the session of a service's client, if that has the service's own token."""
+
+    def go(page, url, **options):
+        if (service := Service.by_port.get(urlsplit(url).port)) and service.token:
+            if not service.cookies:
+                service.sign_in()
+            origin = f"http://127.0.0.1:{service.port}"
+            cookies = [
+                {"name": name, "value": value, "url": origin} for name, value in service.cookies.items()
+            ]
+            page.context.add_cookies(cookies)
+        return goto(page, url, **options)
+
+    return go
 
 
 @pytest.fixture
@@ -44,4 +65,6 @@ def own_console(serve):
 def _as_a_page(service):
     service.headers["Origin"] = service.origin = f"http://127.0.0.1:{service.port}"
     service.follow_redirects = True
+    if service.token:
+        service.sign_in()
     return service

@@ -29,7 +29,7 @@ from mailflock.server.metrics import SHARED_FOLDER_VARIABLE
 from mailflock.server.milter.accepting import accepting
 from mailflock.server.milter.unix_socket import listen_at
 from mailflock.server.outgoing import client_options
-from mailflock.server.web.access import is_loopback
+from mailflock.server.tokens import Access, access_of, is_loopback
 from mailflock.server.web.connections import LimitedConnection
 from mailflock.server.worker import Worker
 from mailflock.settings import Settings
@@ -83,8 +83,9 @@ def serve(settings: Settings, *, is_demo: bool = False) -> None:
         _milter_socket(settings) as milter,
         contextlib.suppress(KeyboardInterrupt),
     ):
+        access = access_of(settings, listener.getsockname()[1], is_demo=is_demo)
         config = uvicorn.Config(
-            partial(_worker_app, settings, milter, is_demo),
+            partial(_worker_app, settings, access, milter, is_demo),
             factory=True,
             workers=settings.workers,
             log_config=_LOGGING,
@@ -123,8 +124,8 @@ class _Workers(Multiprocess):
         super().terminate_all()
 
 
-def _worker_app(settings: Settings, milter: socket.socket | None, is_demo: bool) -> FastAPI:
-    worker = Worker(settings)
+def _worker_app(settings: Settings, access: Access, milter: socket.socket | None, is_demo: bool) -> FastAPI:
+    worker = Worker(settings, access=access)
     sys.setswitchinterval(_SWITCH_SECONDS)
 
     @contextlib.asynccontextmanager

@@ -36,6 +36,8 @@ ROUTES = (
 
 def add_console(app: FastAPI, *, is_demo: bool = False) -> None:
     app.state.is_demo = is_demo
-    for module in ROUTES:
-        app.include_router(module.router)
+    routers = [*(module.router for module in ROUTES), signing_in.storeless_router]
+    app.state.pages = [route for router in routers for route in router.routes]
+    for router in routers:
+        app.include_router(router)
     app.add_exception_handler(404, no_such_page)

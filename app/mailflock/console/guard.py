@@ -12,10 +12,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from mailflock.console.context import frame, redirect_to, root_of
+from mailflock.console.pages import home_of
 from mailflock.console.rendering import render
-from mailflock.console.sessions import session_of
+from mailflock.console.sessions import session_of, set_cookie
 from mailflock.engine.ids import split_id
 from mailflock.errors import MailflockError
+from mailflock.server.web.access import STRANGER
 from mailflock.server.web.problems import Problem, invalid, problem, problem_of, respond
 
 log = logging.getLogger("mailflock")
@@ -39,6 +41,7 @@ def guarded_router(*, needs_store: bool = True) -> APIRouter:
 
 class _GuardedRoute(APIRoute):
     async def _prepare(self, request: Request) -> None:
+        request.state.caller = STRANGER
         _refuse_other_sites(request)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -61,6 +64,7 @@ class _SessionRoute(_GuardedRoute):
     async def _prepare(self, request: Request) -> None:
         await super()._prepare(request)
         request.state.session = session = await session_of(request)
+        request.state.caller = session.caller if session else STRANGER
         if session and request.query_params.get("s", session.mark) != session.mark:
             raise HTTPException(410, "that page is from an earlier session, so nothing was shown or changed")
 
@@ -105,7 +109,13 @@ def _error_page(request: Request, found: Problem) -> Response:
     if request.method == "GET" and (found.status >= 500 or "s" not in request.query_params):
         back = f"{path}?{request.url.query}".rstrip("?")
     if found.status == 401:
-        return redirect_to(request, "/sign-in", next=back if back != "/" else "")
+        # The page may be an earlier user's, so neither the sign-in page nor its address may name it.
+        response = redirect_to(request, "/sign-in")
+        if back != "/":
+            set_cookie(request, response, "next", back)
+        return response
+    if found.status == 403 and path == "/" != (home := home_of(request)):
+        return redirect_to(request, home, stream=request.query_params.get("stream"))
     if found.status == 410 and request.method == "GET":
         return redirect_to(request, "/")
     facts = {

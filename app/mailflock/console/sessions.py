@@ -9,22 +9,24 @@ import hmac
 import secrets
 from typing import NamedTuple
 
-from fastapi import Request
+from fastapi import Request, Response
 
 from mailflock.features.upkeep import SESSIONS
+from mailflock.reading.digests import digest
 from mailflock.server.service import Service
 from mailflock.server.web.access import Caller
 from mailflock.server.web.locating import service_of
-from mailflock.settings.core import Token
+from mailflock.settings.core import Role, Token
 
-COOKIE = "mailflock_session"
+PEOPLE: tuple[Role, ...] = ("helpdesk", "read", "admin")
+"""The roles that can sign in."""
 SESSION_SECONDS = 12 * 3600
 
 
 class Session(NamedTuple):
     caller: Caller
     key: bytes = b""
-    """It is empty where the service has no tokens."""
+    """It is empty in the demo, where nobody signs in."""
 
     @property
     def mark(self) -> str:
@@ -38,25 +40,49 @@ async def begin(request: Request, token: Token) -> str:
     return cookie
 
 
+def claimed_sessions(request: Request) -> list[Session]:
+    """Returns the session that the cookie would stand for with each token. At most one of them is real."""
+    cookie, tokens = cookie_in(request, "session"), request.app.state.worker.access.tokens
+    return [
+        Session(Caller.holding(each), _key(each, cookie)) for each in tokens if cookie and each.role in PEOPLE
+    ]
+
+
 async def session_of(request: Request) -> Session | None:
-    if not (tokens := request.app.state.tokens):
-        return Session(Caller())
-    if not (cookie := request.cookies.get(COOKIE)):
+    if "admin" in request.app.state.worker.access.without_token:
+        return Session(Caller("admin"))
+    if not (claimed := {each.key: each for each in claimed_sessions(request)}):
         return None
-    service, keys = service_of(request), {_key(each, cookie): each for each in tokens if each.role == "admin"}
-    found = await service.run(lambda: SESSIONS.get_all(service.detector.models, [*keys]), may_shed=False)
-    return next(
-        (
-            Session(Caller.holding(keys[key]), key)
-            for key, ends in found.items()
-            if service.detector.models.now < ends
-        ),
-        None,
-    )
+    service = service_of(request)
+    found = await service.run(lambda: SESSIONS.get_all(service.detector.models, [*claimed]), may_shed=False)
+    return next((claimed[key] for key, ends in found.items() if service.detector.models.now < ends), None)
 
 
 async def end(request: Request, session: Session) -> None:
     await _put(service_of(request), session.key, None)
+
+
+def cookie_in(request: Request, kind: str) -> str:
+    return request.cookies.get(_cookie_name(request, kind), "")
+
+
+def set_cookie(request: Request, response: Response, kind: str, value: str) -> None:
+    """Sets one of this console's cookies. An empty value deletes it."""
+    response.set_cookie(
+        _cookie_name(request, kind),
+        value,
+        path=request.app.root_path or "/",
+        max_age=SESSION_SECONDS if value else 0,
+        httponly=True,
+        samesite="lax",
+        # Behind a proxy, only the browser knows whether it speaks TLS.
+        secure=request.headers.get("origin", "").startswith("https:"),
+    )
+
+
+def _cookie_name(request: Request, kind: str) -> str:
+    """Returns a name of this console's own, as a browser shares cookies among all ports of a host."""
+    return f"mailflock_{kind}_{digest(request.headers.get('host', '') + request.app.root_path, 4).hex()}"
 
 
 async def _put(service: Service, key: bytes, ends: float | None) -> None:

@@ -21,6 +21,7 @@ from mailflock.features.upkeep import TABLES, sweep
 from mailflock.server.metrics import REGISTRY
 from mailflock.server.outgoing import client_options
 from mailflock.server.service import Service
+from mailflock.server.tokens import Access, configured_access
 from mailflock.server.webhook import post_due_alerts
 from mailflock.settings import Settings
 from mailflock.store.tables import ONLY
@@ -44,8 +45,10 @@ _MODEL = Gauge(
 class Worker:
     """Holds the service. One that starts while the store is down has none until the store is up."""
 
-    def __init__(self, settings: Settings, service: Service | None = None) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, service: Service | None = None, access: Access | None = None
+    ) -> None:
+        self.settings, self.access = settings, access or configured_access(settings)
         self._service: Service | str = service or "this worker is starting"
 
     @property

@@ -1,7 +1,7 @@
 """The settings of the window, the model and the HTTP service."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, HttpUrl, model_validator
 
@@ -14,7 +14,8 @@ DEFAULT_STREAM = "default"
 # Far beyond the scores of any trained model.
 _MAX_STRICTNESS = 1000
 
-Role = Literal["submit", "report", "admin"]
+Role = Literal["submit", "report", "agent", "helpdesk", "read", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
 Streams = Annotated[Listed[Label], NotEmpty]
 
 
@@ -95,15 +96,23 @@ class CoreSettings(Section):
     )
     submit_token: Secret | None = Field(None, description="Lets a client post mail, and read the metrics.")
     report_token: Secret | None = Field(None, description="Lets a client pass on users' reports.")
-    admin_token: Secret | None = Field(None, description="Lets a client do everything.")
-    tokens: Tables[Token] = Field((), description="Further tokens, which can be limited to streams.")
+    agent_token: Secret | None = Field(None, description="Lets the agent of a mail host ask for its work.")
+    helpdesk_token: Secret | None = Field(
+        None, description="Lets a person look up mail, and release a single one."
+    )
+    read_token: Secret | None = Field(None, description="Lets a client see everything, and change nothing.")
+    admin_token: Secret | None = Field(
+        None,
+        description="Lets a client do everything. Without one, the service [makes its own](running.md#tokens).",
+    )
+    tokens: Tables[Token] = Field(
+        (), description="Further tokens, which can have a name and be limited to streams."
+    )
 
     @property
     def all_tokens(self) -> list[Token]:
-        submit = [Token(token=self.submit_token, role="submit")] if self.submit_token else []
-        report = [Token(token=self.report_token, role="report")] if self.report_token else []
-        admin = [Token(token=self.admin_token, role="admin")] if self.admin_token else []
-        return [*submit, *report, *admin, *self.tokens]
+        named = {role: getattr(self, f"{role}_token") for role in ROLES}
+        return [*(Token(token=token, role=role) for role, token in named.items() if token), *self.tokens]
 
     @model_validator(mode="after")
     def _check_tokens(self) -> Self:

@@ -4,12 +4,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import typer
 
 from mailflock.errors import InputError, MailflockError, NotFoundError, StoreError
 from mailflock.server.outgoing import client_options
+from mailflock.server.tokens import FILE_HEADER, is_loopback, token_in
 from mailflock.settings import load_settings
 from mailflock.settings.core import Role
 
@@ -52,11 +53,11 @@ class Client:
         self._url = str(
             settings.url or f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
         ).rstrip("/")
-        tokens = [
-            each.token.get_secret_value() for each in settings.all_tokens if each.role in (role, "admin")
-        ]
+        # A person's shell may have only the token of a lesser role, which the service then judges.
+        roles = ("admin", "read", "helpdesk") if role == "admin" else (role, "admin")
+        tokens = (each.token for wanted in roles for each in settings.all_tokens if each.role == wanted)
         self._role, self._seconds = role, seconds
-        self._headers = {"Authorization": f"Bearer {tokens[0]}"} if tokens else {}
+        self._token = token.get_secret_value() if (token := next(tokens, None)) else None
 
     def ask(self, method: str, *path: str, body: object = None, **query: Any) -> "httpx.Response":
         """Sends a request, and raises if it fails. Bytes go as they are, and any other body as JSON."""
@@ -71,15 +72,23 @@ class Client:
                 params=given,
                 content=body if isinstance(body, bytes) else None,
                 json=None if isinstance(body, bytes) else body,
-                headers=self._headers,
+                headers={"Authorization": f"Bearer {self._token}"} if self._token else {},
                 timeout=self._seconds,
                 **client_options(self._url) if self._url.startswith("https") else {"trust_env": False},
             )
         except httpx.HTTPError as error:
             raise MailflockError(f"cannot reach the service at {self._url}: {error}; see --url") from error
+        file = Path(unquote(answer.headers.get(FILE_HEADER, ""), errors="surrogateescape"))
+        if answer.status_code in (401, 403) and file.name and is_loopback(answer.url.host):
+            own = token_in(file, answer.url.port or 80)
+            if own and own != self._token:
+                self._token = own
+                return self.ask(method, *path, body=body, **query)
         if answer.status_code == 401:
-            variable = f"MAILFLOCK_{self._role.upper()}_TOKEN"
-            raise AccessError(f"the service wants its {self._role} token: set {variable}, or give --config")
+            advice = f"set MAILFLOCK_{self._role.upper()}_TOKEN, or give --config"
+            if file.name:
+                advice = f"run this on its host as a user who can read {str(file)!r}, or {advice}"
+            raise AccessError(f"the service wants its {self._role} token: {advice}")
         if answer.headers.get("content-type") == "application/problem+json":
             raise _ERRORS.get(answer.status_code, InputError)(answer.json()["detail"])
         if not answer.is_success:

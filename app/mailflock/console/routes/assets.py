@@ -6,6 +6,7 @@ from fastapi import HTTPException, Request, Response
 from xxhash import xxh3_64_hexdigest
 
 from mailflock.console.guard import guarded_router
+from mailflock.server.web.access import open_to
 
 router = guarded_router(needs_store=False)
 
@@ -14,6 +15,7 @@ _CONTENT = {name: files("mailflock.console").joinpath("static", name).read_bytes
 
 
 @router.get("/static/{name}")
+@open_to("anyone")
 async def asset(request: Request, name: str) -> Response:
     if name not in _CONTENT:
         raise HTTPException(404, f"there is no file {name!r}")

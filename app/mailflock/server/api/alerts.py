@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request
 from mailflock.features.alerts.alerts import dismiss, standing_alerts
 from mailflock.server.alert_facts import AlertFacts
 from mailflock.server.api.parameters import AnyStream
-from mailflock.server.web.access import Admin
+from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.json_body import Note
 from mailflock.server.web.locating import author_of, locate, service_of, streams_for
 from mailflock.server.web.schemas.facts import Cursor, Limit, Listing, from_cursor, to_cursor
@@ -14,9 +14,10 @@ router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 
 
 @router.get("")
+@open_to("read")
 async def list_alerts(
     request: Request,
-    caller: Admin,
+    caller: Admitted,
     stream: AnyStream = None,
     limit: Limit = 50,
     cursor: Cursor = None,
@@ -29,7 +30,7 @@ async def list_alerts(
 
 
 @router.post("/{alert_id}/dismiss", status_code=204)
-async def dismiss_alert(request: Request, caller: Admin, alert_id: str, note: Note = "") -> None:
+async def dismiss_alert(request: Request, caller: Admitted, alert_id: str, note: Note = "") -> None:
     """Says that it needs no more attention."""
     stream, key = locate(service_of(request), "alert", alert_id, caller)
     await service_of(request).run(lambda: dismiss(stream, key, author_of(request, caller, note)))

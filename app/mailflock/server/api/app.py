@@ -22,7 +22,7 @@ from mailflock.server.api import (
 from mailflock.server.api.parameters import refuse_unknown_parameters
 from mailflock.server.api.submitting import bulk, posting
 from mailflock.server.web import problems
-from mailflock.server.web.access import RefuseForeignSites
+from mailflock.server.web.access import RefuseForeignSites, caller_of, open_to
 from mailflock.server.web.guesses import Guesses
 from mailflock.server.worker import Worker
 
@@ -48,9 +48,12 @@ def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> Fas
         root_path=settings.path_prefix,
     )
     app.state.worker = worker
-    app.state.tokens = settings.all_tokens
+    app.state.tokens = worker.access.tokens
     app.state.guesses = Guesses()
-    app.include_router(posting.router)
+    open_to("submit")(posting.post_mail)
+    open_to("submit")(bulk.post_mails)
+    app.include_router(posting.router)  # It calls `caller_of` itself, which costs a mail less.
+    app.router.dependencies.append(Depends(caller_of))  # For every route and page that is added from here on.
     for module in _CHECKED:
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])
     app.include_router(monitoring.router)

@@ -13,7 +13,7 @@ from mailflock.reading.limits import too_large
 from mailflock.server.api.parameters import AnyStream
 from mailflock.server.api.submitting.posted_mail import require_line_ends
 from mailflock.server.service import Service
-from mailflock.server.web.access import Admin, Reporter
+from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.body import UnreadBody
 from mailflock.server.web.json_body import json_body
 from mailflock.server.web.locating import load_batch, locate, service_of, stream_for, streams_for
@@ -33,7 +33,8 @@ router = APIRouter(prefix="/v1", tags=["evidence"])
 
 
 @router.post("/mails/{mail_id}/reports", openapi_extra=takes(WantedReport))
-async def report_known_mail(request: Request, caller: Reporter, mail_id: str) -> FiledReport:
+@open_to("report")
+async def report_known_mail(request: Request, caller: Admitted, mail_id: str) -> FiledReport:
     """Reports a mail by its id. Each reporter counts once for a batch, with their latest report."""
     service, wanted = service_of(request), await json_body(request, WantedReport)
     stream, stored_id = locate(service, "mail", mail_id, caller)
@@ -44,9 +45,10 @@ async def report_known_mail(request: Request, caller: Reporter, mail_id: str) ->
 
 
 @router.post("/reports", openapi_extra=takes(None, "message/rfc822"))
+@open_to("report")
 async def report_mail(
     request: Request,
-    caller: Reporter,
+    caller: Admitted,
     unread: UnreadBody,
     kind: ReportKind,
     reporter: Annotated[ReporterName | None, Query()] = None,
@@ -79,8 +81,9 @@ async def report_mail(
 
 
 @router.get("/batches/{batch_id}/reports")
+@open_to("read")
 async def list_reports(
-    request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
+    request: Request, caller: Admitted, batch_id: str, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[ReportFacts]:
     """Lists the reports that count for a batch."""
     service = service_of(request)
@@ -91,8 +94,9 @@ async def list_reports(
 
 
 @router.post("/rules/preview", openapi_extra=takes(TriedRules))
+@open_to("read")
 async def preview_rules(
-    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, cursor: Cursor = None
+    request: Request, caller: Admitted, stream: str = DEFAULT_STREAM, cursor: Cursor = None
 ) -> Listing[RuleEffect]:
     """Says what the rules would have done to the window's mail. A short page need not be the last."""
     service, tried = service_of(request), await json_body(request, TriedRules)

@@ -18,7 +18,7 @@ from mailflock.features.incidents.incident import GOT_IT, fates_of, incident_of
 from mailflock.features.incidents.recall import Recalled
 from mailflock.server.api.parameters import AnyStream
 from mailflock.server.service import Service
-from mailflock.server.web.access import Admin, Caller
+from mailflock.server.web.access import Admitted, Caller, open_to
 from mailflock.server.web.json_body import json_body
 from mailflock.server.web.locating import (
     author_of,
@@ -49,7 +49,8 @@ router = APIRouter(prefix="/v1", tags=["incidents"])
 
 
 @router.get("/batches/{batch_id}/incident")
-async def get_incident(request: Request, caller: Admin, batch_id: str) -> IncidentReport:
+@open_to("read")
+async def get_incident(request: Request, caller: Admitted, batch_id: str) -> IncidentReport:
     """Reports what happened, to whom, and what was done about it."""
     service = service_of(request)
     campaign = campaign_of(service, batch_id, caller)
@@ -57,9 +58,10 @@ async def get_incident(request: Request, caller: Admin, batch_id: str) -> Incide
 
 
 @router.get("/batches/{batch_id}/recipients")
+@open_to("read")
 async def list_recipients(
     request: Request,
-    caller: Admin,
+    caller: Admitted,
     batch_id: str,
     stopped: Annotated[bool, Query(description="Also those whose mail was held or refused.")] = False,
     limit: Limit = 50,
@@ -84,9 +86,10 @@ async def list_recipients(
 
 
 @router.get("/held/mails")
+@open_to("helpdesk", "read")
 async def list_held_mail(
     request: Request,
-    caller: Admin,
+    caller: Admitted,
     stream: AnyStream = None,
     batch_id: Annotated[str | None, Query(description="Only this batch, in its own stream.")] = None,
     user: Annotated[str, Query(description="Only what this account sent.")] = "",
@@ -110,7 +113,7 @@ async def list_held_mail(
 
 
 @router.post("/held/outcomes", openapi_extra=takes(Settled))
-async def settle_held_mail(request: Request, caller: Admin, stream: str = DEFAULT_STREAM) -> Changed:
+async def settle_held_mail(request: Request, caller: Admitted, stream: str = DEFAULT_STREAM) -> Changed:
     """Notes what was done in the mail server's queue. It does not touch that queue itself."""
     service, settled = service_of(request), await json_body(request, Settled)
     found, author = stream_for(service, stream, caller), author_of(request, caller, settled.note)
@@ -121,8 +124,9 @@ async def settle_held_mail(request: Request, caller: Admin, stream: str = DEFAUL
 
 
 @router.get("/batches/{batch_id}/recallable")
+@open_to("read")
 async def list_recallable(
-    request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
+    request: Request, caller: Admitted, batch_id: str, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[Recallable]:
     """Lists the accepted mails that the verdict would reach. A short page need not be the last."""
     service = service_of(request)
@@ -140,7 +144,8 @@ async def list_recallable(
 
 
 @router.get("/batches/{batch_id}/recalled")
-async def list_recalled(request: Request, caller: Admin, batch_id: str) -> Listing[Copy]:
+@open_to("read")
+async def list_recalled(request: Request, caller: Admitted, batch_id: str) -> Listing[Copy]:
     """Lists the copies that were moved to Junk."""
     service = service_of(request)
     stream, stored_id = locate(service, "batch", batch_id, caller)
@@ -151,13 +156,13 @@ async def list_recalled(request: Request, caller: Admin, batch_id: str) -> Listi
 
 
 @router.post("/batches/{batch_id}/recalled", openapi_extra=takes(Copies))
-async def note_recalled(request: Request, caller: Admin, batch_id: str) -> Changed:
+async def note_recalled(request: Request, caller: Admitted, batch_id: str) -> Changed:
     """Notes copies that are being moved to Junk. It does not move them itself."""
     return await _note(request, caller, batch_id, "recalled", recall.note_recalled)
 
 
 @router.post("/batches/{batch_id}/restored", openapi_extra=takes(Copies))
-async def note_restored(request: Request, caller: Admin, batch_id: str) -> Changed:
+async def note_restored(request: Request, caller: Admitted, batch_id: str) -> Changed:
     """Notes copies that are back where they were."""
     return await _note(request, caller, batch_id, "restored", recall.note_restored)
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from mailflock.features.models.published import CONFIGURED
 from mailflock.server.api.parameters import refuse_unknown_parameters
-from mailflock.server.web.access import Admin, AnyCaller
+from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.locating import service_of
 from mailflock.server.web.schemas.facts import Listing, moment
 
@@ -28,12 +28,14 @@ class ModelFacts(BaseModel):
 
 
 @router.get("/healthz")
+@open_to("anyone")
 async def alive() -> dict[str, str]:
     """Shows that the process answers. It needs no token."""
     return {"status": "ok"}
 
 
 @router.get("/readyz")
+@open_to("anyone")
 async def ready(request: Request) -> dict[str, str]:
     """Shows that the store answers too, so that verdicts are enforced. It needs no token.
 
@@ -46,7 +48,8 @@ async def ready(request: Request) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(request: Request, caller: AnyCaller) -> Response:
+@open_to("submit", "report", "read")
+async def metrics(request: Request, caller: Admitted) -> Response:
     """Returns the metrics in Prometheus's text format. A token sees only its own streams."""
     service = service_of(request)
     expose = partial(
@@ -57,7 +60,8 @@ async def metrics(request: Request, caller: AnyCaller) -> Response:
 
 
 @router.get("/v1/models", dependencies=[Depends(refuse_unknown_parameters)])
-async def list_models(request: Request, caller: Admin) -> Listing[ModelFacts]:
+@open_to("read")
+async def list_models(request: Request, caller: Admitted) -> Listing[ModelFacts]:
     """Lists the published models, the latest first, and then the one that the settings name."""
     service = service_of(request)
     await service.run(service.detector.refresh_model)

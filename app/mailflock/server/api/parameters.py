@@ -7,7 +7,7 @@ from fastapi import Depends, Header, Query, Request
 from pydantic import AwareDatetime, BeforeValidator
 
 from mailflock.errors import InputError
-from mailflock.server.web.access import AnyCaller
+from mailflock.server.web.access import Admitted
 
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)")
 
@@ -39,7 +39,7 @@ async def _seen(
 NAMES_STATE = [Depends(_seen)]
 
 
-async def refuse_unknown_parameters(request: Request, _: AnyCaller) -> None:
+async def refuse_unknown_parameters(request: Request, _: Admitted) -> None:
     """Refuses a misspelt filter, which would otherwise widen what a request lists or erases."""
     if not request.query_params:
         return

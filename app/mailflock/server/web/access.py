@@ -1,27 +1,26 @@
-"""Who may ask: tokens, and the Host and Origin checks that keep web pages out."""
+"""Who may ask: roles, and the Host and Origin checks that keep web pages out.
 
-import ipaddress
+A route or page names its roles with `open_to`. One that names none is for admins alone.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Literal, Self, TypeVar
+from urllib.parse import quote
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mailflock.server.tokens import FILE_HEADER, Access, is_loopback
 from mailflock.server.web.guesses import Guesses
 from mailflock.server.web.problems import problem, respond
 from mailflock.settings import Settings
 from mailflock.settings.core import Role, Token
 
-
-@lru_cache(maxsize=64)
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+Endpoint = TypeVar("Endpoint", bound=Callable[..., object])
 
 
 class RefuseForeignSites:
@@ -55,7 +54,7 @@ def _name_in(authority: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    role: Role = "admin"
+    role: Role | Literal["anyone"]
     streams: tuple[str, ...] | None = None
     """None for all."""
     name: str = "anonymous"
@@ -65,53 +64,74 @@ class Caller:
         return cls(token.role, token.streams, token.name or token.role)
 
     def having(self, role: Role) -> Self:
-        """Returns the caller if it has the role, and refuses it otherwise. An admin has every role."""
-        if self.role not in (role, "admin"):
-            needed = "an admin token" if role == "admin" else f"a {role} or admin token"
-            raise HTTPException(403, f"this needs {needed}, and a {self.role} token was sent")
         return self
 
     def may_use(self, stream: str) -> bool:
         return self.streams is None or stream in self.streams
 
 
-async def token_given(request: Request, given: str) -> Token | None:
-    guesses: Guesses = request.app.state.guesses
-    return await guesses.token_among(
-        request.app.state.tokens, given, request.client.host if request.client else ""
-    )
+STRANGER = Caller("anyone", ())
 
 
-_BEARER = HTTPBearer(auto_error=False, description="Needed if the service has tokens.")
+def open_to(*roles: Role | Literal["anyone"]) -> Callable[[Endpoint], Endpoint]:
+    """Admits these roles to a route or page, besides admins. With `anyone`, it needs no token."""
+
+    def declare(endpoint: Endpoint) -> Endpoint:
+        vars(endpoint)["roles"] = (*roles, "admin")
+        return endpoint
+
+    return declare
+
+
+def roles_of(endpoint: object) -> tuple[str, ...]:
+    return getattr(endpoint, "roles", ("admin",))
 
 
 async def caller_of(request: Request) -> Caller:
-    if not request.app.state.tokens:
-        return Caller()
-    credentials = await _BEARER(request)
-    given = credentials.credentials if credentials else ""
-    if token := await token_given(request, given):
-        return Caller.holding(token)
-    detail = "the token is wrong" if given else "send a token, as `Authorization: Bearer TOKEN`"
-    raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+    """Returns who asks, and refuses them unless the route is open to their role."""
+    roles = roles_of(request.scope["endpoint"])
+    if "anyone" in roles:
+        return STRANGER
+    access: Access = request.app.state.worker.access
+    # The console knows its users by their sessions.
+    caller: Caller | None = getattr(request.state, "caller", None)
+    credentials = None if caller else await _BEARER(request)
+    if credentials and (token := await token_given(request, credentials.credentials)):
+        caller = Caller.holding(token)
+    if caller and caller is not STRANGER:
+        if caller.role in roles:
+            return caller
+        raise _refusal(403, f"this needs the role {' or '.join(roles)}, and yours is {caller.role}", access)
+    # What a proxy passes on comes from loopback too, but not from a user of this host.
+    if "admin" in access.without_token or "x-forwarded-for" not in request.headers:
+        for role in access.without_token:
+            if role in roles:
+                return Caller(role)
+    detail = "the token is wrong" if credentials else "send a token, as `Authorization: Bearer TOKEN`"
+    raise _refusal(401, detail + (f"; the admin token is in {access.file}" if access.file else ""), access)
 
 
-async def _documented_caller(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Caller:
-    return await caller_of(request)
+def _refusal(status: int, detail: str, access: Access) -> HTTPException:
+    where = {FILE_HEADER: quote(bytes(access.file))} if access.file else {}
+    return HTTPException(status, detail, {"WWW-Authenticate": "Bearer", **where})
 
 
-AnyCaller = Annotated[Caller, Depends(_documented_caller)]
+async def token_given(request: Request, given: str) -> Token | None:
+    guesses: Guesses = request.app.state.guesses
+    address = request.client.host if request.client else ""
+    return await guesses.token_among(request.app.state.worker.access.tokens, given, address)
+
+
+_BEARER = HTTPBearer(auto_error=False, description="A token with a role that the route admits.")
+
+
+async def _documented(
+    caller: Annotated[Caller, Depends(caller_of)], _: Annotated[object, Depends(_BEARER)]
+) -> Caller:
+    return caller
+
+
+Admitted = Annotated[Caller, Depends(_documented)]
 SECURITY: list[dict[str, list[str]]] = [{_BEARER.scheme_name: []}]
 """For the OpenAPI entry of a route that calls `caller_of` itself."""
-
-
-def _having(role: Role) -> Any:
-    async def checked(caller: AnyCaller) -> Caller:
-        return caller.having(role)
-
-    return Depends(checked)
-
-
-Admin = Annotated[Caller, _having("admin")]
-Submitter = Annotated[Caller, _having("submit")]
-Reporter = Annotated[Caller, _having("report")]
+Admin = Submitter = Reporter = Admitted

@@ -18,8 +18,8 @@ class _Client:
     last_wrong: float = 0.0
     last_guess: int = 0
     """A client that repeats one wrong token is set up wrongly, and is no guesser."""
-    had: set[int] = field(default_factory=set)
-    """The right tokens that it has given, by their place."""
+    had: set[Token] = field(default_factory=set)
+    """The right tokens that it has given."""
 
 
 class Guesses:
@@ -31,8 +31,8 @@ class Guesses:
         client = self._clients[address] = self._clients.pop(address, _Client())
         if len(self._clients) > _MOST_CLIENTS:
             del self._clients[next(iter(self._clients))]
-        at, token = next(((at, each) for at, each in enumerate(tokens) if _is(each, given)), (-1, None))
-        if at in client.had or not given or hash(given) == client.last_guess:
+        token = next((each for each in tokens if _is(each, given)), None)
+        if token in client.had or not given or hash(given) == client.last_guess:
             return token
         earlier = client.wrong if time.monotonic() < client.last_wrong + _FORGOTTEN_SECONDS else 0
         if not token:
@@ -41,7 +41,7 @@ class Guesses:
             await asyncio.sleep(min(0.2 * (earlier + 1 - _FREE_TRIES), _LONGEST_SECONDS))
         # Only now, or asking twice would skip the wait.
         if token:
-            client.had.add(at)
+            client.had.add(token)
         else:
             client.last_guess = hash(given)
         return token

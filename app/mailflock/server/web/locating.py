@@ -24,7 +24,7 @@ def service_of(request: Request) -> Service:
 
 def stream_for(service: Service, name: str, caller: Caller) -> Stream:
     if not caller.may_use(name):
-        raise HTTPException(403, f"the token is not for the stream {name!r}")
+        raise HTTPException(403, "the token is not for that stream")
     return service.detector.stream(name)
 
 

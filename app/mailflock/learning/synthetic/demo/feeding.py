@@ -20,6 +20,7 @@ from mailflock.features.incidents.recall import Recalled, note_recalled
 from mailflock.features.verdicts import verdicts
 from mailflock.learning.synthetic.demo.traffic import OUTBOUND_STREAM, TRAP, Arrival, arrivals
 from mailflock.settings import DEFAULT_STREAM, Settings
+from mailflock.settings.core import ROLES
 from mailflock.settings.policy import Rule
 from mailflock.store.queries import all_members, batch_named
 from mailflock.store.stream import Stream
@@ -34,9 +35,7 @@ _KEPT_SETTINGS = (
     "allowed_hosts",
     "model",
     "strictness",
-    "admin_token",
-    "submit_token",
-    "report_token",
+    *(f"{role}_token" for role in ROLES),
     "trusted_proxies",
     "path_prefix",
 )
