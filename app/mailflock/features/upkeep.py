@@ -18,6 +18,7 @@ from mailflock.features.incidents.recall import RECALLS
 from mailflock.features.models.published import CATALOGUE, MODEL_FILES
 from mailflock.features.search.segments import index_some
 from mailflock.features.senders.known import SENDERS
+from mailflock.features.verdicts.undoing import STEPS
 from mailflock.features.verdicts.verdicts import lift_expired
 from mailflock.settings import Settings
 from mailflock.store import sort_keys
@@ -31,7 +32,7 @@ SESSIONS = Table("session", float, dated=float, kept=lambda _: 0, is_exported=Fa
 
 # An import goes in this order. The catalogue is last, so that no worker follows it to a model yet to come.
 TABLES: tuple[Table[Any], ...] = (
-    *(ALIASES, CORRECTIONS, HELD, RECALLS, REPORTS, ACCOUNTS, ACCOUNT_VERDICTS, COMMON_BLOCKS),
+    *(ALIASES, CORRECTIONS, HELD, RECALLS, REPORTS, ACCOUNTS, ACCOUNT_VERDICTS, COMMON_BLOCKS, STEPS),
     *(ALERTS, TALLIES, OUTBOX, LOANS, SENDERS, AUDIT, BATCH_AUDIT, SESSIONS, MODEL_FILES, CATALOGUE),
 )
 BOUNDED = tuple(table for table in TABLES if table.most is most_records)
