@@ -13,6 +13,7 @@ from mailflock.features.alerts.alerts import standing_alerts
 from mailflock.features.audit.trail import trail
 from mailflock.features.corrections.corrections import CORRECTIONS
 from mailflock.features.verdicts.verdicts import with_verdicts
+from mailflock.server.web.access import open_to
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.store.queries import BatchFilter, find_batch, list_batches
 from mailflock.store.sort_keys import Sort
@@ -28,6 +29,7 @@ _LEAST_RATE = 0.05
 
 
 @router.get("/")
+@open_to("read")
 async def overview(context: SignedIn) -> Response:
     def facts() -> dict[str, Any]:
         window, now = context.stream.window, context.stream.now
@@ -59,6 +61,7 @@ def _suspects(streams: list[Stream], alerted: set[bytes]) -> list[tuple[str, Loa
 
 
 @router.get("/batches")
+@open_to("read")
 async def batches(context: SignedIn, sort: Sort = "size", cursor: Cursor = None) -> Response:
     after = from_cursor(cursor)
     return await context.page(
@@ -68,6 +71,7 @@ async def batches(context: SignedIn, sort: Sort = "size", cursor: Cursor = None)
 
 
 @router.get("/verdicts")
+@open_to("read")
 async def verdicts(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         page = with_verdicts(context.stream, _ROWS, from_cursor(cursor))
@@ -77,6 +81,7 @@ async def verdicts(context: SignedIn, cursor: Cursor = None) -> Response:
 
 
 @router.get("/audit")
+@open_to("read")
 async def audit_trail(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         page = trail(context.stream, None, _ROWS, from_cursor(cursor))
@@ -90,6 +95,7 @@ async def audit_trail(context: SignedIn, cursor: Cursor = None) -> Response:
 
 
 @router.get("/alerts")
+@open_to("read")
 async def alerts(context: SignedIn, cursor: Cursor = None) -> Response:
     return await context.page(
         "alerts", lambda: {"page": standing_alerts(context.streams, _ROWS, from_cursor(cursor))}
@@ -97,6 +103,7 @@ async def alerts(context: SignedIn, cursor: Cursor = None) -> Response:
 
 
 @router.get("/model")
+@open_to("read")
 async def model(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         detector = context.service.detector

@@ -12,6 +12,7 @@ from mailflock.errors import InputError, TooLargeError
 from mailflock.features.explanations.membership import explain
 from mailflock.reading.limits import too_large
 from mailflock.reading.mailboxes.mbox import has_several_mails
+from mailflock.server.web.access import open_to
 from mailflock.server.web.body import UnreadBody
 from mailflock.store.queries import batch_named, missing
 from mailflock.store.submission import Submission
@@ -23,6 +24,7 @@ _MAX_PASTED_BYTES = 2 * 2**20
 
 
 @router.get("/mails/{named}")
+@open_to("helpdesk", "read")
 async def mail(context: SignedIn, named: str) -> Response:
     def facts() -> dict[str, Any]:
         for member in context.stream.mails([context.stored_id("mail", named)]):
@@ -41,11 +43,13 @@ async def mail(context: SignedIn, named: str) -> Response:
 
 
 @router.get("/drop")
+@open_to("read")
 async def ask_for_mail(context: SignedIn) -> Response:
     return await context.page("drop", lambda: {"reading": None, "refusal": None, "pasted": ""})
 
 
 @router.post("/drop")
+@open_to("read")
 async def try_mail(context: SignedIn, unread: UnreadBody) -> Response:
     """Shows where a mail would fall. The body is the mail, or a form with one field, `message`."""
     is_pasted = context.request.headers.get("content-type", "").startswith(

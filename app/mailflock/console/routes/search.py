@@ -10,6 +10,7 @@ from mailflock.console.guard import guarded_router
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import public_id, split_id
 from mailflock.features.search.searching import Found, Search, search, wanted_in
+from mailflock.server.web.access import open_to
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.store.queries import find_batch
 from mailflock.store.stream import Stream
@@ -20,6 +21,7 @@ _ROWS, _BATCHES = 20, 8
 
 
 @router.get("/search")
+@open_to("helpdesk", "read")
 async def search_page(context: SignedIn, q: str = "", cursor: Cursor = None) -> Response:
     text = wanted_in(q)
     if path := await context.run(lambda: _page_of_id(context.streams, text)):

@@ -11,7 +11,7 @@ from mailflock.features.privacy import erasure
 from mailflock.features.search.searching import Search, search
 from mailflock.server.api.parameters import AnyStream
 from mailflock.server.service import Service
-from mailflock.server.web.access import Admin
+from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.locating import (
     author_of,
     load_batch,
@@ -38,9 +38,10 @@ _PENDING: dict[int | str, dict[str, Any]] = {202: {"description": "Erased, but n
 
 
 @router.get("")
+@open_to("helpdesk", "read")
 async def find(
     request: Request,
-    caller: Admin,
+    caller: Admitted,
     q: Annotated[
         str, Query(description="Words of the subject or sender, an address, a domain, a hash or an id.")
     ] = "",
@@ -68,14 +69,15 @@ async def find(
 
 
 @router.get("/{mail_id}")
-async def get_mail(request: Request, caller: Admin, mail_id: str) -> MailFacts:
+@open_to("helpdesk", "read")
+async def get_mail(request: Request, caller: Admitted, mail_id: str) -> MailFacts:
     """Returns a mail, and the batch that it is in now."""
     stream, member = await load_mail(service_of(request), mail_id, caller)
     return MailFacts.of(member, stream.name)
 
 
 @router.delete("/{mail_id}", status_code=204, responses=_PENDING)
-async def erase_mail(request: Request, caller: Admin, mail_id: str) -> Response:
+async def erase_mail(request: Request, caller: Admitted, mail_id: str) -> Response:
     """Erases a mail and its fingerprint, also from verdicts and corrections. Its batch keeps only counts."""
     service = service_of(request)
     stream, stored_id = locate(service, "mail", mail_id, caller)
@@ -87,7 +89,7 @@ async def erase_mail(request: Request, caller: Admin, mail_id: str) -> Response:
 @router.delete("", response_model=Erased, responses=_PENDING)
 async def erase_address(
     request: Request,
-    caller: Admin,
+    caller: Admitted,
     address: Annotated[str, Query(pattern=r"^\S+@\S+$")],
     stream: AnyStream = None,
 ) -> Erased | Response:
