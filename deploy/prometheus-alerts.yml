@@ -58,6 +58,14 @@ groups:
           summary: "{{ $labels.instance }} had mail held that it could not record"
           description: The mail stays in the hold queue, in no list of mailflock's. The log has the queue ids.
 
+      - alert: MailflockHostsDiffer
+        expr: mailflock_differing_settings > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has other settings than another host of its store"
+          description: What happens to a mail depends on its host. `mailflock hosts` names the settings.
+
       - alert: MailflockOverloaded
         expr: rate(mailflock_shed_requests_total[5m]) > 0
         for: 10m

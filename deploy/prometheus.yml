@@ -4,7 +4,7 @@ rule_files:
 
 scrape_configs:
   - job_name: mailflock
-    # If the service has tokens, /metrics needs one. Leave these two lines out if it has none.
+    # If posting needs a token, so does /metrics. Otherwise leave these two lines out.
     authorization:
       credentials_file: /etc/prometheus/mailflock.token
     static_configs:

@@ -225,7 +225,8 @@ def test_the_second_releases_store_gives_the_answers_that_it_gave(upgraded, stor
         assert differences(client, then["answers"], then["interrupted_merge"]) == {}
         del client.headers["Authorization"]
         assert client.get("/", follow_redirects=False).status_code != 200
-        client.cookies["mailflock_session"] = then["session_cookie"]
+        signed_out = client.post("/sign-out", headers={"Origin": "http://127.0.0.1"}, follow_redirects=False)
+        client.cookies[signed_out.headers["set-cookie"].partition("=")[0]] = then["session_cookie"]
         assert client.get("/", follow_redirects=False).status_code == 200
 
 

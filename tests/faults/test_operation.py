@@ -72,14 +72,14 @@ def test_sigterm_answers_every_line_of_a_bulk_post_truly(serve, redis_server):
 
 
 @pytest.mark.parametrize("workers", ["1", "2"])
-def test_sighup_is_ignored_and_workers_end_with_a_killed_parent(serve, workers):
+def test_sighup_stops_nothing_and_workers_end_with_a_killed_parent(serve, workers):
     service = serve("--workers", workers, port="tcp://10.0.0.1:8425")
     with Clients(service.port) as clients:
         clients.wait_for_mails()
         os.killpg(service.process.pid, signal.SIGHUP) if workers == "1" else service.process.send_signal(
             signal.SIGHUP
         )
-        wait_for(lambda: "SIGHUP is ignored" in service.log)
+        wait_for(lambda: "SIGHUP reloaded the settings" in service.log)
         clients.wait_for_mails()
     assert clients.broken_connections == []
     children = psutil.Process(service.process.pid).children()

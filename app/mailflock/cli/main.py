@@ -23,6 +23,7 @@ from mailflock.cli.remote import (
     evidence,
     explain,
     held_mail,
+    hosts,
     incident,
     lists,
     recall,
@@ -53,6 +54,7 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
         incident.recipients,
         incident.incident,
         evidence.try_rules,
+        hosts.hosts,
     ),
     "Act on a running service": (
         lists.queue_ids,
@@ -62,6 +64,7 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
         corrections.merge,
         corrections.split,
         corrections.confirm,
+        hosts.reload,
     ),
     "Models": (train, retrain, evaluate),
     "Back up, move and upgrade": (export, import_, upgrade),

@@ -1,5 +1,6 @@
 """`mailflock serve`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -35,7 +36,8 @@ def serve(
     """Run the HTTP service and its console, and the milter if it is given an address."""
     from mailflock.cli import server
 
-    settings = load_settings(
+    load = partial(
+        load_settings,
         config,
         store=store,
         model=model,
@@ -45,8 +47,9 @@ def serve(
         workers=workers,
         milter=milter,
     )
+    settings = load()
     if not is_demo:
-        server.serve(settings)
+        server.serve(settings, load)
         return
     if store or milter:
         raise InputError(
@@ -56,4 +59,4 @@ def serve(
 
     say("Making up the last few hours of mail. The console is then at the address below.")
     with demo(settings) as its_own:
-        server.serve(its_own, is_demo=True)
+        server.serve(its_own, None)

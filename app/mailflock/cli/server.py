@@ -10,7 +10,7 @@ import signal
 import socket
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -22,19 +22,18 @@ from uvicorn.supervisors import Multiprocess
 from mailflock.cli import signals
 from mailflock.console.app import add_console
 from mailflock.detector import Detector
-from mailflock.errors import InputError, StoreError, WrongStoreError
+from mailflock.errors import InputError, MailflockError, StoreError, WrongStoreError
 from mailflock.features.backup.upgrade import other_streams_with_mail
 from mailflock.server.api.app import create_app
+from mailflock.server.configuration import Configuration, InForce, refuse_unsafe, refuse_unusable_webhook
 from mailflock.server.metrics import SHARED_FOLDER_VARIABLE
 from mailflock.server.milter.accepting import accepting
 from mailflock.server.milter.unix_socket import listen_at
-from mailflock.server.outgoing import client_options
-from mailflock.server.tokens import Access, access_of, is_loopback
+from mailflock.server.tokens import Access, access_of
 from mailflock.server.web.connections import LimitedConnection
 from mailflock.server.worker import Worker
 from mailflock.settings import Settings
 from mailflock.settings.milter import milter_address
-from mailflock.store.urls import is_in_memory
 
 log = logging.getLogger("mailflock")
 
@@ -62,20 +61,12 @@ _LOGGING = {
 }
 
 
-def refuse_unsafe(settings: Settings) -> None:
-    if not is_loopback(settings.host) and not settings.all_tokens:
-        raise InputError(
-            f"other machines can reach {settings.host}, so the service needs a token there:"
-            " set MAILFLOCK_SUBMIT_TOKEN and MAILFLOCK_ADMIN_TOKEN"
-        )
-    if settings.workers > 1 and is_in_memory(settings.store):
-        raise InputError("several workers cannot share a store in memory; use a file or Redis")
-
-
-def serve(settings: Settings, *, is_demo: bool = False) -> None:
+def serve(settings: Settings, load: Callable[[], Settings] | None) -> None:
+    """Serves until it is stopped. `load` reads the settings again for a reload; the demo has none."""
     refuse_unsafe(settings)
     logging.config.dictConfig(_LOGGING)
-    signal.signal(signal.SIGHUP, lambda *_: signals.note_hangup())
+    configuration = Configuration(InForce(settings, Access(())), settings, load)
+    signal.signal(signal.SIGHUP, lambda *_: setattr(configuration, "is_reload_asked", True))
     _check_before_the_start(settings)
     settings = _within_open_files(settings)
     with (
@@ -83,9 +74,10 @@ def serve(settings: Settings, *, is_demo: bool = False) -> None:
         _milter_socket(settings) as milter,
         contextlib.suppress(KeyboardInterrupt),
     ):
-        access = access_of(settings, listener.getsockname()[1], is_demo=is_demo)
+        settings = settings.model_copy(update={"port": listener.getsockname()[1]})
+        configuration.in_force = InForce(settings, access_of(settings, is_demo=not load))
         config = uvicorn.Config(
-            partial(_worker_app, settings, access, milter, is_demo),
+            partial(_worker_app, configuration, milter),
             factory=True,
             workers=settings.workers,
             log_config=_LOGGING,
@@ -104,18 +96,29 @@ def serve(settings: Settings, *, is_demo: bool = False) -> None:
             uvicorn.Server(config).run([listener])
             return
         in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # The disk may be full.
-        with tempfile.TemporaryDirectory(prefix="mailflock-metrics-", dir=in_memory) as folder:
+        with tempfile.TemporaryDirectory(prefix="mailflock-workers-", dir=in_memory) as folder:
             os.environ[SHARED_FOLDER_VARIABLE] = folder
-            _Workers(config, listener, milter).run()
+            configuration.share_in(Path(folder))
+            _Workers(config, listener, milter, configuration).run()
 
 
 class _Workers(Multiprocess):
-    def __init__(self, config: uvicorn.Config, listener: socket.socket, milter: socket.socket | None) -> None:
+    def __init__(
+        self,
+        config: uvicorn.Config,
+        listener: socket.socket,
+        milter: socket.socket | None,
+        configuration: Configuration,
+    ) -> None:
         super().__init__(config, sockets=[listener])
-        self._milter = milter
+        self._milter, self._configuration = milter, configuration
+        if configuration.is_reload_asked:
+            configuration.is_reload_asked = False
+            self.handle_hup()
 
     def handle_hup(self) -> None:
-        signals.note_hangup()
+        with contextlib.suppress(MailflockError):  # It has been logged.
+            self._configuration.reload("SIGHUP")
 
     def terminate_all(self) -> None:
         # While the workers finish, a mail server must be refused at once, not left to wait in the backlog.
@@ -124,8 +127,8 @@ class _Workers(Multiprocess):
         super().terminate_all()
 
 
-def _worker_app(settings: Settings, access: Access, milter: socket.socket | None, is_demo: bool) -> FastAPI:
-    worker = Worker(settings, access=access)
+def _worker_app(configuration: Configuration, milter: socket.socket | None) -> FastAPI:
+    worker = Worker(configuration.started, configuration=configuration)
     sys.setswitchinterval(_SWITCH_SECONDS)
 
     @contextlib.asynccontextmanager
@@ -136,7 +139,7 @@ def _worker_app(settings: Settings, access: Access, milter: socket.socket | None
             yield
 
     app = create_app(worker, lifespan)
-    add_console(app, is_demo=is_demo)
+    add_console(app, is_demo=not configuration.load)
     gc.freeze()  # Or each full collection would stall the mails in hand while it walks all that is loaded.
     gc.set_threshold(5000)  # A group of mails makes more objects than the usual 700, and frees them itself.
     return app
@@ -144,8 +147,7 @@ def _worker_app(settings: Settings, access: Access, milter: socket.socket | None
 
 def _check_before_the_start(settings: Settings) -> None:
     """Reports a wrong setting once and plainly, before each worker would fail on it."""
-    if settings.webhook_url:
-        client_options(str(settings.webhook_url), settings.webhook_ca_file)
+    refuse_unusable_webhook(settings)
     try:
         with Detector(settings) as detector:
             for risk in detector.store.risks().values():

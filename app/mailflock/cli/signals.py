@@ -1,4 +1,4 @@
-"""A worker stops on SIGTERM, on SIGINT and when its parent dies. It ignores SIGHUP."""
+"""A worker stops on SIGTERM, on SIGINT and when its parent dies. SIGHUP is its parent's business."""
 
 import asyncio
 import logging
@@ -8,12 +8,6 @@ import signal
 import threading
 from collections.abc import Callable
 from types import FrameType
-
-log = logging.getLogger("mailflock")
-
-
-def note_hangup() -> None:
-    log.warning("SIGHUP is ignored; restart the service to read its settings again")
 
 
 def watch(begin_to_stop: Callable[[], None]) -> None:

@@ -13,6 +13,7 @@ from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
 from mailflock.features.corrections.corrections import CORRECTIONS
 from mailflock.features.corrections.merging import continue_merges
 from mailflock.features.evidence.reports import REPORTS
+from mailflock.features.hosts.hosts import HOSTS
 from mailflock.features.incidents.held_mail import HELD
 from mailflock.features.incidents.recall import RECALLS
 from mailflock.features.models.published import CATALOGUE, MODEL_FILES
@@ -33,7 +34,7 @@ SESSIONS = Table("session", float, dated=float, kept=lambda _: 0, is_exported=Fa
 # An import goes in this order. The catalogue is last, so that no worker follows it to a model yet to come.
 TABLES: tuple[Table[Any], ...] = (
     *(ALIASES, CORRECTIONS, HELD, RECALLS, REPORTS, ACCOUNTS, ACCOUNT_VERDICTS, COMMON_BLOCKS, STEPS),
-    *(ALERTS, TALLIES, OUTBOX, LOANS, SENDERS, AUDIT, BATCH_AUDIT, SESSIONS, MODEL_FILES, CATALOGUE),
+    *(ALERTS, TALLIES, OUTBOX, LOANS, SENDERS, AUDIT, BATCH_AUDIT, SESSIONS, HOSTS, MODEL_FILES, CATALOGUE),
 )
 BOUNDED = tuple(table for table in TABLES if table.most is most_records)
 # A verdict takes as much room as this many records, or more.

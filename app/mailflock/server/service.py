@@ -48,6 +48,10 @@ class Service:
         self._free_bytes = _MAX_BODIES * json_room(settings.max_mail_bytes) + self._kept_for_milter
         self._write_check: asyncio.Task[str | None] | None = None
 
+    def take(self, settings: Settings) -> None:
+        """Works by reloaded settings from here on. No mail waits for that."""
+        self.settings = self.detector.settings = self.detector.admission.settings = settings
+
     async def run(self, work: Callable[[], Result], *, may_shed: bool = True) -> Result:
         """Runs work on the store off the event loop. All but mail goes through here."""
         if may_shed:

@@ -50,9 +50,9 @@ def configured_access(settings: Settings) -> Access:
     return Access(tokens, _POSTING if is_open else ())
 
 
-def access_of(settings: Settings, port: int, *, is_demo: bool) -> Access:
+def access_of(settings: Settings, *, is_demo: bool = False) -> Access:
     """Returns who may use a service, and makes its own token if it needs one."""
-    access = configured_access(settings)
+    access, port = configured_access(settings), settings.port
     if any(each.role == "admin" for each in access.tokens):
         return access
     if is_demo and not access.tokens:

@@ -6,22 +6,23 @@ import logging
 import os
 import random
 import signal
+import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 
-import httpx
 from prometheus_client import Gauge
 
 from mailflock.errors import MailflockError, StoreError
+from mailflock.features.hosts.hosts import Host, host_with, note, others_than
 from mailflock.features.models.published import CONFIGURATION, configuration_of
 from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
+from mailflock.server.configuration import Configuration, InForce, Reload
 from mailflock.server.metrics import REGISTRY
-from mailflock.server.outgoing import client_options
 from mailflock.server.service import Service
-from mailflock.server.tokens import Access, configured_access
+from mailflock.server.tokens import configured_access
 from mailflock.server.webhook import post_due_alerts
 from mailflock.settings import Settings
 from mailflock.store.tables import ONLY
@@ -33,10 +34,17 @@ _LOOK_SECONDS = 2
 _PRIVACY_SECONDS = 60
 _OUTBOX_SECONDS = 1
 _MODEL_SECONDS = 1
+_SETTINGS_SECONDS = 0.1
 
 _MODEL = Gauge(
     "mailflock_model",
     "Number of the published model in use, or 0 for the one that the settings name",
+    multiprocess_mode="mostrecent",
+    registry=REGISTRY,
+)
+_DIFFERING = Gauge(
+    "mailflock_differing_settings",
+    "Number of settings that are not the same on all hosts that share the store",
     multiprocess_mode="mostrecent",
     registry=REGISTRY,
 )
@@ -46,10 +54,17 @@ class Worker:
     """Holds the service. One that starts while the store is down has none until the store is up."""
 
     def __init__(
-        self, settings: Settings, service: Service | None = None, access: Access | None = None
+        self, settings: Settings, service: Service | None = None, configuration: Configuration | None = None
     ) -> None:
-        self.settings, self.access = settings, access or configured_access(settings)
         self._service: Service | str = service or "this worker is starting"
+        self.configuration = configuration or Configuration(
+            InForce(settings, configured_access(settings)), settings
+        )
+        self.settings, self.access = self.configuration.in_force
+        self.configuration.follow(self._take)
+        self.host_name = f"{socket.gethostname()}:{self.settings.port}"
+        self._reloading = asyncio.Lock()
+        self._difference = ""
 
     @property
     def service(self) -> Service:
@@ -59,14 +74,33 @@ class Worker:
 
     @property
     def risks(self) -> list[str]:
-        """Returns the risks that cost verdicts now."""
+        """Returns what costs verdicts now, or makes them depend on the host."""
         found = {} if isinstance(self._service, str) else self._service.health.risks
-        return [text for risk, text in found.items() if risk != "no_persistence"]
+        texts = [text for risk, text in found.items() if risk != "no_persistence"]
+        return [*texts, self._difference] if self._difference else texts
 
     @property
     def now(self) -> float:
         """Returns the time by the store's clock, or by this host's while there is no store."""
         return time.time() if isinstance(self._service, str) else self._service.detector.models.now
+
+    async def reload(self, who: str) -> Reload:
+        async with self._reloading:
+            done = await asyncio.to_thread(self.configuration.reload, who)
+        self.configuration.follow(self._take)
+        return done
+
+    async def hosts(self) -> list[Host]:
+        """Notes this host in the store. Returns it, and then the others."""
+        models = self.service.detector.models
+
+        def look() -> list[Host]:
+            own = host_with(self.host_name, self.settings, models.now)
+            with suppress(StoreError):  # A store that takes no writes still shows the others.
+                note(models, own)
+            return [own, *others_than(models, own)]
+
+        return await self.service.run(look, may_shed=False)
 
     def begin_to_stop(self) -> None:
         if not isinstance(self._service, str):
@@ -74,14 +108,39 @@ class Worker:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        task = asyncio.create_task(self._run())
-        task.add_done_callback(_end_the_process)
+        # The settings are followed even while there is no store, so that a token can still be withdrawn.
+        chores = (self._run(), _repeat("take reloaded settings", self._follow, _SETTINGS_SECONDS))
+        tasks = [asyncio.create_task(each) for each in chores]
+        tasks[0].add_done_callback(_end_the_process)
         await asyncio.sleep(0)
         try:
             yield
         finally:
-            task.cancel()
-            await asyncio.wait([task])
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    def _take(self, in_force: InForce) -> None:
+        self.settings, self.access = in_force
+        if not isinstance(self._service, str):
+            self._service.take(self.settings)
+
+    async def _follow(self) -> None:
+        # SIGHUP reaches a worker only if it is the service's one process, which has no others to wait for.
+        if self.configuration.is_reload_asked:
+            self.configuration.is_reload_asked = False
+            with suppress(MailflockError):  # It has been logged.
+                await self.reload("SIGHUP")
+        self.configuration.follow(self._take)
+
+    async def _compare_hosts(self) -> None:
+        own, *others = await self.hosts()
+        names = sorted({name for each in others for name in each.differences(own)})
+        _DIFFERING.set(len(names))
+        text = f"the hosts that share this store differ in {', '.join(names)}; `mailflock hosts` lists them"
+        if names and text != self._difference:
+            log.warning("%s", text)
+        self._difference = text if names else ""
 
     async def _run(self) -> None:
         for attempt in itertools.count():
@@ -90,6 +149,7 @@ class Worker:
                 service = (
                     await asyncio.to_thread(Service, self.settings) if attempt else Service(self.settings)
                 )
+                service.take(self.settings)
                 self._service = service
                 break
             except MailflockError as error:
@@ -107,7 +167,14 @@ class Worker:
                 ),
                 _repeat("sweep the window", lambda: _sweep(service), pause),
                 _repeat("apply the privacy settings", lambda: _obey_privacy(service), _PRIVACY_SECONDS),
-                _keep_posting_alerts(service),
+                _repeat("compare the hosts' settings", self._compare_hosts, _LOOK_SECONDS),
+                # Each stream's on their own, so that none starves another.
+                *(
+                    _repeat(
+                        "read the outbox of alerts", partial(post_due_alerts, service, each), _OUTBOX_SECONDS
+                    )
+                    for each in service.streams
+                ),
                 _keep_following_models(service),
             )
         finally:
@@ -142,17 +209,6 @@ async def _obey_privacy(service: Service) -> None:
 async def _step(service: Service, steps: Iterator[object]) -> bool:
     """Takes one short step off the event loop, and says whether there was one."""
     return await service.run(partial(next, steps, steps), may_shed=False) is not steps
-
-
-async def _keep_posting_alerts(service: Service) -> None:
-    """Posts the alerts of each stream on its own, so that none starves another."""
-    if url := service.settings.webhook_url:
-        options = client_options(str(url), service.settings.webhook_ca_file)
-        async with httpx.AsyncClient(timeout=None, **options) as client:
-            posts = (partial(post_due_alerts, service, each, client) for each in service.streams)
-            await asyncio.gather(
-                *(_repeat("read the outbox of alerts", each, _OUTBOX_SECONDS) for each in posts)
-            )
 
 
 async def _keep_following_models(service: Service) -> None:

@@ -103,7 +103,7 @@ class CoreSettings(Section):
     read_token: Secret | None = Field(None, description="Lets a client see everything, and change nothing.")
     admin_token: Secret | None = Field(
         None,
-        description="Lets a client do everything. Without one, the service [makes its own](running.md#tokens).",
+        description="Lets a client do everything. Without it, the service [makes one](running.md#tokens).",
     )
     tokens: Tables[Token] = Field(
         (), description="Further tokens, which can have a name and be limited to streams."

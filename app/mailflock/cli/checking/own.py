@@ -7,11 +7,12 @@ from contextlib import closing
 import httpx
 
 from mailflock.cli.checking.finding import Finding
-from mailflock.cli.server import refuse_unsafe
 from mailflock.detector import Detector
 from mailflock.features.backup.upgrade import needs_upgrade, streams_named
 from mailflock.features.models.files import load_model
+from mailflock.server.configuration import refuse_unsafe
 from mailflock.server.outgoing import client_options
+from mailflock.server.tokens import configured_access
 from mailflock.settings import Settings
 from mailflock.store.urls import open_store, sqlite_path
 
@@ -21,9 +22,9 @@ _WEBHOOK_SECONDS = 10
 def check_settings(settings: Settings) -> Iterator[Finding]:
     refuse_unsafe(settings)
     yield Finding("ok", "they are valid")
-    if not settings.all_tokens:
+    if configured_access(settings).without_token:
         yield Finding(
-            "warn", "there is no token, so every user of this machine may do everything; set admin_token"
+            "warn", "every user of this machine may post mail and reports; set submit_token to stop that"
         )
     if observing := [rule.name for rule in settings.rules if rule.observe]:
         yield Finding("warn", f"these rules only observe, and stop no mail: {', '.join(observing)}")

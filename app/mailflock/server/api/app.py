@@ -14,6 +14,7 @@ from mailflock.server.api import (
     corrections,
     evidence,
     explanations,
+    hosts,
     incidents,
     mails,
     monitoring,
@@ -28,7 +29,7 @@ from mailflock.server.worker import Worker
 
 _CHECKED = (
     *(bulk, mails, batches, explanations, verdicts, accounts),
-    *(evidence, incidents, alerts, corrections, common_blocks),
+    *(evidence, incidents, alerts, corrections, common_blocks, hosts),
 )
 
 
@@ -52,7 +53,9 @@ def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> Fas
     app.state.guesses = Guesses()
     open_to("submit")(posting.post_mail)
     open_to("submit")(bulk.post_mails)
-    app.include_router(posting.router)  # It calls `caller_of` itself, which costs a mail less.
+    # These two call `caller_of` themselves. For a post, that is cheaper.
+    app.include_router(posting.router)
+    app.include_router(hosts.reloading)
     app.router.dependencies.append(Depends(caller_of))  # For every route and page that is added from here on.
     for module in _CHECKED:
         app.include_router(module.router, dependencies=[Depends(refuse_unknown_parameters)])

@@ -3,7 +3,9 @@
 A route or page names its roles with `open_to`. One that names none is for admins alone.
 """
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Literal, Self, TypeVar
@@ -14,8 +16,9 @@ from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mailflock.errors import InputError
 from mailflock.server.tokens import FILE_HEADER, Access, is_loopback
-from mailflock.server.web.guesses import Guesses
+from mailflock.server.web.guesses import Guesses, token_among
 from mailflock.server.web.problems import problem, respond
 from mailflock.settings import Settings
 from mailflock.settings.core import Role, Token
@@ -109,6 +112,16 @@ async def caller_of(request: Request) -> Caller:
                 return Caller(role)
     detail = "the token is wrong" if credentials else "send a token, as `Authorization: Bearer TOKEN`"
     raise _refusal(401, detail + (f"; the admin token is in {access.file}" if access.file else ""), access)
+
+
+async def coming_admin(request: Request) -> Caller | None:
+    """Returns the caller if a reload would make their token an admin's. `caller_of` has slowed any guess."""
+    load, credentials = request.app.state.worker.configuration.load, await _BEARER(request)
+    with suppress(InputError):
+        if load and credentials:
+            token = token_among((await asyncio.to_thread(load)).all_tokens, credentials.credentials)
+            return Caller.holding(token) if token and token.role == "admin" else None
+    return None
 
 
 def _refusal(status: int, detail: str, access: Access) -> HTTPException:

@@ -31,7 +31,7 @@ class Guesses:
         client = self._clients[address] = self._clients.pop(address, _Client())
         if len(self._clients) > _MOST_CLIENTS:
             del self._clients[next(iter(self._clients))]
-        token = next((each for each in tokens if _is(each, given)), None)
+        token = token_among(tokens, given)
         if token in client.had or not given or hash(given) == client.last_guess:
             return token
         earlier = client.wrong if time.monotonic() < client.last_wrong + _FORGOTTEN_SECONDS else 0
@@ -47,5 +47,8 @@ class Guesses:
         return token
 
 
-def _is(token: Token, given: str) -> bool:
-    return hmac.compare_digest(given.encode(), token.token.get_secret_value().encode())
+def token_among(tokens: Iterable[Token], given: str) -> Token | None:
+    secret = given.encode()
+    return next(
+        (each for each in tokens if hmac.compare_digest(secret, each.token.get_secret_value().encode())), None
+    )

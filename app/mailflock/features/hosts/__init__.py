@@ -1,0 +1,1 @@
+"""The hosts that share a store, and where their settings differ."""
