@@ -4,13 +4,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from made_up import copy, note
+from made_up import CALL, copy, note, notice
 from mailflock.features.alerts.alerts import ALERTS
 from mailflock.reading.envelope import Envelope
 from servers import run
 
 SETTINGS = """
 streams = ["default", "outbound", "other"]
+outbound_stream = "outbound"
 admin_token = "for-everything"
 tokens = [{token = "for-outbound", role = "admin", streams = ["outbound"]}]
 """
@@ -139,3 +140,76 @@ def test_a_verdict_from_elsewhere_leaves_one_that_a_person_gave_in_that_stream(s
         "allow",
     )
     assert [each["stream"] for each in service.read(f"/v1/batches/{ours}/incident")["related"]] == ["other"]
+
+
+def test_a_note_stays_in_the_stream_that_it_is_about(service):
+    batch = [service.submit(copy(1, number), user="a") for number in range(3)][-1]["batch_id"]
+    noted = {"action": "hold", "note": "ticket 4711"}
+    service.put(f"/v1/batches/{batch}/verdict", json=noted | {"streams": ["outbound"]})
+    service.delete(f"/v1/batches/{batch}/verdict", params={"note": noted["note"]})
+    service.post(f"/v1/batches/{batch}/verdict/undo", params={"note": noted["note"]})
+    service.put("/v1/accounts/a/verdict", json=noted)
+    service.submit(note(1), user="b", stream="other")
+    service.put("/v1/accounts/b/verdict", json=noted)
+    lists = ("/v1/audit", "/v1/verdicts", "/v1/accounts")
+    theirs = [service.get(each, params={"stream": "outbound"}, headers=LIMITED).text for each in lists]
+    assert [("hold" in each, "4711" in each) for each in theirs] == [(True, False)] * 3
+    assert all("4711" in service.get(each).text for each in lists)
+    assert [(each["note"], len(each["streams"])) for each in service.read("/v1/accounts")["items"]] == [
+        ("ticket 4711", 3)
+    ] * 2
+
+
+def test_an_alert_that_was_dealt_with_stays_closed_when_the_verdict_is_lifted(service):
+    def are_open():
+        return [each["open"] for each in service.read("/v1/alerts")["items"]]
+
+    crowd = [f"to{at}@far.example" for at in range(100)]
+    for number in range(2):
+        service.submit(copy(1, number), user="a", recipients=crowd)
+    for number in range(2):
+        sent = service.submit(
+            copy(2, number), stream="outbound", client_address="192.0.2.1", recipients=crowd
+        )
+    assert are_open() == [True, True]
+    for path in ("/v1/accounts/a/verdict", f"/v1/batches/{sent['batch_id']}/verdict"):
+        service.put(path, json={"action": "hold"})
+        service.delete(path).raise_for_status()
+    assert are_open() == [False, False]
+
+
+def in_both(service, raw):
+    return [service.submit(raw, stream=name)["action"] for name in ("default", "outbound")]
+
+
+def test_a_split_frees_its_mail_in_each_stream_of_the_verdict_until_it_is_merged_back(service):
+    mails = [service.submit(notice(number, CALL * (number < 3))) for number in range(6)]
+    batch = mails[0]["batch_id"]
+    service.put(f"/v1/batches/{batch}/verdict", json={"action": "hold", "streams": ["outbound"]})
+    assert in_both(service, notice(6)) == ["hold", "hold"]
+    honest = {"mail_ids": [each["mail_id"] for each in mails[3:]], "with_like": True}
+    made = service.post(f"/v1/batches/{batch}/split", json=honest).json()["batch_id"]
+    assert in_both(service, notice(7)) + in_both(service, notice(8, CALL)) == ["tag", "tag", "hold", "hold"]
+    service.post(f"/v1/batches/{made}/merge", json={"into": batch}).raise_for_status()
+    here, there = in_both(service, notice(9))
+    assert here == there
+
+
+@pytest.mark.parametrize("held", [0, 1])
+def test_a_merge_reaches_each_stream_of_the_verdict_and_no_undo_frees_its_spam(service, held):
+    source, target = batches = [service.submit(copy(template, 0))["batch_id"] for template in (1, 2)]
+    service.put(f"/v1/batches/{batches[held]}/verdict", json={"action": "hold", "streams": ["outbound"]})
+    service.post(f"/v1/batches/{source}/merge", json={"into": target}).raise_for_status()
+    for each in (target, batches[held].replace("default", "outbound")):
+        assert "merge" in service.post(f"/v1/batches/{each}/verdict/undo").json()["detail"]
+    assert in_both(service, copy(1, 1)) + in_both(service, copy(2, 1)) == ["hold"] * 4
+    service.delete(f"/v1/batches/{target}/verdict")
+    assert in_both(service, copy(1, 2)) + in_both(service, copy(2, 2)) == ["tag"] * 4
+
+
+def test_undo_takes_back_one_request_in_the_streams_that_it_changed(service):
+    path = f"/v1/batches/{service.submit(copy(1, 0))['batch_id']}/verdict"
+    service.put(path, json={"action": "hold", "streams": ["outbound"]})
+    service.put(path, json={"action": "reject", "streams": []})
+    service.post(f"{path}/undo")
+    assert in_both(service, copy(1, 1)) == ["hold", "hold"]

@@ -212,7 +212,7 @@ def test_a_merge_with_another_campaign_reaches_no_honest_mail_and_cannot_be_undo
     site.hold(scams := [site.scam() for _ in range(4)])
     site.hold(parcels := [site.post(parcel(each)) for each in range(4)])
     merge(site.stream, stored_id(parcels[0].batch_id), target := stored_id(scams[0].batch_id), OPERATOR)
-    with pytest.raises(InputError, match="merged"):
+    with pytest.raises(InputError, match="merge"):
         undo(site.stream, target, OPERATOR)
     if is_held_again:
         site.hold(scams)

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from mailflock.console.pages import may
 from mailflock.console.rendering import render
 from mailflock.console.sessions import Session
+from mailflock.console.wording import OUTCOMES
 from mailflock.engine.ids import public_id, split_id
+from mailflock.errors import NotFoundError
 from mailflock.features.audit.trail import Author
 from mailflock.features.verdicts.across_streams import Campaign
 from mailflock.server.service import Service
@@ -63,10 +67,13 @@ def frame(request: Request) -> dict[str, Any]:
         "now": request.app.state.worker.now,
         "settings": settings,
         "keep_text": settings.keep_text,
-        "user": caller.name if caller and request.app.state.tokens else None,
+        "user": caller.name if caller and mark else None,
+        "is_admin": bool(caller and caller.role == "admin"),
+        "may": partial(may, request),
         "streams": streams,
         "stream": stream,
         "risks": request.app.state.worker.risks if caller else [],
+        "said": OUTCOMES.get(request.query_params.get("said", "")),
         "root": root,
         "mark": mark,
         "url": url,
@@ -107,6 +114,18 @@ class Context:
 
     async def page(self, template: str, facts: Callable[[], dict[str, Any]]) -> HTMLResponse:
         return HTMLResponse(await self.run(lambda: render(template, **frame(self.request), **facts())))
+
+    def to_list(self, path: str, outcome: str) -> RedirectResponse:
+        """Redirects to a list, which says what the form has done. `outcome` is a key of `OUTCOMES`."""
+        return redirect_to(self.request, path, stream=self.stream.name, said=outcome)
+
+    async def take_off(self, path: str, outcome: str, work: Callable[[], object]) -> RedirectResponse:
+        """Takes a row off a list, and says so there. Someone else may have done it already."""
+        try:
+            await self.run(work)
+        except NotFoundError:
+            outcome = "unchanged"
+        return self.to_list(path, outcome)
 
     def to_batch(self, batch_id: bytes, author: Author) -> RedirectResponse:
         """Redirects to a batch's page, which says what the audit trail shows that the request did."""

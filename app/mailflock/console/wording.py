@@ -12,6 +12,14 @@ ACTIONS = {
     "defer": "Tell the sender to try again later",
     "reject": "Refuse for good",
 }
+OUTCOMES = {
+    "dismissed": "The alert is dismissed.",
+    "withdrawn": "The correction is withdrawn.",
+    "added": "The block is added, and no longer counts from the next mail on.",
+    "struck": "The block is struck, and counts as a mail's own again.",
+    "removed": "The block is off the list.",
+    "unchanged": "That had already been done, so nothing was changed.",
+}
 _UNITS = ((2 * 86400, 86400, "day"), (2 * 3600, 3600, "hour"), (60, 60, "minute"), (0, 1, "second"))
 
 

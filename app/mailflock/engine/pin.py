@@ -22,8 +22,6 @@ class Verdict(msgspec.Struct, frozen=True):
     by: str
     note: str = ""
     expires: float | None = None
-    froze: tuple[bytes, ...] = ()
-    """The mails that were pinned for it, which an undo takes out again."""
     rule: str = ""
     """The rule that gave it, if no person did."""
     whole_template: bool = False
@@ -61,7 +59,7 @@ class Pin(msgspec.Struct, frozen=True):
     is_borrowed: bool = False
     """Its mails are those of a batch in another stream, whose verdict covers this one too."""
     cleared: tuple[Member, ...] = ()
-    """Users have reported these as not spam, and the verdict spares the mail that is like them."""
+    """The verdict spares mail like these. Users called them not spam, or they were split out elsewhere."""
 
     @property
     def judged(self) -> Sequence[Sequence[Member]]:
@@ -117,10 +115,8 @@ def pin_with(verdict: Verdict, pin: Pin | None, mails: Sequence[Member]) -> Pin:
     """
     if not pin or (pin.lingers and not (pin.corrected or pin.is_borrowed) and mails):
         pin = Pin()
-    known = {each.id for each in pin.members}
-    froze = tuple(each.id for each in mails if known and each.id not in known)
     groups = [*(pin.judged if pin.verdict or not verdict.rule else ()), mails]
     # If some mail is not what a known sender usually sends, the verdict is about that mail.
     suspects = [[each for each in group if not each.standing.is_familiar] for group in groups]
-    verdict = replace(verdict, froze=froze, judged=()).also_judging(suspects if any(suspects) else groups)
+    verdict = replace(verdict, judged=()).also_judging(suspects if any(suspects) else groups)
     return replace(pin.including(mails), verdict=verdict, lingers=None)

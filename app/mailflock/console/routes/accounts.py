@@ -17,11 +17,13 @@ from mailflock.features.accounts.verdicts import (
     judge_account,
     state_of,
     verdict_in_any,
+    verdict_on,
 )
 from mailflock.features.accounts.volume import ACCOUNTS
 from mailflock.features.alerts.alerts import dismiss
-from mailflock.features.audit.trail import trail, trail_id
+from mailflock.features.audit.trail import trail_across, trail_id
 from mailflock.features.search.searching import Search, search
+from mailflock.server.web.access import open_to
 
 router = guarded_router()
 
@@ -29,19 +31,22 @@ _ROWS = 10
 
 
 @router.get("/account")
+@open_to("read")
 async def account(context: SignedIn, user: str, done: str = "") -> Response:
     def facts() -> dict[str, Any]:
         streams, name = context.streams, account_named(user, context.service.settings)
         verdict, found = verdict_in_any(streams, name), search(streams, Search(user=name), _ROWS, None)
-        entries = trail(context.stream, [trail_id(name)], _ROWS, None).items
+        entries = trail_across(streams, trail_id(name), _ROWS)
         return {
             "name": name,
             "verdict": verdict,
+            "in_streams": {each.name: verdict_on(each, name) for each in streams},
             "state": state_of(verdict),
             "volumes": list(filter(None, (ACCOUNTS.get(each, account_key(name)) for each in streams))),
             "found": found,
             "batches": [each for each in batches_in(found, context, _ROWS) if each[1].batch.size > 1],
             "trail": entries,
+            "done": done,
             "happened": next((each for each in entries[:1] if each.request.hex() == done), None),
         }
 
@@ -63,8 +68,9 @@ async def lift_verdict(context: SignedIn, user: str) -> Response:
 
 @router.post("/alerts/{named}/dismiss")
 async def dismiss_alert(context: SignedIn, named: str) -> Response:
-    await context.run(lambda: dismiss(context.stream, context.stored_id("alert", named), context.author("")))
-    return redirect_to(context.request, "/alerts")
+    key = context.stored_id("alert", named)
+    is_new = await context.run(lambda: dismiss(context.stream, key, context.author("")))
+    return context.to_list("/alerts", "dismissed" if is_new else "unchanged")
 
 
 async def _judged(context: Context, user: str, form: VerdictForm | None) -> Response:

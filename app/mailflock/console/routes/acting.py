@@ -1,21 +1,18 @@
 """Handles the forms that change a batch. Each leads to a page that says what was done."""
 
-from contextlib import suppress
 from typing import Literal
 
 from fastapi import Response
 from msgspec.structs import replace
 from pydantic import Field
 
-from mailflock.console.context import SignedIn, redirect_to
+from mailflock.console.context import SignedIn
 from mailflock.console.forms import form_of
 from mailflock.console.guard import guarded_router
 from mailflock.engine.member import Action
 from mailflock.engine.pin import Verdict
-from mailflock.errors import NotFoundError
 from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.corrections import confirm, withdraw
-from mailflock.features.corrections.merging import merge
 from mailflock.features.verdicts import verdicts
 from mailflock.features.verdicts.terms import with_choices
 from mailflock.server.web.json_body import Noted
@@ -87,13 +84,13 @@ async def merge_batch(context: SignedIn, named: str) -> Response:
     source_id, target_id = context.stored_id("batch", named), context.stored_id("batch", form.into)
     author = context.author(form.note)
     keeps_source = form.keep_verdict == "merged"
-    await context.run(lambda: merge(context.stream, source_id, target_id, author, keeps_source=keeps_source))
+    await context.run(lambda: context.campaign(source_id).merge(target_id, author, keeps_source=keeps_source))
     return context.to_batch(target_id, author)
 
 
 @router.post("/corrections/{named}/withdraw")
 async def withdraw_correction(context: SignedIn, named: str) -> Response:
     key = context.stored_id("correction", named)
-    with suppress(NotFoundError):  # It is gone, as was asked.
-        await context.run(lambda: withdraw(context.stream, key, context.author("")))
-    return redirect_to(context.request, "/model", stream=context.stream.name)
+    return await context.take_off(
+        "/model", "withdrawn", lambda: withdraw(context.stream, key, context.author(""))
+    )

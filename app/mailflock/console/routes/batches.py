@@ -23,7 +23,9 @@ from mailflock.features.incidents.held_mail import HELD
 from mailflock.features.search.searching import Search, search, wanted_in
 from mailflock.features.verdicts.preview import reach_of, standing_terms
 from mailflock.features.verdicts.terms import with_choices
+from mailflock.features.verdicts.undoing import last_step
 from mailflock.features.verdicts.verdicts import new_verdict
+from mailflock.server.web.access import open_to
 from mailflock.server.web.json_body import Note
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.store.queries import BatchFilter, batch_named, find_batch, list_batches
@@ -36,6 +38,7 @@ _NOTICE_SECONDS = 300
 
 
 @router.get("/batches/{named}")
+@open_to("helpdesk", "read")
 async def batch(
     context: SignedIn,
     named: str,
@@ -71,7 +74,8 @@ async def batch(
             requested and requested.request.hex() == done and requested.time > loaded.now - _NOTICE_SECONDS
         )
         happened = requested if is_news else None
-        covered = [each.name for each, _ in context.campaign(stored_id).others()] if loaded.verdict else []
+        others = context.campaign(stored_id).others()
+        covered = list(dict.fromkeys(each.name for each, _ in others if each is not stream))
         draft: dict[str, Any] = {
             "action": action,
             "expires_in": expires_in,
@@ -83,6 +87,8 @@ async def batch(
             "loaded": loaded,
             "stopped_by": loaded.holds_back,
             "happened": happened,
+            "done": done,
+            "step": last_step(stream, loaded),
             "was_merged": was in map(bytes.hex, loaded.ids[1:]),
             "split_from": find_batch(stream, happened.batch_id)
             if happened and happened.event == "split"

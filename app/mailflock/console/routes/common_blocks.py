@@ -12,6 +12,7 @@ from mailflock.errors import NotFoundError
 from mailflock.features.common_blocks import blocks
 from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
 from mailflock.reading.layout import KEY_BYTES
+from mailflock.server.web.access import open_to
 from mailflock.server.web.schemas.common_blocks import BlockFacts, WantedBlock
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
 
@@ -21,6 +22,7 @@ _ROWS = 50
 
 
 @router.get("/common-blocks")
+@open_to("read")
 async def listed(context: SignedIn, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         page = COMMON_BLOCKS.page(context.stream, b"", _ROWS, from_cursor(cursor))

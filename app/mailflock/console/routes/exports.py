@@ -17,6 +17,7 @@ from mailflock.features.audit.trail import trail
 from mailflock.features.incidents.queue_ids import queue_ids
 from mailflock.features.search.searching import Search, search
 from mailflock.features.verdicts.verdicts import with_verdicts
+from mailflock.server.web.access import open_to
 from mailflock.store import sort_keys
 from mailflock.store.queries import BatchFilter, batch_named, list_batches
 from mailflock.store.stream import Stream
@@ -29,18 +30,21 @@ _STEP = 500
 
 
 @router.get("/batches.csv")
+@open_to("read")
 async def batches(context: SignedIn, sort: sort_keys.Sort = "size") -> Response:
     read = partial(list_batches, context.stream, sort, BatchFilter(), _STEP)
     return await _csv(context, f"{context.stream.name}-batches", BATCH_COLUMNS, batch_lines, read)
 
 
 @router.get("/verdicts.csv")
+@open_to("read")
 async def verdicts(context: SignedIn) -> Response:
     read = partial(with_verdicts, context.stream, _STEP)
     return await _csv(context, f"{context.stream.name}-verdicts", BATCH_COLUMNS, batch_lines, read)
 
 
 @router.get("/audit.csv")
+@open_to("read")
 async def audit_trail(context: SignedIn) -> Response:
     read = partial(trail, context.stream, None, _STEP)
     return await _csv(
@@ -49,12 +53,14 @@ async def audit_trail(context: SignedIn) -> Response:
 
 
 @router.get("/alerts.csv")
+@open_to("read")
 async def alerts(context: SignedIn) -> Response:
     read = partial(standing_alerts, context.streams, _STEP)
     return await _csv(context, "alerts", spreadsheet.ALERT_COLUMNS, spreadsheet.alert_lines, read)
 
 
 @router.get("/mails.csv")
+@open_to("read")
 async def mails(context: SignedIn, q: str = "") -> Response:
     """Exports the stream's mails, or those that a search finds in all the user's streams."""
     read = partial(_matches, context.streams if q else [context.stream], Search(q))
@@ -64,6 +70,7 @@ async def mails(context: SignedIn, q: str = "") -> Response:
 
 
 @router.get("/batches/{named}/mails.csv")
+@open_to("read")
 async def members(context: SignedIn, named: str, q: str = "") -> Response:
     loaded = await context.run(lambda: batch_named(context.stream, context.stored_id("batch", named)))
     read = partial(_matches, [context.stream], Search(q, batch=loaded))
@@ -71,6 +78,7 @@ async def members(context: SignedIn, named: str, q: str = "") -> Response:
 
 
 @router.get("/batches/{named}/queue-ids.txt")
+@open_to("read")
 async def queued(context: SignedIn, named: str, server: str | None = None) -> Response:
     batch_id = context.stored_id("batch", named)
     ids = await context.run(

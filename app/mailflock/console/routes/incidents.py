@@ -11,6 +11,7 @@ from mailflock.features.incidents.freeing import why_held_stays
 from mailflock.features.incidents.held_mail import still_held
 from mailflock.features.incidents.incident import fates_of, incident_of
 from mailflock.features.incidents.recall import recallable, recalled_in
+from mailflock.server.web.access import open_to
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.server.web.schemas.incidents import HeldMail, IncidentReport
 from mailflock.store.queries import batch_named, find_batch, list_members
@@ -21,6 +22,7 @@ _ROWS = 50
 
 
 @router.get("/batches/{named}/recipients")
+@open_to("read")
 async def recipients(context: SignedIn, named: str, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         stream, service = context.stream, context.service
@@ -44,6 +46,7 @@ async def recipients(context: SignedIn, named: str, cursor: Cursor = None) -> Re
 
 
 @router.get("/batches/{named}/incident")
+@open_to("read")
 async def incident(context: SignedIn, named: str) -> Response:
     def facts() -> dict[str, Any]:
         found = incident_of(context.campaign(context.stored_id("batch", named)))
@@ -57,6 +60,7 @@ async def incident(context: SignedIn, named: str) -> Response:
 
 
 @router.get("/held")
+@open_to("helpdesk", "read")
 async def held(context: SignedIn, batch: str = "", cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         stream, batch_id = context.stream, context.stored_id("batch", batch) if batch else None

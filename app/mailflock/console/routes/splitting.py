@@ -10,7 +10,7 @@ from mailflock.console.guard import guarded_router
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.split_preview import outlook_of
-from mailflock.features.corrections.splitting import MAX_SPLIT, Wanted, split
+from mailflock.features.corrections.splitting import MAX_SPLIT, Wanted
 from mailflock.server.web.json_body import Noted
 from mailflock.store.queries import batch_named
 
@@ -42,7 +42,8 @@ async def preview_split(context: SignedIn, named: str) -> Response:
 async def split_batch(context: SignedIn, named: str) -> Response:
     form = await form_of(context.request, _Ticked)
     wanted, author = _wanted(context, named, form), context.author(form.note)
-    entry = await context.run(lambda: split(context.stream, wanted, author, context.service.settings.rules))
+    campaign = context.campaign(wanted.batch_id)
+    entry = await context.run(lambda: campaign.split(wanted, author, context.service.settings.rules))
     return context.to_batch(entry.other_batch_id, author)
 
 

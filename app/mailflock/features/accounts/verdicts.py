@@ -1,17 +1,18 @@
 """Verdicts on an account. They are given in each stream, since its mail may reach any."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from mailflock.engine.member import bare
 from mailflock.engine.pin import Verdict
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.idempotency import earlier_request
 from mailflock.features.audit.trail import Author, trail_id
+from mailflock.features.search.searching import Search, search
 from mailflock.reading.digests import concealed
 from mailflock.settings import Settings
 from mailflock.store.stream import Stream
@@ -56,7 +57,9 @@ def verdict_on(source: Source, user: str) -> Verdict | None:
 
 
 def verdict_in_any(streams: Sequence[Stream], user: str) -> Verdict | None:
-    return next(filter(None, (verdict_on(each, user) for each in streams)), None)
+    """Returns the latest verdict that stands in one of the streams, with its note if one of them has that."""
+    found = filter(None, (verdict_on(each, user) for each in streams))
+    return max(found, key=lambda each: (each.time, each.note), default=None)
 
 
 def state_of(verdict: Verdict | None) -> str:
@@ -65,9 +68,19 @@ def state_of(verdict: Verdict | None) -> str:
 
 
 def judge_account(streams: Sequence[Stream], user: str, verdict: Verdict | None, author: Author) -> None:
-    """Gives the verdict in each stream, or lifts it if it is None."""
+    """Gives the verdict in each stream, or lifts it if it is None.
 
-    def plan(author: Author, tx: Transaction) -> bool:
+    A stream may be another customer's. So the note goes only to those that have mail of the account, or
+    had the note before, or else to the first.
+    """
+
+    def is_concerned(stream: Stream) -> bool:
+        standing = verdict_on(stream, user)
+        return bool((standing and standing.note) or search([stream], Search(user=user), 1, None).mails)
+
+    def plan(author: Author, verdict: Verdict | None, tx: Transaction) -> bool:
+        if tx.stream not in concerned:
+            author, verdict = dataclasses.replace(author, note=""), verdict and replace(verdict, note="")
         state, stored = state_of(verdict_on(tx, user)), ACCOUNT_VERDICTS.get(tx, account_key(user))
         if earlier_request(tx.stream, author, [state], [trail_id(user)]):
             return False
@@ -79,18 +92,21 @@ def judge_account(streams: Sequence[Stream], user: str, verdict: Verdict | None,
             raise NotFoundError(f"the account {user!r} has no verdict")
         return True
 
-    # The state that the request names is that of the first stream with a verdict.
-    first, *others = sorted(streams, key=lambda each: not verdict_on(each, user))
-    if first.transact(partial(plan, author)):
+    concerned = list(filter(is_concerned, streams)) or streams[:1]
+    # The state that the request names is that of the latest verdict.
+    latest = verdict_in_any(streams, user)
+    first, *others = sorted(streams, key=lambda each: verdict_on(each, user) != latest)
+    if first.transact(partial(plan, author, verdict)):
         for each in others:
-            each.transact(partial(plan, dataclasses.replace(author, seen=frozenset())))
+            each.transact(partial(plan, dataclasses.replace(author, seen=frozenset()), verdict))
 
 
 def judged_accounts(streams: Sequence[Stream]) -> list[tuple[AccountVerdict, list[str]]]:
     """Returns each verdict with the streams that it stands in, the latest first."""
-    found = defaultdict(list)
+    found = dict[tuple[float, bytes], tuple[AccountVerdict, list[str]]]()
     for stream in streams:
-        for _, each in ACCOUNT_VERDICTS.scan(stream):
+        for key, each in ACCOUNT_VERDICTS.scan(stream):
             if each.verdict.stands_at(stream.now):
-                found[each].append(stream.name)
-    return sorted(found.items(), key=lambda pair: -pair[0].verdict.time)
+                known, names = found.get((each.verdict.time, key), (each, []))
+                found[each.verdict.time, key] = known if known.verdict.note else each, [*names, stream.name]
+    return [found[each] for each in sorted(found, reverse=True)]

@@ -11,13 +11,14 @@ from mailflock.engine.ids import public_id
 from mailflock.engine.pin import Verdict
 from mailflock.errors import NotFoundError
 from mailflock.features.accounts.verdicts import verdict_on
-from mailflock.features.audit.trail import Author
+from mailflock.features.audit.trail import Author, Entry, trail, trail_id
 from mailflock.store.queries import find_batch
 from mailflock.store.stream import Stream
 from mailflock.store.tables import Page, Table, by_time, concealing, most_records
 from mailflock.store.transaction import Transaction
 
 AlertKind = Literal["burst", "account", "rule", "extended", "disputed"]
+_ENTRIES_READ = 20
 
 
 class Alert(msgspec.Struct, frozen=True):
@@ -53,6 +54,8 @@ class Standing(NamedTuple):
     stream: str
     loaded: LoadedBatch | None
     account_verdict: Verdict | None
+    was_settled: bool
+    """Since it was raised, a person has lifted the verdict on what it is about, or their own has run out."""
 
     @property
     def verdict(self) -> Verdict | None:
@@ -65,7 +68,7 @@ class Standing(NamedTuple):
     @property
     def is_open(self) -> bool:
         """Says whether it still needs a look. A hold on one batch does not stop a hijacked account."""
-        if self.alert.dismissed_by:
+        if self.alert.dismissed_by or self.was_settled:
             return False
         if self.is_about_account:
             return not (self.account_verdict or (self.verdict and self.verdict.action == "allow"))
@@ -97,15 +100,31 @@ def standing_alerts(streams: Sequence[Stream], limit: int, cursor: bytes | None)
 
 def standing_of(stream: Stream, key: bytes, alert: Alert) -> Standing:
     account_verdict = verdict_on(stream, alert.user) if alert.user else None
-    return Standing(key, alert, stream.name, find_batch(stream, alert.batch_id), account_verdict)
+    found = Standing(key, alert, stream.name, find_batch(stream, alert.batch_id), account_verdict, False)
+    if not found.is_open:
+        return found
+    batch_ids = found.loaded.ids if found.loaded else [alert.batch_id]
+    entries = trail(stream, [trail_id(alert.user)] if found.is_about_account else batch_ids, _ENTRIES_READ)
+    return found._replace(
+        was_settled=any(each.time > alert.time and _settles(each) for each in entries.items)
+    )
 
 
-def dismiss(stream: Stream, key: bytes, author: Author) -> None:
-    def plan(tx: Transaction) -> None:
+def _settles(entry: Entry) -> bool:
+    return entry.event == "lifted" or bool(
+        entry.event == "expired" and entry.before and not entry.before.rule
+    )
+
+
+def dismiss(stream: Stream, key: bytes, author: Author) -> bool:
+    """Closes an alert, and says whether nobody had dismissed it before."""
+
+    def plan(tx: Transaction) -> bool:
         if not (alert := ALERTS.get(tx, key)):
             raise NotFoundError(f"there is no alert {public_id(stream.name, key)!r}")
         if not alert.dismissed_by:
             ALERTS.put(tx, key, replace(alert, dismissed_by=author.name))
             author.sign(tx, "dismissed", alert.batch_id)
+        return not alert.dismissed_by
 
-    stream.transact(plan)
+    return stream.transact(plan)

@@ -16,7 +16,15 @@ from mailflock.store.transaction import Transaction
 
 Result = TypeVar("Result")
 _LOOKED_BACK, _NAMED = 200, 3
-_EDITS = ("set", "lifted", "undone", "expired", "inherited", "merged", "split", "confirmed", "erased")
+_EDITS = (
+    "set", "lifted", "undone", "expired", "inherited", "followed", "merged", "split", "confirmed", "erased",
+)  # fmt: skip
+_DEEDS = {
+    "merged": "merged two batches",
+    "split": "split it",
+    "confirmed": "confirmed it",
+    "followed": "merged or split it in another stream",
+}
 
 
 def change_once(
@@ -54,7 +62,7 @@ def _number(text: str) -> int:
 
 
 def _in_words(entry: Entry) -> str:
-    what = {"merged": "merged two batches", "split": "split it", "confirmed": "confirmed it"}.get(entry.event)
+    what = _DEEDS.get(entry.event)
     before, after = (each.action if each else "none" for each in (entry.before, entry.after))
     when, note = time.strftime("%F %T", time.gmtime(entry.time)), f" ({entry.note})" if entry.note else ""
     return f"at {when} UTC, {entry.by} {what or f'changed the verdict from {before} to {after}'}{note}"

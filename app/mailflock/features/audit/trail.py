@@ -18,7 +18,7 @@ from mailflock.store.tables import Page, Table, by_time, concealing, most_record
 from mailflock.store.transaction import Transaction
 
 Event = Literal[
-    "set", "extended", "cleared", "lifted", "undone", "expired", "inherited", "replaced",
+    "set", "extended", "cleared", "lifted", "undone", "expired", "inherited", "replaced", "followed",
     "merged", "split", "confirmed", "withdrawn", "erased",
     "recalled", "restored", "released", "deleted", "dismissed",
     "block_added", "block_struck", "block_removed", "model_changed",
@@ -99,6 +99,14 @@ def trail(
         {key[ID_BYTES:]: entry for page in pages for key, entry in page.items}.items(), reverse=True
     )
     return Page([entry for _, entry in found[:limit]], found[limit - 1][0] if len(found) > limit else None)
+
+
+def trail_across(streams: Sequence[Stream], listed_id: bytes, limit: int) -> list[Entry]:
+    """Returns the latest entries of several streams. A request that changed several is there once."""
+    found = [each for stream in streams for each in trail(stream, [listed_id], limit).items]
+    found.sort(key=lambda each: each.note)
+    once = {(each.request or round(each.time), each.event): each for each in found}
+    return sorted(once.values(), key=by_time, reverse=True)[:limit]
 
 
 def splits_of(stream: Stream, batch_id: bytes) -> list[Entry]:

@@ -19,6 +19,7 @@ from mailflock.features.audit.idempotency import change_once
 from mailflock.features.audit.trail import Author, Entry, splits_of
 from mailflock.features.corrections.corrections import add_correction, corrected_pin
 from mailflock.features.evidence.reports import REPORTS, move_reports
+from mailflock.features.verdicts.undoing import end_step
 from mailflock.reading.limits import MAX_LINK_DOMAINS
 from mailflock.store import sort_keys
 from mailflock.store.members import move
@@ -113,6 +114,8 @@ def _begin(
 ) -> bytes:
     sides = [(each.batch.id, each.pinned + each.exemplars) for each in (source, target)]
     target = take_over(tx, source, target, author, keeps_source=keeps_source)
+    end_step(tx, source)
+    end_step(tx, target)
     key = add_correction(tx, "merge", author, *sides)
     author.sign(tx, "merged", source.batch.id, other_batch_id=target.batch.id, correction=key)
     # Once its exemplars have gone, no mail can join it.

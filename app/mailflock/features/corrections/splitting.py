@@ -27,6 +27,7 @@ from mailflock.features.evidence.reports import REPORTS, evidence_in, move_repor
 from mailflock.features.incidents.held_mail import move_held
 from mailflock.features.incidents.recall import move_recalls
 from mailflock.features.verdicts.preview import CHECKED
+from mailflock.features.verdicts.undoing import end_step
 from mailflock.features.verdicts.verdicts import end_if_unfounded
 from mailflock.reading.limits import MAX_LINK_DOMAINS
 from mailflock.settings.policy import Rule
@@ -77,6 +78,7 @@ def split(stream: Stream, wanted: Wanted, author: Author, rules: Sequence[Rule] 
             move_recalls(tx, member, source, made_id)
         key = add_correction(tx, "split", author, (made_id, leaving), (source.batch.id, left_pin.members))
         entry = author.sign(tx, "split", source.batch.id, other_batch_id=made_id, correction=key)
+        end_step(tx, left)
         end_if_unfounded(tx, left, rules)
         return entry
 

@@ -11,6 +11,7 @@ from mailflock.engine.member import Member
 from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
 from mailflock.features.corrections.corrections import CORRECTIONS
 from mailflock.features.search.segments import drop_last_segment
+from mailflock.features.verdicts.undoing import STEPS
 from mailflock.settings import Settings
 from mailflock.store.members import EXCERPTS, by_batch, replace_mail
 from mailflock.store.queries import mail_id_pages
@@ -43,6 +44,7 @@ def obey_privacy(stream: Stream, settings: Settings, tables: Iterable[Table[Any]
             stream, lambda _, each: each if each.state == "added" else replace(each, text="")
         )
         yield from CORRECTIONS.edit_all(stream, lambda _, each: each.edited(Member.without_body_text))
+        yield from STEPS.edit_all(stream, lambda *_: None)
         for table in () if now.keep_text else tables:
             yield from _conceal_records(stream, table)
         while drop_last_segment(stream):  # The sweep makes the search index anew.

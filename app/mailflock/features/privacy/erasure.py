@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from mailflock.engine.ids import public_id
 from mailflock.engine.member import Member, mailbox_of
+from mailflock.engine.pin import Pin
 from mailflock.features.accounts.verdicts import account_key
 from mailflock.features.accounts.volume import ACCOUNTS
 from mailflock.features.alerts.alerts import ALERTS
@@ -19,6 +20,7 @@ from mailflock.features.evidence.reports import erase_reports
 from mailflock.features.incidents.held_mail import HELD, Held, mail_in
 from mailflock.features.incidents.recall import RECALLS, Recalled
 from mailflock.features.senders.known import forget_sender
+from mailflock.features.verdicts.undoing import STEPS
 from mailflock.features.verdicts.verdicts import repin
 from mailflock.reading.digests import concealed
 from mailflock.store.queries import find_batch, mail_id_pages
@@ -104,9 +106,13 @@ def _erase_frozen(stream: Stream, author: Author, is_erased: _IsErased) -> set[b
             erased.add(member.id)
         return None if member.id in erased else member
 
+    def is_affected(pin: Pin | None) -> bool:
+        return bool(pin and not all(list(map(unless_erased, (*pin.members, *pin.cleared)))))
+
+    # These go first, so that no undo can bring a mail back into a pin that has been gone through.
+    sum(STEPS.edit_all(stream, lambda _, step: None if is_affected(step.pin) else step))
     for batch_id, pin in PINS.scan(stream):
-        is_affected = not all(list(map(unless_erased, (*pin.members, *pin.cleared))))
-        if is_affected and stream.transact(partial(_erase_from_pin, batch_id, is_erased, author)):
+        if is_affected(pin) and stream.transact(partial(_erase_from_pin, batch_id, is_erased, author)):
             log.warning("erasure has ended the verdict on %s", public_id(stream.name, batch_id))
     sum(CORRECTIONS.edit_all(stream, lambda _, correction: correction.edited(unless_erased)))
     return erased

@@ -13,8 +13,9 @@ from mailflock.engine.pin import Pin, Verdict, pin_with
 from mailflock.engine.rules import is_still_founded
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.idempotency import change_once
-from mailflock.features.audit.trail import Author, Entry, Event, whole_trail
+from mailflock.features.audit.trail import Author, Event
 from mailflock.features.senders.known import as_of_now
+from mailflock.features.verdicts.undoing import add_step, end_step, last_step
 from mailflock.settings.policy import Rule
 from mailflock.store import sort_keys
 from mailflock.store.queries import list_members
@@ -41,12 +42,27 @@ def renewed(standing: Verdict | None, verdict: Verdict, given: Collection[str]) 
     return replace(verdict, note=note, expires=verdict.expires if "expires_in" in given else standing.expires)
 
 
-def repin(tx: Transaction, loaded: LoadedBatch, pin: Pin | None, event: Event, author: Author) -> None:
-    """Gives a batch another pin, and puts any change of its verdict in the audit trail."""
+def repin(
+    tx: Transaction,
+    loaded: LoadedBatch,
+    pin: Pin | None,
+    event: Event,
+    author: Author,
+    seen: LoadedBatch | None = None,
+) -> None:
+    """Gives a batch another pin, and puts any change of its verdict in the audit trail.
+
+    An undo leads back to `seen`, if the batch was otherwise when the request began.
+    """
     before, after = (each.verdict if each else None for each in (loaded.pin, pin))
-    if before and before.rule and event in ("lifted", "undone"):
-        loaded = loaded.with_counts(is_overruled=True)
-    tx.put_batch(loaded.with_pin(pin))
+    repinned = loaded.with_pin(pin)
+    if before and before.rule and event == "lifted":
+        repinned = repinned.with_counts(is_overruled=True)
+    tx.put_batch(repinned)
+    if event in ("lifted", "undone") or (event == "set" and after and not after.rule):
+        add_step(tx, seen or loaded, repinned, author.request)
+    elif event != "extended":
+        end_step(tx, loaded)
     if before != after:
         author.sign(tx, event, loaded.batch.id, before=before, after=after)
 
@@ -98,34 +114,23 @@ def lift(stream: Stream, batch_id: bytes, author: Author) -> None:
 
 
 def undo(stream: Stream, batch_id: bytes, author: Author) -> None:
-    """Puts back what stood before the last change. A second undo undoes the first."""
+    """Puts back what stood before a person's last change. A second undo undoes the first."""
 
     def plan(tx: Transaction, loaded: LoadedBatch) -> None:
-        entries = whole_trail(stream, [loaded.batch.id])
-        last = next((each for each in entries if _is_a_change(each, loaded.batch.id)), None)
-        if last and last.event == "replaced":
-            raise InputError("this verdict also stands for a merged batch's, so lift it or give another")
-        if not last:
+        if not (step := last_step(tx, loaded)):
             raise InputError(
-                "there is nothing to undo: the audit trail has no change of this batch's verdict"
+                "there is nothing to undo: only a person's last change of a verdict can be undone, and not"
+                " after a merge or split; lift the verdict or give another"
             )
-        earlier, pin = (
-            last.before if last.before and last.before.stands_at(tx.now) else None,
-            loaded.pin or Pin(),
-        )
-        if not earlier and not pin.verdict:
-            raise InputError("there is nothing to undo: this batch has had no verdict, or it has expired")
-        froze = last.after.froze if last.after and last.event == "set" else ()
-        pin = pin.without(lambda each: each.id in froze)
-        pin = pin if pin.groups else pin.including(loaded.exemplars)
-        repin(tx, loaded, _with(pin, earlier, tx.now), "undone", author)
+        pin, present = step.pin or Pin(), loaded.pin or Pin()
+        # A confirmation or a withdrawal since then stays, and so do the ids that lead here.
+        if present.corrected and not pin.corrected:
+            pin = pin.including(loaded.exemplars or loaded.pinned)
+        merged = tuple(dict.fromkeys(pin.merged + present.merged))
+        pin = _with(replace(pin, corrected=present.corrected, merged=merged), step.verdict_at(tx.now), tx.now)
+        repin(tx, loaded.with_counts(is_overruled=step.was_overruled), pin, "undone", author, loaded)
 
     change_once(stream, author, [batch_id], plan)
-
-
-def _is_a_change(entry: Entry, batch_id: bytes) -> bool:
-    """Says whether an entry changed the batch's verdict, or left it to stand for that of a merged batch."""
-    return entry.event == "replaced" or (entry.batch_id == batch_id and entry.before != entry.after)
 
 
 def lift_expired(stream: Stream, now: float) -> bool:

@@ -14,7 +14,7 @@ from mailflock.features.accounts.verdicts import (
 )
 from mailflock.features.verdicts.verdicts import new_verdict, renewed
 from mailflock.server.api.parameters import NAMES_STATE, AnyStream
-from mailflock.server.web.access import Admin
+from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.json_body import Note, json_body
 from mailflock.server.web.locating import author_of, service_of, streams_for
 from mailflock.server.web.openapi import takes
@@ -28,7 +28,7 @@ User = Annotated[str, Path(max_length=320, description="As the mail server names
 
 @router.put("/{user:path}/verdict", openapi_extra=takes(WantedAccountVerdict), dependencies=NAMES_STATE)
 async def give_account_verdict(
-    request: Request, caller: Admin, user: User, stream: AnyStream = None
+    request: Request, caller: Admitted, user: User, stream: AnyStream = None
 ) -> AccountVerdictFacts:
     """Applies to all the account's further mail, whatever its batch."""
     service, wanted = service_of(request), await json_body(request, WantedAccountVerdict)
@@ -48,7 +48,7 @@ async def give_account_verdict(
 
 @router.delete("/{user:path}/verdict", status_code=204, dependencies=NAMES_STATE)
 async def lift_account_verdict(
-    request: Request, caller: Admin, user: User, stream: AnyStream = None, note: Note = ""
+    request: Request, caller: Admitted, user: User, stream: AnyStream = None, note: Note = ""
 ) -> None:
     """Lifts an account's verdict. Mail that is held stays held."""
     service = service_of(request)
@@ -57,8 +57,9 @@ async def lift_account_verdict(
 
 
 @router.get("")
+@open_to("read")
 async def list_accounts(
-    request: Request, caller: Admin, stream: AnyStream = None
+    request: Request, caller: Admitted, stream: AnyStream = None
 ) -> Listing[AccountVerdictFacts]:
     """Lists the accounts that have a verdict, the latest given first."""
     service = service_of(request)

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from mailflock.server.api.parameters import Time
-from mailflock.server.web.access import Admin
+from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.locating import load_batch, service_of, stream_for
 from mailflock.server.web.schemas.facts import (
     BatchFacts,
@@ -24,9 +24,10 @@ router = APIRouter(prefix="/v1/batches", tags=["batches"])
 
 
 @router.get("")
+@open_to("read")
 async def list_batches(
     request: Request,
-    caller: Admin,
+    caller: Admitted,
     stream: str = DEFAULT_STREAM,
     sort: Annotated[Sort, Query(description="By `size`, `rate` or `last_seen`, highest first.")] = "size",
     min_size: Annotated[int, Query(ge=MIN_LISTED_SIZE, le=2**53)] = MIN_LISTED_SIZE,
@@ -46,15 +47,17 @@ async def list_batches(
 
 
 @router.get("/{batch_id}")
-async def get_batch(request: Request, caller: Admin, batch_id: str) -> BatchFacts:
+@open_to("helpdesk", "read")
+async def get_batch(request: Request, caller: Admitted, batch_id: str) -> BatchFacts:
     """Returns any batch, also one of a single mail."""
     stream, loaded = await load_batch(service_of(request), batch_id, caller)
     return BatchFacts.of(loaded, stream.name)
 
 
 @router.get("/{batch_id}/mails")
+@open_to("helpdesk", "read")
 async def list_members(
-    request: Request, caller: Admin, batch_id: str, limit: Limit = 50, cursor: Cursor = None
+    request: Request, caller: Admitted, batch_id: str, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[MailFacts]:
     """Lists the members that the window still holds, in order of arrival."""
     service = service_of(request)

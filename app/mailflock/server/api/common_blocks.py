@@ -7,7 +7,7 @@ from mailflock.errors import NotFoundError
 from mailflock.features.common_blocks import blocks
 from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
 from mailflock.reading.layout import KEY_BYTES
-from mailflock.server.web.access import Admin, Caller
+from mailflock.server.web.access import Admitted, Caller, open_to
 from mailflock.server.web.json_body import json_body
 from mailflock.server.web.locating import author_of, locate, service_of, stream_for
 from mailflock.server.web.openapi import takes
@@ -20,8 +20,9 @@ router = APIRouter(prefix="/v1/common-blocks", tags=["common blocks"])
 
 
 @router.get("")
+@open_to("read")
 async def list_common_blocks(
-    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+    request: Request, caller: Admitted, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[BlockFacts]:
     """Lists the blocks that were learned, added or struck, by kind."""
     service = service_of(request)
@@ -32,7 +33,7 @@ async def list_common_blocks(
 
 
 @router.post("", openapi_extra=takes(WantedBlock))
-async def add_common_block(request: Request, caller: Admin, stream: str = DEFAULT_STREAM) -> BlockFacts:
+async def add_common_block(request: Request, caller: Admitted, stream: str = DEFAULT_STREAM) -> BlockFacts:
     """Adds a block, which from the next mail on is no evidence of a template. It does not age."""
     service, wanted = service_of(request), await json_body(request, WantedBlock)
     found, block = stream_for(service, stream, caller), blocks.block_typed(wanted.kind, wanted.text)
@@ -42,7 +43,7 @@ async def add_common_block(request: Request, caller: Admin, stream: str = DEFAUL
 
 
 @router.post("/{block_id}/strike")
-async def strike_common_block(request: Request, caller: Admin, block_id: str) -> BlockFacts:
+async def strike_common_block(request: Request, caller: Admitted, block_id: str) -> BlockFacts:
     """Makes a block count as a mail's own content again. It is not learned a second time."""
     (stream, key), author = _located(request, caller, block_id), author_of(request, caller, "")
     struck = await service_of(request).run(lambda: blocks.strike(stream, key, author))
@@ -50,7 +51,7 @@ async def strike_common_block(request: Request, caller: Admin, block_id: str) ->
 
 
 @router.delete("/{block_id}", status_code=204)
-async def forget_common_block(request: Request, caller: Admin, block_id: str) -> None:
+async def forget_common_block(request: Request, caller: Admitted, block_id: str) -> None:
     """Takes it off the list, whatever its state. The stream may learn it again."""
     stream, key = _located(request, caller, block_id)
     await service_of(request).run(lambda: blocks.forget(stream, key, author_of(request, caller, "")))

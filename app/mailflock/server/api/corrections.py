@@ -6,14 +6,14 @@ from mailflock.engine.ids import public_id, split_id
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.corrections import CORRECTIONS, confirm, withdraw
-from mailflock.features.corrections.merging import merge, merge_warning
+from mailflock.features.corrections.merging import merge_warning
 from mailflock.features.corrections.split_preview import Outlook, outlook_of
-from mailflock.features.corrections.splitting import Wanted, split
+from mailflock.features.corrections.splitting import Wanted
 from mailflock.server.api.parameters import NAMES_STATE
 from mailflock.server.service import Service
-from mailflock.server.web.access import Admin, Caller
+from mailflock.server.web.access import Admitted, Caller, open_to
 from mailflock.server.web.json_body import Noted, json_body
-from mailflock.server.web.locating import author_of, locate, service_of, stream_for
+from mailflock.server.web.locating import author_of, campaign_of, locate, service_of, stream_for
 from mailflock.server.web.openapi import takes
 from mailflock.server.web.schemas.corrections import (
     CorrectedBatch,
@@ -33,19 +33,20 @@ router = APIRouter(prefix="/v1", tags=["corrections"])
 
 
 @router.post("/batches/{batch_id}/merge", openapi_extra=takes(Merge), dependencies=NAMES_STATE)
-async def merge_batch(request: Request, caller: Admin, batch_id: str) -> MergedBatch:
+async def merge_batch(request: Request, caller: Admitted, batch_id: str) -> MergedBatch:
     """Moves this batch's mails into another, and answers with that. This batch's id then leads there."""
     service, wanted = service_of(request), await json_body(request, Merge)
     stream, source_id = locate(service, "batch", batch_id, caller)
     target_id, author = _in_same_stream(stream, wanted.into), author_of(request, caller, wanted.note)
     warning = await service.run(lambda: _warning(stream, source_id, wanted))
     keeps_source = wanted.keep_verdict == "merged"
-    key = await service.run(lambda: merge(stream, source_id, target_id, author, keeps_source=keeps_source))
+    campaign = campaign_of(service, batch_id, caller)
+    key = await service.run(lambda: campaign.merge(target_id, author, keeps_source=keeps_source))
     return MergedBatch(warning=warning, **(await _corrected(service, stream, target_id, key)).model_dump())
 
 
 @router.post("/batches/{batch_id}/merge/preview", openapi_extra=takes(Merge))
-async def preview_merge(request: Request, caller: Admin, batch_id: str) -> MergeOutlook:
+async def preview_merge(request: Request, caller: Admitted, batch_id: str) -> MergeOutlook:
     """Changes nothing, and says whether the merge would end a verdict."""
     service, wanted = service_of(request), await json_body(request, Merge)
     stream, source_id = locate(service, "batch", batch_id, caller)
@@ -53,25 +54,26 @@ async def preview_merge(request: Request, caller: Admin, batch_id: str) -> Merge
 
 
 @router.post("/batches/{batch_id}/split", openapi_extra=takes(Split), dependencies=NAMES_STATE)
-async def split_batch(request: Request, caller: Admin, batch_id: str) -> SplitBatch:
+async def split_batch(request: Request, caller: Admitted, batch_id: str) -> SplitBatch:
     """Moves some mails into a new batch, and answers with that."""
     service, body = service_of(request), await json_body(request, Split)
     (stream, wanted), author = _wanted(service, caller, batch_id, body), author_of(request, caller, body.note)
     outlook = await service.run(lambda: _outlook(service, stream, wanted, author))
-    entry = await service.run(lambda: split(stream, wanted, author, service.settings.rules))
+    campaign = campaign_of(service, batch_id, caller)
+    entry = await service.run(lambda: campaign.split(wanted, author, service.settings.rules))
     made = await _corrected(service, stream, entry.other_batch_id, entry.correction)
     return SplitBatch(freed_from=outlook.verdict, outlook=outlook, **made.model_dump())
 
 
 @router.post("/batches/{batch_id}/split/preview", openapi_extra=takes(Split))
-async def preview_split(request: Request, caller: Admin, batch_id: str) -> Outlook:
+async def preview_split(request: Request, caller: Admitted, batch_id: str) -> Outlook:
     """Changes nothing, and says what a split would do to later mail."""
     service, body = service_of(request), await json_body(request, Split)
     return await service.run(lambda: _outlook(service, *_wanted(service, caller, batch_id, body), Author("")))
 
 
 @router.post("/batches/{batch_id}/confirm", openapi_extra=takes(Noted), dependencies=NAMES_STATE)
-async def confirm_batch(request: Request, caller: Admin, batch_id: str) -> CorrectedBatch:
+async def confirm_batch(request: Request, caller: Admitted, batch_id: str) -> CorrectedBatch:
     """Says that the batch is right as it is."""
     service, wanted = service_of(request), await json_body(request, Noted)
     stream, stored_id = locate(service, "batch", batch_id, caller)
@@ -80,8 +82,9 @@ async def confirm_batch(request: Request, caller: Admin, batch_id: str) -> Corre
 
 
 @router.get("/corrections")
+@open_to("read")
 async def list_corrections(
-    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+    request: Request, caller: Admitted, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[CorrectionFacts]:
     """Lists the corrections that are kept for retraining, the latest first."""
     service = service_of(request)
@@ -94,7 +97,7 @@ async def list_corrections(
 
 
 @router.delete("/corrections/{correction_id}", status_code=204)
-async def withdraw_correction(request: Request, caller: Admin, correction_id: str) -> None:
+async def withdraw_correction(request: Request, caller: Admitted, correction_id: str) -> None:
     """Keeps a mistaken correction out of retraining. No mail moves."""
     service = service_of(request)
     stream, key = locate(service, "correction", correction_id, caller)

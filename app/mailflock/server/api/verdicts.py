@@ -14,7 +14,7 @@ from mailflock.features.verdicts.across_streams import Campaign
 from mailflock.features.verdicts.preview import reach_of, standing_terms
 from mailflock.features.verdicts.terms import terms_of, with_choices
 from mailflock.server.api.parameters import NAMES_STATE
-from mailflock.server.web.access import Admin
+from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.json_body import Note, json_body
 from mailflock.server.web.locating import author_of, campaign_of, load_batch, locate, service_of, stream_for
 from mailflock.server.web.openapi import takes
@@ -37,7 +37,7 @@ router = APIRouter(prefix="/v1", tags=["verdicts"])
 @router.put("/batches/{batch_id}/verdict", openapi_extra=takes(WantedVerdict), dependencies=NAMES_STATE)
 async def give_verdict(
     request: Request,
-    caller: Admin,
+    caller: Admitted,
     batch_id: str,
     dry_run: Annotated[
         bool, Query(description="Change nothing, and say what the verdict would reach.")
@@ -65,22 +65,23 @@ async def give_verdict(
 
 
 @router.get("/batches/{batch_id}/verdict")
-async def get_verdict(request: Request, caller: Admin, batch_id: str) -> GivenVerdict:
+@open_to("helpdesk", "read")
+async def get_verdict(request: Request, caller: Admitted, batch_id: str) -> GivenVerdict:
     """Returns a batch's verdict, with the streams that it covers."""
     service = service_of(request)
     return await service.run(lambda: _standing(campaign_of(service, batch_id, caller)))
 
 
 @router.delete("/batches/{batch_id}/verdict", status_code=204, dependencies=NAMES_STATE)
-async def lift_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> None:
+async def lift_verdict(request: Request, caller: Admitted, batch_id: str, note: Note = "") -> None:
     """Lifts a verdict. Mail that is held stays held until `mailflock release` releases it."""
     service = service_of(request)
     await service.run(lambda: campaign_of(service, batch_id, caller).lift(author_of(request, caller, note)))
 
 
 @router.post("/batches/{batch_id}/verdict/undo", dependencies=NAMES_STATE)
-async def undo_verdict(request: Request, caller: Admin, batch_id: str, note: Note = "") -> Undone:
-    """Puts back the verdict that stood before the last change, or none."""
+async def undo_verdict(request: Request, caller: Admitted, batch_id: str, note: Note = "") -> Undone:
+    """Puts back what stood before a person's last change of the verdict, in each stream that it changed."""
     service = service_of(request)
     campaign = campaign_of(service, batch_id, caller)
     await service.run(lambda: campaign.undo(author_of(request, caller, note)))
@@ -91,8 +92,9 @@ async def undo_verdict(request: Request, caller: Admin, batch_id: str, note: Not
 
 
 @router.get("/verdicts")
+@open_to("read")
 async def list_verdicts(
-    request: Request, caller: Admin, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+    request: Request, caller: Admitted, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
 ) -> Listing[JudgedBatch]:
     """Lists the batches that have a verdict, the latest given first."""
     service = service_of(request)
@@ -107,9 +109,10 @@ async def list_verdicts(
 
 
 @router.get("/batches/{batch_id}/queue-ids", response_class=PlainTextResponse)
+@open_to("read")
 async def list_queue_ids(
     request: Request,
-    caller: Admin,
+    caller: Admitted,
     batch_id: str,
     spared: Annotated[bool, Query(description="Also exempt mail, and weak matches.")] = False,
     server: Annotated[str | None, Query(description="Only mail in this mail server's queue.")] = None,
@@ -126,9 +129,10 @@ async def list_queue_ids(
 
 
 @router.get("/audit")
+@open_to("read")
 async def list_audit_trail(
     request: Request,
-    caller: Admin,
+    caller: Admitted,
     stream: str = DEFAULT_STREAM,
     batch_id: Annotated[str | None, Query(description="Only this batch, in its own stream.")] = None,
     limit: Limit = 50,
@@ -151,5 +155,5 @@ def _standing(campaign: Campaign, given: Verdict | None = None) -> GivenVerdict:
     loaded = batch_named(campaign.stream, campaign.batch_id)
     if not (verdict := loaded.verdict or given):
         raise NotFoundError("this batch has no verdict")
-    streams = [campaign.stream.name, *(each.name for each, _ in campaign.others())]
+    streams = list(dict.fromkeys([campaign.stream.name, *(each.name for each, _ in campaign.others())]))
     return GivenVerdict.on(loaded, verdict, streams, standing_terms(loaded, campaign.stream))
