@@ -10,9 +10,10 @@ from pydantic import ValidationError
 
 from mailflock.errors import InputError
 from mailflock.settings.core import Token
-from mailflock.settings.policy import Rule
+from mailflock.settings.policy import AccountRule, Customer, Rule
 
-_FIELDS = {"rules": Rule.model_fields, "tokens": Token.model_fields}
+_TABLES = {"rules": Rule, "account_rules": AccountRule, "customers": Customer, "tokens": Token}
+_FIELDS = {name: table.model_fields for name, table in _TABLES.items()}
 # By how the name of pydantic's error starts. Its other messages are plain enough.
 _PROBLEMS = {
     "missing": "it is missing",

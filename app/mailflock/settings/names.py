@@ -77,6 +77,21 @@ def _address(text: str) -> str:
     return _name(text).removesuffix(".")
 
 
+def _mailbox(text: str) -> str:
+    name, _, domain = text.removeprefix("<").removesuffix(">").rpartition("@")
+    if not re.fullmatch(r"[A-Za-z0-9_.+=%&'-]+", name) or not (host := _in_ascii(domain)):
+        raise ValueError(f"{text!r} is not a bare address, such as postmaster@example.org")
+    return f"{name}@{host}"
+
+
+def host_and_port(text: str) -> tuple[str, int]:
+    """Reads where a mail server listens, also as Postfix writes it, with the host in brackets."""
+    found = re.fullmatch(r"(\[.+\]|[^:]+)(?::([0-9]{1,5}))?", text)
+    if not found or not 0 < (port := int(found[2] or 25)) < 65536:
+        raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:25")
+    return _host(found[1].strip("[]")), port
+
+
 def _desk(text: str) -> str:
     if "+" in text:
         raise ValueError(f"{text!r} would match nothing, as addresses are compared without their +tag")
@@ -94,6 +109,8 @@ Label = Annotated[str, AfterValidator(_label)]
 """The name of a stream or a rule."""
 Name = Annotated[str, AnyCase, AfterValidator(_name)]
 Domain = Annotated[str, AfterValidator(_domain)]
+Mailbox = Annotated[str, AfterValidator(_mailbox)]
+MailServer = Annotated[str, AfterValidator(lambda text: host_and_port(text) and text)]
 Host = Annotated[str, AfterValidator(_host)]
 Site = Annotated[str, AfterValidator(_site)]
 Traps = Annotated[Listed[Annotated[str, AnyCase, AfterValidator(_address)]], AfterValidator(_also_in_ascii)]

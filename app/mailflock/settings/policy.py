@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, HttpUrl, model_validator
 
 from mailflock.settings.core import CoreSettings, Streams
-from mailflock.settings.names import Desks, Domain, Label, Name, Traps
+from mailflock.settings.names import Desks, Domain, Label, Mailbox, MailServer, Name, Traps
 from mailflock.settings.quantities import AsShare, AsWhole, Lifetime, Number, Time, Whole
-from mailflock.settings.values import AnyCase, File, Listed, Network, Secret, Section, Tables
+from mailflock.settings.values import AnyCase, File, Listed, Network, NotEmpty, Secret, Section, Tables
 
 # What a batch keeps count of, and so the most that a rule can ask for.
 COUNTED_MINUTES = 60
@@ -77,7 +77,24 @@ class Rule(Section):
         return self
 
 
-def _named_apart(rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+class AccountRule(Section):
+    """Holds all mail of an account that sends to so many recipients within `alert_within`."""
+
+    name: Label
+    observe: bool = False
+    min_recipients: Annotated[int, Field(ge=2), AsWhole]
+    min_factor: Number = Field(3, ge=0, le=1000)
+    """They must also be this many times the account's usual volume."""
+    only_suspect: bool = True
+    """Only strangers count, and only in mail with a sign that someone else is using the account."""
+
+
+class Customer(Section):
+    stream: Label
+    domains: Annotated[Listed[Domain], NotEmpty]
+
+
+def _named_apart(rules: tuple[Rule | AccountRule, ...]) -> tuple[Rule | AccountRule, ...]:
     names = [rule.name for rule in rules]
     if twice := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"two rules have the same name, {twice[0]}")
@@ -89,6 +106,12 @@ Rules = Annotated[Tables[Rule], AfterValidator(_named_apart)]
 
 class PolicySettings(CoreSettings):
     rules: Rules = Field((), description="[Rules](policy.md#rules) on a batch's facts.")
+    account_rules: Annotated[Tables[AccountRule], AfterValidator(_named_apart)] = Field(
+        (), description="[Rules that hold a hijacked account's mail](policy.md#hijacked-accounts)."
+    )
+    customers: Tables[Customer] = Field(
+        (), description="[The stream for each recipient's domain](milter.md#several-customers)."
+    )
     margin: Number = Field(
         0.25,
         ge=0,
@@ -131,8 +154,22 @@ class PolicySettings(CoreSettings):
         _PRIVATE,  # type: ignore[arg-type]
         description="Client networks whose mail is outbound, even if it is not authenticated.",
     )
-    alert_exempt_users: Listed[Name] = Field((), description="Accounts that raise no alert.")
-    alert_exempt_networks: Listed[Network] = Field((), description="Client networks that raise no alert.")
+    alert_exempt_users: Listed[Name] = Field(
+        (), description="Your bulk senders: accounts that raise no alert, and that no account rule holds."
+    )
+    alert_exempt_networks: Listed[Network] = Field((), description="The same for client networks.")
+    alert_reports: Whole = Field(
+        4, ge=0, le=100, description="Alert when this many users report one and the same mail. 0 for never."
+    )
+    alert_to: Listed[Mailbox] = Field((), description="Who gets [alerts by mail](policy.md#alerts-by-mail).")
+    alert_from: Mailbox | None = Field(
+        None, description="The sender of those mails. If not set, `mailflock` at this host's name."
+    )
+    alert_smtp: MailServer = Field("127.0.0.1:25", description="The mail server that takes them.")
+    alert_mail_pause: Annotated[float, Time("1m", "1d", bare_from=300)] = Field(
+        900, description="After a mail, further alerts are gathered for this long."
+    )
+    weekly_summary: bool = Field(True, description="Also mail a summary of each week to `alert_to`.")
     webhook_url: HttpUrl | None = Field(None, repr=False, description="Where each alert is posted.")
     webhook_secret: Secret | None = Field(None, description="Signs those posts.")
     webhook_ca_file: File | None = Field(None, description="A further authority to trust for it, in PEM.")
@@ -150,6 +187,19 @@ class PolicySettings(CoreSettings):
     @property
     def most_records(self) -> int:
         return self.max_records or max(self.window_size, 1000)
+
+    @model_validator(mode="after")
+    def _check_customers(self) -> Self:
+        owners: dict[str, str] = {}
+        for each in self.customers:
+            if each.stream not in self.streams:
+                raise ValueError(f"a customer has the stream {each.stream!r}, which is not in `streams`")
+            if each.stream == self.outbound_stream:
+                raise ValueError(f"a customer has the stream {each.stream!r}, which is `outbound_stream`")
+            for domain in each.domains:
+                if (other := owners.setdefault(domain, each.stream)) != each.stream:
+                    raise ValueError(f"the customers {other} and {each.stream} both have the domain {domain}")
+        return self
 
     @model_validator(mode="after")
     def _check_policy(self) -> Self:
