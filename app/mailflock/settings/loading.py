@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import ValidationError, model_validator
 
 from mailflock.errors import InputError
+from mailflock.settings.agent import AgentSettings
 from mailflock.settings.milter import MilterSettings
 from mailflock.settings.mistakes import bad_setting, bad_toml
 from mailflock.settings.policy import PolicySettings, Rule, Rules
@@ -16,7 +17,7 @@ from mailflock.settings.values import Section, unquoted
 ENV_PREFIX = "MAILFLOCK_"
 
 
-class Settings(PolicySettings, MilterSettings):
+class Settings(AgentSettings, PolicySettings, MilterSettings):
     """Takes the names in docs/settings.md as keyword arguments. Reads no file and no variable itself."""
 
     @model_validator(mode="after")

@@ -51,6 +51,7 @@ class Rule(Section):
     max_trap_share: Annotated[float, Field(ge=0, le=1), AsShare] | None = None
     only_strangers: bool = False
     verdict_for: Lifetime | None = None
+    recall: bool = False
 
     @cached_property
     def asks_for_evidence(self) -> bool:
@@ -65,6 +66,12 @@ class Rule(Section):
         minimums = [value for name, value in self if name.startswith("min_")]
         if max(filter(None, minimums), default=0) < 2 and not self.asks_for_evidence:
             raise ValueError("the rule would apply to every mail; give a minimum above 1, such as min_mails")
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_verdict_to_recall_by(self) -> Self:
+        if self.recall and (self.action == "tag" or not self.verdict_for):
+            raise ValueError("`recall` needs `verdict_for`, and the action hold, defer or reject")
         return self
 
     @model_validator(mode="after")
@@ -173,6 +180,15 @@ class PolicySettings(CoreSettings):
     webhook_url: HttpUrl | None = Field(None, repr=False, description="Where each alert is posted.")
     webhook_secret: Secret | None = Field(None, description="Signs those posts.")
     webhook_ca_file: File | None = Field(None, description="A further authority to trust for it, in PEM.")
+    hold_time: Annotated[float, Time("1h")] = Field(
+        5 * 86400, description="When held mail has [grown old](incidents.md#held-mail-has-an-end)."
+    )
+    after_hold_time: Annotated[Literal["alert", "release", "delete"], AnyCase] = Field(
+        "alert", description="What happens to it then: `alert`, `release` or `delete`."
+    )
+    agent_patience: Annotated[float, Time("1m", bare_from=300)] = Field(
+        300, description="Alert when an [agent](agent.md) has been missing or failing for this long."
+    )
     record_age: Annotated[float, Time("1d")] = Field(
         90 * 86400,
         description="How long alerts, reports, the audit trail, and held and recalled mail are listed.",
