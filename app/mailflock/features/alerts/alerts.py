@@ -35,6 +35,8 @@ class Alert(msgspec.Struct, frozen=True):
     detail: str = ""
     """A rule's verdict and evidence, or an account's usual volume."""
     dismissed_by: str = ""
+    mail_id: bytes = b""
+    """The mail that raised it, if one did."""
 
 
 ALERTS = Table(

@@ -91,4 +91,6 @@ def _count_for_batch(tx: Transaction, decision: Decision, settings: Settings) ->
 
 def _alert(kind: AlertKind, member: Member, burst: Burst, detail: str = "", rule: str = "") -> Alert:
     who, what = (member.user, member.client_address), (member.fingerprint.subject, member.sender)
-    return Alert(member.arrival / 1e6, member.batch_id, *who, *burst, *what, kind, rule, detail)
+    return Alert(
+        member.arrival / 1e6, member.batch_id, *who, *burst, *what, kind, rule, detail, "", member.id
+    )
