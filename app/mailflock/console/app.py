@@ -13,6 +13,7 @@ from mailflock.console.routes import (
     incidents,
     lists,
     mails,
+    reports,
     search,
     signing_in,
     splitting,
@@ -20,6 +21,7 @@ from mailflock.console.routes import (
 
 ROUTES = (
     lists,
+    reports,
     search,
     batches,
     acting,
