@@ -8,6 +8,7 @@ from typing import get_args
 from pydantic.fields import FieldInfo
 
 from mailflock.settings import Settings
+from mailflock.settings.changes import RELOADED
 from mailflock.settings.quantities import Quantity
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
@@ -27,6 +28,8 @@ def _row(name: str, field: FieldInfo) -> str:
     if quantity := next((each for each in metadata if isinstance(each, Quantity)), None):
         default = default and quantity.written(default)
         meaning = f"{meaning} From `{quantity.least}` to `{quantity.most}`."
+    if name not in RELOADED:
+        meaning = f"{meaning} Needs a restart."
     shown = "none" if default is None or default == () else f"`{json.dumps(default)}`"
     return f"| `{name}` | {shown} | {meaning} |\n"
 

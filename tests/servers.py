@@ -159,7 +159,7 @@ class Service(httpx.Client):
         return super().build_request(method, url, **options)
 
     def _take_token(self):
-        self.token = self._token_file.read_text().strip() if self._token_file.exists() else None
+        self.token = self._token_file.read_text().strip() if self._token_file.is_file() else None
         if self.token:
             self.headers["Authorization"] = f"Bearer {self.token}"
 

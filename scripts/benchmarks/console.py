@@ -28,10 +28,8 @@ def run(corpus: Corpus, targets: Targets) -> None:
         stores = {"SQLite": f"sqlite:///{folder}/window.db", "Redis": redis.url}
         for name, store in stores.items():
             _fill(store, mails)
-            with servers.service(store) as server:
-                origin = {"Origin": server.url}
-                with httpx.Client(base_url=server.url, headers=origin, timeout=60, trust_env=False) as client:
-                    times[name] = _page_times(client, mails[0])
+            with servers.service(store) as server, server.admin() as client:
+                times[name] = _page_times(client, mails[0])
     heading("Page: median (slowest)", *stores)
     for page in times["Redis"]:
         row(page, *(f"{median(each[page]):.0f} ms ({max(each[page]):.0f})" for each in times.values()))

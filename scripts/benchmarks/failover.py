@@ -12,7 +12,6 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-import httpx
 import redis
 
 from benchmarks import invented, servers
@@ -48,7 +47,7 @@ def one_failover() -> Failover:
     with (
         _watched_redis() as (url, sentinel),
         servers.service(url) as server,
-        httpx.Client(base_url=server.url, trust_env=False, timeout=30) as client,
+        server.admin(30) as client,
         ThreadPoolExecutor(_CLIENTS + 1) as pool,
     ):
         mails = list(islice(invented.varied(1), 3000))
@@ -79,8 +78,7 @@ def one_failover() -> Failover:
         finally:
             done.set()
         answers, verdicts = [each for job in posting for each in job.result()], judging.result()
-        with servers.service(f"redis://127.0.0.1:{_master(sentinel)}") as direct:
-            client.base_url = httpx.URL(direct.url)
+        with servers.service(f"redis://127.0.0.1:{_master(sentinel)}") as direct, direct.admin() as client:
             standing = {each["batch_id"] for each in client.get("/v1/verdicts?limit=1000").json()["items"]}
             failed = [
                 (at, mail)

@@ -10,8 +10,6 @@ from itertools import cycle, islice
 from statistics import median
 from time import perf_counter
 
-import httpx
-
 from benchmarks import servers
 from benchmarks.clients import Route
 from benchmarks.corpus import Corpus, scanned
@@ -77,8 +75,9 @@ def _workers(**settings: object) -> Iterator[tuple[servers.Server, servers.Redis
 def _reject(server: servers.Server, copies: Sequence[bytes]) -> None:
     """Rejects the whole campaign, so that what follows measures the flood and not the matching."""
     answers = [json.loads(Route(server.port, "/v1/mails").post_once(each)) for each in dict.fromkeys(copies)]
-    verdict = f"{server.url}/v1/batches/{answers[-1]['batch_id']}/verdict"
-    httpx.put(verdict, json={"action": "reject"}, trust_env=False).raise_for_status()
+    verdict = f"/v1/batches/{answers[-1]['batch_id']}/verdict"
+    with server.admin() as client:
+        client.put(verdict, json={"action": "reject"}).raise_for_status()
 
 
 def _escapes_with_no_load(copies: Sequence[bytes]) -> int:

@@ -11,8 +11,6 @@ from random import Random
 from statistics import median
 from typing import NamedTuple
 
-import httpx
-
 from benchmarks import invented, servers
 from benchmarks.clients import Route
 from benchmarks.corpus import Corpus, scanned
@@ -140,7 +138,7 @@ def _costs(windows: list[Filled]) -> list[list[float]]:
 def _searches(window: Filled) -> dict[str, tuple[float, int]]:
     """Returns each search's median milliseconds of five, and how many mails it finds."""
     found = {}
-    with httpx.Client(base_url=window.server.url, trust_env=False, timeout=60) as client:
+    with window.server.admin() as client:
         for query in _SEARCHES:
             answers = [client.get(f"/v1/mails?{query}").raise_for_status() for _ in range(5)]
             found[query] = (
@@ -155,7 +153,7 @@ def _longest_command(window: Filled) -> float:
     largest = window.sizes.most_common(1)[0][0]
     with (
         window.store.client() as store,
-        httpx.Client(base_url=window.server.url, trust_env=False, timeout=60) as client,
+        window.server.admin() as client,
     ):
         store.config_set("slowlog-max-len", 100_000)
         store.config_set("slowlog-log-slower-than", 100)

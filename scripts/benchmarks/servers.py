@@ -30,6 +30,15 @@ class Server:
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
+    def admin(self, timeout: float = 60) -> httpx.Client:
+        """Returns a client that has the token which a service has made, and is signed in with it."""
+        token = Path(self.process.cwd(), f"mailflock-{self.port}.token").read_text().strip()
+        headers = {"Authorization": f"Bearer {token}", "Origin": self.url}
+        signed_in = httpx.post(f"{self.url}/sign-in", data={"token": token}, headers=headers, trust_env=False)
+        return httpx.Client(
+            base_url=self.url, headers=headers, cookies=signed_in.cookies, timeout=timeout, trust_env=False
+        )
+
     def cpu_seconds(self) -> float:
         return sum(sum(each.cpu_times()[:2]) for each in family(self.process))
 

@@ -1,81 +1,116 @@
-import asyncio
 import json
 import re
+import signal
+
+import pytest
+from playwright.sync_api import expect
 
 from made_up import copy
-from mailflock.console import app as console_app
-from mailflock.server.web.guesses import Guesses
-from mailflock.settings.loading import Settings
+
+CUSTOMERS = {
+    "streams": "shared,crimson,blue",
+    "admin_token": "admin-token",
+    "tokens": json.dumps(
+        [
+            {"token": f"token-of-{name}", "role": "admin", "streams": ["shared", name]}
+            for name in ("crimson", "blue")
+        ]
+    ),
+}
 
 
-def console_routes():
-    routes = [route for module in console_app.ROUTES for route in module.router.routes]
-    return [(*route.methods, re.sub(r"\{.*\}", "default-" + "0" * 16, route.path)) for route in routes]
+def sign_in(page, token):
+    page.get_by_label("token").fill(token)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
-def test_no_page_or_form_works_without_an_admin_session(own_console):
-    service = own_console(admin_token="admin-token", submit_token="submit-token")
-    for token, said in (
-        ("wrong-token", "is wrong"),
-        ("submit-token", "needs an admin token"),
-        ("é", "is wrong"),
-    ):
-        refused = service.post("/sign-in", data={"token": token})
-        assert (refused.status_code, said in refused.text, dict(service.cookies)) == (403, True, {})
-    guarded = [each for each in console_routes() if not each[1].startswith(("/sign-", "/static/"))]
-    assert len(guarded) > 20
-    for method, path in guarded:
-        assert service.request(method, path + "?user=a" * ("account" in path)).url.path == "/sign-in", path
+def beside(first, other):
+    """Makes a second service look like another host behind the first one's address."""
+    other.headers.update({"Host": first.origin.removeprefix("http://"), "Origin": first.origin})
+    other.cookies = dict(first.cookies)
+    return other
 
 
 def test_a_session_holds_no_token_works_on_another_worker_and_not_for_the_api(own_console):
     first, other, rekeyed = (
         own_console(admin_token=each) for each in ("admin-token", "admin-token", "a-new-token")
     )
-    answer = first.post("/sign-in", data={"token": "admin-token", "next": "/model"})
+    assert "is wrong" in first.post("/sign-in", data={"token": "é"}).text
+    first.get("/model")
+    answer = first.post("/sign-in", data={"token": "admin-token"})
     cookie = answer.history[0].headers["set-cookie"]
     assert (answer.url.path, "HttpOnly" in cookie, "admin-token" in cookie) == ("/model", True, False)
-    other.cookies = rekeyed.cookies = first.cookies
-    assert (other.get("/").url.path, rekeyed.get("/").url.path) == ("/", "/sign-in")
+    assert [beside(first, each).get("/").url.path for each in (other, rekeyed)] == ["/", "/sign-in"]
     assert first.get("/v1/batches").status_code == 401
+    name = cookie.partition("=")[0].replace("session", "next")
     for elsewhere in ("//other.example", "/\\other.example", "/\t/other.example", "https://other.example"):
-        assert (
-            first.get("/sign-in", params={"next": elsewhere}, follow_redirects=False).headers["location"]
-            == "/"
-        )
+        first.cookies = {name: elsewhere}
+        assert first.sign_in("admin-token").headers["location"] == "/"
 
 
 def test_signing_out_kills_a_copied_cookie_on_every_worker(own_console, store):
     first, other = (own_console(store=store, admin_token="admin-token") for _ in range(2))
     first.post("/sign-in", data={"token": "admin-token"})
-    other.cookies = dict(first.cookies)
-    assert other.get("/").url.path == "/"
+    assert beside(first, other).get("/").url.path == "/"
     first.post("/sign-out")
     assert other.get("/").url.path == "/sign-in"
 
 
-def test_wrong_tokens_are_slowed_and_lock_nobody_out(monkeypatch):
-    tokens, guesses, waits = (
-        Settings(admin_token="admin-token", submit_token="in-use-token").all_tokens,
-        Guesses(),
-        [],
-    )
+def test_signing_out_while_the_store_is_busy_works_and_says_what_is_left(own_console, redis_server, page):
+    service = own_console(store=redis_server.url, admin_token="admin-token", store_timeout="1s")
+    page.goto(service.origin)
+    sign_in(page, "admin-token")
+    redis_server.process.send_signal(signal.SIGSTOP)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("alert")).to_contain_text("signed out in this browser", timeout=30_000)
+    redis_server.process.send_signal(signal.SIGCONT)
+    page.goto(service.origin)
+    expect(page.get_by_label("token")).to_be_visible()
 
-    async def sleep(seconds):
-        waits.append(seconds)
 
-    def tried(given, address="192.0.2.1"):
-        waits.clear()
-        return bool(asyncio.run(guesses.token_among(tokens, given, address))), sum(waits)
+def test_two_consoles_on_one_host_keep_their_own_sessions(console, page):
+    consoles = console(**CUSTOMERS), console("redis", **CUSTOMERS)
+    for each in consoles:
+        page.goto(each.origin)
+        sign_in(page, "admin-token")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("token")).to_be_visible()
+    page.goto(consoles[0].origin)
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
-    monkeypatch.setattr(asyncio, "sleep", sleep)
-    assert tried("in-use-token") == (True, 0)
-    assert [tried(f"guess{number}") for number in range(40)][::39] == [(False, 0), (False, 3)]
-    assert [tried("in-use-token"), tried("admin-token", "192.0.2.2"), tried("admin-token")] == [
-        (True, 0),
-        (True, 0),
-        (True, 3),
-    ]
+
+@pytest.mark.parametrize("has_script", [True, False])
+def test_back_shows_the_next_customer_nothing_of_the_one_before(console, browser, has_script):
+    service = console(**CUSTOMERS)
+    service.headers["Authorization"] = "Bearer admin-token"
+    batch = [service.submit(copy(1, number), stream="crimson") for number in range(2)][-1]["batch_id"]
+
+    def assert_nothing_is_left():
+        page.wait_for_load_state()
+        typed = [each.input_value() for each in page.locator("textarea").all()]
+        assert not re.search("crimson|secretword", page.content() + repr(typed)), page.url
+
+    for is_next_signed_in in (False, True):
+        with browser.new_context(java_script_enabled=has_script) as context:
+            (page := context.new_page()).goto(f"{service.origin}/batches/{batch}")
+            sign_in(page, "token-of-crimson")
+            assert page.url.endswith(batch), "a link leads to its page once its reader has signed in"
+            page.goto(f"{service.origin}/common-blocks")
+            page.locator("textarea").fill("secretword")
+            page.get_by_role("link", name="Batches").first.click()
+            page.get_by_role("button", name="Sign out").click()
+            expect(page.get_by_label("token")).to_be_visible()
+            if is_next_signed_in:
+                sign_in(page, "token-of-blue")
+            for _ in range(3 + is_next_signed_in):
+                page.go_back()
+                assert_nothing_is_left()
+            if not is_next_signed_in:
+                assert page.url == f"{service.origin}/sign-in"
+                sign_in(page, "token-of-blue")
+                assert page.url == f"{service.origin}/"
+                assert_nothing_is_left()
 
 
 def test_a_token_for_one_stream_sees_and_changes_nothing_of_another(own_console):

@@ -35,6 +35,7 @@ class Service:
         self.settings = settings
         self.detector = Detector(settings)
         self.streams = list(self.detector.streams.values())
+        self.started_at = self.detector.models.now
         self.health = Health(self.detector, self.streams)
         self.metrics = Metrics(self.streams, self.health)
         self._readers = Readers()

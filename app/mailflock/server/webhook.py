@@ -9,8 +9,7 @@ from functools import partial
 import httpx
 
 from mailflock.errors import InputError
-from mailflock.features.alerts.alerts import ALERTS, standing_of
-from mailflock.features.alerts.outbox import end_delivery, take_due
+from mailflock.features.alerts.outbox import MOST_TRIES, Way, end_deliveries, take_due
 from mailflock.server.alert_facts import AlertFacts
 from mailflock.server.metrics import WEBHOOK_POSTS
 from mailflock.server.outgoing import client_options
@@ -22,25 +21,19 @@ log = logging.getLogger("mailflock")
 
 _POST_SECONDS = 10
 _TAKEN_SECONDS = 3 * _POST_SECONDS
-# Doubles from try to try, up to an hour. That makes about a day of tries.
-_FIRST_PAUSE, _LONGEST_PAUSE, _MOST_TRIES = 2, 3600, 35
 
 
 async def post_due_alerts(service: Service, stream: Stream) -> None:
-    take = partial(take_due, stream, _TAKEN_SECONDS)
-    while (settings := service.settings).webhook_url and (
-        delivery := await service.run(take, may_shed=False)
-    ):
-        pause = None
-        if facts := await service.run(partial(_facts_of, stream, delivery.alert_key), may_shed=False):
-            pause = _pause_after(facts, delivery.tries, await _post(facts, settings))
-        await service.run(partial(end_delivery, stream, delivery, pause), may_shed=False)
-
-
-def _facts_of(stream: Stream, key: bytes) -> AlertFacts | None:
-    """Returns an alert as it is posted, or None if it was erased meanwhile."""
-    alert = ALERTS.get(stream, key)
-    return AlertFacts.of(standing_of(stream, key, alert)) if alert else None
+    run, take = (
+        partial(service.run, may_shed=False),
+        partial(take_due, stream, Way.WEBHOOK, 1, _TAKEN_SECONDS),
+    )
+    while (settings := service.settings).webhook_url and (taken := await run(take)):
+        failure = None
+        if found := await run(partial(taken[0].standing_in, stream)):
+            failure = await _post(facts := AlertFacts.of(found), settings)
+            _note(facts, taken[0].tries, failure)
+        await run(partial(end_deliveries, stream, taken, have_failed=bool(failure)))
 
 
 async def _post(facts: AlertFacts, settings: Settings) -> str | None:
@@ -61,11 +54,10 @@ async def _post(facts: AlertFacts, settings: Settings) -> str | None:
         return str(error) or "it did not answer in time"
 
 
-def _pause_after(facts: AlertFacts, tries: int, failure: str | None) -> float | None:
-    outcome = "delivered" if not failure else "failed" if tries < _MOST_TRIES else "given_up"
+def _note(facts: AlertFacts, tries: int, failure: str | None) -> None:
+    outcome = "delivered" if not failure else "failed" if tries < MOST_TRIES else "given_up"
     WEBHOOK_POSTS.labels(outcome).inc()
     if failure:
         log.warning(
-            "the webhook did not take alert %s, try %d of %d: %s", facts.alert_id, tries, _MOST_TRIES, failure
+            "the webhook did not take alert %s, try %d of %d: %s", facts.alert_id, tries, MOST_TRIES, failure
         )
-    return min(_FIRST_PAUSE << tries - 1, _LONGEST_PAUSE) if outcome == "failed" else None

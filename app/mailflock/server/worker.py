@@ -19,6 +19,7 @@ from mailflock.features.hosts.hosts import Host, host_with, note, others_than
 from mailflock.features.models.published import CONFIGURATION, configuration_of
 from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
+from mailflock.server.alert_mail import mail_what_is_due
 from mailflock.server.configuration import Configuration, InForce, Reload
 from mailflock.server.metrics import REGISTRY
 from mailflock.server.service import Service
@@ -175,6 +176,7 @@ class Worker:
                     )
                     for each in service.streams
                 ),
+                _repeat("mail the alerts", partial(mail_what_is_due, service), _OUTBOX_SECONDS),
                 _keep_following_models(service),
             )
         finally:
