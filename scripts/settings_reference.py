@@ -17,7 +17,7 @@ _TABLE = re.compile(r"^\| Setting \|.*?\n\n", re.MULTILINE | re.DOTALL)
 
 def current_page() -> str:
     rows = [_row(name, field) for name, field in Settings.model_fields.items()]
-    table = "".join(["| Setting | Default | Meaning |\n|---|---|---|\n", *rows, "\n"])
+    table = "".join(["| Setting | Default | Meaning | Reloads |\n|---|---|---|---|\n", *rows, "\n"])
     return _TABLE.sub(lambda _: table, PAGE.read_text(encoding="utf-8"), count=1)
 
 
@@ -28,10 +28,8 @@ def _row(name: str, field: FieldInfo) -> str:
     if quantity := next((each for each in metadata if isinstance(each, Quantity)), None):
         default = default and quantity.written(default)
         meaning = f"{meaning} From `{quantity.least}` to `{quantity.most}`."
-    if name not in RELOADED:
-        meaning = f"{meaning} Needs a restart."
-    shown = "none" if default is None or default == () else f"`{json.dumps(default)}`"
-    return f"| `{name}` | {shown} | {meaning} |\n"
+    shown = "none" if default is None or default == () else f"`{json.dumps(default, default=str)}`"
+    return f"| `{name}` | {shown} | {meaning} | {'yes' if name in RELOADED else 'no'} |\n"
 
 
 if __name__ == "__main__":

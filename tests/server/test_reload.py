@@ -148,8 +148,8 @@ def test_a_token_is_withdrawn_while_the_store_is_down(serve, file, redis_server)
             "restart",
         ),
         (
-            'webhook_url = "https://127.0.0.1/"\nwebhook_secret = "not-a-secret"\nwebhook_ca_file = "none.pem"',
-            "none.pem",
+            'webhook_url = "https://127.0.0.1/"\nwebhook_secret = "no-secret"\nwebhook_ca_file = "no.pem"',
+            "no.pem",
         ),
     ],
 )

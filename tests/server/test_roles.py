@@ -1,4 +1,4 @@
-"""Each role against every route and page. They come from the application itself, so a new one is tried too."""
+"""Each role against every route and page. The application lists them, so a new one is tried too."""
 
 import html
 import re

@@ -11,24 +11,13 @@ from mailflock.settings.policy import PolicySettings
 _POLICY = PolicySettings.model_fields.keys() - CoreSettings.model_fields.keys()
 _TOKENS = {"tokens", *(f"{role}_token" for role in ROLES)}
 _MILTER = {"milter_clients", "milter_relays", "milter_spam_header", "milter_deadline", "milter_on_failure"}
+_WINDOW = {"streams", "outbound_stream", "window_size", "window_age", "keep_text", "keep_excerpts"}
+_OF_ONE_HOST = {"webhook_ca_file", "alert_smtp", "alert_from"}
 
 RELOADED = _POLICY | _TOKENS | _MILTER
 """The service reads these each time that it needs one. The others shape what it opens at its start."""
-COMMON = (
-    (_POLICY - {"webhook_ca_file"})
-    | _TOKENS
-    | {
-        *(
-            "strictness",
-            "streams",
-            "outbound_stream",
-            "window_size",
-            "window_age",
-            "keep_text",
-            "keep_excerpts",
-        )
-    }
-)
+COMMON = (_POLICY | _TOKENS | _WINDOW | {"strictness"}) - _OF_ONE_HOST
+"""Hosts that share a store should agree on these."""
 
 
 def changed(old: Settings, new: Settings) -> set[str]:

@@ -35,7 +35,7 @@ def host_with(name: str, settings: Settings, now: float) -> Host:
     for setting, value in settings.model_dump(include=set(COMMON)).items():
         items = [json.dumps(each, default=_text) for each in (value if isinstance(value, tuple) else [value])]
         # Only of rules does the order matter.
-        digests[setting] = digest(repr(items if setting == "rules" else sorted(items)), _DIGEST_BYTES)
+        digests[setting] = digest(repr(items if setting.endswith("rules") else sorted(items)), _DIGEST_BYTES)
     return Host(name, now, settings.streams, digests)
 
 
