@@ -133,7 +133,7 @@ def shell(service, folder, store_of_kind):
         live.backup(own)
     batch, url, redis = service.last["batch_id"], f"http://127.0.0.1:{service.port}", store_of_kind("redis")
     variables = {"PATH": programs, "HOME": folder, "MAILFLOCK_URL": url, "BATCH": batch, "LANG": "C.UTF-8"}
-    variables["MAILFLOCK_CONFIG"] = "mailflock.toml"
+    variables |= {"MAILFLOCK_CONFIG": "mailflock.toml", "MAILFLOCK_ADMIN_TOKEN": service.token}
     ours = {
         r"(?<![$\w])(BATCH(?!=)|\[BATCH\])": batch,
         r"\bMAIL_ID\b": service.last["mail_id"],
