@@ -19,8 +19,8 @@ class AgentSettings(CoreSettings):
     agent_programs: Annotated[Listed[Annotated[Program, AnyCase]], NotEmpty] | None = Field(
         None, description="What it works on: `postfix`, `dovecot` or both. If not set, those installed."
     )
-    agent_lock_folder: Path = Field(
-        Path("/run/mailflock-agent"), description="Where it and the commands on its host take turns."
+    agent_lock_folder: str = Field(
+        "/run/mailflock-agent", description="Where it and the commands on its host take turns."
     )
     doveadm: str = Field("doveadm", min_length=1, description="That command, with any options of its own.")
     recall_junk: str | None = Field(
