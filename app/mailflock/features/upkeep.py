@@ -6,8 +6,12 @@ from typing import Any
 from mailflock.features.accounts.verdicts import ACCOUNT_VERDICTS
 from mailflock.features.accounts.volume import ACCOUNTS
 from mailflock.features.alerts.alerts import ALERTS
+from mailflock.features.alerts.mailing import TURNS
 from mailflock.features.alerts.outbox import OUTBOX
+from mailflock.features.alerts.own_mail import OWN_MAIL
 from mailflock.features.alerts.raising import TALLIES
+from mailflock.features.alerts.reported import REPORTERS
+from mailflock.features.alerts.troubles import TROUBLES
 from mailflock.features.audit.trail import AUDIT, BATCH_AUDIT
 from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
 from mailflock.features.corrections.corrections import CORRECTIONS
@@ -34,7 +38,8 @@ SESSIONS = Table("session", float, dated=float, kept=lambda _: 0, is_exported=Fa
 # An import goes in this order. The catalogue is last, so that no worker follows it to a model yet to come.
 TABLES: tuple[Table[Any], ...] = (
     *(ALIASES, CORRECTIONS, HELD, RECALLS, REPORTS, ACCOUNTS, ACCOUNT_VERDICTS, COMMON_BLOCKS, STEPS),
-    *(ALERTS, TALLIES, OUTBOX, LOANS, SENDERS, AUDIT, BATCH_AUDIT, SESSIONS, HOSTS, MODEL_FILES, CATALOGUE),
+    *(ALERTS, TALLIES, REPORTERS, TROUBLES, OUTBOX, TURNS, OWN_MAIL),
+    *(LOANS, SENDERS, AUDIT, BATCH_AUDIT, SESSIONS, HOSTS, MODEL_FILES, CATALOGUE),
 )
 BOUNDED = tuple(table for table in TABLES if table.most is most_records)
 # A verdict takes as much room as this many records, or more.

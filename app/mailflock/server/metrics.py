@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 from mailflock.admission.arrival import Assignment
 from mailflock.engine.member import Action
 from mailflock.errors import StoreError
-from mailflock.features.alerts.outbox import OUTBOX
+from mailflock.features.alerts.outbox import Way, count_waiting
 from mailflock.features.upkeep import BOUNDED
 from mailflock.server.health import Health
 from mailflock.store.interface import Risk
@@ -35,6 +35,7 @@ _ACTIONS = Counter(
 )
 _ALERTS = Counter("mailflock_alerts", "Alerts raised", ["stream"], registry=REGISTRY)
 WEBHOOK_POSTS = Counter("mailflock_webhook_posts", "Posts of alerts", ["outcome"], registry=REGISTRY)
+ALERT_MAILS = Counter("mailflock_alert_mails", "Mails to alert_to", ["outcome"], registry=REGISTRY)
 
 
 class Metrics:
@@ -67,6 +68,8 @@ class Metrics:
         self._mails = {(s.name, each): _MAILS.labels(s.name, each) for s in streams for each in _OUTCOMES}
         for outcome in ("delivered", "failed", "given_up"):
             WEBHOOK_POSTS.labels(outcome)
+        for outcome in ("sent", "failed"):
+            ALERT_MAILS.labels(outcome)
         for stream in streams:
             _ALERTS.labels(stream.name)  # Prometheus sees an increase only from a series that it knew.
             for action, state in product(get_args(Action), ("delayed", "recorded", "lost")):
@@ -137,7 +140,7 @@ class _WindowGauges(Collector):
                 mails.add_metric([stream.name], counts.mails)
                 batches.add_metric([stream.name], counts.batches)
                 age.add_metric([stream.name], _age_of(stream))
-                waiting.add_metric([stream.name], OUTBOX.count(stream))
+                waiting.add_metric([stream.name], count_waiting(stream, Way.WEBHOOK))
                 for kind in BOUNDED:
                     records.add_metric([stream.name, kind.name], kind.count(stream))
         except StoreError:

@@ -1,1 +1,1 @@
-"""Alerts: what raises them, whether they were dealt with, and those that wait for the webhook."""
+"""Alerts: what raises them, whether they were dealt with, and their ways out, by webhook and by mail."""

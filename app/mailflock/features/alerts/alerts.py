@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from mailflock.display import counted
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import public_id
 from mailflock.engine.pin import Verdict
@@ -17,13 +18,16 @@ from mailflock.store.stream import Stream
 from mailflock.store.tables import Page, Table, by_time, concealing, most_records
 from mailflock.store.transaction import Transaction
 
-AlertKind = Literal["burst", "account", "rule", "extended", "disputed"]
+AlertKind = Literal[
+    "burst", "account", "rule", "extended", "disputed", "stopped", "reported", "agent", "held"
+]
 _ENTRIES_READ = 20
 
 
 class Alert(msgspec.Struct, frozen=True):
     time: float
     batch_id: bytes
+    """It is empty if the alert is about a trouble of the site."""
     user: str
     client_address: str
     recipients: int
@@ -33,10 +37,27 @@ class Alert(msgspec.Struct, frozen=True):
     kind: AlertKind = "burst"
     rule: str = ""
     detail: str = ""
-    """A rule's verdict and evidence, or an account's usual volume."""
+    """A rule's verdict and evidence, an account's usual volume, or a whole sentence about a trouble."""
     dismissed_by: str = ""
     mail_id: bytes = b""
     """The mail that raised it, if one did."""
+    is_over: bool = False
+    """The trouble that it is about has ended."""
+
+    @property
+    def headline(self) -> str:
+        """Returns what has happened, in words."""
+        who = f"The account {self.user}" if self.user else f"The client {self.client_address}"
+        recipients = counted(self.recipients, "recipient", "recipients")
+        return {
+            "burst": f"{who} sent one batch to {recipients}",
+            "account": f"{who} sent mail to {recipients} ({self.detail})",
+            "stopped": f"{who} sent mail to {recipients}, so the rule {self.rule} holds it ({self.detail})",
+            "rule": f"The rule {self.rule} gave a verdict: {self.detail}",
+            "extended": f"A verdict was extended: {self.detail}",
+            "disputed": f"A verdict is disputed: {self.detail}",
+            "reported": f"One mail has reached many, as through a list: {self.detail}",
+        }.get(self.kind, self.detail)
 
 
 ALERTS = Table(
@@ -65,13 +86,15 @@ class Standing(NamedTuple):
 
     @property
     def is_about_account(self) -> bool:
-        return bool(self.alert.user) and self.alert.kind in ("burst", "account")
+        return bool(self.alert.user) and self.alert.kind in ("burst", "account", "stopped")
 
     @property
     def is_open(self) -> bool:
         """Says whether it still needs a look. A hold on one batch does not stop a hijacked account."""
-        if self.alert.dismissed_by or self.was_settled:
+        if self.alert.dismissed_by or self.alert.is_over or self.was_settled:
             return False
+        if self.alert.kind == "stopped":  # It waits for a person's word.
+            return bool(self.account_verdict and self.account_verdict.rule)
         if self.is_about_account:
             return not (self.account_verdict or (self.verdict and self.verdict.action == "allow"))
         if self.alert.kind in ("extended", "disputed"):  # A later verdict deals with these.
@@ -82,6 +105,8 @@ class Standing(NamedTuple):
     def in_words(self) -> str:
         verdict = self.verdict
         parts = ["open" if self.is_open else "dismissed" if self.alert.dismissed_by else "dealt with"]
+        if not self.alert.batch_id:
+            return parts[0]
         if self.is_about_account:
             own = self.account_verdict
             parts.append(f"the account's verdict is {own.action}" if own else "the account can still send")
@@ -102,8 +127,9 @@ def standing_alerts(streams: Sequence[Stream], limit: int, cursor: bytes | None)
 
 def standing_of(stream: Stream, key: bytes, alert: Alert) -> Standing:
     account_verdict = verdict_on(stream, alert.user) if alert.user else None
-    found = Standing(key, alert, stream.name, find_batch(stream, alert.batch_id), account_verdict, False)
-    if not found.is_open:
+    loaded = find_batch(stream, alert.batch_id) if alert.batch_id else None
+    found = Standing(key, alert, stream.name, loaded, account_verdict, False)
+    if not found.is_open or not alert.batch_id:
         return found
     batch_ids = found.loaded.ids if found.loaded else [alert.batch_id]
     entries = trail(stream, [trail_id(alert.user)] if found.is_about_account else batch_ids, _ENTRIES_READ)

@@ -7,12 +7,11 @@ from mailflock.engine.decide import Decision
 from mailflock.engine.distinct import hashed
 from mailflock.engine.member import Member, bare
 from mailflock.features.accounts.volume import Burst, count_for_account, tallied
-from mailflock.features.alerts.alerts import ALERTS, Alert, AlertKind
-from mailflock.features.alerts.outbox import OUTBOX
+from mailflock.features.alerts.alerts import Alert, AlertKind
+from mailflock.features.alerts.outbox import add_alert
 from mailflock.reading.envelope import Envelope
 from mailflock.settings import Settings
 from mailflock.settings.values import is_in
-from mailflock.store.sort_keys import new_key, time_key
 from mailflock.store.tables import Table, by_time, most_records
 from mailflock.store.transaction import Transaction
 
@@ -52,14 +51,6 @@ def raise_alerts(tx: Transaction, decision: Decision, envelope: Envelope, settin
             usual = f"usually at most {found[1]:,}" if found[1] else "no earlier mail is known"
             raised.append(_alert("account", member, found[0], usual))
     return [add_alert(tx, each, settings) for each in raised]
-
-
-def add_alert(tx: Transaction, alert: Alert, settings: Settings) -> bytes:
-    """Stores an alert, queues it for the webhook, and returns its key."""
-    ALERTS.add(tx, key := new_key(alert.time), alert)
-    if settings.webhook_url:
-        OUTBOX.add(tx, time_key(alert.time) + key, 0)
-    return key
 
 
 def _is_watched(envelope: Envelope, stream: str, settings: Settings) -> bool:

@@ -6,7 +6,7 @@ from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.comparing import is_like
 from mailflock.engine.pin import Pin
 from mailflock.features.alerts.alerts import Alert
-from mailflock.features.alerts.raising import add_alert
+from mailflock.features.alerts.outbox import add_alert
 from mailflock.features.audit.trail import Author
 from mailflock.features.verdicts.verdicts import end_if_unfounded
 from mailflock.settings import Settings

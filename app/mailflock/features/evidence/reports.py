@@ -10,6 +10,7 @@ from mailflock.engine.batch import LoadedBatch, Witness
 from mailflock.engine.distinct import hashed
 from mailflock.engine.evidence import Evidence, ReportKind
 from mailflock.engine.ids import ID_BYTES
+from mailflock.features.alerts.reported import count_reporter
 from mailflock.features.evidence.disputes import weigh_dispute
 from mailflock.features.evidence.finding import Reported
 from mailflock.features.senders.known import unlearn
@@ -60,6 +61,8 @@ def file_report(
         # A merge may not yet have moved the earlier one, and each of its sides may have one.
         keys = [each + concealed(reporter).encode() for each in loaded.ids]
         earlier = REPORTS.get_all(tx, keys)
+        if about.mail and settings.alert_reports and not about.is_familiar:
+            count_reporter(tx, loaded, about.mail, witness_key(reporter), kind, settings)
         if about.is_weak:
             return Filed("weak", loaded.batch.id)
         is_taste, mail_id = kind == "spam" and about.is_familiar, about.mail.id if about.mail else b""

@@ -22,7 +22,7 @@ async def list_alerts(
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Listing[AlertFacts]:
-    """Senders with too many recipients, and verdicts that rules gave; the latest first."""
+    """Lists the alerts, the latest first."""
     service = service_of(request)
     streams = streams_for(service, stream, caller)
     page = await service.run(lambda: standing_alerts(streams, limit, from_cursor(cursor)))
