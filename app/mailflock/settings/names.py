@@ -35,7 +35,7 @@ def _name(text: str) -> str:
     return text
 
 
-def _in_ascii(host: str) -> str | None:
+def in_ascii(host: str) -> str | None:
     """Returns a host's name as DNS has it, or None if it cannot be one."""
     host = host.lower().removesuffix(".")
     if not host.isascii():
@@ -47,7 +47,7 @@ def _in_ascii(host: str) -> str | None:
 
 
 def _domain(text: str) -> str:
-    domain = _in_ascii(text.lstrip("@."))
+    domain = in_ascii(text.lstrip("@."))
     if not domain or "." not in domain:
         raise ValueError(f"{text!r} is not a domain such as bank.example, which covers its subdomains too")
     return domain
@@ -56,7 +56,7 @@ def _domain(text: str) -> str:
 def _host(text: str) -> str:
     with suppress(ValueError):
         return str(ip_address(text.removeprefix("[").removesuffix("]")))
-    if not (host := _in_ascii(text)):
+    if not (host := in_ascii(text)):
         raise ValueError(f"{text!r} is neither an IP address nor a host's name; give no port or wildcard")
     return host
 
@@ -70,7 +70,7 @@ def _site(text: str) -> str:
 
 def _address(text: str) -> str:
     mailbox, at, domain = text.rpartition("@")
-    if not at or not _in_ascii(domain) or "@" in mailbox or ":" in mailbox:
+    if not at or not in_ascii(domain) or "@" in mailbox or ":" in mailbox:
         raise ValueError(f"{text!r} is neither an address nor a whole domain, such as @old.example")
     if mailbox in ("", "*"):
         return "@" + domain.removesuffix(".")
@@ -79,7 +79,7 @@ def _address(text: str) -> str:
 
 def _mailbox(text: str) -> str:
     name, _, domain = text.removeprefix("<").removesuffix(">").rpartition("@")
-    if not re.fullmatch(r"[A-Za-z0-9_.+=%&'-]+", name) or not (host := _in_ascii(domain)):
+    if not re.fullmatch(r"[A-Za-z0-9_.+=%&'-]+", name) or not (host := in_ascii(domain)):
         raise ValueError(f"{text!r} is not a bare address, such as postmaster@example.org")
     return f"{name}@{host}"
 
@@ -101,7 +101,7 @@ def _desk(text: str) -> str:
 def _also_in_ascii(addresses: tuple[str, ...]) -> tuple[str, ...]:
     """Adds the other spelling of each domain with accents, as an envelope can have either."""
     parts = (each.rpartition("@") for each in addresses)
-    spelt = [f"{mailbox}@{_in_ascii(domain)}" for mailbox, at, domain in parts if at]
+    spelt = [f"{mailbox}@{in_ascii(domain)}" for mailbox, at, domain in parts if at]
     return tuple(dict.fromkeys((*addresses, *spelt)))
 
 

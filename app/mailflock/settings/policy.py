@@ -204,17 +204,20 @@ class PolicySettings(CoreSettings):
     def most_records(self) -> int:
         return self.max_records or max(self.window_size, 1000)
 
+    @cached_property
+    def streams_by_domain(self) -> dict[str, str]:
+        return {domain: each.stream for each in self.customers for domain in each.domains}
+
     @model_validator(mode="after")
     def _check_customers(self) -> Self:
-        owners: dict[str, str] = {}
         for each in self.customers:
             if each.stream not in self.streams:
                 raise ValueError(f"a customer has the stream {each.stream!r}, which is not in `streams`")
             if each.stream == self.outbound_stream:
                 raise ValueError(f"a customer has the stream {each.stream!r}, which is `outbound_stream`")
             for domain in each.domains:
-                if (other := owners.setdefault(domain, each.stream)) != each.stream:
-                    raise ValueError(f"the customers {other} and {each.stream} both have the domain {domain}")
+                if (other := self.streams_by_domain[domain]) != each.stream:
+                    raise ValueError(f"the customers {each.stream} and {other} both have the domain {domain}")
         return self
 
     @model_validator(mode="after")

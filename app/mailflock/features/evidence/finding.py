@@ -14,6 +14,7 @@ from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.engine.pin import USUALLY_PINNED
 from mailflock.errors import InputError
+from mailflock.features.customers.routing import open_to_reporter
 from mailflock.reading.digests import concealed
 from mailflock.reading.limits import MAX_MAIL_BYTES
 from mailflock.reading.reading import Reading, read
@@ -66,13 +67,20 @@ def by_mail(
         for each in files:
             with suppress(InputError):
                 attached.append(_opened(each, settings))
-    finders = (_Finder(each, model, settings, reporter) for each in streams)
+    finders = (
+        _Finder(each, model, settings, reporter) for each in open_to_reporter(streams, reporter, settings)
+    )
     found = [
         (each.stream, about)
         for each in finders
         if (about := each.find(reading, attached, inline, may_be_forward))
     ]
-    return min(found, key=lambda pair: (not pair[1].mail, pair[1].is_weak), default=None)
+
+    def doubt(about: Reported) -> tuple[bool, ...]:
+        # A mail to several customers is in each one's stream, and a login may lack its domain.
+        return not about.mail, not (about.mail and _went_to(about.mail, reporter)), about.is_weak
+
+    return min(found, key=lambda pair: doubt(pair[1]), default=None)
 
 
 def login_behind(streams: Sequence[Stream], raw: bytes, alias: str, model: Model, settings: Settings) -> str:

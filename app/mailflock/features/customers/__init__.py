@@ -1,0 +1,1 @@
+"""Hosts with several customers: the stream that a mail belongs to, by its recipients' domains."""

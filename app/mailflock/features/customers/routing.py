@@ -1,0 +1,41 @@
+"""Whose stream an address belongs to, and what becomes of a mail that goes to several customers."""
+
+from collections.abc import Iterable, Sequence
+
+from mailflock.engine.member import HOLDING_BACK, Action, mailbox_of
+from mailflock.settings import Settings
+from mailflock.settings.names import in_ascii
+from mailflock.store.stream import Stream
+
+
+def stream_of(address: str, settings: Settings) -> str:
+    """Returns the stream of the customer with the nearest domain above an address, or else the host's own."""
+    domain, streams = mailbox_of(address).rpartition("@")[2], settings.streams_by_domain
+    domain = in_ascii(domain) or domain
+    while domain and domain not in streams:
+        domain = domain.partition(".")[2]
+    return streams.get(domain, settings.milter_stream)
+
+
+def by_stream(recipients: Iterable[str], settings: Settings) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for each in recipients:
+        found.setdefault(stream_of(each, settings), []).append(each)
+    return found
+
+
+def common_action(actions: Sequence[Action]) -> Action | None:
+    """Returns the one action for a mail whose streams ask for these, or None if they all let it pass.
+
+    If they differ, it is held. Delivering it would let a spammer escape by adding a recipient, and refusing it
+    would let one customer turn away another's mail.
+    """
+    if set(actions).isdisjoint(HOLDING_BACK):
+        return None
+    return actions[0] if len(set(actions)) == 1 else "hold"
+
+
+def open_to_reporter(streams: Sequence[Stream], reporter: str, settings: Settings) -> Sequence[Stream]:
+    """Returns the streams in which a user's report may be filed, as a report shows who got the mail."""
+    others = {each.stream for each in settings.customers} - {stream_of(reporter, settings)}
+    return [each for each in streams if each.name not in others or "@" not in reporter]
