@@ -129,6 +129,16 @@ def test_the_report_shows_mistakes_as_text_and_loads_nothing(label, evaluate, by
     assert not any(each in page.text for each in ("\u202e", "quoted words", "url("))
 
 
+@pytest.mark.parametrize(("setting", "shown"), [("keep_text", []), ("keep_excerpts", ["offers@", "Sale"])])
+def test_a_report_quotes_nothing_that_may_not_be_kept(label, evaluate, tmp_path, monkeypatch, setting, shown):
+    label([(copy(1, number, Subject="Sale"), str(number)) for number in range(2)])
+    monkeypatch.setenv(f"MAILFLOCK_{setting.upper()}", "false")
+    evaluate("--report", "report.html")
+    page = Page(tmp_path / "report.html")
+    assert page.tags.count("article") == 1
+    assert [each for each in ("offers@", "Sale", "Dear") if each in page.text] == shown
+
+
 def test_a_report_on_one_mail_says_that_there_is_nothing_to_show(label, evaluate, tmp_path):
     label([(note(1), "a")])
     assert "n/a" in evaluate("--report", "report.html")

@@ -42,7 +42,7 @@ def test_retraining_publishes_from_all_streams_and_can_be_rolled_back(store, ope
     detector = open_detector(streams=["a", "b"])
     confirm_batches(detector, "xy", "a")
     confirm_batches(detector, "z", "b")
-    done = run("retrain", store=store, streams="a,b")
+    done = run("retrain", store=store)
     assert done.returncode == 0, done.stderr
     assert "Held-out corrections" in done.stdout
     assert "Regression set" in done.stdout
@@ -50,7 +50,7 @@ def test_retraining_publishes_from_all_streams_and_can_be_rolled_back(store, ope
     newest = run("models", "list", store=store).stdout.splitlines()[1]
     assert newest.split()[:3] == ["1", "in", "use"]
     assert newest.endswith("retrained on 3 corrections")
-    assert run("models", "rollback", store=store, streams="a,b").returncode == 0
+    assert run("models", "rollback", store=store).returncode == 0
     assert name_now(detector) == "default"
     for name in "ab":
         assert [(each.event, each.note) for each in trail(detector.stream(name), None, 2, None).items] == [

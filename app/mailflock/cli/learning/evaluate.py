@@ -81,8 +81,11 @@ def evaluate(
     if report:
         from mailflock.cli.learning.report.page import write_report
 
-        write_report(result, labels, settings.model, report)
-        say(f"Wrote {report}. It quotes the mail, so share it as you would the mail.")
+        write_report(result, labels, settings, report)
+        say(
+            f"Wrote {report}."
+            + " It quotes the mail, so share it as you would the mail." * settings.keep_text
+        )
 
 
 @contextmanager

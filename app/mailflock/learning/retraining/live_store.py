@@ -79,6 +79,9 @@ def live_store(settings: Settings) -> Iterator[LiveStore]:
     elif url.startswith("redis"):
         _check_redis(url, settings.store_timeout)
     with closing(open_store(url, settings.store_timeout)) as store:
+        # With only the store's address given, the store alone knows which streams the service has.
+        if "streams" not in settings.model_fields_set and (stored := store.stream_names() - {MODELS_STREAM}):
+            settings = settings.model_copy(update={"streams": tuple(sorted(stored))})
         streams = open_streams(store, settings)
         yield LiveStore(settings, streams.pop(MODELS_STREAM), list(streams.values()))
 

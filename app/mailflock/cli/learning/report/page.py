@@ -1,6 +1,7 @@
 """Fills the page. All text from mails and file names passes `inert`, and is then escaped."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +14,11 @@ from mailflock.errors import InputError
 from mailflock.learning.evaluation.mistakes import misses, wrong_joins
 from mailflock.learning.evaluation.run import DecodedMail, Evaluation
 from mailflock.learning.labelled.label_folder import single_mail
+from mailflock.reading.digests import concealed
 from mailflock.reading.masking import masked
 from mailflock.reading.mime.parse import parse_mail
 from mailflock.reading.text.content import own_content
+from mailflock.settings import Settings
 
 _MISTAKES_SHOWN = 10
 _EXCERPT_CHARS = 320
@@ -31,7 +34,7 @@ class ShownMail(NamedTuple):
     batch: str
 
 
-def write_report(result: Evaluation, labels: Sequence[Path], model_file: Path | None, out: Path) -> None:
+def write_report(result: Evaluation, labels: Sequence[Path], settings: Settings, out: Path) -> None:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -40,7 +43,7 @@ def write_report(result: Evaluation, labels: Sequence[Path], model_file: Path | 
         lstrip_blocks=True,
     )
     pages.filters.update(
-        shown=_shown,
+        shown=partial(_shown, settings=settings),
         signed=signed,
         counted=counted,
         part=evaluate_output.part,
@@ -50,7 +53,7 @@ def write_report(result: Evaluation, labels: Sequence[Path], model_file: Path | 
     page = pages.get_template("page.html").render(
         result=result,
         labels=inert(", ".join(path.resolve().name for path in labels)),
-        model=inert(model_file.name) if model_file else "default",
+        model=inert(settings.model.name) if settings.model else "default",
         decoder=evaluate_output.described(result.decoding),
         figures={each.name: each for each in evaluate_output.figures(result)},
         chart=chart_of(result.curve, result.strictness),
@@ -64,17 +67,18 @@ def write_report(result: Evaluation, labels: Sequence[Path], model_file: Path | 
         raise InputError(f"cannot write the report {out}: {error.strerror}") from error
 
 
-def _shown(decoded: DecodedMail) -> ShownMail:
+def _shown(decoded: DecodedMail, settings: Settings) -> ShownMail:
     """Reads the mail again, which is cheaper than keeping every mail's text for the few that are shown."""
     label = decoded.label
     try:
         mail = parse_mail(single_mail(label.path))
     except InputError as error:
         raise InputError(f"{label.path}: {error}") from error
+    has_excerpt = settings.keep_text and settings.keep_excerpts
     return ShownMail(
-        sender=_short(mail.sender, _HEADER_CHARS),
-        subject=_short(mail.masked_subject, _HEADER_CHARS),
-        excerpt=_short(masked(own_content(mail).text), _EXCERPT_CHARS),
+        sender=_short(mail.sender if settings.keep_text else concealed(mail.sender), _HEADER_CHARS),
+        subject=_short(mail.masked_subject, _HEADER_CHARS) if settings.keep_text else "(subject not kept)",
+        excerpt=_short(masked(own_content(mail).text), _EXCERPT_CHARS) if has_excerpt else "(text not kept)",
         file=inert(Path(label.path).name),
         path=inert(label.path),
         batch=_short(label.batch, _HEADER_CHARS),
