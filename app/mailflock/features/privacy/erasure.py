@@ -11,7 +11,7 @@ from mailflock.engine.member import Member, mailbox_of
 from mailflock.engine.pin import Pin
 from mailflock.features.accounts.verdicts import account_key
 from mailflock.features.accounts.volume import ACCOUNTS
-from mailflock.features.alerts.alerts import ALERTS
+from mailflock.features.alerts.alerts import ALERTS, Alert
 from mailflock.features.audit.trail import Author
 from mailflock.features.common_blocks.blocks import COMMON_BLOCKS, CommonBlock
 from mailflock.features.corrections.corrections import CORRECTIONS
@@ -38,57 +38,89 @@ _SCAN_STEP = 500
 def erase_mail(stream: Stream, mail_id: bytes, author: Author) -> bool:
     """Erases a mail, and says whether anything was kept of it."""
     finish_merges(stream)
-    found = remove_mails(stream, [mail_id])
+    found = _erase_alerts(stream, {mail_id}, stream.mails([mail_id])) + remove_mails(stream, [mail_id])
     found += len(_erase_frozen(stream, author, lambda each: each.id == mail_id))
-    found += _erase_about(stream, {mail_id}) + _erase_blocks(stream, lambda block: block.mail_id == mail_id)
+    found += len(_erase_listed(stream, {mail_id})) + erase_reports(
+        stream, lambda each: each.mail_id == mail_id
+    )
+    found += _erase_blocks(stream, lambda block: block.mail_id == mail_id)
     if found:
         stream.transact(lambda tx: author.sign(tx, "erased", mails=1))
     return bool(found)
 
 
 def erase_address(stream: Stream, address: str, author: Author) -> int:
-    """Erases all that is kept of an address, and returns how many mails were from it or to it."""
+    """Erases all that is kept of an address.
+
+    Returns how many mails were from it or to it, plus how many reports it had made on other mail.
+    """
     finish_merges(stream)
-    names, erased = {address, concealed(address)}, set[bytes]()
+    members = list[Member]()
     # This reads the whole window: an index of addresses would cost every mail more than it saves here.
     for page in mail_id_pages(stream, _SCAN_STEP):
-        found = [each.id for each in stream.mails(page.items) if each.involves(address)]
-        remove_mails(stream, found)
-        erased.update(found)
-    erased |= _erase_frozen(stream, author, lambda member: member.involves(address))
-    _erase_about(stream, erased, address)
+        found = [each for each in stream.mails(page.items) if each.involves(address)]
+        remove_mails(stream, [each.id for each in found])
+        members += found
+    erased = {each.id for each in members} | _erase_frozen(
+        stream, author, lambda each: each.involves(address)
+    )
+    erased |= _erase_listed(stream, erased, address)
+    erase_reports(stream, lambda each: each.mail_id in erased)
+    reports = erase_reports(stream, lambda each: concealed(each.reporter) in _names_of(address))
     forget_sender(stream, address)
     _erase_blocks(
         stream, lambda block: concealed(address) in block.addresses or address in block.text.lower()
     )
-    sum(ALERTS.edit_all(stream, lambda _, each: None if names & {each.user, each.sender} else each))
+    _erase_alerts(stream, erased, members, address)
 
     def plan(tx: Transaction) -> None:
         ACCOUNTS.put(tx, account_key(address), None)
-        if erased:
+        if erased or reports:
             author.sign(tx, "erased", mails=len(erased))
 
     stream.transact(plan)
-    return len(erased)
+    return len(erased) + reports
 
 
-def _erase_about(stream: Stream, mail_ids: set[bytes], address: str = "") -> int:
-    """Erases reports and what the lists of held and recalled mail say. Returns how many records that was."""
-    names = {address, concealed(address), concealed(mailbox_of(address))} - {""}
+def _names_of(address: str) -> set[str]:
+    return {address, concealed(address), concealed(mailbox_of(address))} if address else set()
+
+
+def _erase_alerts(stream: Stream, mail_ids: set[bytes], members: list[Member], address: str = "") -> int:
+    """Erases the alerts that these mails raised, that quote one or that name the address. Returns how many."""
+    quoted, names = {(each.batch_id, each.fingerprint.subject) for each in members}, _names_of(address)
+
+    def edit(_: bytes, alert: Alert) -> Alert | None:
+        if alert.mail_id in mail_ids or names & {alert.user, alert.sender}:
+            return None
+        return (
+            None
+            if not alert.mail_id and alert.subject and (alert.batch_id, alert.subject) in quoted
+            else alert
+        )
+
+    return sum(ALERTS.edit_all(stream, edit))
+
+
+def _erase_listed(stream: Stream, mail_ids: set[bytes], address: str = "") -> set[bytes]:
+    """Erases what the lists of held and recalled mail say, and returns of which mails they said anything."""
+    names, found = _names_of(address), set[bytes]()
 
     def edit_held(key: bytes, held: Held) -> Held:
-        return held.erased() if mail_in(key) in mail_ids or (address and held.involves(address)) else held
+        is_erased = mail_in(key) in mail_ids or (address and held.involves(address))
+        if is_erased and held.erased() != held:
+            found.add(mail_in(key))
+        return held.erased() if is_erased else held
 
     def edit_recalled(_: bytes, copy: Recalled) -> Recalled | None:
         if copy.mail_id in mail_ids or copy.user in names:
+            found.add(copy.mail_id)
             return None
         return replace(copy, mail=None) if address and copy.mail and copy.mail.involves(address) else copy
 
-    return (
-        erase_reports(stream, lambda each: each.mail_id in mail_ids or concealed(each.reporter) in names)
-        + sum(HELD.edit_all(stream, edit_held))
-        + sum(RECALLS.edit_all(stream, edit_recalled))
-    )
+    sum(HELD.edit_all(stream, edit_held))
+    sum(RECALLS.edit_all(stream, edit_recalled))
+    return found
 
 
 def _erase_blocks(stream: Stream, is_erased: Callable[[CommonBlock], bool]) -> int:
