@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import count
 
 import pytest
+from msgspec.structs import replace
 
 from made_up import CALL, copy, notice
 from mailflock import Detector, Envelope, Settings
@@ -48,25 +49,38 @@ class Site:
             pinned.sort(key=lambda each: each.batch.first_time)
             self.batches += [(stream, each.batch.id) for each in pinned]
         stream, batch_id = self.chance.choice([each for each in self.batches[-30:] if find_batch(*each)])
-        permitted = self.streams if self.chance.random() < 0.85 else [stream]
+        # What a rule lends follows it by itself, where a limited token cannot put back just what stood.
+        permitted = self.streams if stream.lend or self.chance.random() < 0.85 else [stream]
         return Campaign(stream, batch_id, permitted, self.detector.model)
 
-    def standing(self, lent_to=None):
-        """Returns each verdict with all that it goes by, and the batches that rules must leave alone.
-
-        A rule's verdict that is put back is lent afresh, perhaps where it was not: `lent_to` leaves those out.
-        """
+    def standing(self):
+        """Returns each verdict with all that it goes by, and the batches that rules must leave alone."""
         found = {}
         for stream in self.streams:
             for loaded in stream.batches([batch_id for batch_id, _ in PINS.scan(stream)]):
-                verdict, key = loaded.verdict, (stream.name, loaded.batch.id)
-                if verdict and (not verdict.is_lent or lent_to is None or key in lent_to):
+                if verdict := loaded.verdict:
                     judged = {each.id for group in loaded.pin.judged for each in group}
-                    terms = verdict.action, verdict.time, verdict.expires, verdict.rule, verdict.note
-                    found[key] = terms, judged, loaded.pin.cleared
+                    found[stream.name, loaded.batch.id] = (
+                        replace(verdict, judged=()),
+                        judged,
+                        loaded.pin.cleared,
+                    )
                 if loaded.batch.is_overruled:
-                    found[stream.name, loaded.batch.id, "overruled"] = True
+                    found[stream.name, loaded.batch.id, "overruled"] = None, None, None
         return found
+
+    def is_back_at(self, expected):
+        """Checks that all stands as expected, and says whether lending has left it at that.
+
+        An undo makes the outbound stream follow the rule again. So that may get a verdict which it had not
+        been lent before, or lose one whose rule's verdict had ended.
+        """
+        now = self.standing()
+        lenders = {each.time for each, *_ in expected.values() if each and each.rule and not each.is_lent}
+        for key, (verdict, *_) in (now | expected).items():
+            if not (verdict and verdict.is_lent and (key not in expected or verdict.time not in lenders)):
+                assert now.get(key) == expected.get(key)
+        return now == expected
 
     def give(self, campaign):
         action, lasts = self.chance.choice(["allow", "hold", "reject"]), self.chance.choice([None, 3600])
@@ -127,8 +141,9 @@ def test_undo_restores_what_stood_before_or_else_changes_nothing(streams, seed):
             if act in changes:
                 for expected in (before, after)[: site.chance.choice([0, 1, 2, 2])]:
                     campaign.undo(OPERATOR)
-                    assert site.standing(expected) == expected, act.__name__
                     restored += 1
+                    if not site.is_back_at(expected):
+                        break
             elif act in (site.merge, site.split):
                 with pytest.raises(InputError, match="not after a merge or split"):
                     campaign.undo(OPERATOR)

@@ -32,6 +32,8 @@ class Verdict(msgspec.Struct, frozen=True):
     """The ids of the frozen mails that it was given on, in groups. A correction may have frozen others."""
     is_lent: bool = False
     """A rule gave it in another stream, and it follows the verdict there."""
+    recall: bool = False
+    """The agents also move the delivered copies that it reaches to Junk."""
 
     def also_judging(self, groups: Iterable[Sequence[Member]]) -> "Verdict":
         """Returns the verdict with more groups. One that a later group has all of is dropped."""

@@ -39,13 +39,16 @@ def give(
     ] = None,
     ignore_marks: IgnoredMarks = None,
     whole_template: WholeTemplate = None,
+    recall: Annotated[
+        bool | None, typer.Option(help="Also move delivered copies to Junk.", show_default="as before")
+    ] = None,
     url: Url = None,
     config: Config = None,
 ) -> None:
     """Give a verdict. It applies to the batch's next mail."""
     names = _names_in(streams)
     choices = {"streams": names, "ignored_marks": _names_in(ignore_marks), "whole_template": whole_template}
-    body = wanted_verdict(action, note, expires_in) | choices
+    body = wanted_verdict(action, note, expires_in) | choices | {"recall": recall}
     given = Client(config, url).ask("PUT", "batches", batch, "verdict", body=body).json()
     show_verdict(batch, given)
     print(inert(given["terms"]["sentence"]))
@@ -98,7 +101,7 @@ def lift(batch: BatchId, note: Note = "", url: Url = None, config: Config = None
 
 @app.command()
 def undo(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:
-    """Put back the verdict that stood before the last change."""
+    """Put back what stood before a person's last change of the verdict."""
     show_verdict(
         batch,
         Client(config, url).ask("POST", "batches", batch, "verdict", "undo", note=note).json()["verdict"],
@@ -138,7 +141,8 @@ def show_verdict(name: str, verdict: Any) -> None:
     until = f" until {minute(verdict['expires_at'])} UTC" if verdict and verdict["expires_at"] else ""
     streams = verdict.get("streams", ()) if verdict else ()
     where = f", in the streams {', '.join(streams)}" if len(streams) > 1 else ""
-    print(f"{inert(name)}: {verdict['action'] if verdict else 'no verdict'}{until}{where}")
+    recall = ", with recall" if verdict and verdict["recall"] else ""
+    print(f"{inert(name)}: {verdict['action'] if verdict else 'no verdict'}{until}{recall}{where}")
 
 
 def _names_in(text: str | None) -> list[str] | None:

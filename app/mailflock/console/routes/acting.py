@@ -32,6 +32,7 @@ class VerdictForm(Noted):
     streams: list[str] = Field([])
     ignored_marks: list[str] = Field([], max_length=100)
     whole_template: bool = False
+    recall: bool = False
 
     def verdict(self, standing: Verdict | None, author: Author, now: float) -> Verdict:
         if isinstance(self.expires_in, str):
@@ -50,7 +51,9 @@ async def give_verdict(context: SignedIn, named: str) -> Response:
     def give() -> None:
         loaded = batch_named(context.stream, batch_id)
         verdict = form.verdict(loaded.verdict, author, context.stream.now)
-        verdict = with_choices(verdict, loaded, context.stream, form.whole_template, form.ignored_marks)
+        verdict = with_choices(
+            verdict, loaded, context.stream, form.whole_template, form.ignored_marks, form.recall
+        )
         context.campaign(batch_id).give(verdict, author, chosen)
 
     await context.run(give)

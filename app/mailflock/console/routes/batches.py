@@ -52,6 +52,7 @@ async def batch(
     streams: Annotated[list[str] | None, Query()] = None,
     ignored_marks: Annotated[list[str] | None, Query()] = None,
     whole_template: bool = False,
+    recall: bool = False,
 ) -> Response:
     """Shows a batch. With `action`, it previews that verdict. `q` and `cursor` choose among its mails."""
     stream, model = context.stream, context.service.detector.model
@@ -81,8 +82,9 @@ async def batch(
             "expires_in": expires_in,
             "note": note,
             "streams": streams or [],
+            "whole_template": whole_template,
+            "recall": recall,
         }
-        draft["whole_template"] = whole_template
         return {
             "loaded": loaded,
             "stopped_by": loaded.holds_back,
@@ -123,6 +125,7 @@ def _draft_from(verdict: Verdict | None, covered: list[str]) -> dict[str, Any]:
         "note": own.note if own else "",
         "streams": covered,
         "whole_template": bool(verdict and verdict.whole_template and verdict.judged),
+        "recall": bool(verdict and verdict.recall),
     }
 
 

@@ -28,7 +28,7 @@ from mailflock.features.audit.idempotency import change_once
 from mailflock.features.audit.trail import Author, Entry, Event
 from mailflock.features.corrections import merging, splitting
 from mailflock.features.verdicts import verdicts
-from mailflock.features.verdicts.undoing import given_at, last_step
+from mailflock.features.verdicts.undoing import add_step, given_at, last_step
 from mailflock.settings.policy import Rule
 from mailflock.store.look_up import look_up
 from mailflock.store.queries import ALIASES, Alias, batch_named, find_batch, ids_of_batch
@@ -85,7 +85,7 @@ class Campaign(NamedTuple):
         self._in_all(verdicts.lift, self.others(), author)
 
     def undo(self, author: Author) -> None:
-        """Takes back a person's last change of the verdict, in each stream in which that is still the last."""
+        """Takes back a person's last change of the verdict, in each stream where it is still the last."""
         step = last_step(self.stream, batch_named(self.stream, self.batch_id))
         changed = [
             (stream, other)
@@ -208,7 +208,9 @@ def _follow(stream: Stream, batch_id: bytes, model: Model, tx: Transaction) -> N
             is_lent_by_another = given_at(own) in map(given_at, lenders)
             if own.pin and own.verdict and own.verdict.is_lent and not is_lent_by_another:
                 author = Author("mailflock", "the verdict that it followed has ended")
-                verdicts.repin(tx, own, replace(own.pin, verdict=None), "expired", author)
+                verdicts.repin(tx, own, verdicts.with_verdict(own.pin, None, tx.now), "expired", author)
+                if source and (step := last_step(stream, source)):  # An undo of that brings this back too.
+                    add_step(tx, own.batch.id, own, None, step.request)
     elif verdict.rule and source.pin:
         for own in there or [_borrower(tx, source, None, model)]:
             if own.verdict.is_lent if own.verdict else not own.batch.is_overruled:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.comparing import keys_of
 from mailflock.engine.judging import judged_by_pin
-from mailflock.engine.member import Member, concealed_mark
+from mailflock.engine.member import HOLDING_BACK, Member, concealed_mark
 from mailflock.engine.pin import Verdict
 from mailflock.engine.reasons import listed, mark_id, mark_in_words
 from mailflock.errors import InputError
@@ -81,6 +81,7 @@ def with_choices(
     stream: Stream,
     whole_template: bool | None = None,
     ignored_marks: Collection[str] | None = None,
+    recall: bool | None = None,
 ) -> Verdict:
     """Returns the verdict with an operator's choices. None keeps the standing verdict's."""
     standing = loaded.verdict or verdict
@@ -95,7 +96,10 @@ def with_choices(
     if whole_template is None:
         # An upgraded verdict names no judged mails, and nobody chose the whole template for it.
         whole_template = standing.whole_template and bool(standing.judged)
-    return replace(verdict, whole_template=whole_template, ignored=ignored)
+    if recall and verdict.action not in HOLDING_BACK:
+        raise InputError("a recall needs a verdict to hold, defer or reject")
+    recall = (standing.recall if recall is None else recall) and verdict.action in HOLDING_BACK
+    return replace(verdict, whole_template=whole_template, ignored=ignored, recall=recall)
 
 
 def _marks_of(group: Sequence[Member], ignored: Collection[str]) -> list[Mark]:

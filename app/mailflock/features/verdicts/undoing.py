@@ -32,10 +32,11 @@ STEPS = Table("undo", Step, dated=by_time, is_exported=False)
 """By batch."""
 
 
-def add_step(tx: Transaction, before: LoadedBatch, after: LoadedBatch, request: bytes) -> None:
-    STEPS.put(
-        tx, after.batch.id, Step(tx.now, request, given_at(after), before.pin, before.batch.is_overruled)
-    )
+def add_step(
+    tx: Transaction, batch_id: bytes, before: LoadedBatch, left: Verdict | None, request: bytes
+) -> None:
+    step = Step(tx.now, request, left.time if left else None, before.pin, before.batch.is_overruled)
+    STEPS.put(tx, batch_id, step)
 
 
 def end_step(tx: Transaction, loaded: LoadedBatch) -> None:

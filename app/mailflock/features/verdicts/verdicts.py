@@ -60,7 +60,7 @@ def repin(
         repinned = repinned.with_counts(is_overruled=True)
     tx.put_batch(repinned)
     if event in ("lifted", "undone") or (event == "set" and after and not after.rule):
-        add_step(tx, seen or loaded, repinned, author.request)
+        add_step(tx, loaded.batch.id, seen or loaded, after, author.request)
     elif event != "extended":
         end_step(tx, loaded)
     if before != after:
@@ -108,7 +108,7 @@ def lift(stream: Stream, batch_id: bytes, author: Author) -> None:
     def plan(tx: Transaction, loaded: LoadedBatch) -> None:
         if not loaded.pin or not loaded.pin.verdict:
             raise NotFoundError("this batch has no verdict")
-        repin(tx, loaded, _with(loaded.pin, None, tx.now), "lifted", author)
+        repin(tx, loaded, with_verdict(loaded.pin, None, tx.now), "lifted", author)
 
     change_once(stream, author, [batch_id], plan)
 
@@ -127,7 +127,9 @@ def undo(stream: Stream, batch_id: bytes, author: Author) -> None:
         if present.corrected and not pin.corrected:
             pin = pin.including(loaded.exemplars or loaded.pinned)
         merged = tuple(dict.fromkeys(pin.merged + present.merged))
-        pin = _with(replace(pin, corrected=present.corrected, merged=merged), step.verdict_at(tx.now), tx.now)
+        pin = with_verdict(
+            replace(pin, corrected=present.corrected, merged=merged), step.verdict_at(tx.now), tx.now
+        )
         repin(tx, loaded.with_counts(is_overruled=step.was_overruled), pin, "undone", author, loaded)
 
     change_once(stream, author, [batch_id], plan)
@@ -165,5 +167,6 @@ def with_verdicts(stream: Stream, limit: int, cursor: bytes | None) -> Page[Load
     return Page([each for each in stream.batches(sort_keys.ids_of(page.items)) if each.verdict], page.cursor)
 
 
-def _with(pin: Pin, verdict: Verdict | None, now: float) -> Pin:
+def with_verdict(pin: Pin, verdict: Verdict | None, now: float) -> Pin:
+    """Returns the pin with a verdict. Without one it lingers, so that the batch is there for an undo."""
     return replace(pin, verdict=verdict, lingers=None if verdict else now + _LINGERING_SECONDS)

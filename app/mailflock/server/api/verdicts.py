@@ -50,7 +50,7 @@ async def give_verdict(
     new = verdicts.new_verdict(wanted.action, author, wanted.expires_in, stream.now)
     new = verdicts.renewed(loaded.verdict, new, wanted.model_fields_set)
     verdict = await service.run(
-        lambda: with_choices(new, loaded, stream, wanted.whole_template, wanted.ignored_marks)
+        lambda: with_choices(new, loaded, stream, wanted.whole_template, wanted.ignored_marks, wanted.recall)
     )
     chosen = (
         None if wanted.streams is None else [stream_for(service, name, caller) for name in wanted.streams]

@@ -34,6 +34,7 @@ class VerdictFacts(BaseModel):
     given_at: datetime
     expires_at: datetime | None
     rule: str | None = Field(None, description="The rule that gave it, if no person did.")
+    recall: bool = Field(False, description="It also moves delivered copies to Junk.")
 
     @classmethod
     def of(cls, verdict: Verdict) -> Self:
@@ -44,6 +45,7 @@ class VerdictFacts(BaseModel):
             given_at=moment(verdict.time),
             expires_at=moment(verdict.expires) if verdict.expires else None,
             rule=verdict.rule or None,
+            recall=verdict.recall,
         )
 
 
@@ -157,7 +159,7 @@ class BatchFacts(BaseModel):
 
 
 class Erased(BaseModel):
-    erased: int = Field(description="How many mails.")
+    erased: int = Field(description="How many mails, plus the address's reports on other mail.")
 
 
 def from_cursor(cursor: str | None) -> bytes | None:

@@ -38,6 +38,10 @@ class WantedVerdict(_Expiring):
         max_length=100,
         description="The `mark_id` of each mark to take off. If not given, they stay as they are.",
     )
+    recall: bool | None = Field(
+        None,
+        description="Also move the delivered copies that it reaches to Junk. If not given, it stays as it is.",
+    )
 
 
 class WantedAccountVerdict(_Expiring):
