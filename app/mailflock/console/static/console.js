@@ -72,14 +72,30 @@ async function showMore(link) {
   return rows[0];
 }
 
+// For Back, the history has how often each list was made longer. It has no rows, which are a customer's.
+const remember = (state) => history.replaceState({ ...history.state, ...state }, "");
+
 document.addEventListener("click", async (event) => {
+  if (event.target.closest("a, button")) remember({ top: scrollY });
   const link = event.target.closest("[data-more]");
   if (!link || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  (await showMore(link))?.querySelector("input, a")?.focus({ preventScroll: true });
+  const { id } = link.closest("section");
+  const first = await showMore(link);
+  if (first) remember({ longer: { ...history.state.longer, [id]: (history.state.longer?.[id] ?? 0) + 1 } });
+  first?.querySelector("input, a")?.focus({ preventScroll: true });
 });
-// An empty list must not pass for "there is none" while some of the window is not searched.
-document.querySelectorAll("section:not(:has(tbody tr)) [data-more]").forEach(showMore);
+
+document.querySelectorAll("section:has([data-more])").forEach(async (section) => {
+  const { longer, top } = history.state ?? {};
+  const times = longer?.[section.id] ?? 0;
+  // An empty list must not pass for "there is none" while some of the window is not searched.
+  if (!one("tbody tr", section)) await showMore(one("[data-more]", section));
+  for (let done = 0; done < times && one("[data-more]", section); done++) {
+    await showMore(one("[data-more]", section));
+  }
+  if (times) scrollTo(0, top);
+});
 
 const split = one("[data-split]");
 if (split && one(".split", split)) {
@@ -97,18 +113,33 @@ if (split && one(".split", split)) {
 const refresh = one("#refresh");
 if (refresh) {
   const [label, usual] = [one("span", refresh), one("span", refresh).textContent];
-  const isInUse = () => one("#live").contains(document.activeElement) || !getSelection().isCollapsed;
-  refresh.hidden = false;
-  setTimeout(async function again() {
-    if (one("input", refresh).checked && !document.hidden && !isInUse()) {
-      try {
-        one("#live").replaceWith(one("#live", await load(location.href)));
-        label.textContent = usual;
-      } catch (error) {
-        label.textContent = `Out of date. ${error.message}`;
-      }
-      refresh.classList.toggle("stale", label.textContent !== usual);
+  const controls = () => [...one("#live").querySelectorAll("a, button")];
+  const aimOf = (control) => control.href ?? control.form?.action;
+
+  // Returns why the page could not be brought up to date, if it could not.
+  const update = async () => {
+    if (!getSelection().isCollapsed) return "Paused while text is selected.";
+    try {
+      const page = await load(location.href, { signal: AbortSignal.timeout(2 * REFRESH_MS) });
+      const focused = controls().find((each) => each === document.activeElement);
+      one("#live").replaceWith(one("#live", page));
+      document.querySelectorAll("main > .wrong").forEach((risk) => risk.remove());
+      one("main").prepend(...page.querySelectorAll("main > .wrong"));
+      if (focused) controls().find((each) => aimOf(each) === aimOf(focused))?.focus({ preventScroll: true });
+    } catch (error) {
+      return `Out of date. ${error.message}`;
     }
+  };
+  const keepUp = async () => {
+    if (!one("input", refresh).checked || document.hidden) return;
+    label.textContent = (await update()) ?? usual;
+    refresh.classList.toggle("stale", label.textContent !== usual);
+  };
+  refresh.hidden = false;
+  refresh.addEventListener("change", keepUp);
+  document.addEventListener("visibilitychange", keepUp);
+  setTimeout(async function again() {
+    await keepUp();
     setTimeout(again, REFRESH_MS);
   }, REFRESH_MS);
 }
@@ -119,7 +150,8 @@ if (drop) {
   const send = async (mail) => {
     if (!mail) return;
     try {
-      const options = { method: "POST", body: mail, headers: { "Content-Type": "message/rfc822" } };
+      const type = typeof mail === "string" ? "text/plain" : "message/rfc822";
+      const options = { method: "POST", body: mail, headers: { "Content-Type": type } };
       one("#result").replaceWith(one("#result", await load(drop.action, options)));
     } catch (error) {
       const notice = { className: "notice wrong", role: "alert", textContent: error.message };

@@ -5,6 +5,7 @@ of its blocks are common, and no worker can go by an old list.
 """
 
 import dataclasses
+import re
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypeVar
 
@@ -17,8 +18,9 @@ from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.trail import Author, Event
 from mailflock.reading.blocks import Block, domain_block, paragraph_block, tag_block
 from mailflock.reading.digests import concealed
-from mailflock.reading.links import domain_of
+from mailflock.reading.links import domain_of, registered_domain
 from mailflock.reading.masking import masked
+from mailflock.reading.text.leaving_out import is_tag
 from mailflock.store.change import Posting
 from mailflock.store.index import COMMON, STRUCK
 from mailflock.store.stream import Stream
@@ -33,6 +35,7 @@ MAX_LEARNED = 10_000
 UNSEEN_DAYS = 30
 _DAY = 86400
 _MAX_TEXT_CHARS = 500
+_HOST = re.compile(r"(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_][\w-]{1,62}|(?:\d{1,3}\.){3}\d{1,3}")
 _EVENTS: dict[str | None, Event] = {"added": "block_added", "struck": "block_struck", None: "block_removed"}
 
 
@@ -87,11 +90,11 @@ def block_typed(kind: TypedKind, text: str) -> Block:
     if kind == "text":
         if "\n\n" in "\n".join(map(str.strip, text.splitlines())):
             raise InputError("this text has an empty line; add each paragraph on its own")
-        block = paragraph_block(text)
+        block = paragraph_block(text) if any(map(str.isalpha, text)) else None
     elif kind == "subject_tag":
-        block = tag_block(text) if text else None
+        block = tag_block(text) if is_tag(text) and len(text.splitlines()) == 1 else None
     else:
-        block = domain_block(domain) if "." in (domain := domain_of(text)) and " " not in domain else None
+        block = domain_block(domain) if _is_a_domain(domain := domain_of(text)) else None
     if not block:
         wanted = {"text": "a paragraph of 8 to 4,000 letters", "link_domain": "a domain, such as example.org"}
         raise InputError(f"this is not {wanted.get(kind, 'a subject tag, such as [EXTERNAL]')}")
@@ -142,6 +145,11 @@ def note_seen(tx: Transaction, keys: Iterable[bytes], postings: Mapping[bytes, b
             and block.last_seen < today
         ):
             COMMON_BLOCKS.put(tx, key, replace(block, last_seen=today))
+
+
+def _is_a_domain(name: str) -> bool:
+    """Says whether someone could own the name, as nobody does co.uk."""
+    return bool(_HOST.fullmatch(name)) and (name[-1].isdigit() or registered_domain(f"www.{name}") == name)
 
 
 def _replace(tx: Transaction, key: bytes, after: _Listed, author: Author) -> _Listed:

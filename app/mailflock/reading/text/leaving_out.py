@@ -126,6 +126,12 @@ def _without_paragraphs(text: str, block_filter: BlockFilter) -> tuple[str, list
     return text, list(blocks.values()), [*map(pieces.__getitem__, gone), *appended]
 
 
+def is_tag(text: str) -> bool:
+    """Says whether a subject that began with this text would have it as one tag."""
+    found = _TAG.fullmatch(text + " ")
+    return bool(found and not REPLY_PREFIX.match(found[1]))
+
+
 def _without_tags(subject: str, block_filter: BlockFilter) -> tuple[str, list[Block]]:
     """Returns the subject from after the last tag that is left out, and all of its tags."""
     tags: list[Block] = []
