@@ -87,7 +87,7 @@ def _names_of(address: str) -> set[str]:
 
 
 def _erase_alerts(stream: Stream, mail_ids: set[bytes], members: list[Member], address: str = "") -> int:
-    """Erases the alerts that these mails raised, that quote one or that name the address. Returns how many."""
+    """Erases the alerts that these mails raised, or that quote one or name the address. Counts them."""
     quoted, names = {(each.batch_id, each.fingerprint.subject) for each in members}, _names_of(address)
 
     def edit(_: bytes, alert: Alert) -> Alert | None:

@@ -40,7 +40,7 @@ class WantedVerdict(_Expiring):
     )
     recall: bool | None = Field(
         None,
-        description="Also move the delivered copies that it reaches to Junk. If not given, it stays as it is.",
+        description="Also move the delivered copies that it reaches to Junk. If not given, as before.",
     )
 
 
