@@ -14,7 +14,7 @@ from mailflock.admission.arrival import Assignment
 from mailflock.errors import MailflockError, TooLargeError
 from mailflock.server.api.parameters import IdempotencyKey
 from mailflock.server.api.submitting.posted_files import from_bulk, timed_by_headers
-from mailflock.server.web.access import Submitter
+from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.body import UnreadBody
 from mailflock.server.web.locating import service_of, stream_for
 from mailflock.server.web.openapi import takes
@@ -33,9 +33,10 @@ _BULK_BYTES_IN_MEMORY = 16 * 1024 * 1024
     responses={200: {"description": "A line for each mail", "content": {_JSON_LINES: {}}}},
     openapi_extra=takes(None, "application/mbox", _JSON_LINES),
 )
+@open_to("submit")
 async def post_mails(
     request: Request,
-    caller: Submitter,
+    caller: Admitted,
     unread: UnreadBody,
     stream: str = DEFAULT_STREAM,
     times: Annotated[

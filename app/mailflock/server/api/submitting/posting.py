@@ -17,7 +17,7 @@ from mailflock.reading.limits import too_large
 from mailflock.server.api.parameters import KEY_MEANING, MAX_KEY_CHARS, refuse_unknown_parameters
 from mailflock.server.api.submitting.posted_mail import EnvelopeFields, PostedMail, deadline_in, from_json
 from mailflock.server.service import json_room
-from mailflock.server.web.access import SECURITY, Caller, caller_of
+from mailflock.server.web.access import SECURITY, Caller, caller_of, open_to
 from mailflock.server.web.body import Body
 from mailflock.server.web.locating import service_of, stream_for
 from mailflock.server.web.openapi import JSON, takes
@@ -52,12 +52,13 @@ _DOCUMENTED = {
 
 
 @router.post("", response_model=Assignment, openapi_extra=_DOCUMENTED)
+@open_to("submit")
 async def post_mail(request: Request) -> Response:
     """Puts a mail in its batch.
 
     The body is the raw mail, with any envelope in the query, or JSON that holds both.
     """
-    caller = (await caller_of(request)).having("submit")
+    caller = await caller_of(request)
     options = await _options(request, caller) if request.query_params else _NO_OPTIONS
     key, is_json = _idempotency_key(request), _is_json(request)
     service = service_of(request)
