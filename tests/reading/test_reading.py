@@ -28,6 +28,10 @@ BANNER = "External mail: trust no link or attachment unless you know the sender.
 FORWARD = "From: Desk <desk@example.org>\nDate: Monday\nSubject: Notice\n\nThe notice itself"
 
 
+def links_of(reading):
+    return tuple(each[5:] for each in reading.marks.values if each.startswith("link:"))
+
+
 def reading_of(raw):
     return read(raw, limits.MAX_MAIL_BYTES)
 
@@ -70,9 +74,9 @@ def test_each_parser_sees_a_mail_once_whatever_is_left_out(calls, new_pdf):
 def test_a_file_is_a_plain_one_until_it_is_opened_and_when_nothing_is_left_out(new_pdf):
     reading = reading_of(with_file(new_pdf, "a.pdf"))
     before = reading.sketch()
-    assert (reading.has_unopened_files, before.link_domains) == (True, ())
+    assert (reading.has_unopened_files, links_of(reading)) == (True, ())
     reading.open_files()
-    assert (reading.has_unopened_files, reading.sketch().link_domains) == (False, ("lure.example",))
+    assert (reading.has_unopened_files, links_of(reading)) == (False, ("lure.example",))
     assert reading.sketch(LeftOut(nothing=True)) == before
     assert reading.files == (sha256(new_pdf).digest(),)
 
@@ -83,7 +87,7 @@ def test_mails_that_come_at_once_with_one_file_have_it_opened_once(calls, new_pd
         list(pool.map(lambda reading: reading.open_files(), readings))
     later = reading_of(with_file(new_pdf, "later.pdf"))
     assert (calls["open_file"], later.has_unopened_files) == (1, False)
-    assert {each.sketch().link_domains for each in (*readings, later)} == {("lure.example",)}
+    assert {links_of(each) for each in (*readings, later)} == {("lure.example",)}
 
 
 def test_one_file_in_two_charsets_is_read_in_each():
@@ -105,8 +109,8 @@ def test_a_file_is_tried_again_if_the_sandbox_could_not_start(monkeypatch, new_p
         patch.setattr(sys, "executable", "/no/such/python")
         (first := reading_of(raw)).open_files()
     (second := reading_of(raw)).open_files()
-    assert (first.has_unopened_files, first.sketch().link_domains) == (False, ())
-    assert second.sketch().link_domains == ("lure.example",)
+    assert (first.has_unopened_files, links_of(first)) == (False, ())
+    assert links_of(second) == ("lure.example",)
 
 
 def test_a_damaged_file_is_not_tried_again(calls):
@@ -152,14 +156,14 @@ def test_a_warning_is_no_text_of_its_own_and_counts_only_if_struck_or_nothing_is
 
 def test_a_sketch_does_not_wait_for_files_that_are_being_opened(monkeypatch, new_pdf):
     reading, began, may_end = reading_of(with_file(new_pdf, "a.pdf")), threading.Event(), threading.Event()
-    real = sandbox.open_file
+    real, before = sandbox.open_file, reading_of(with_file(new_pdf, "a.pdf")).sketch().opening
     monkeypatch.setattr(sandbox, "open_file", lambda file: began.set() or (may_end.wait(10) and real(file)))
     with ThreadPoolExecutor() as pool:
         opening = pool.submit(reading.open_files)
         assert began.wait(10)
-        assert (reading.sketch().link_domains, opening.done()) == ((), False)
+        assert (reading.sketch().opening, opening.done()) == (before, False)
         may_end.set()
-    assert reading.sketch().link_domains == ("lure.example",)
+    assert links_of(reading) == ("lure.example",)
 
 
 @pytest.mark.parametrize(("text", "is_kept"), [("Here it is.", False), (FORWARD, True)])

@@ -177,8 +177,7 @@ class Admission:
     ) -> list[bytes]:
         """Writes a mail and all that follows from it, and returns the keys of the alerts that it raises."""
         settings, member, envelope = self.settings, decision.member, arrival.submission.envelope
-        if keeps_text := arrival.keeps_text:
-            decision = decision._replace(member=replace(member, link_domains=arrival.sketch.link_domains))
+        keeps_text = arrival.keeps_text
         enter(tx, decision, nearby.postings, arrival.sketch.opening if keeps_text else None)
         learn_blocks(tx, decision, nearby.postings, keep_text=keeps_text)
         if member.action == "hold" and member.queue_id:

@@ -13,7 +13,7 @@ from mailflock.engine.reasons import spared_in_words
 from mailflock.errors import MailflockError, StoreError
 from mailflock.reading.reading import Reading, Sketch
 from mailflock.store.stream import Stream
-from mailflock.store.submission import Submission, marks_in
+from mailflock.store.submission import Submission
 
 # It is held for a few instructions, so all arrivals can share it.
 _LOCK = threading.Lock()
@@ -78,8 +78,10 @@ class Arrival:
     def open_files(self) -> None:
         if reading := self.reading:
             reading.open_files()
-            marks = marks_in(reading, keeps_text=self.keeps_text)
-            self.member = replace(self.member, files=reading.files, marks=marks)
+            marks = reading.marks._replace(domain=self.member.marks.domain)
+            domains = reading.other_link_domains
+            member = replace(self.member, files=reading.files, marks=marks, other_link_domains=domains)
+            self.member = member if self.keeps_text else member.without_body_text()
 
     def propose(self, assignment: Assignment, *, is_dry_run: bool = False) -> Ruling | None:
         """Returns what was told, if that came first. A dry run never displaces what may be being stored."""

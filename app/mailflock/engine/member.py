@@ -1,15 +1,22 @@
 """What the window keeps of one mail."""
 
 import re
+from collections.abc import Iterable
+from itertools import filterfalse
+from operator import methodcaller
 from typing import Literal, NamedTuple, get_args
 
 import msgspec
 from msgspec.structs import replace
+from xxhash import xxh3_64_digest
 
 from mailflock.reading.digests import concealed, digest
 from mailflock.reading.fingerprint import Fingerprint, Marks, keys_in
 
 _BRACKETED = re.compile("<[^<>]*+>")
+_MARKED_DOMAIN = re.compile("^link:([^#/\n]++)$", re.MULTILINE)
+_is_digest = methodcaller("startswith", "#")
+ADDRESSEE_KEY_BYTES = 8
 
 Action = Literal["allow", "tag", "hold", "defer", "reject"]
 HOLDING_BACK: tuple[Action, ...] = ("hold", "defer", "reject")
@@ -81,7 +88,8 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     is_weak: bool = False
     """It joined with less than the margin, so what is known of it says nothing of its batch."""
     body_digest: int = 0
-    link_domains: tuple[str, ...] = ()
+    other_link_domains: tuple[str, ...] = ()
+    """It links to these besides the domains among its marks."""
     files: tuple[bytes, ...] = ()
     """The SHA-256 of its first attachments."""
     sender_name: str = ""
@@ -101,6 +109,8 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     """These let a search find the mail by what was masked in its subject."""
     lacked: tuple[str, ...] = ()
     """If it was spared, this is why, followed by the ids of the marks that it lacked."""
+    other_addressees: bytes = b""
+    """These are the `addressee_keys` of those in To and Cc whom its envelope did not name."""
 
     @property
     def author(self) -> str:
@@ -126,6 +136,14 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
         return self.fingerprint.subject + self.rest_of_subject
 
     @property
+    def link_domains(self) -> tuple[str, ...]:
+        """Returns every domain that it links to, unless only their digests are kept."""
+        return (
+            *_MARKED_DOMAIN.findall("\n".join(self.marks.values)),
+            *filterfalse(_is_digest, self.other_link_domains),
+        )
+
+    @property
     def blocks(self) -> list[bytes]:
         return keys_in(self.packed_blocks)
 
@@ -140,7 +158,9 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     def involves(self, address: str) -> bool:
         """Says whether the mail is from or to an address, or has it among its marks."""
         named = (each.partition(":")[2] for each in self.marks.values)
-        return not {address, concealed(address)}.isdisjoint((*self.addresses, *named))
+        forms = {address, concealed(address)}
+        is_addressee = any(addressee_keys([each]) in self.other_addressees for each in forms)
+        return is_addressee or not forms.isdisjoint((*self.addresses, *named))
 
     def was_to(self, address: str) -> bool:
         return address in self.recipients or concealed(address) in self.recipients
@@ -159,6 +179,7 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             packed_blocks=self.packed_blocks,
             is_weak=self.is_weak,
             counts_every_block=self.counts_every_block,
+            other_link_domains=self.other_link_domains,
             marks=self.marks,
             standing=self.standing,
             is_from_a_service=self.is_from_a_service,
@@ -166,12 +187,13 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
 
     def without_body_text(self) -> "Member":
         """Returns the mail with nothing readable from its body."""
-        return replace(self, link_domains=(), marks=concealed_marks(self.marks))
+        domains = tuple(map(concealed, self.other_link_domains))
+        return replace(self, other_link_domains=domains, marks=concealed_marks(self.marks))
 
     def without_text(self) -> "Member":
         """Returns the mail with digests for its addresses, on which look-ups, counts and erasure work."""
         return replace(
-            self,
+            self.without_body_text(),
             fingerprint=self.fingerprint._replace(subject=""),
             sender=concealed(self.sender),
             message_id=concealed(self.message_id),
@@ -179,10 +201,8 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
             recipients=tuple(map(concealed, self.recipients)),
             client_address=concealed(self.client_address),
             user=concealed(self.user),
-            link_domains=(),
             sender_name="",
             rest_of_subject="",
-            marks=concealed_marks(self.marks),
             subject_hints=(),
         )
 
@@ -207,6 +227,11 @@ def mailbox_of(address: str) -> str:
     """Returns the address without the tag after a plus sign, which anyone can vary."""
     name, at, domain = bare(address).lower().partition("@")
     return (name.strip('"').partition("+")[0] or name) + at + domain.rstrip(".")
+
+
+def addressee_keys(addresses: Iterable[str]) -> bytes:
+    """Returns a hash of each address in lower case, one after another, by which a search finds it."""
+    return b"".join(map(xxh3_64_digest, map(methodcaller("encode", errors="replace"), addresses)))
 
 
 def address_key(address: str) -> bytes:

@@ -3,18 +3,24 @@
 import binascii
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import idna
 from publicsuffixlist import PublicSuffixList
 
 URL = re.compile(r"""((?:https?://|www\.)[^\s<>"'()\[\]]+)""")
 _LINK = re.compile(r"(?:https?://)?(?:[^/?#@]*@)?([^/?#:]*)[^/?#]*(.*)", re.DOTALL)
 _MAX_LINK_CHARS = 200
+# What follows a host in a sentence, such as a comma or a bracket, is no part of it.
+_hosts_in = re.compile(r"\A\[?+((?<=\[)[\da-f:.]++|[^\0-,/:-@\[-^`{-\x7f]*+)").findall
+_ASCII_START = re.compile(r"[\0-\x7f]*+")
+_MAX_HOST_CHARS = 253
 
 # Two gateways in a row are common, and the sender's click counter may be inside both.
-_MAX_WRAPPERS = 4
+MAX_WRAPPERS = 4
 _MAX_WRAPPED_CHARS = 4000
 # Wrappers are known by their shape, which is a whole link inside another, and never by their host.
 WRAPPED = re.compile(
@@ -57,6 +63,28 @@ def registered_domain(host: str) -> str:
     return _suffixes().privatesuffix(host) or host
 
 
+@lru_cache(maxsize=4096)
+def link_domain(authority: str) -> str:
+    """Returns the registered domain that a browser would go to, in its ASCII form.
+
+    It takes what stands between a link's slashes, so a user's name and a port may come with the host.
+    """
+    host = _hosts_in(unquote(authority.rpartition("@")[2]).lower())[0][-_MAX_HOST_CHARS:]
+    return registered_domain((host if host.isascii() else in_ascii(host)).strip(".-_"))
+
+
+def in_ascii(host: str) -> str:
+    """Returns a host as the DNS has it. It may be followed by more text."""
+    with suppress(idna.IDNAError):
+        host = _hosts_in(idna.uts46_remap(host, std3_rules=False))[0]
+    # Chinese and Japanese put no space after a link.
+    ending = host.rstrip(".").rpartition(".")[2]
+    if not ending.isascii() and not _suffixes().publicsuffix(ending, accept_unknown=False):
+        host = _ASCII_START.findall(host)[0] or host
+    labels = host.split(".")
+    return ".".join(each if each.isascii() else "xn--" + each.encode("punycode").decode() for each in labels)
+
+
 @cache
 def _suffixes() -> PublicSuffixList:
     return PublicSuffixList()
@@ -64,14 +92,15 @@ def _suffixes() -> PublicSuffixList:
 
 def unwrapped(link: str) -> str:
     """Returns a link as its author wrote it."""
-    for _ in range(_MAX_WRAPPERS):
+    for _ in range(MAX_WRAPPERS):
         if not (inner := WRAPPED.search(link, len("http://"), _MAX_WRAPPED_CHARS)):
             break
-        link = _decoded(inner)
+        link = decoded_link(inner)
     return link
 
 
-def _decoded(inner: re.Match[str]) -> str:
+def decoded_link(inner: re.Match[str]) -> str:
+    """Returns the link that `WRAPPED` has found inside another."""
     text = inner[0]
     if inner["escaped"]:
         return unquote(unquote(text) if "%25" in text[:8] else text)

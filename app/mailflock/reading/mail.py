@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from mailflock.reading.text.charsets import decoded_header
 
+# How files of these two kinds start.
+OLE, ZIP = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", b"PK\x03\x04"
 # The look-behind lets a match start only where a word does, which keeps the search linear.
 ADDRESS = re.compile(r"""(?<![^\s<>(),;:"\[\]])[^\s<>(),;:"\[\]@]{1,200}@[\w-][\w.-]{0,252}""")
 _IN_BRACKETS = re.compile(r"<([^<>]*)>[^<>]*$")
@@ -67,6 +69,8 @@ class Mail:
     attachments: tuple[Attachment, ...]
     structure: tuple[str, ...]
     """Each MIME part has its depth, type, charset and encoding here, then a line for each of its headers."""
+    rest: tuple[str, ...] = ()
+    """This is the text and markup past the limit, which is only searched for links."""
 
     def head(self) -> Head:
         author = self.headers.get("from", "")

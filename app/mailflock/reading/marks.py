@@ -17,7 +17,7 @@ from mailflock.reading.bounces import Returned
 from mailflock.reading.digests import concealed
 from mailflock.reading.fingerprint import Marks
 from mailflock.reading.limits import MAX_LINKS
-from mailflock.reading.links import URL, WRAPPED, registered_domain, split_links, unwrapped
+from mailflock.reading.links import URL, WRAPPED, link_domain, registered_domain, split_links, unwrapped
 from mailflock.reading.mail import ADDRESS, Mail, address_in
 from mailflock.reading.masking import masked
 from mailflock.reading.text.body import Body
@@ -95,12 +95,12 @@ def _places_in(links: list[str], own_domain: str) -> dict[Kind, list[str]]:
     """Returns where the links lead: their registered domains, and their pages outside From's domain."""
     places, pages = [], []
     links = list(map(unwrapped, links)) if any(map(WRAPPED.search, links)) else links
-    for host, path, domain in zip(*split_links(links), strict=True) if links else ():
+    for host, path, _ in zip(*split_links(links), strict=True) if links else ():
         page = path.partition("?")[0].partition("#")[0].strip("/")
         digest = xxh3_64_hexdigest(f"{host}/{page}".encode(errors="replace"))[:8]
         if page and _SHARED_HOST.match(host):
             places.append(f"{host}/{digest}")
-        elif domain:
+        elif domain := link_domain(host):
             places.append(domain)
             pages += [digest] * bool(page and domain != own_domain)
     return {"link": places, "page": pages}

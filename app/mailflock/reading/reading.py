@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
 from itertools import filterfalse
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from threading import Lock
 from typing import NamedTuple, ParamSpec, TypeVar
 
@@ -20,8 +20,9 @@ from mailflock.reading.bounces import returned_in
 from mailflock.reading.fingerprint import Fingerprint
 from mailflock.reading.forwards import forwarded_files, forwarded_in
 from mailflock.reading.identity import body_digest, body_start
-from mailflock.reading.limits import MAX_HEAD_BYTES, MAX_LINK_DOMAINS, MAX_OPENING_CHARS, too_large
-from mailflock.reading.links import split_links
+from mailflock.reading.limits import MAX_HEAD_BYTES, MAX_OPENING_CHARS, too_large
+from mailflock.reading.link_hosts import hosts_in
+from mailflock.reading.links import link_domain, split_links
 from mailflock.reading.mailboxes.saved import as_mail
 from mailflock.reading.marks import marks_of
 from mailflock.reading.mime.parse import parse_mail
@@ -46,7 +47,6 @@ class Sketch(NamedTuple):
     """These are the keys of the blocks that are not common, one after another."""
     common_blocks: frozenset[bytes]
     """These are the keys of the blocks that were left out as common."""
-    link_domains: tuple[str, ...]
     opening: str
     """This is the start of the mail's own text, for an excerpt."""
     blocks: Sequence[Block]
@@ -80,14 +80,24 @@ class Reading:
         self._opening_files = Lock()
         self.head = mail.head()
         self.returned = returned_in(mail)
-        self.marks = marks_of(mail, self._body, self._files, self.returned)
+        self._note_findings()
         self.raw_head = raw[: min(body := body_start(raw), MAX_HEAD_BYTES)]
         self.body_digest = body_digest(raw, body)
 
-    @property
-    def files(self) -> tuple[bytes, ...]:
-        """Returns the SHA-256 of the first attachments, but not of a picture that was read as a QR code."""
-        return tuple(map(attrgetter("sha256"), self._files.without_codes[:_HASHED_FILES]))
+    def _note_findings(self) -> None:
+        """Finds the hashes, marks and link domains, in the files too as far as those have been opened."""
+        mail, page, said = self._mail, self._body.page, self._files.content
+        self.files: tuple[bytes, ...] = tuple(
+            map(attrgetter("sha256"), self._files.without_codes[:_HASHED_FILES])
+        )
+        """These are the SHA-256 of the first attachments, but not of a picture that was read as a QR code."""
+        self.marks = marks_of(mail, self._body, self._files, self.returned)
+        hosts = hosts_in(page.links, (page.whole_text, *page.left_out, *mail.plain, *mail.rest)) + said.hosts
+        marked = {"", *map(methodcaller("removeprefix", "link:"), self.marks.values)}
+        self.other_link_domains = tuple(
+            filterfalse(marked.__contains__, dict.fromkeys(map(link_domain, hosts)))
+        )
+        """These are the domains that it links to besides those among its marks."""
 
     @property
     def is_automatic(self) -> bool:
@@ -115,7 +125,7 @@ class Reading:
         with self._opening_files:
             if self._files.unopened:
                 self._files = with_all_opened(self._files)
-                self.marks = marks_of(self._mail, self._body, self._files, self.returned)
+                self._note_findings()
             if sum([len(each.content) for each in self._mail.attachments]) > _KEPT_FILE_BYTES:
                 self._mail = replace(self._mail, attachments=forwarded_files(self._mail, self._body.page))
 
@@ -138,13 +148,11 @@ class Reading:
     @_blaming_the_mail
     def _sketch_of(self, block_filter: BlockFilter, files: Files) -> Sketch:
         content, blocks, common = remainder_with_files(self._mail, self._body, files, block_filter)
-        links = split_links(content.links)
         text = "" if content.is_sealed else content.text if self._mail.html else "\n".join(content.lines)
         return Sketch(
-            fingerprint=fingerprint_of(self._mail, content, links, files),
+            fingerprint=fingerprint_of(self._mail, content, split_links(content.links), files),
             own_blocks=b"".join(filterfalse(common.__contains__, dict(blocks))),
             common_blocks=common,
-            link_domains=tuple(filter(None, dict.fromkeys(links.domains)))[:MAX_LINK_DOMAINS],
             opening=text[:MAX_OPENING_CHARS],
             blocks=tuple(blocks),
         )

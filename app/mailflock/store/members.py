@@ -48,7 +48,8 @@ EXCERPTS = Table("excerpt", Excerpt, is_exported=False)
 
 def excerpt_of(member: Member, opening: str) -> Excerpt:
     """Returns a mail's masked excerpt. Its text keeps its length, which says whether it was cut."""
-    return Excerpt(member.fingerprint.subject, masked(opening).ljust(len(opening)), member.link_domains)
+    text, domains = masked(opening).ljust(len(opening)), member.link_domains[:MAX_LINK_DOMAINS]
+    return Excerpt(member.fingerprint.subject, text, domains)
 
 
 def enter(
@@ -74,8 +75,8 @@ def enter(
     _list_members(tx, before, [member])
     # Never of a mail that is alone, which is most likely one that a person wrote.
     if opening is not None and len(batch.excerpted) < EXCERPTS_PER_BATCH and not before.claim:
-        EXCERPTS.add(tx, member.id, excerpt_of(member, opening))
-        domains = tuple(dict.fromkeys(member.link_domains + batch.link_domains))[:MAX_LINK_DOMAINS]
+        EXCERPTS.add(tx, member.id, excerpt := excerpt_of(member, opening))
+        domains = tuple(dict.fromkeys(excerpt.link_domains + batch.link_domains))[:MAX_LINK_DOMAINS]
         tx.put_batch(after.with_counts(excerpted=(*batch.excerpted, member.id), link_domains=domains))
     elif before.exemplars and before.batch.size >= sort_keys.MIN_LISTED_SIZE and after.pin is before.pin:
         tx.put_batch(after, join_of(member))

@@ -18,14 +18,14 @@ from mailflock.engine.member import (
     Member,
     Standing,
     address_key,
+    addressee_keys,
     bare,
-    concealed_marks,
     message_id_in,
 )
 from mailflock.reading.authentication import is_vouched_for
 from mailflock.reading.digests import concealed, digest
 from mailflock.reading.envelope import Envelope
-from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS, Marks
+from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS
 from mailflock.reading.links import registered_domain
 from mailflock.reading.reading import Reading, Sketch
 from mailflock.settings import Settings
@@ -59,6 +59,7 @@ def member_of(
     head, traps = reading.head, settings.trap_addresses
     time = head.time if received_at == "headers" else received_at.timestamp() if received_at else None
     recipients = tuple(dict.fromkeys(map(str.lower, map(bare, envelope.recipients))))
+    others = sorted(set(head.addressees).difference(recipients)) if recipients else []
     names = envelope.mail_from, envelope.user, envelope.client_address, envelope.queue_id, envelope.server
     mail_from, user, client_address, queue_id, server = map(bare, names) if any(names) else [""] * 5
     domain = head.sender.rpartition("@")[2]
@@ -88,7 +89,9 @@ def member_of(
         files=reading.files,
         sender_name=head.sender_name[:_MAX_NAME_CHARS],
         rest_of_subject=head.subject[MAX_SUBJECT_CHARS:_MAX_SEARCHED_CHARS],
-        marks=marks_in(reading, keeps_text=settings.keep_excerpts),
+        marks=reading.marks._replace(domain=concealed(reading.marks.domain)),
+        other_link_domains=reading.other_link_domains,
+        other_addressees=addressee_keys(others) if others else b"",
         is_from_a_service=reading.marks.links_to_own_domain
         or mail_from.lower() not in ("", head.sender)
         or "reply" in head.sender.partition("@")[0],
@@ -97,12 +100,9 @@ def member_of(
     )
     if head.sender and (trusted or is_authenticated or mail_from):
         member = replace(member, standing=_standing(member, reading.marks.domain, is_authenticated))
-    return member if settings.keep_text else member.without_text()
-
-
-def marks_in(reading: Reading, *, keeps_text: bool) -> Marks:
-    marks = reading.marks._replace(domain=concealed(reading.marks.domain))
-    return marks if keeps_text else concealed_marks(marks)
+    if not settings.keep_text:
+        return member.without_text()
+    return member if settings.keep_excerpts else member.without_body_text()
 
 
 def _standing(member: Member, domain: str, is_authenticated: bool) -> Standing:

@@ -192,9 +192,9 @@ def _convert_mails(tx: Transaction, positions: list[bytes]) -> None:
     short = [each for each in tx.mails(sort_keys.ids_of(positions)) if _padded(each) is not each]
     excerpts = EXCERPTS.get_all(tx, list(map(id_in, short)))
     for old in short:
-        domains = excerpts[old.id].link_domains if old.id in excerpts else old.link_domains
+        domains = excerpts[old.id].link_domains if old.id in excerpts else old.other_link_domains
         message_id = message_id_in(old.message_id) if ">" in old.message_id else old.message_id
-        replace_mail(tx, old, new := replace(_padded(old), link_domains=domains, message_id=message_id))
+        replace_mail(tx, old, new := replace(_padded(old), other_link_domains=domains, message_id=message_id))
         tx.change.postings.append(
             Posting([xxh3_64_digest(old.fingerprint.views)[:KEY_BYTES]], old.batch_id, 0)
         )

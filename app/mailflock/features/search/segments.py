@@ -5,6 +5,7 @@ and buckets that list, in 32 bits, a term's hash and a mail's place. So a search
 segment for each term. The index only proposes: each mail is read and checked, so an erased one is not found.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
 from itertools import product
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
+from mailflock.features.search.period import Period
 from mailflock.features.search.terms import Term, terms_of
 from mailflock.store import sort_keys
 from mailflock.store.backlog import Rank
@@ -38,6 +40,8 @@ class Segment(NamedTuple):
     """The position of its latest mail."""
     mails: int = 0
     terms: int = 0
+    earliest: float = math.inf
+    """The earliest of its mails' times, which for imported mail is long before their arrival."""
 
     def key(self, part: int) -> bytes:
         return b"search:%d:%d" % (self.number, part)
@@ -84,7 +88,9 @@ def _append(tx: Transaction, segments: list[Segment], now: float) -> bool:
     segment = Segment(latest.number + 1) if is_full or not segments else segments.pop()
     entries = entries[: _MOST_MAILS - segment.mails]
     hashes, places, positions = list[int](), list[int](), list[bytes]()
+    earliest = segment.earliest
     for member in window.mails(sort_keys.ids_of(entries)):
+        earliest = min(earliest, member.time)
         hashes += map(_hashed, terms_of(member))
         places += [segment.mails + len(positions)] * (len(hashes) - len(places))
         positions.append(sort_keys.position_of(member))
@@ -102,7 +108,7 @@ def _append(tx: Transaction, segments: list[Segment], now: float) -> bool:
     }
     last = positions[-1] if positions else entries[-1][1:]
     segments.append(
-        Segment(segment.number, last, segment.mails + len(positions), segment.terms + len(hashes))
+        Segment(segment.number, last, segment.mails + len(positions), segment.terms + len(hashes), earliest)
     )
     SEGMENTS.put(tx, ONLY, segments)
     return True
@@ -125,10 +131,15 @@ class Index:
             found = np.zeros(len(self.segments) * _MOST_MAILS, np.bool_)
             for each, first in product(term, range(0, len(self.segments), _READ_STEP)):
                 found[self._places(_hashed(each), first)] = True
-            if self.segments:  # The last may have grown since it was listed.
-                found[len(found) - _MOST_MAILS + self.segments[-1].mails :] = False
             self._read[term] = found
         return self._read[term]
+
+    def places_in(self, period: Period) -> NDArray[np.bool_]:
+        """Returns a flag for each place, which is set if it has a mail that may be of the period."""
+        since = sort_keys.time_key(period.since - 1)
+        # The last segment may have grown since it was listed, so only its listed places count.
+        mails = [each.mails * (each.last > since and each.earliest < period.until) for each in self.segments]
+        return (np.arange(_MOST_MAILS) < np.array(mails)[:, None]).ravel()
 
     def _places(self, hashed: int, first: int) -> NDArray[np.intp]:
         step = self.segments[first : first + _READ_STEP]
@@ -143,9 +154,11 @@ class Index:
 class Hits:
     """The mails that the index proposes."""
 
-    def __init__(self, index: Index, terms: Sequence[Term]) -> None:
+    def __init__(self, index: Index, terms: Sequence[Term], period: Period) -> None:
         self._window, self._segments = index.stream.window, index.segments
-        self._found = np.flatnonzero(reduce(np.logical_and, map(index.places_with, terms)))
+        self._found = np.flatnonzero(
+            reduce(np.logical_and, map(index.places_with, terms), index.places_in(period))
+        )
 
     def __len__(self) -> int:
         return len(self._found)

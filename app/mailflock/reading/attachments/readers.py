@@ -10,10 +10,9 @@ from itertools import islice
 import msgspec
 
 from mailflock.reading import limits
-from mailflock.reading.mail import Attachment
+from mailflock.reading.link_hosts import MOST_HOSTS, hosts_in
+from mailflock.reading.mail import OLE, ZIP, Attachment
 
-OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-ZIP = b"PK\x03\x04"
 _BY_START = {
     ZIP: "zip",
     b"\x1f\x8b": "tar",
@@ -60,6 +59,8 @@ class FileContent(msgspec.Struct, frozen=True):
     """This is true of a picture that shows little but a QR code."""
     picture: bytes = b""
     """This is the largest picture of an office file that shows little else."""
+    hosts: list[str] = []
+    """These are the hosts of all its links, also of those past the limits."""
 
 
 EMPTY = FileContent()
@@ -70,14 +71,17 @@ Reader = Callable[[Attachment, int], FileContent]
 def combined(parts: Iterable[FileContent]) -> FileContent:
     """Returns what several files or pages say together, cut to the limits."""
     parts = list(parts)
-    text = "\n\n".join(filter(None, (each.text.strip() for each in parts)))[:_MAX_CHARS]
+    text = "\n\n".join(filter(None, (each.text.strip() for each in parts))).encode(errors="replace").decode()
+    links = [link for each in parts for link in each.links]
+    hosts = [*(host for each in parts for host in each.hosts), *hosts_in(links, [text])]
     return FileContent(
-        text.encode(errors="replace").decode().replace("\r\n", "\n"),
-        _distinct(link for each in parts for link in each.links),
+        text[:_MAX_CHARS].replace("\r\n", "\n"),
+        _distinct(links),
         [tag[:_MAX_LINK_CHARS] for each in parts for tag in each.tags][: limits.MAX_ELEMENTS],
         _distinct(link for each in parts for link in each.codes),
         bool(parts) and all(each.is_only_code for each in parts),
         max([each.picture for each in parts], key=len, default=b""),
+        list(dict.fromkeys(hosts))[:MOST_HOSTS],
     )
 
 
@@ -127,4 +131,6 @@ def read_inner(files: Iterable[Attachment], depth: int) -> FileContent:
         with suppress(Exception):
             found.append(reader_for(file)(file, depth + 1))
     inner = combined(found)
-    return FileContent(inner.text, inner.links, inner.tags, inner.codes, picture=inner.picture)
+    return FileContent(
+        inner.text, inner.links, inner.tags, inner.codes, picture=inner.picture, hosts=inner.hosts
+    )

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from mailflock.errors import InputError, LeftOutError
-from mailflock.reading.attachments.readers import ZIP
 from mailflock.reading.limits import too_large
+from mailflock.reading.mail import ZIP
 from mailflock.reading.mailboxes.compression import COMPRESSED_STARTS, DAMAGE, SUFFIXES, decompressed
 from mailflock.reading.mailboxes.mbox import is_mbox, split_mbox
 from mailflock.reading.mailboxes.saved import refuse_containers

@@ -3,8 +3,8 @@
 import re
 
 from mailflock.errors import InputError
-from mailflock.reading.attachments.readers import OLE, ZIP
 from mailflock.reading.attachments.sandbox import converted_msg
+from mailflock.reading.mail import OLE, ZIP
 
 # Apple Mail's .emlx has the mail's length on its first line, and the mail's flags after the mail.
 _EMLX = re.compile(rb"(\d{1,10}) *+(?:\r?\n|\r)")

@@ -14,6 +14,8 @@ from mailflock.reading.masking import masked_with_hints
 from mailflock.reading.mime.parts import Part, mended_parts_of, parts_of
 from mailflock.reading.text.charsets import decoded, decoded_header
 
+# Of the text past `MAX_TEXT_BYTES`, which is only searched for links.
+MAX_LINKED_BYTES = 1024 * 1024
 # What files put before the first header: a byte-order mark, blank lines, an mbox "From " line.
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From (?! *:)[^\n]*\n)?")
 _MAIL_HEADERS = frozenset(
@@ -77,11 +79,11 @@ def _mail_of(parts: list[Part], added_headers: int = 0) -> Mail:
 
 def _sorted_out(
     parts: list[Part],
-) -> tuple[tuple[str, ...], tuple[str, ...], tuple[Attachment, ...], tuple[str, ...]]:
-    """Returns the plain texts, the HTML texts, the attachments and the structure, as `Mail` has them."""
+) -> tuple[tuple[str, ...], tuple[str, ...], tuple[Attachment, ...], tuple[str, ...], tuple[str, ...]]:
+    """Returns the plain texts, the HTML texts, the attachments, the structure and the rest, for `Mail`."""
     texts: dict[str, list[str]] = {"text/plain": [], "text/html": []}
     room = dict.fromkeys(texts, MAX_TEXT_BYTES)
-    attachments, structure = [], []
+    attachments, structure, rest, room_for_rest = [], [], [], MAX_LINKED_BYTES
     for part in parts:
         # A semicolon is often missing after the type.
         content_type = (part.content_type.split(maxsplit=1) or ["text/plain"])[0]
@@ -93,14 +95,20 @@ def _sorted_out(
             summary += f"\n{name.lower()}:{values[0][:_MAX_PART_HEADER_CHARS]}"
         structure.append(summary)
         if content_type in texts and part.head.disposition != "attachment":
-            if room[content_type] > 0:
-                content = _content(part, encoding)[: room[content_type]]
-                room[content_type] -= len(content)
-                texts[content_type].append(decoded(content, charset))
+            content, end = _content(part, encoding), room[content_type]
+            if end > 0:
+                room[content_type] -= min(len(content), end)
+                texts[content_type].append(decoded(content[:end], charset))
+            if len(content) > end and room_for_rest > 0:
+                # From the start of its line, so that no link is cut in two.
+                past = content[content.rfind(b"\n", 0, end) + 1 :][:room_for_rest]
+                room_for_rest -= len(past)
+                rest.append(decoded(past, charset))
         elif not content_type.startswith("multipart/"):
             content = _content(part, encoding)
             attachments.append(Attachment(content_type, part.head.filename, content, charset))
-    return tuple(texts["text/plain"]), tuple(texts["text/html"]), tuple(attachments), tuple(structure)
+    plain, html = map(tuple, texts.values())
+    return plain, html, tuple(attachments), tuple(structure), tuple(rest)
 
 
 def _content(part: Part, encoding: str) -> bytes:

@@ -42,6 +42,8 @@ class Page(NamedTuple):
     """If quoted mail was left out, this is the tree as it was parsed. Nothing ever changes it."""
     drawn: tuple[Attachment, ...] = ()
     """These are pictures of the QR codes that its tables or block characters drew."""
+    left_out: tuple[str, ...] = ()
+    """These are the links and the text of quoted mail, and of what stands below a long gap."""
 
 
 NO_PAGE = Page("", "", [], [], [])
@@ -59,11 +61,14 @@ def read_html(markup: str, *, is_reply: bool, keeps_quotes: bool = False) -> Pag
         node.extract()
     page = _page_of(document)
     if page.text.count("\n") > GAP_LINES and above_the_gap(page.text, has_links=True) != page.text:
-        page = _without_filler(page, markup)
+        page = _without_filler(page, markup)._replace(left_out=(*page.links, page.text))
     text, blocks = without_drawn_blocks(page.text) if "█" in page.text else (page.text, [])
     if tables or blocks:
         page = page._replace(text=text, drawn=(*tables, *blocks))
-    return page if with_quotes is None else page._replace(with_quotes=with_quotes)
+    if with_quotes is None:
+        return page
+    left_out = (*map(attrgetter("url"), with_quotes.links()), with_quotes.to_text())
+    return page._replace(with_quotes=with_quotes, left_out=left_out)
 
 
 def _without_filler(page: Page, markup: str) -> Page:

@@ -8,9 +8,11 @@ from urllib.parse import unquote, unquote_to_bytes
 
 from mailflock.reading.attachments.readers import FileContent, combined, read_inner
 from mailflock.reading.limits import MAX_OPENED_FILES, MAX_TEXT_BYTES
+from mailflock.reading.link_hosts import hosts_in
 from mailflock.reading.links import URL
 from mailflock.reading.mail import Attachment
-from mailflock.reading.mime.parse import parse_mail
+from mailflock.reading.mime.parse import MAX_LINKED_BYTES, parse_mail
+from mailflock.reading.text.body import body_of
 from mailflock.reading.text.charsets import decoded
 from mailflock.reading.text.content import own_content
 from mailflock.reading.text.html import read_html
@@ -31,7 +33,8 @@ _WRITTEN = re.compile(r"<(?:html|body|div|table|section|form|h\d|p)[\s>](?>[^>]*
 
 
 def read_text(file: Attachment, depth: int) -> FileContent:
-    return FileContent(unstyled(decoded(file.content[:MAX_TEXT_BYTES], file.charset)))
+    hosts = hosts_in((), [decoded(file.content[:MAX_LINKED_BYTES], file.charset)])
+    return FileContent(unstyled(decoded(file.content[:MAX_TEXT_BYTES], file.charset)), hosts=hosts)
 
 
 def read_markup(file: Attachment, depth: int) -> FileContent:
@@ -76,6 +79,8 @@ def _from_base64(text: str) -> bytes:
 
 def read_mail(file: Attachment, depth: int) -> FileContent:
     mail = parse_mail(file.content)
-    content = own_content(mail)
-    body = FileContent(content.text, content.links, content.tags)
-    return combined([body, read_inner(mail.attachments, depth)])
+    body = body_of(mail)
+    content, page = own_content(mail, body), body.page
+    hosts = hosts_in(page.links, (page.whole_text, *page.left_out, *mail.plain, *mail.rest))
+    said = FileContent(content.text, content.links, content.tags, hosts=hosts)
+    return combined([said, read_inner(mail.attachments, depth)])

@@ -1,0 +1,35 @@
+"""Finds every host that a mail's reader could follow a link to, for search.
+
+Unlike the fingerprint and the marks, this leaves nothing out: no quote, signature, common block or wrapper.
+"""
+
+import re
+from collections.abc import Iterable
+
+from turbohtml.clean import LinkDetector
+
+from mailflock.reading.links import MAX_WRAPPERS, WRAPPED, decoded_link
+
+# As many as the addresses that are read of To and Cc. A newsletter full of links has a few dozen.
+MOST_HOSTS = 1000
+# Mail programs also make a link of a bare name, such as example.org/offer.
+_DETECTOR = LinkDetector(tlds=["example"])
+# Browsers take any slashes after the scheme. The regex engine finds a literal start much faster.
+_AFTER_SCHEME = re.compile(r"""tps?:[/\\]++((?>[^\s/\\?#<>"h]++|h(?!ttps?:))++)""")
+_WITH_WWW = re.compile(r"www\.(?<![\w./@=-]www\.)[\w-]++\.[\w.-]++")
+_SIGNS_OF_WRAPPING = ("%3A", "%3a", "%253", "-3A__", "aHR0c")
+
+
+def hosts_in(targets: Iterable[str], texts: Iterable[str]) -> list[str]:
+    """Returns the hosts of the targets and of the links in the texts, as `link_domain` takes them."""
+    # Browsers ignore tabs and line ends in a target.
+    text = "\n".join(["\0".join(targets).replace("\n", "").replace("\t", "").replace("\0", "\n"), *texts])
+    links = []
+    for span in _DETECTOR.find(text, unique=True):
+        if not span.is_email and not text.startswith("@", span.end):
+            links.append(span.url)
+    layers = [text, "\n".join(links)]
+    while len(layers) < MAX_WRAPPERS + 2 and any(map(layers[-1].__contains__, _SIGNS_OF_WRAPPING)):
+        layers.append("\n".join(map(decoded_link, WRAPPED.finditer(layers[-1]))))
+    text = "\n".join(layers).lower()
+    return list(dict.fromkeys(_AFTER_SCHEME.findall(text) + _WITH_WWW.findall(text)))[:MOST_HOSTS]
