@@ -18,6 +18,7 @@ VERDICTS = b"v"
 VERDICT_ENDS = b"e"
 RECORDS = b"r"
 AGES = b"y"
+LISTS = b"l"
 UNFINISHED_MERGES = b"j"
 # Mail that was stored this long after it arrived. The search index may have moved past it by then.
 LATECOMERS, LATE_SECONDS = b"u", 3

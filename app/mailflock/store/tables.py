@@ -74,6 +74,8 @@ class Table(Generic[Item]):
     without_text: Callable[[Item], Item] | None = None
     """Gives a record as it may be stored with `keep_text` off."""
     is_exported: bool = True
+    listed: Callable[[Item], Sequence[bytes]] | None = None
+    """Gives a record's places in the table's own lists. Each is a list's name, and then what it sorts by."""
 
     @cached_property
     def prefix(self) -> bytes:
@@ -116,8 +118,27 @@ class Table(Generic[Item]):
     def scan(self, source: Source, under: bytes = b"") -> Iterator[tuple[bytes, Item]]:
         return chain.from_iterable(self.pages(source, under))
 
-    def count(self, source: Source) -> int:
-        return count_under(source.window, sort_keys.RECORDS + self.prefix)
+    def count(self, source: Source, under: bytes = b"") -> int:
+        return count_under(source.window, sort_keys.RECORDS + self.prefix + under)
+
+    def list_page(
+        self, source: Source, name: bytes, limit: int, cursor: bytes | None = None
+    ) -> Page[tuple[bytes, Item]]:
+        """Returns some of the records whose places start with `name`, in the order of those."""
+        page = entries_under(source.window, sort_keys.LISTS + self.prefix + name, limit, cursor)
+        keys = [entry[-1 - entry[-1] : -1] for entry in page.items]
+        return Page(list(self.get_all(source, keys).items()), page.cursor)
+
+    def list_pages(self, source: Source, name: bytes) -> Iterator[list[tuple[bytes, Item]]]:
+        page = self.list_page(source, name, _STEP)
+        yield page.items
+        while page.cursor:
+            page = self.list_page(source, name, _STEP, page.cursor)
+            yield page.items
+
+    def list_count(self, source: Source, name: bytes, below: bytes = sort_keys.end_of(b"")) -> int:
+        start = sort_keys.LISTS + self.prefix + name
+        return source.window.count_between([start, start + below])[0]
 
     def put(self, tx: "Transaction", key: bytes, item: Item | None) -> None:
         """Puts a record in the place of any that the key has. None drops it."""
@@ -134,6 +155,8 @@ class Table(Generic[Item]):
         for item, is_put in ((before, False), (after, True)):
             if item is not None and (entry := self.age_entry(key, item)):
                 tx.change.entries[entry] = is_put
+            for place in self.listed(item) if self.listed and item is not None else ():
+                tx.change.entries[sort_keys.LISTS + self.prefix + place + key + bytes([len(key)])] = is_put
 
     def move_all(self, tx: "Transaction", under: bytes, batch_id: bytes) -> None:
         """Gives the records under a prefix to another batch, in a table whose keys start with a batch id."""
@@ -177,7 +200,15 @@ def concealing(*addresses: str, texts: Sequence[str] = ()) -> Callable[[Any], An
     return without_text
 
 
+class Due(msgspec.Struct, frozen=True):
+    time: float
+    cursor: bytes | None = None
+    """The mails up to here are done."""
+
+
 PINS = Table("pin", Pin, is_exported=False)
 """By batch. A pin is read with its batch, and written only by `Transaction.put_batch`."""
 LOANS = Table("loan", str, is_exported=False)
 """By batch, the state in which its verdict has yet to be passed on to the outbound stream."""
+RECALLS_DUE = Table("recall-due", Due, dated=by_time, kept=lambda _: 86400, is_exported=False)
+"""By batch, or by batch and mail, what a verdict with a recall has yet to be tried on."""

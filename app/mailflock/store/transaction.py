@@ -23,7 +23,7 @@ from mailflock.store import index, sort_keys
 from mailflock.store.backlog import Rank, claim_in, joins_in, packed_claim, packed_joins
 from mailflock.store.change import BACKLOG, NO_REVISION, Change, Posting, apply_postings
 from mailflock.store.interface import StoredBatch
-from mailflock.store.tables import LOANS, PINS
+from mailflock.store.tables import LOANS, PINS, RECALLS_DUE, Due
 
 if TYPE_CHECKING:
     from mailflock.store.stream import Stream
@@ -122,6 +122,8 @@ class Transaction:
             if self.stream.lend and ((pin and pin.verdict) or (after.verdict and after.verdict.rule)):
                 LOANS.add(self, key, after.batch.state)
                 self.has_loans = True
+            if after.verdict and after.verdict.recall:
+                RECALLS_DUE.put(self, key, Due(self.now))
 
     def commit(self) -> bool:
         """Applies all that was written, and says whether it could. It can only be called once."""

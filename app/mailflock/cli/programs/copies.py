@@ -1,17 +1,18 @@
-"""Finds the copies of a batch's mail in Dovecot's mailboxes, and moves them.
+"""Finds the copies of mails in Dovecot's mailboxes.
 
 Nothing here prints or asks the service. A mail is an item of the API's list `recallable`, and a record is one
 of `recalled`. A mailbox that fails is noted, and does not stop the work on the others.
 """
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from mailflock.cli.programs.dovecot import Doveadm, NoMailboxError, Stored
 from mailflock.cli.programs.running import CommandError
@@ -20,12 +21,9 @@ from mailflock.errors import InputError
 
 Mail = Mapping[str, Any]
 Record = Mapping[str, Any]
-Recorder = Callable[[Literal["recalled", "restored"], list[Record]], object]
 
 # How far the clock of Dovecot's host may be behind.
 _CLOCK_SECONDS = 300
-# One request records this many copies. Folder names can be long, and a request is limited to 64 KB.
-_STEP = 20
 # A recipient is the sender's choice, and Dovecot may make a path of it.
 _SAFE_ADDRESS = re.compile(r"\w[\w.'=-]*(@[\w.-]+)?")
 # doveadm takes these for wildcards.
@@ -40,7 +38,13 @@ class Move(NamedTuple):
 
 @dataclass
 class Found:
+    """What a search has found of one mail."""
+
     moves: list[Move] = field(default_factory=list)
+    in_place: list[Record] = field(default_factory=list)
+    """These copies are already where they should go."""
+    lost: list[Record] = field(default_factory=list)
+    """These are neither in Junk nor where they came from."""
     shared: list[Stored] = field(default_factory=list)
     """These are in public or shared folders, and have no folder to go to."""
     searched: set[str] = field(default_factory=set)
@@ -50,35 +54,37 @@ class Found:
 
 
 def find_delivered(
-    doveadm: Doveadm,
-    mails: Sequence[Mail],
-    *,
-    users: Iterable[str] = (),
-    junk: str | None = None,
-    shared_junk: str | None = None,
-) -> Found:
-    """Looks for each mail in the mailboxes of its recipients, and for all of them in those of `users`."""
-    found = Found()
-    own: dict[object, tuple[Stored, Mail]] = {}
-    shared: dict[object, tuple[Stored, Mail]] = {}
+    doveadm: Doveadm, mails: Sequence[Mail], users: Iterable[str], junk: str | None, shared_junk: str | None
+) -> dict[str, Found]:
+    """Looks for each mail in the mailboxes of its recipients and of `users`. The keys are the mails' ids."""
+    found = {each["mail_id"]: Found() for each in mails}
+    own: dict[object, tuple[Stored, str]] = {}
+    shared: dict[object, tuple[Stored, str]] = {}
     for name, (logins, theirs) in _searches(mails, users).items():
-        with _noting(found.failures):
-            for copy, mail in _copies_of(doveadm, name, logins, theirs, found):
-                if doveadm.is_own(copy):
-                    own.setdefault((copy.user, copy.place), (copy, mail))
-                else:
-                    shared.setdefault(copy.place, (copy, mail))
+        failures, has_mailbox = list[CommandError](), True
+        with noting(failures):
+            try:
+                for copy, mail in _copies_of(doveadm, logins, theirs, failures):
+                    if doveadm.is_own(copy):
+                        own.setdefault((copy.user, copy.place), (copy, mail["mail_id"]))
+                    else:
+                        shared.setdefault(copy.place, (copy, mail["mail_id"]))
+            except NoMailboxError:
+                has_mailbox = False
+        for each in (found[mail["mail_id"]] for mail in theirs):
+            (each.searched if has_mailbox else each.strangers).add(name)
+            each.failures += failures
     junk_of = cache(doveadm.junk_of)
-    for copy, mail in own.values():
+    for copy, mail_id in own.values():
         # What its owner shares with another user is still the owner's.
         shared.pop(copy.place, None)
-        with _noting(found.failures):
-            found.moves += _to_junk(copy, mail, junk or junk_of(copy.user))
-    for copy, mail in shared.values():
+        with noting(found[mail_id].failures):
+            _add_move(found[mail_id], copy, mail_id, junk or junk_of(copy.user))
+    for copy, mail_id in shared.values():
         if shared_junk:
-            found.moves += _to_junk(copy, mail, shared_junk)
+            _add_move(found[mail_id], copy, mail_id, shared_junk)
         else:
-            found.shared.append(copy)
+            found[mail_id].shared.append(copy)
     return found
 
 
@@ -86,35 +92,24 @@ def find_recalled(doveadm: Doveadm, records: Iterable[Record]) -> Found:
     """Looks for the copies that a recall moved, where it moved them to."""
     found, taken = Found(), set[Stored]()
     for record in (each for each in records if not WILDCARD.search(each["user"])):
-        with _noting(found.failures), suppress(NoMailboxError):
-            copies, failure = doveadm.with_guid(record["user"], record["junk"], record["guid"])
+        with noting(found.failures):
+            try:
+                copies, failure = doveadm.with_guid(record["user"], record["junk"], record["guid"])
+            except NoMailboxError:
+                found.lost.append(record)
+                continue
             # A mail that was in two folders is now twice in Junk, with one guid. One goes back to each.
             singles = (copy._replace(uids=(uid,)) for copy in copies for uid in copy.uids)
-            if copy := next((each for each in singles if each not in taken), None):
+            if doveadm.with_guid(record["user"], record["mailbox"], record["guid"]).copies:
+                found.in_place.append(record)
+            elif copy := next((each for each in singles if each not in taken), None):
                 taken.add(copy)
                 found.moves.append(Move(copy, record["mailbox"], record))
             elif failure:
                 raise failure
+            else:
+                found.lost.append(record)
     return found
-
-
-def move_to_junk(doveadm: Doveadm, moves: Sequence[Move], record: Recorder) -> Iterator[CommandError | None]:
-    """Yields each move's failure, or None. It records a copy first, so that whatever moves can move back."""
-    for step in _in_steps(moves):
-        record("recalled", [each.record for each in step])
-        failures = [_failure_of(doveadm, each) for each in step]
-        yield from failures
-        if stayed := [each.record for each, failure in zip(step, failures, strict=True) if failure]:
-            record("restored", stayed)
-
-
-def move_back(doveadm: Doveadm, moves: Sequence[Move], record: Recorder) -> Iterator[CommandError | None]:
-    """Yields each move's failure, or None, and then records the copies that are back."""
-    for step in _in_steps(moves):
-        failures = [_failure_of(doveadm, each) for each in step]
-        yield from failures
-        if back := [each.record for each, failure in zip(step, failures, strict=True) if not failure]:
-            record("restored", back)
 
 
 def _searches(mails: Sequence[Mail], users: Iterable[str]) -> dict[str, tuple[list[str], Sequence[Mail]]]:
@@ -132,7 +127,7 @@ def _searches(mails: Sequence[Mail], users: Iterable[str]) -> dict[str, tuple[li
 
 
 def _copies_of(
-    doveadm: Doveadm, name: str, logins: list[str], mails: Sequence[Mail], found: Found
+    doveadm: Doveadm, logins: list[str], mails: Sequence[Mail], failures: list[CommandError]
 ) -> Iterator[tuple[Stored, Mail]]:
     """Yields each copy that has a mail's Message-ID, sender and body, and came no earlier."""
     by_id = defaultdict(list)
@@ -148,12 +143,10 @@ def _copies_of(
             search = doveadm.received_since(login, min(map(_earliest, mails)), lambda c: bool(named_by(c)))
             break
     else:
-        found.strangers.add(name)
-        return
-    found.searched.add(name)
-    found.failures += filter(None, [search.failure])
+        raise NoMailboxError("none of the logins has a mailbox", os.EX_NOUSER)
+    failures += filter(None, [search.failure])
     for copy in search.copies:
-        with _noting(found.failures):
+        with noting(failures):
             if same := _same_as(doveadm.raw(copy), named_by(copy)):
                 yield copy, same
 
@@ -162,36 +155,33 @@ def _earliest(mail: Mail) -> float:
     return datetime.fromisoformat(mail["received_at"]).timestamp() - _CLOCK_SECONDS
 
 
-def _same_as(raw: bytes, mails: Sequence[Mail]) -> Mail | None:
+def identity_of(raw: bytes) -> tuple[str, str] | None:
+    """Returns a mail's From address and the digest of its body, or None if it cannot be read."""
     # Here, so that other commands do not pay for the parser.
     from mailflock.reading.identity import body_digest
     from mailflock.reading.mime.parse import parse_mail
 
     try:
-        identity = parse_mail(raw).sender, f"{body_digest(raw):016x}"
+        return parse_mail(raw).sender, f"{body_digest(raw):016x}"
     except InputError:
         return None
+
+
+def _same_as(raw: bytes, mails: Sequence[Mail]) -> Mail | None:
+    identity = identity_of(raw)
     return next((each for each in mails if (each["sender"], each["body_digest"]) == identity), None)
 
 
-def _to_junk(copy: Stored, mail: Mail, junk: str) -> list[Move]:
-    place = {"user": copy.user, "guid": copy.guid, "mailbox": copy.mailbox, "junk": junk}
-    return [] if copy.mailbox == junk else [Move(copy, junk, {"mail_id": mail["mail_id"], **place})]
-
-
-def _in_steps(moves: Sequence[Move]) -> Iterator[Sequence[Move]]:
-    return (moves[at : at + _STEP] for at in range(0, len(moves), _STEP))
-
-
-def _failure_of(doveadm: Doveadm, move: Move) -> CommandError | None:
-    failures: list[CommandError] = []
-    with _noting(failures):
-        doveadm.move(move.copy, move.target)
-    return next(iter(failures), None)
+def _add_move(found: Found, copy: Stored, mail_id: str, junk: str) -> None:
+    record = {"mail_id": mail_id, "user": copy.user, "guid": copy.guid, "mailbox": copy.mailbox, "junk": junk}
+    if copy.mailbox == junk:
+        found.in_place.append(record)
+    else:
+        found.moves.append(Move(copy, junk, record))
 
 
 @contextmanager
-def _noting(failures: list[CommandError]) -> Iterator[None]:
+def noting(failures: list[CommandError]) -> Iterator[None]:
     """Notes a failure of doveadm and goes on, unless doveadm cannot be run at all."""
     try:
         yield

@@ -69,6 +69,11 @@ class Doveadm:
         """Looks in all folders that the user can read, also public and shared ones."""
         return self._search(user, is_wanted, "since", str(int(time)), *_IN_ANY_NAMESPACE)
 
+    def unscanned_since(self, user: str, time: float) -> Search:
+        """Finds the mail in the user's own folders that was delivered without mailflock's header."""
+        query = ("header", "Received", "", "not", "header", "X-Mailflock-Batch", "")
+        return self._search(user, lambda _: True, "since", str(int(time)), *query)
+
     def with_guid(self, user: str, mailbox: str, guid: str) -> Search:
         # doveadm takes *, % and ? in a folder's name for wildcards.
         return self._search(user, lambda copy: copy.mailbox == mailbox, "mailbox", mailbox, "guid", guid)

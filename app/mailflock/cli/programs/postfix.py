@@ -1,6 +1,7 @@
 """Reads and changes Postfix's queue. `MAIL_CONFIG` names the instance, as for Postfix's own commands."""
 
 import json
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from mailflock.cli.programs.queue_file import restart_lifetime
 from mailflock.cli.programs.running import CommandError, output_of
+from mailflock.engine.ids import SAFE_QUEUE_ID
 from mailflock.errors import MailflockError
 
 
@@ -16,6 +18,7 @@ class Queued(NamedTuple):
     queue_name: str
     arrival_time: float
     sender: str
+    recipients: list[dict[str, str]]
 
 
 def setting(name: str) -> str:
@@ -30,9 +33,9 @@ def queued() -> list[Queued]:
     return [Queued(*(each[name] for name in Queued._fields)) for each in mails]
 
 
-def on_hold() -> dict[str, float]:
-    """Returns the arrival time of each mail in the hold queue, by its queue id."""
-    return {each.queue_id: each.arrival_time for each in queued() if each.queue_name == "hold"}
+def text_of(file: Path, *, only_head: bool = False) -> bytes:
+    """Returns the mail in a queue file, as the milters have left it."""
+    return output_of(["postcat", "-h" if only_head else "-bh", str(file)])
 
 
 def require_root() -> None:
@@ -44,23 +47,23 @@ def delete(queue_ids: Collection[str], *, only_held: bool = True) -> None:
     output_of(["postsuper", "-d", "-", *["hold"] * only_held], list(queue_ids))
 
 
-def release(queue_ids: Collection[str]) -> None:
-    """Lets held mails go on from where they were stopped, with their whole lifetime before them."""
-    require_root()
-    for file in _held_files(queue_ids):
-        with suppress(FileNotFoundError):  # Someone else has just released or deleted it.
-            if not restart_lifetime(file):
-                raise MailflockError(
-                    f"{file} is a queue file of an unknown form; release it with `postsuper -H {file.name}`"
-                )
-    output_of(["postsuper", "-H", "-", "hold"], list(queue_ids))
-    for each in queue_ids:
-        with suppress(CommandError):  # It then goes out with the next run of the queue.
-            output_of(["postqueue", "-i", each])
+def release(file: Path) -> None:
+    """Lets a held mail go on from where it was stopped, with its whole lifetime before it."""
+    if not restart_lifetime(file):
+        raise MailflockError(
+            f"{file} is a queue file of an unknown form; release it with `postsuper -H {file.name}`"
+        )
+    output_of(["postsuper", "-H", file.name, "hold"])
+    with suppress(CommandError):  # It then goes out with the next run of the queue.
+        output_of(["postqueue", "-i", file.name])
 
 
-def _held_files(queue_ids: Collection[str]) -> list[Path]:
+def held_files(queue_ids: Collection[str]) -> dict[str, Path]:
+    """Returns the files of those that are in the hold queue. Any text but a queue id finds nothing."""
     folder = Path(setting("queue_directory"), "hold")
+    # A folder that is missing or cannot be read must not pass for an empty one.
+    os.scandir(folder).close()
     is_hashed = "hold" in setting("hash_queue_names").replace(",", " ").split()
     above = "?/" * int(setting("hash_queue_depth")) if is_hashed else ""
-    return [file for each in queue_ids for file in folder.glob(above + each)]
+    safe = filter(SAFE_QUEUE_ID.fullmatch, queue_ids)
+    return {each: file for each in safe for file in folder.glob(above + each) if file.is_file()}

@@ -13,27 +13,39 @@ import os
 import re
 import time
 from pathlib import Path
+from typing import BinaryIO
 
 # The length has seven bits a byte, with the lowest first.
 _RECORD_HEAD = re.compile(rb"[A-Za-z]([\x80-\xff]{0,3}+[\x00-\x7f])")
 _CREATE_TIME = re.compile(rb"A\x16create_time=(\d{10})")
+_ARRIVAL_TIME = re.compile(rb"T[\x0a-\x11](\d{10})")
 _OPENING_BYTES = 8192
 
 
 def restart_lifetime(path: Path) -> bool:
     """Makes a mail's lifetime start now. Returns false, and changes nothing, if the file has another form."""
+    with _opened(path, os.O_RDWR) as file:
+        if found := _record_like(_CREATE_TIME, file.read(_OPENING_BYTES)):
+            os.pwrite(file.fileno(), b"%010d" % time.time(), found.start(1))
+    return bool(found)
+
+
+def arrival_time(path: Path) -> int | None:
+    with _opened(path, os.O_RDONLY) as file:
+        found = _record_like(_ARRIVAL_TIME, file.read(_OPENING_BYTES))
+    return int(found[1]) if found else None
+
+
+def _opened(path: Path, mode: int) -> BinaryIO:
     # This runs as root, in a folder that Postfix's user can write to.
-    with os.fdopen(os.open(path, os.O_RDWR | os.O_NOFOLLOW), "r+b", buffering=0) as file:
-        if place := _place_of_create_time(file.read(_OPENING_BYTES)):
-            os.pwrite(file.fileno(), b"%010d" % time.time(), place)
-    return bool(place)
+    return os.fdopen(os.open(path, mode | os.O_NOFOLLOW), "rb", buffering=0)
 
 
-def _place_of_create_time(opening: bytes) -> int | None:
-    """Finds the digits record by record, so that no text of the sender's can pass for them."""
+def _record_like(pattern: re.Pattern[bytes], opening: bytes) -> re.Match[bytes] | None:
+    """Goes record by record, so that no text of the sender's can pass for one."""
     at = 0
     while head := _RECORD_HEAD.match(opening, at):
-        if found := _CREATE_TIME.match(opening, at):
-            return found.start(1)
+        if found := pattern.match(opening, at):
+            return found
         at = head.end() + sum((byte & 0x7F) << 7 * number for number, byte in enumerate(head[1]))
     return None

@@ -18,8 +18,11 @@ def output_of(command: Sequence[str], lines: Sequence[str] = (), *, error_mark: 
     If its standard error has `error_mark`, it has failed, whatever its exit status.
     """
     try:
+        # The command inherits the host's lock, and has a session of its own. So if this process is stopped
+        # or killed, the command finishes its step, and nobody repeats that meanwhile.
+        given = "".join(f"{each}\n" for each in lines).encode()
         done = subprocess.run(
-            command, input="".join(f"{each}\n" for each in lines).encode(), capture_output=True
+            command, input=given, capture_output=True, close_fds=False, start_new_session=True
         )
     except OSError as error:
         raise CommandError(

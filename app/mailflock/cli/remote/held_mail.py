@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Annotated, Any
 
 import typer
 
-from mailflock.cli.programs import postfix
 from mailflock.cli.remote.client import MOST_AT_ONCE, AnyStream, Client, Limit, Note, Url
+from mailflock.cli.remote.ordering import carry_out
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted
-from mailflock.engine.ids import SAFE_QUEUE_ID, split_id
+from mailflock.engine.ids import split_id
 from mailflock.errors import InputError, NotFoundError
+from mailflock.settings import load_settings
 
-# Postfix notes a mail's arrival when it begins, and mailflock when it ends. Short queue ids are used again.
-_SAME_MAIL_SECONDS = 3600
+_ADVICE = (
+    "look at that mail with `mailflock held-mail`; then name the queue ids of the good mail,"
+    " or add --force to release all"
+)
+_NO_AGENT = "start `mailflock agent` on Postfix's host, or run this there as root"
 
 Account = Annotated[str | None, typer.Option(metavar="USER", help="Only what this account sent.")]
 
@@ -52,41 +55,43 @@ def release(
     url: Url = None,
     config: Config = None,
 ) -> None:
-    """Release held mail from Postfix's queue, or delete it. Run this as root, on Postfix's host."""
+    """Release held mail from Postfix's queue, or delete it. Without agents, run this as root on its host."""
     if bool(names) == everything and not (account and not names):
         raise InputError("name batches or queue ids, or else give --all or --account")
-    client, verb = Client(config, url), "deleted" if delete else "released"
+    client, task = Client(config, url), "delete" if delete else "release"
     named = _held_named(client, names or [], stream, account)
     wanted, by_id = list({each["held_id"]: each for each in named}.values()), _queue_ids_in(names or [])
-    queue, server = postfix.on_hold(), postfix.setting("myhostname").lower()
-    here = [each for each in wanted if _is_queued(queue, each)]
-    missing = [each for each in wanted if not _is_queued(queue, each)]
-    gone = [each for each in missing if (each["server"] or "").lower() == server]
-    staying = [each for each in here if each["stays_because"] and each["queue_id"] not in by_id]
-    if force or delete:
-        staying = []
-    left = {each["held_id"] for each in staying}
-    here = [each for each in here if each["held_id"] not in left]
+    is_careful = not (force or delete)
+    staying = {e["held_id"]: e["stays_because"] for e in wanted if is_careful and e["queue_id"] not in by_id}
+    wanted, reasons = (
+        [each for each in wanted if not staying.get(each["held_id"])],
+        Counter(filter(None, staying.values())),
+    )
+    left = [_ADVICE] * bool(reasons)
     if dry_run:
-        _show(here)
+        _show(wanted)
+        print(f"{counted(len(wanted), 'mail', 'mails')} would be {task}d.")
     else:
-        for at in range(0, len(here), MOST_AT_ONCE):
-            step = here[at : at + MOST_AT_ONCE]
-            (postfix.delete if delete else postfix.release)([each["queue_id"] for each in step])
-            record_outcome(client, step, verb, note)
-        record_outcome(client, gone, "gone", note)
-    print(f"{counted(len(here), 'mail', 'mails')} {'would be ' * dry_run}{verb}.")
-    if gone:
-        say(f"{counted(len(gone), 'mail has', 'mails have')} left the hold queue already.")
-    if len(missing) > len(gone):
-        say(f"Not in this host's hold queue: {len(missing) - len(gone):,}. Run this on the others too.")
-    for why, count in Counter(each["stays_because"] for each in staying).items():
+        parts = [
+            (name, {"task": task, "held_ids": ids, "force": True, "note": note})
+            for name, ids in _in_parts(wanted)
+        ]
+        outcome = carry_out(client, load_settings(config), "postfix", parts)
+        print(f"{counted(len(outcome.mails('done')), 'mail', 'mails')} {task}d.")
+        if gone := outcome.mails("gone", "dropped") - outcome.mails("done", "failed", "waiting"):
+            is_listed = gone & {each["mail_id"] for each in _held_named(client, [], stream, account)}
+            if gone - is_listed:
+                say(
+                    f"{counted(len(gone - is_listed), 'mail has', 'mails have')} left the hold queue already."
+                )
+            if is_listed:
+                say(f"Not in the hold queues searched: {len(is_listed):,}. Run this on the other hosts too.")
+        reasons += outcome.staying
+        left += outcome.say_what_is_left() + [_NO_AGENT] * any("no agent" in each for each in outcome.staying)
+    for why, count in reasons.items():
         say(f"{counted(count, 'mail stays', 'mails stay')} held, because {why}.")
-    if staying:
-        raise InputError(
-            "look at that mail with `mailflock held-mail`; then name the queue ids of the good mail,"
-            " or add --force to release all"
-        )
+    if left or reasons:
+        raise InputError("; ".join(left) or f"not all of the mail was {task}d")
 
 
 def _queue_ids_in(names: list[str]) -> set[str]:
@@ -104,18 +109,18 @@ def _held_named(client: Client, names: list[str], stream: str | None, account: s
         yield from (each for each in found if not names or each["queue_id"] in queue_ids)
 
 
-def _is_queued(queue: dict[str, float], held: Any) -> bool:
-    arrived = queue.get(held["queue_id"], 0) if SAFE_QUEUE_ID.fullmatch(held["queue_id"]) else 0
-    return abs(datetime.fromisoformat(held["held_at"]).timestamp() - arrived) < _SAME_MAIL_SECONDS
+def _in_parts(mails: list[Any]) -> Iterator[tuple[str, list[str]]]:
+    """Yields a stream, and as many ids of its held mails as one request takes."""
+    for stream in {each["stream"] for each in mails}:
+        ids = [each["held_id"] for each in mails if each["stream"] == stream]
+        yield from ((stream, ids[at : at + MOST_AT_ONCE]) for at in range(0, len(ids), MOST_AT_ONCE))
 
 
 def record_outcome(client: Client, mails: list[Any], outcome: str, note: str) -> None:
-    """Tells the service what has become of held mails, which takes them off its list."""
-    for stream in {each["stream"] for each in mails}:
-        ids = [each["held_id"] for each in mails if each["stream"] == stream]
-        for at in range(0, len(ids), MOST_AT_ONCE):
-            body = {"held_ids": ids[at : at + MOST_AT_ONCE], "outcome": outcome, "note": note}
-            client.ask("POST", "held", "outcomes", body=body, stream=stream)
+    """Tells the service what was done with held mails by hand, which takes them off its list."""
+    for stream, ids in _in_parts(mails):
+        body = {"held_ids": ids, "outcome": outcome, "note": note}
+        client.ask("POST", "held", "outcomes", body=body, stream=stream)
 
 
 def _show(mails: list[Any]) -> None:

@@ -7,11 +7,11 @@ import typer
 
 from mailflock.cli.remote.client import BatchId, Client, Url
 from mailflock.cli.terminal import Config, minute, print_rows
-from mailflock.display import inert
+from mailflock.display import counted, inert
 from mailflock.engine.evidence import Evidence
 
 _LISTS = ("recipients", "senders", "accounts", "client_addresses", "subjects", "link_domains", "file_hashes")
-_COUNTS = ("delivered", "held", "released", "deleted", "refused", "recalled")
+_COUNTS = ("delivered", "held", "deleted", "refused")
 _LISTED = 20
 
 
@@ -45,9 +45,15 @@ def incident(
     print(f"Seen from {minute(found['first_seen'])} to {minute(found['last_seen'])} UTC")
     print(Evidence(**facts["evidence"]).in_words(facts["size"]))
     print(
-        f"Of the {facts['in_window']:,} in the window:",
+        f"{counted(found['counted'], 'mail', 'mails')}:",
         ", ".join(f"{found[name]:,} {name}" for name in _COUNTS),
     )
+    print(
+        f"Of the delivered, {found['released']:,} had been held, and {found['recalled']:,} recalled,"
+        f" with {counted(found['recalled_copies'], 'copy', 'copies')} in Junk"
+    )
+    if (uncounted := facts["size"] - found["counted"]) > 0:
+        print(f"Not counted: {uncounted:,} more that have left the window")
     for other in found["related"]:
         print(
             f"The same campaign has a report of its own in the stream {other['stream']}: {other['batch_id']}"

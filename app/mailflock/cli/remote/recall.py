@@ -1,19 +1,20 @@
-"""`mailflock recall`. The service says what may move, and keeps the record. doveadm does the moving."""
+"""`mailflock recall`. The service says what may move, and keeps the record. The mail hosts do the moving."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from mailflock.cli.programs import copies
-from mailflock.cli.programs.dovecot import Doveadm
-from mailflock.cli.programs.running import CommandError
+from mailflock.cli.agent import mailboxes
+from mailflock.cli.agent.host import programs_here
 from mailflock.cli.remote.client import BatchId, Client, Note, Url
+from mailflock.cli.remote.ordering import carry_out
 from mailflock.cli.terminal import Config, print_rows, say
 from mailflock.display import counted
 from mailflock.errors import InputError, MailflockError
+from mailflock.settings import Settings, load_settings
 
 
 def recall(
@@ -36,111 +37,97 @@ def recall(
     users: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also search the mailboxes of these logins.")
     ] = None,
-    doveadm: Annotated[str, typer.Option(metavar="COMMAND", help="With any options of its own.")] = "doveadm",
+    doveadm: Annotated[
+        str | None,
+        typer.Option(metavar="COMMAND", help="With any options of its own.", show_default="doveadm"),
+    ] = None,
     note: Note = "",
     url: Url = None,
     config: Config = None,
 ) -> None:
-    """Move a batch's delivered mail to Junk. Run this as root, on Dovecot's host."""
-    client, dovecot = Client(config, url), Doveadm(doveadm)
-    if undo:
-        found = copies.find_recalled(dovecot, client.ask("GET", "batches", batch, "recalled").json()["items"])
-        moves = [each for each in found.moves if force or not each.record["stays_because"]]
-        left = [] if force else _say_what_stays_in_junk(found)
-    else:
+    """Move a batch's delivered mail to Junk. Without agents, run this as root on Dovecot's host."""
+    client, local = (
+        Client(config, url),
+        {"recall_junk": junk, "recall_shared_junk": shared_junk, "recall_users": users},
+    )
+    settings = load_settings(config, doveadm=doveadm, **local)
+    is_here = "dovecot" in programs_here(settings)
+    if not is_here and any(local.values()):
+        raise InputError("--junk, --shared-junk and --users apply only to this host, which has no Dovecot")
+    where = "back" if undo else f"to {settings.recall_junk or 'Junk'}"
+    if undo and not yes:
+        left = _try_undo(client.ask("GET", "batches", batch, "recalled").json()["items"], is_forced=force)
+    elif not yes:
         mails = list(client.items("batches", batch, "recallable"))
-        listed = _logins_in(users) if users else []
-        logins = listed + (_all_users(dovecot) if all_users else [])
-        if not logins and (unaddressed := sum(not each["recipients"] for each in mails)):
-            say(f"Mails that were posted without recipients: {unaddressed:,}. For those, give --all-users.")
-        found = copies.find_delivered(dovecot, mails, users=logins, junk=junk, shared_junk=shared_junk)
-        moves, left = found.moves, _say_what_is_out_of_reach(found, listed, only_recipients=not logins)
-
-    def record(event: str, records: list[copies.Record]) -> None:
-        client.ask("POST", "batches", batch, event, body={"copies": records, "note": note})
-
-    rows = [(each.copy.user, each.copy.mailbox, each.target, each.record["mail_id"]) for each in moves]
-    print_rows(("User", "Folder", "To", "Mail"), rows, "There is nothing to move.")
-    for failure in found.failures:
-        say(f"mailflock: {failure}")
-    what = f"{counted(len(moves), 'copy', 'copies')} {'back' if undo else 'to ' + (junk or 'Junk')}"
-    if moves and not yes:
-        print(f"This was a dry run. With --yes, it moves {what}.")
-    elif moves:
-        move = copies.move_back if undo else copies.move_to_junk
-        found.failures += _follow(move(dovecot, moves, record), what)
-    if found.failures:
-        left.insert(0, "doveadm failed for some users; mend that, and run this again to finish")
+        left = _try_here(mails, settings, where, all_users=all_users) if is_here else _list(mails)
+    else:
+        order = {"task": "restore" if undo else "recall", "batch_id": batch, "all_users": all_users}
+        part = batch.strip().rpartition("-")[0], order | {"force": force, "note": note}
+        outcome = carry_out(client, settings, "dovecot", [part])
+        found, moved = (sum(each[name] for each in outcome.work) for name in ("found", "moved"))
+        rows = [(each["mail_id"], each["host"], each["moved"]) for each in outcome.work if each["found"]]
+        print_rows(("Mail", "Host", "Moved"), rows, "There is nothing to move.")
+        if found:
+            print(f"Moved {moved:,} of {counted(found, 'copy', 'copies')} {where}.")
+        left = outcome.say_what_is_left() + _say_what_stays(outcome.staying)
+        found_somewhere = outcome.mails("done", "not_found", "failed", "waiting")
+        if not undo and (unplaced := outcome.mails("gone") - found_somewhere):
+            say(f"Mails whose recipients have no mailbox: {len(unplaced):,}. For aliases, give --all-users.")
+            left += ["no recipient is a login of Dovecot; give --all-users"] * (
+                not found_somewhere and not all_users
+            )
     if left:
         raise MailflockError("; ".join(left))
 
 
-def _all_users(dovecot: Doveadm) -> list[str]:
-    try:
-        logins = dovecot.users()
-    except CommandError as error:
-        if error.status is None:
-            raise
-        say(f"mailflock: {error}")
-        logins = []
-    if not logins:
-        raise InputError("Dovecot cannot list its users, as with `userdb static`; give --users FILE instead")
-    return logins
+def _try_here(mails: list[Any], settings: Settings, where: str, *, all_users: bool) -> list[str]:
+    """Lists the copies on this host, and returns what to do about any that cannot move."""
+    found = mailboxes.find_delivered(mails, settings, all_users=all_users)
+    moves = [move for each in found.values() for move in each.moves]
+    rows = [(each.copy.user, each.copy.mailbox, each.target, each.record["mail_id"]) for each in moves]
+    _show(
+        ("User", "Folder", "To", "Mail"), rows, f"{counted(len(rows), 'copy', 'copies')} {where} on this host"
+    )
+    for remark in dict.fromkeys(
+        each for mail in mails for each in mailboxes.remarks_on(found[mail["mail_id"]], mail)
+    ):
+        say(f"mailflock: {remark}")
+    if unplaced := sum(not each.searched for each in found.values()):
+        say(f"Mails whose recipients have no mailbox here: {unplaced:,}. For aliases, give --all-users.")
+    return ["not all copies can move"] * any(each.failures or each.shared for each in found.values())
 
 
-def _logins_in(path: Path) -> list[str]:
-    """Reads one login a line. What follows a colon is left out, so Dovecot's own passwd-file will do."""
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not in UTF-8") from error
-    logins = [line.partition(":")[0].strip() for line in lines]
-    logins = [each for each in logins if each and not each.startswith("#")]
-    if bad := [each for each in logins if copies.WILDCARD.search(each) or not each.isprintable()]:
-        raise InputError(f"{path} must have one login a line, without wildcards, but has {bad[0]!r}")
-    if not logins:
-        raise InputError(f"{path} has no logins")
-    return logins
+def _list(mails: list[Any]) -> list[str]:
+    rows = [(each["mail_id"], len(each["recipients"])) for each in mails]
+    _show(("Mail", "Recipients"), rows, f"the copies of {counted(len(rows), 'mail', 'mails')} to Junk")
+    return []
 
 
-def _say_what_stays_in_junk(found: copies.Found) -> list[str]:
+def _try_undo(recalled: list[Any], *, is_forced: bool) -> list[str]:
+    back = [each for each in recalled if is_forced or not each["stays_because"]]
+    rows = [(each["user"], each["junk"], each["mailbox"], each["mail_id"]) for each in back]
+    _show(("User", "Folder", "To", "Mail"), rows, f"{counted(len(rows), 'copy', 'copies')} back")
+    return (
+        []
+        if is_forced
+        else _say_what_stays(Counter(filter(None, (each["stays_because"] for each in recalled))))
+    )
+
+
+def _show(headings: tuple[str, ...], rows: list[Any], what: str) -> None:
+    print_rows(headings, rows, "There is nothing to move.")
+    if rows:
+        print(f"This was a dry run. With --yes, it moves {what}.")
+
+
+def _say_what_stays(staying: Mapping[str, int]) -> list[str]:
     """Prints why an undo leaves copies where they are, and returns what to do about it."""
-    staying = Counter(filter(None, (each.record["stays_because"] for each in found.moves)))
     for why, count in staying.items():
         say(f"{counted(count, 'copy stays', 'copies stay')} in Junk, because {why}.")
-    advice = "split the good mail out and undo the new batch's recall, or add --force to move all back"
-    return [advice] if staying else []
-
-
-def _say_what_is_out_of_reach(found: copies.Found, listed: list[str], *, only_recipients: bool) -> list[str]:
-    """Prints where a recall could not look or may not move, and returns what to do about it."""
-    advice = []
-    if only_recipients and found.strangers:
-        say(f"Recipients with no mailbox here: {len(found.strangers):,}. For aliases, give --all-users.")
-        if not found.searched and not found.failures:
-            advice.append("no recipient is a login of this Dovecot; give --all-users")
-    if unknown := [each for each in listed if each in found.strangers]:
-        say(f"Listed logins with no mailbox here: {len(unknown):,}, such as {unknown[0]}.")
-        advice.append("mend the list of logins")
-    for mailbox, count in Counter(each.mailbox for each in found.shared).items():
-        say(f"{counted(count, 'copy stays', 'copies stay')} in {mailbox}, which is public or shared.")
-    if found.shared:
-        advice.append("to move mail out of public and shared folders, give --shared-junk FOLDER")
-    return advice
-
-
-def _follow(outcomes: Iterator[CommandError | None], what: str) -> list[CommandError]:
-    """Says how many copies have moved, also if the work breaks off, and returns the failures."""
-    moved, failures = 0, []
-    try:
-        for failure in outcomes:
-            if failure:
-                say(f"mailflock: {failure}")
-                failures.append(failure)
-            else:
-                moved += 1
-    finally:
-        print(f"Moved {moved:,} of {what}.")
-    return failures
+    advice = {
+        "run this as root on that host"
+        if "no agent" in why
+        else "split the good mail out and undo the new batch's recall, or add --force to move all back"
+        for why in staying
+    }
+    return sorted(advice)

@@ -1,20 +1,23 @@
-"""Shows who got a batch, what is held, and the report, with the commands for Postfix and Dovecot."""
+"""Shows who got a batch, what is held, and the report, with the ways to release and recall."""
 
+from collections import Counter
 from typing import Any
 
 from fastapi import Response
 
 from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
-from mailflock.engine.ids import public_id
-from mailflock.features.incidents.freeing import why_held_stays
-from mailflock.features.incidents.held_mail import still_held
-from mailflock.features.incidents.incident import fates_of, incident_of
+from mailflock.engine.ids import ID_BYTES, public_id
+from mailflock.features.incidents.agents import agents_of
+from mailflock.features.incidents.freeing import why_held_stays, why_recalled_stays
+from mailflock.features.incidents.held_mail import count_held, mail_in, still_held
+from mailflock.features.incidents.incident import incident_of, receipts_of
 from mailflock.features.incidents.recall import recallable, recalled_in
+from mailflock.features.incidents.work import work_on
 from mailflock.server.web.access import open_to
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.server.web.schemas.incidents import HeldMail, IncidentReport
-from mailflock.store.queries import batch_named, find_batch, list_members
+from mailflock.store.queries import batch_named, find_batch
 
 router = guarded_router()
 
@@ -27,18 +30,19 @@ async def recipients(context: SignedIn, named: str, cursor: Cursor = None) -> Re
     def facts() -> dict[str, Any]:
         stream, service = context.stream, context.service
         loaded = batch_named(stream, context.stored_id("batch", named))
-        page = list_members(stream, loaded, _ROWS, from_cursor(cursor))
-        may_recall = loaded.holds_back and service.settings.keep_text
-        moving = (
-            recallable(page.items, loaded, stream, service.detector.model, service.settings.margin)
-            if may_recall
-            else []
-        )
+        page = receipts_of(stream, loaded, _ROWS, from_cursor(cursor))
+        members = list({each.member.id: each.member for each, _ in page.items}.values())
+        model, settings = service.detector.model, service.settings
+        may_recall = loaded.holds_back and settings.keep_text
+        moving = recallable(members, loaded, stream, model, settings.margin) if may_recall else []
+        copies = {} if cursor else recalled_in(stream, loaded.batch.id)
         return {
             "loaded": loaded,
-            "rows": list(fates_of(stream, loaded, page.items)),
+            "rows": page.items,
             "moving": {each.id for each in moving},
-            "recalled": len(recalled_in(stream, loaded.batch.id)),
+            "recalled": len(copies),
+            "staying": Counter(why_recalled_stays(stream, loaded.batch.id, copies, model).values()),
+            "agents": agents_of(stream, "dovecot"),
             "cursor": page.cursor,
         }
 
@@ -69,7 +73,15 @@ async def held(context: SignedIn, batch: str = "", cursor: Cursor = None) -> Res
         return {
             "batch": public_id(stream.name, batch_id) if batch_id else "",
             "loaded": find_batch(stream, batch_id),
-            "rows": [HeldMail.of(key, each, stream.name, stays.get(key)) for key, each in page.items],
+            "total": count_held(stream, batch_id) if batch_id else None,
+            "rows": [
+                (
+                    HeldMail.of(key, each, stream.name, stays.get(key)),
+                    list(work_on(stream, [key[:ID_BYTES]], mail_in(key)).values()),
+                )
+                for key, each in page.items
+            ],
+            "agents": agents_of(stream, "postfix"),
             "cursor": page.cursor,
         }
 

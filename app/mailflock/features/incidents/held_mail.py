@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.member import Member
+from mailflock.engine.member import Member, addressee_keys
 from mailflock.features.audit.trail import Author
 from mailflock.reading.digests import concealed, digest
 from mailflock.store.queries import ids_of_batch
-from mailflock.store.sort_keys import position_of
+from mailflock.store.sort_keys import position_of, time_key
 from mailflock.store.stream import Stream
-from mailflock.store.tables import Page, Table, by_time, concealing, most_records
+from mailflock.store.tables import Page, Source, Table, concealing, most_records
 from mailflock.store.transaction import Transaction
 
 Settlement = Literal["released", "deleted", "gone"]
@@ -38,6 +38,10 @@ class Held(msgspec.Struct, frozen=True):
     """This is what a release goes by, also after the mail has left the window. It has no text."""
     more_recipients: int = 0
     """The mail has this many besides those that are listed."""
+    found: float = 0
+    """When an agent found it in the queue without a record. The record then ages from that time."""
+    is_shared: bool = False
+    """It is also to other customers, each of whom has a record of it."""
 
     def involves(self, address: str) -> bool:
         named = self.sender, self.mail_from, self.user, *self.recipients
@@ -50,21 +54,28 @@ class Held(msgspec.Struct, frozen=True):
         return replace(self, sender="", recipients=(), subject="", mail_from="", user="", mail=None)
 
 
+BY_BATCH, BY_AGE = b"b", b"a"
+"""These name the lists of the mail that is still held."""
 HELD = Table(
     "held",
     Held,
-    dated=by_time,
+    dated=lambda held: max(held.time, held.found),
     most=most_records,
     without_text=concealing("sender", "recipients", "mail_from", "user", texts=["subject"]),
+    listed=lambda held: () if held.outcome else (BY_BATCH, BY_AGE + time_key(held.time)),
 )
 """By the id that its batch had then, its arrival, the mail and its queue id."""
 
 
-def add_held(tx: Transaction, member: Member) -> None:
+def add_held(tx: Transaction, member: Member, found: float = 0) -> None:
     about = member.sender, member.recipients[:_MOST_RECIPIENTS], member.fingerprint.subject, member.mail_from
     held = Held(member.queue_id, member.server, member.reason, member.arrival / 1e6, *about, member.user)
     more = len(member.recipients) - len(held.recipients)
-    HELD.add(tx, _key(member.batch_id, member), replace(held, mail=kept_of(member), more_recipients=more))
+    # Whoever the mail is to can trace it, also after it has left the window.
+    unlisted = member.other_addressees + addressee_keys(member.recipients[_MOST_RECIPIENTS:])
+    kept = replace(kept_of(member), other_addressees=unlisted)
+    held = replace(held, mail=kept, more_recipients=more, found=found)
+    HELD.add(tx, _key(member.batch_id, member), held)
 
 
 def drop_held(tx: Transaction, member: Member) -> None:
@@ -73,17 +84,16 @@ def drop_held(tx: Transaction, member: Member) -> None:
 
 
 def kept_of(member: Member) -> Member:
-    """Returns as much of a mail as it takes to ask later whether a verdict reaches it."""
+    """Returns as much of a mail as it takes to ask later whether a verdict reaches it, and to know it."""
     fingerprint = member.fingerprint._replace(packed_keys=b"")
     kept = Member(member.id, member.arrival, member.time, fingerprint, member.sender)
-    found = {name: getattr(member, name) for name in ("marks", "standing", "is_flagged", "is_trapped")}
-    return replace(kept, **found).without_text()
+    names = ("marks", "standing", "is_flagged", "is_trapped", "message_id", "body_digest")
+    return replace(kept, **{name: getattr(member, name) for name in names}).without_text()
 
 
-def held_records(stream: Stream, loaded: LoadedBatch, members: Sequence[Member]) -> dict[bytes, Held]:
-    """Returns the records of these mails, by the mail's id."""
-    found = HELD.get_all(stream, [_key(each, member) for each in loaded.ids for member in members])
-    return {mail_in(key): held for key, held in found.items()}
+def held_records(source: Source, ids: Sequence[bytes], members: Sequence[Member]) -> dict[bytes, Held]:
+    """Returns the records of these mails of one batch. `ids` are all that the batch has had."""
+    return HELD.get_all(source, [_key(each, member) for each in ids for member in members])
 
 
 def move_held(tx: Transaction, member: Member, source: LoadedBatch, batch_id: bytes) -> None:
@@ -98,15 +108,18 @@ def mail_in(key: bytes) -> bytes:
 def still_held(
     stream: Stream, batch_id: bytes | None, limit: int, cursor: bytes | None
 ) -> Page[tuple[bytes, Held]]:
-    """Returns a page by batch, and then in order of arrival. It may be short and still not be the last."""
+    """Returns a page by batch, and then in order of arrival."""
     found, after = list[tuple[bytes, Held]](), cursor or b""
     for prefix in sorted(ids_of_batch(stream, batch_id)) if batch_id else [b""]:
-        if len(found) < limit and after[: len(prefix)] <= prefix:
-            rest = after[len(prefix) :] if after.startswith(prefix) else None
-            found += HELD.page(stream, prefix, limit - len(found), rest).items
-    return Page(
-        [each for each in found if not each[1].outcome], found[-1][0] if len(found) == limit else None
-    )
+        if len(found) <= limit and after[: len(prefix)] <= prefix:
+            # In the list, a key is followed by its length.
+            rest = after[len(prefix) :] + b"\xff" if after and after.startswith(prefix) else None
+            found += HELD.list_page(stream, BY_BATCH + prefix, limit + 1 - len(found), rest).items
+    return Page(found[:limit], found[limit - 1][0] if len(found) > limit else None)
+
+
+def count_held(stream: Stream, batch_id: bytes) -> int:
+    return sum(HELD.list_count(stream, BY_BATCH + each) for each in ids_of_batch(stream, batch_id))
 
 
 def still_held_in(
@@ -120,22 +133,20 @@ def still_held_in(
         found += [(*each, stream.name) for each in page.items]
         if page.cursor:
             return Page(found, number.to_bytes(2) + page.cursor)
+        if len(found) == limit and number + 1 < len(streams):
+            return Page(found, (number + 1).to_bytes(2))
     return Page(found, None)
 
 
-def settle(stream: Stream, keys: Sequence[bytes], outcome: Settlement, author: Author) -> int:
+def settle(tx: Transaction, keys: Sequence[bytes], outcome: Settlement, author: Author) -> int:
     """Notes what was done with held mails in the queue, and returns how many of them were held until now."""
-
-    def plan(tx: Transaction) -> int:
-        waiting = {key: held for key, held in HELD.get_all(tx, keys).items() if not held.outcome}
-        for key, held in waiting.items():
-            HELD.put(tx, key, replace(held, outcome=outcome))
-        if outcome != "gone":
-            for batch_id, mails in Counter(key[:ID_BYTES] for key in waiting).items():
-                author.sign(tx, outcome, batch_id, mails=mails)
-        return len(waiting)
-
-    return stream.transact(plan)
+    waiting = {key: held for key, held in HELD.get_all(tx, keys).items() if not held.outcome}
+    for key, held in waiting.items():
+        HELD.put(tx, key, replace(held, outcome=outcome))
+    if outcome != "gone":
+        for batch_id, mails in Counter(key[:ID_BYTES] for key in waiting).items():
+            author.sign(tx, outcome, batch_id, mails=mails)
+    return len(waiting)
 
 
 def _key(batch_id: bytes, member: Member) -> bytes:

@@ -35,6 +35,8 @@ class Recalled(msgspec.Struct, frozen=True):
     time: float
     mail: Member | None = None
     """This is what an undo goes by, also after the mail has left the window. It has no text."""
+    host: str = ""
+    """It is empty if the copy was noted through the API, and may then be on any."""
 
     def key(self, batch_id: bytes) -> bytes:
         return batch_id + self.mail_id + digest(repr((self.user, self.guid, self.mailbox)), 8)
@@ -66,36 +68,43 @@ def recallable(
     return [each for each in reached if (each.sender, each.body_digest) not in spared_bodies(each.message_id)]
 
 
-def recalled_in(stream: Stream, batch_id: bytes) -> dict[bytes, Recalled]:
+def recalled_in(stream: Stream, batch_id: bytes, mail_id: bytes = b"") -> dict[bytes, Recalled]:
     """Returns a batch's moved copies, also after it has left the window, so that a recall can be undone."""
-    return {key: copy for each in ids_of_batch(stream, batch_id) for key, copy in RECALLS.scan(stream, each)}
+    ids = ids_of_batch(stream, batch_id)
+    return {key: copy for each in ids for key, copy in RECALLS.scan(stream, each + mail_id)}
 
 
-def note_recalled(stream: Stream, batch_id: bytes, copies: Sequence[Recalled], author: Author) -> int:
+def count_recalled(stream: Stream, ids: Sequence[bytes]) -> int:
+    """Returns how many copies are in Junk. `ids` are all that their batch has had."""
+    return sum(RECALLS.count(stream, each) for each in ids)
+
+
+def note_recalled(tx: Transaction, batch_id: bytes, copies: Sequence[Recalled], author: Author) -> int:
     """Notes copies that are being moved, and returns how many of them are new."""
-
-    def plan(tx: Transaction) -> int:
-        ids = ids_of_batch(tx, batch_id)
-        noted = {key[ID_BYTES:] for key in _noted(tx, ids, copies)}
-        new = {each.key(ids[0]): each for each in copies if each.key(b"") not in noted}
-        mails = {each.id: kept_of(each) for each in tx.mails([copy.mail_id for copy in new.values()])}
-        for key, copy in new.items():
-            RECALLS.put(tx, key, replace(copy, mail=mails.get(copy.mail_id)))
-        return author.sign(tx, "recalled", ids[0], mails=len(new)).mails if new else 0
-
-    return stream.transact(plan)
+    ids = ids_of_batch(tx, batch_id)
+    noted = {key[ID_BYTES:] for key in _noted(tx, ids, copies)}
+    new = {each.key(ids[0]): each for each in copies if each.key(b"") not in noted}
+    mails = {each.id: kept_of(each) for each in tx.mails([copy.mail_id for copy in new.values()])}
+    for key, copy in new.items():
+        RECALLS.put(tx, key, replace(copy, mail=mails.get(copy.mail_id)))
+    return author.sign(tx, "recalled", ids[0], mails=len(new)).mails if new else 0
 
 
-def note_restored(stream: Stream, batch_id: bytes, copies: Sequence[Recalled], author: Author) -> int:
+def note_restored(tx: Transaction, batch_id: bytes, copies: Sequence[Recalled], author: Author) -> int:
     """Notes copies that are back where they were, and returns how many of them had been recalled."""
+    ids = ids_of_batch(tx, batch_id)
+    for key in (noted := _noted(tx, ids, copies)):
+        RECALLS.put(tx, key, None)
+    return author.sign(tx, "restored", ids[0], mails=len(noted)).mails if noted else 0
 
-    def plan(tx: Transaction) -> int:
-        ids = ids_of_batch(tx, batch_id)
-        for key in (noted := _noted(tx, ids, copies)):
-            RECALLS.put(tx, key, None)
-        return author.sign(tx, "restored", ids[0], mails=len(noted)).mails if noted else 0
 
-    return stream.transact(plan)
+def note_lost(tx: Transaction, batch_id: bytes, copies: Sequence[Recalled], _: Author) -> int:
+    """Notes copies that their users have taken out of Junk. Only the host that moved one can know that."""
+    noted = _noted(tx, ids_of_batch(tx, batch_id), copies)
+    lost = [key for key, copy in noted.items() if copy.host == copies[0].host]
+    for key in lost:
+        RECALLS.put(tx, key, None)
+    return len(lost)
 
 
 def move_recalls(tx: Transaction, member: Member, source: LoadedBatch, batch_id: bytes) -> None:

@@ -14,7 +14,8 @@ from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.incidents import held_mail, recall
 from mailflock.features.incidents.freeing import why_held_stays, why_recalled_stays
-from mailflock.features.incidents.incident import GOT_IT, fates_of, incident_of
+from mailflock.features.incidents.incident import GOT_IT, incident_of, receipts_of
+from mailflock.features.incidents.ordering import NO_TEXT
 from mailflock.features.incidents.recall import Recalled
 from mailflock.server.api.parameters import AnyStream
 from mailflock.server.service import Service
@@ -44,6 +45,7 @@ from mailflock.server.web.schemas.incidents import (
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.store.queries import list_members
 from mailflock.store.stream import Stream
+from mailflock.store.transaction import Transaction
 
 router = APIRouter(prefix="/v1", tags=["incidents"])
 
@@ -67,10 +69,10 @@ async def list_recipients(
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Listing[Receipt]:
-    """Lists who got the batch, and when. `limit` counts mails, so a page may be longer or shorter."""
+    """Lists who got the batch, and when. A short page need not be the last."""
     service = service_of(request)
     stream, loaded = await _whole_batch(service, batch_id, caller)
-    page = await service.run(lambda: list_members(stream, loaded, limit, from_cursor(cursor)))
+    page = await service.run(lambda: receipts_of(stream, loaded, limit, from_cursor(cursor)))
     items = [
         Receipt(
             recipient=recipient,
@@ -78,9 +80,8 @@ async def list_recipients(
             mail_id=public_id(stream.name, each.member.id),
             fate=each.fate_for(recipient),
         )
-        for each in await service.run(lambda: list(fates_of(stream, loaded, page.items)))
-        for recipient in each.member.recipients
-        if stopped or each.fate_for(recipient) in GOT_IT
+        for each, recipient in page.items
+        if recipient and (stopped or each.fate_for(recipient) in GOT_IT)
     ]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
@@ -114,11 +115,13 @@ async def list_held_mail(
 
 @router.post("/held/outcomes", openapi_extra=takes(Settled))
 async def settle_held_mail(request: Request, caller: Admitted, stream: str = DEFAULT_STREAM) -> Changed:
-    """Notes what was done in the mail server's queue. It does not touch that queue itself."""
+    """Notes what was done by hand in the mail server's queue. It does not touch that queue itself."""
     service, settled = service_of(request), await json_body(request, Settled)
     found, author = stream_for(service, stream, caller), author_of(request, caller, settled.note)
     keys = list(map(bytes.fromhex, settled.held_ids))
-    changed = await service.run(lambda: held_mail.settle(found, keys, settled.outcome, author))
+    changed = await service.run(
+        lambda: found.transact(lambda tx: held_mail.settle(tx, keys, settled.outcome, author))
+    )
     service.metrics.taken_back.labels(stream, settled.outcome).inc(changed)
     return Changed(changed=changed)
 
@@ -133,9 +136,7 @@ async def list_recallable(
     stream, loaded = await _whole_batch(service, batch_id, caller)
     model, settings = service.detector.model, service.settings
     if not settings.keep_text:
-        raise InputError(
-            "a recall needs the recipients' addresses, which are not stored with `keep_text` off"
-        )
+        raise InputError(NO_TEXT)
     page = await service.run(lambda: list_members(stream, loaded, limit, from_cursor(cursor)))
     found = await service.run(lambda: recall.recallable(page.items, loaded, stream, model, settings.margin))
     return Listing(
@@ -179,19 +180,12 @@ async def _note(
     caller: Caller,
     batch_id: str,
     event: str,
-    note: Callable[[Stream, bytes, Sequence[Recalled], Author], int],
+    note: Callable[[Transaction, bytes, Sequence[Recalled], Author], int],
 ) -> Changed:
     service, given = service_of(request), await json_body(request, Copies)
     stream, stored_id = locate(service, "batch", batch_id, caller)
     author, now = author_of(request, caller, given.note), stream.now
-    copies = [
-        Recalled(
-            locate(service, "mail", each.mail_id, caller)[1],
-            *(each.user, each.guid, each.mailbox, each.junk),
-            time=now,
-        )
-        for each in given.copies
-    ]
-    changed = await service.run(lambda: note(stream, stored_id, copies, author))
+    copies = [each.stored(locate(service, "mail", each.mail_id, caller)[1], now) for each in given.copies]
+    changed = await service.run(lambda: stream.transact(lambda tx: note(tx, stored_id, copies, author)))
     service.metrics.taken_back.labels(stream.name, event).inc(changed)
     return Changed(changed=changed)

@@ -111,4 +111,4 @@ def _deliver(arrival: Arrival, detector: Detector, settings: Settings) -> None:
 def _recall(stream: Stream, batch_id: bytes, author: Author) -> None:
     now, members = stream.now, all_members(stream, batch_named(stream, batch_id))
     copies = [Recalled(each.id, each.recipients[0], each.queue_id, "INBOX", "Junk", now) for each in members]
-    note_recalled(stream, batch_id, copies, author)
+    stream.transact(lambda tx: note_recalled(tx, batch_id, copies, author))

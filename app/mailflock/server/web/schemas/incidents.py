@@ -20,6 +20,8 @@ _MOST_AT_ONCE = 100
 _LISTED = 10_000
 
 _Text = Annotated[str, Field(min_length=1, max_length=1000)]
+HELD_ID = "^([0-9a-f]{2}){1,64}$"
+HeldIds = Annotated[list[Annotated[str, Field(pattern=HELD_ID)]], Field(max_length=_MOST_AT_ONCE)]
 
 
 class HeldMail(BaseModel):
@@ -59,7 +61,7 @@ class HeldMail(BaseModel):
 
 
 class Settled(Noted):
-    held_ids: list[Annotated[str, Field(pattern="^([0-9a-f]{2}){1,64}$")]] = Field(max_length=_MOST_AT_ONCE)
+    held_ids: HeldIds
     outcome: Settlement = Field(description="`gone` if the queue no longer has it.")
 
 
@@ -100,6 +102,7 @@ class Copy(BaseModel):
     guid: _Text = Field(description="Dovecot's id of the copy.")
     mailbox: _Text = Field(description="Where it was.")
     junk: _Text = Field(description="Where it was moved to.")
+    host: str = Field("", description="The host whose agent moved it, if one did.")
     stays_because: str | None = Field(
         None, description="Why an undo leaves it there, if it does. It is only read."
     )
@@ -113,8 +116,12 @@ class Copy(BaseModel):
             guid=copy.guid,
             mailbox=copy.mailbox,
             junk=copy.junk,
+            host=copy.host,
             stays_because=stays_because,
         )
+
+    def stored(self, mail_id: bytes, now: float, host: str = "") -> Recalled:
+        return Recalled(mail_id, self.user, self.guid, self.mailbox, self.junk, now, host=host)
 
 
 class Copies(Noted):
@@ -131,17 +138,18 @@ class Tally(BaseModel):
 
 
 class IncidentReport(BaseModel):
-    """Counts and lists are of the batch's mails that are still in the window."""
+    """`delivered`, `held`, `deleted` and `refused` add up to `counted`. The lists are of the window."""
 
     batch: BatchFacts
     first_seen: datetime
     last_seen: datetime
+    counted: int = Field(description="The mails in the window, and those on record as held or recalled.")
     delivered: int = Field(description="At once, or after a release.")
     held: int = Field(description="And not released or deleted since.")
-    released: int
     deleted: int
     refused: int = Field(description="Deferred or rejected.")
-    recalled: int = Field(description="Mails of which a copy was moved to Junk.")
+    released: int = Field(description="Those of the delivered that had been held.")
+    recalled: int = Field(description="Those of the delivered of which a copy was moved to Junk.")
     recalled_copies: int
     recipients: Tally = Field(description="Those who got it.")
     senders: Tally
@@ -163,12 +171,13 @@ class IncidentReport(BaseModel):
             batch=batch,
             first_seen=batch.first_seen,
             last_seen=batch.last_seen,
+            counted=fates.total(),
             delivered=fates["delivered"] + fates["released"],
             held=fates["held"],
             released=fates["released"],
             deleted=fates["deleted"],
             refused=fates["deferred"] + fates["rejected"],
-            recalled=fates["recalled"],
+            recalled=found.recalled,
             recalled_copies=found.recalled_copies,
             related=[BatchFacts.of(each, other.name) for other, each in found.related],
             audit=[AuditEntry.of(each, stream) for each in found.trail],
