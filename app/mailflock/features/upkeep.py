@@ -18,8 +18,10 @@ from mailflock.features.corrections.corrections import CORRECTIONS
 from mailflock.features.corrections.merging import continue_merges
 from mailflock.features.evidence.reports import REPORTS
 from mailflock.features.hosts.hosts import HOSTS
+from mailflock.features.incidents.agents import AGENTS
 from mailflock.features.incidents.held_mail import HELD
 from mailflock.features.incidents.recall import RECALLS
+from mailflock.features.incidents.work import WORK
 from mailflock.features.models.published import CATALOGUE, MODEL_FILES
 from mailflock.features.search.segments import index_some
 from mailflock.features.senders.known import SENDERS
@@ -30,7 +32,7 @@ from mailflock.store import sort_keys
 from mailflock.store.queries import ALIASES
 from mailflock.store.stream import Stream
 from mailflock.store.sweeping import drop_old_mail, drop_old_records, settle_backlogs
-from mailflock.store.tables import LOANS, Table, count_under, most_records
+from mailflock.store.tables import LOANS, RECALLS_DUE, Table, count_under, most_records
 
 SESSIONS = Table("session", float, dated=float, kept=lambda _: 0, is_exported=False)
 """By a digest of the console's cookie, when each session ends."""
@@ -39,6 +41,7 @@ SESSIONS = Table("session", float, dated=float, kept=lambda _: 0, is_exported=Fa
 TABLES: tuple[Table[Any], ...] = (
     *(ALIASES, CORRECTIONS, HELD, RECALLS, REPORTS, ACCOUNTS, ACCOUNT_VERDICTS, COMMON_BLOCKS, STEPS),
     *(ALERTS, TALLIES, REPORTERS, TROUBLES, OUTBOX, TURNS, OWN_MAIL),
+    *(WORK, AGENTS, RECALLS_DUE),
     *(LOANS, SENDERS, AUDIT, BATCH_AUDIT, SESSIONS, HOSTS, MODEL_FILES, CATALOGUE),
 )
 BOUNDED = tuple(table for table in TABLES if table.most is most_records)
