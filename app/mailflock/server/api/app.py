@@ -8,6 +8,7 @@ from starlette.types import Lifespan
 
 from mailflock.server.api import (
     accounts,
+    agent,
     alerts,
     batches,
     common_blocks,
@@ -19,6 +20,7 @@ from mailflock.server.api import (
     mails,
     monitoring,
     verdicts,
+    work,
 )
 from mailflock.server.api.parameters import refuse_unknown_parameters
 from mailflock.server.api.submitting import bulk, posting
@@ -29,7 +31,7 @@ from mailflock.server.worker import Worker
 
 _CHECKED = (
     *(bulk, mails, batches, explanations, verdicts, accounts),
-    *(evidence, incidents, alerts, corrections, common_blocks, hosts),
+    *(evidence, incidents, work, agent, alerts, corrections, common_blocks, hosts),
 )
 
 
