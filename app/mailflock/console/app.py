@@ -17,6 +17,7 @@ from mailflock.console.routes import (
     search,
     signing_in,
     splitting,
+    work,
 )
 
 ROUTES = (
@@ -28,6 +29,7 @@ ROUTES = (
     splitting,
     mails,
     incidents,
+    work,
     accounts,
     common_blocks,
     exports,
