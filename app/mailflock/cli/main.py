@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from mailflock.cli import models
+from mailflock.cli.agent.command import agent
 from mailflock.cli.backup import export, import_, upgrade
 from mailflock.cli.checking.command import check
 from mailflock.cli.compare import compare
@@ -18,6 +19,7 @@ from mailflock.cli.learning.retrain import retrain
 from mailflock.cli.learning.train import train
 from mailflock.cli.remote import (
     accounts,
+    agents,
     common_blocks,
     corrections,
     evidence,
@@ -51,6 +53,7 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
         lists.alerts,
         lists.audit,
         held_mail.held_mail,
+        agents.agents,
         incident.recipients,
         incident.incident,
         evidence.try_rules,
@@ -60,6 +63,7 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
         lists.queue_ids,
         held_mail.release,
         recall.recall,
+        agent,
         evidence.report,
         corrections.merge,
         corrections.split,
