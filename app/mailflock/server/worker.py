@@ -20,6 +20,7 @@ from mailflock.features.models.published import CONFIGURATION, configuration_of
 from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
 from mailflock.server.alert_mail import mail_what_is_due
+from mailflock.server.attending import in_turns, order_recalls, watch
 from mailflock.server.configuration import Configuration, InForce, Reload
 from mailflock.server.metrics import REGISTRY
 from mailflock.server.service import Service
@@ -33,6 +34,7 @@ log = logging.getLogger("mailflock")
 _SWEEP_SECONDS = 5
 _LOOK_SECONDS = 2
 _PRIVACY_SECONDS = 60
+_WATCH_SECONDS = 20
 _OUTBOX_SECONDS = 1
 _MODEL_SECONDS = 1
 _SETTINGS_SECONDS = 0.1
@@ -177,6 +179,8 @@ class Worker:
                     for each in service.streams
                 ),
                 _repeat("mail the alerts", partial(mail_what_is_due, service), _OUTBOX_SECONDS),
+                _repeat("order recalls", partial(order_recalls, service), _LOOK_SECONDS),
+                _repeat("watch the agents and held mail", partial(watch, service), _WATCH_SECONDS),
                 _keep_following_models(service),
             )
         finally:
@@ -192,10 +196,9 @@ def _end_the_process(task: asyncio.Task[None]) -> None:
 
 
 async def _sweep(service: Service) -> None:
-    """Sweeps the streams in turns, so that one with much to do keeps no other waiting."""
-    busy = [sweep(each, service.settings) for each in (*service.streams, service.detector.models)]
-    while busy:
-        busy = [each for each in busy if await _step(service, each)]
+    await in_turns(
+        service, (sweep(each, service.settings) for each in (*service.streams, service.detector.models))
+    )
 
 
 async def _obey_privacy(service: Service) -> None:
