@@ -26,6 +26,7 @@ from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.evidence.reports import REPORTS, evidence_in, move_reports
 from mailflock.features.incidents.held_mail import move_held
 from mailflock.features.incidents.recall import move_recalls
+from mailflock.features.incidents.work import move_work
 from mailflock.features.verdicts.preview import CHECKED
 from mailflock.features.verdicts.undoing import end_step
 from mailflock.features.verdicts.verdicts import end_if_unfounded
@@ -76,6 +77,7 @@ def split(stream: Stream, wanted: Wanted, author: Author, rules: Sequence[Rule] 
         for member in leaving:
             move_held(tx, member, source, made_id)
             move_recalls(tx, member, source, made_id)
+            move_work(tx, member, source, made_id)
         key = add_correction(tx, "split", author, (made_id, leaving), (source.batch.id, left_pin.members))
         entry = author.sign(tx, "split", source.batch.id, other_batch_id=made_id, correction=key)
         end_step(tx, left)
