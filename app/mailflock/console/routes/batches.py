@@ -20,6 +20,7 @@ from mailflock.features.corrections.merging import merge_warning, verdict_after
 from mailflock.features.evidence.reports import REPORTS
 from mailflock.features.explanations.template import template_of
 from mailflock.features.incidents.held_mail import HELD
+from mailflock.features.incidents.recall import count_recalled
 from mailflock.features.search.searching import Search, search, wanted_in
 from mailflock.features.verdicts.preview import reach_of, standing_terms
 from mailflock.features.verdicts.terms import with_choices
@@ -105,6 +106,7 @@ async def batch(
             "member_filter": q,
             "reports": [each for _, each in REPORTS.page(stream, stored_id, _REPORTS, None).items],
             "has_held": any(HELD.page(stream, each, 1, None).items for each in loaded.ids),
+            "recalled": count_recalled(stream, loaded.ids),
             "covered": covered,
             "related": [(each.name, other) for each, other in context.campaign(stored_id).related()],
             "draft": draft if action else _draft_from(loaded.verdict, covered),
