@@ -95,8 +95,12 @@ def show(batch: BatchId, url: Url = None, config: Config = None) -> None:
 @app.command()
 def lift(batch: BatchId, note: Note = "", url: Url = None, config: Config = None) -> None:
     """Take a verdict away. Mail that is held stays held."""
-    Client(config, url).ask("DELETE", "batches", batch, "verdict", note=note)
+    client = Client(config, url)
+    client.ask("DELETE", "batches", batch, "verdict", note=note)
     show_verdict(batch, None)
+    if copies := client.ask("GET", "batches", batch, "recalled").json()["items"]:
+        still = counted(len(copies), "copy is", "copies are")
+        print(f"{still} still in Junk. To move them back: mailflock recall {inert(batch)} --undo --yes")
 
 
 @app.command()
