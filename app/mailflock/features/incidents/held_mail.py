@@ -74,7 +74,7 @@ def add_held(tx: Transaction, member: Member, found: float = 0) -> None:
     # Whoever the mail is to can trace it, also after it has left the window.
     unlisted = member.other_addressees + addressee_keys(member.recipients[_MOST_RECIPIENTS:])
     kept = replace(kept_of(member), other_addressees=unlisted)
-    held = replace(held, mail=kept, more_recipients=more, found=found)
+    held = replace(held, mail=kept, more_recipients=more, found=found, is_shared=member.is_shared)
     HELD.add(tx, _key(member.batch_id, member), held)
 
 

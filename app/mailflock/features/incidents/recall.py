@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.exemptions import FROM_VERDICTS
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.member import Member
+from mailflock.engine.member import HOLDING_BACK, Member
 from mailflock.engine.model import Model
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import Author
@@ -18,7 +18,7 @@ from mailflock.features.verdicts.preview import Rehearsal
 from mailflock.reading.digests import digest
 from mailflock.store.queries import find_mails, ids_of_batch
 from mailflock.store.stream import Stream
-from mailflock.store.tables import Table, by_time, concealing, most_records
+from mailflock.store.tables import RECALLS_DUE, Due, Table, by_time, concealing, most_records
 from mailflock.store.transaction import Transaction
 
 
@@ -66,6 +66,12 @@ def recallable(
     accepted = (each for each in members if (each.was_accepted or each.former_queue_id) and each.body_digest)
     reached = filter(Rehearsal.of(loaded, stream, model, margin).is_reached, accepted)
     return [each for each in reached if (each.sender, each.body_digest) not in spared_bodies(each.message_id)]
+
+
+def note_latecomer(tx: Transaction, loaded: LoadedBatch, member: Member) -> None:
+    """Has a standing recall tried on a mail that was delivered before it was recorded."""
+    if loaded.verdict and loaded.verdict.recall and member.action not in HOLDING_BACK:
+        RECALLS_DUE.put(tx, loaded.batch.id + member.id, Due(tx.now))
 
 
 def recalled_in(stream: Stream, batch_id: bytes, mail_id: bytes = b"") -> dict[bytes, Recalled]:
