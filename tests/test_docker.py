@@ -70,5 +70,6 @@ def test_the_job_for_prometheus_sends_the_token_that_the_metrics_need(serve):
     (job,) = yaml.safe_load((ROOT / "deploy/prometheus.yml").read_text())["scrape_configs"]
     assert job["authorization"]["credentials_file"] in (ROOT / "docs/running.md").read_text()
     service = serve("--store", "memory", submit_token="for-prometheus")
+    service.forget_token()
     assert service.get("/metrics").status_code == 401
     assert service.get("/metrics", headers={"Authorization": "Bearer for-prometheus"}).status_code == 200

@@ -80,8 +80,8 @@ def test_two_consoles_on_one_host_keep_their_own_sessions(console, page):
     expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
-@pytest.mark.parametrize("has_script", [True, False])
-def test_back_shows_the_next_customer_nothing_of_the_one_before(console, browser, has_script):
+@pytest.mark.parametrize("is_next_signed_in", [False, True])
+def test_back_shows_the_next_customer_nothing_of_the_one_before(console, browser, is_next_signed_in):
     service = console(**CUSTOMERS)
     service.headers["Authorization"] = "Bearer admin-token"
     batch = [service.submit(copy(1, number), stream="crimson") for number in range(2)][-1]["batch_id"]
@@ -91,26 +91,26 @@ def test_back_shows_the_next_customer_nothing_of_the_one_before(console, browser
         typed = [each.input_value() for each in page.locator("textarea").all()]
         assert not re.search("crimson|secretword", page.content() + repr(typed)), page.url
 
-    for is_next_signed_in in (False, True):
-        with browser.new_context(java_script_enabled=has_script) as context:
-            (page := context.new_page()).goto(f"{service.origin}/batches/{batch}")
-            sign_in(page, "token-of-crimson")
-            assert page.url.endswith(batch), "a link leads to its page once its reader has signed in"
-            page.goto(f"{service.origin}/common-blocks")
-            page.locator("textarea").fill("secretword")
-            page.get_by_role("link", name="Batches").first.click()
-            page.get_by_role("button", name="Sign out").click()
-            expect(page.get_by_label("token")).to_be_visible()
-            if is_next_signed_in:
-                sign_in(page, "token-of-blue")
-            for _ in range(3 + is_next_signed_in):
-                page.go_back()
-                assert_nothing_is_left()
-            if not is_next_signed_in:
-                assert page.url == f"{service.origin}/sign-in"
-                sign_in(page, "token-of-blue")
-                assert page.url == f"{service.origin}/"
-                assert_nothing_is_left()
+    # The console's script only tidies up sooner. Nothing may depend on it.
+    with browser.new_context(java_script_enabled=False) as context:
+        (page := context.new_page()).goto(f"{service.origin}/batches/{batch}")
+        sign_in(page, "token-of-crimson")
+        assert page.url.endswith(batch), "a link leads to its page once its reader has signed in"
+        page.goto(f"{service.origin}/common-blocks")
+        page.locator("textarea").fill("secretword")
+        page.get_by_role("link", name="Batches").first.click()
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("token")).to_be_visible()
+        if is_next_signed_in:
+            sign_in(page, "token-of-blue")
+        for _ in range(3 + is_next_signed_in):
+            page.go_back()
+            assert_nothing_is_left()
+        if not is_next_signed_in:
+            assert page.url == f"{service.origin}/sign-in"
+            sign_in(page, "token-of-blue")
+            assert page.url == f"{service.origin}/"
+            assert_nothing_is_left()
 
 
 def test_a_token_for_one_stream_sees_and_changes_nothing_of_another(own_console):

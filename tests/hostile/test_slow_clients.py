@@ -17,7 +17,7 @@ from mailflock.server.worker import Worker
 from mailflock.settings.loading import Settings
 from servers import wait_for
 
-POST = b"POST /v1/mails HTTP/1.1\r\nHost: localhost\r\n"
+POST = b"POST /v1/mails HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer admin-token\r\n"
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n"
 CHUNK = b"10000\r\n%b\r\n" % (b"x\n" * 0x8000)
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
@@ -29,7 +29,9 @@ class Impatient(LimitedConnection):
 
 @pytest.fixture(scope="module")
 def worker():
-    return Worker(Settings(store="memory", max_mail_bytes="4MB", max_bulk_bytes="4MB"))
+    return Worker(
+        Settings(store="memory", max_mail_bytes="4MB", max_bulk_bytes="4MB", admin_token="admin-token")
+    )
 
 
 @pytest.fixture(scope="module")

@@ -25,7 +25,7 @@ from mailflock.server.api import (
 from mailflock.server.api.parameters import refuse_unknown_parameters
 from mailflock.server.api.submitting import bulk, posting
 from mailflock.server.web import problems
-from mailflock.server.web.access import RefuseForeignSites, caller_of, open_to
+from mailflock.server.web.access import RefuseForeignSites, caller_of
 from mailflock.server.web.guesses import Guesses
 from mailflock.server.worker import Worker
 
@@ -51,10 +51,7 @@ def create_app(worker: Worker, lifespan: Lifespan[FastAPI] | None = None) -> Fas
         root_path=settings.path_prefix,
     )
     app.state.worker = worker
-    app.state.tokens = worker.access.tokens
     app.state.guesses = Guesses()
-    open_to("submit")(posting.post_mail)
-    open_to("submit")(bulk.post_mails)
     # These two call `caller_of` themselves. For a post, that is cheaper.
     app.include_router(posting.router)
     app.include_router(hosts.reloading)

@@ -66,9 +66,6 @@ class Caller:
     def holding(cls, token: Token) -> Self:
         return cls(token.role, token.streams, token.name or token.role)
 
-    def having(self, role: Role) -> Self:
-        return self
-
     def may_use(self, stream: str) -> bool:
         return self.streams is None or stream in self.streams
 
@@ -147,4 +144,3 @@ async def _documented(
 Admitted = Annotated[Caller, Depends(_documented)]
 SECURITY: list[dict[str, list[str]]] = [{_BEARER.scheme_name: []}]
 """For the OpenAPI entry of a route that calls `caller_of` itself."""
-Admin = Submitter = Reporter = Admitted
