@@ -48,6 +48,7 @@ _PANELS: dict[str, Sequence[Callable[..., None]]] = {
     "Look into a running service": (
         lists.batches,
         lists.search,
+        lists.trace,
         explain.explain,
         explain.template,
         lists.alerts,
