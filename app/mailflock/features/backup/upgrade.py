@@ -10,6 +10,7 @@ Format 1 differs in these ways:
   and Message-IDs with their comments. Its verdicts reached a mail by its score alone.
 - Each record had its own time of expiry, and an alias was a bare id.
 - The source of an unfinished merge kept its pin and its id until its last mail had moved.
+- A verdict listed the mails that it froze, for an undo.
 - A batch stayed pinned after its corrections were withdrawn.
 - Its subjects, excerpts and common blocks were not masked, and its search index had their codes.
 """
@@ -29,8 +30,9 @@ from mailflock.engine.batch import id_in
 from mailflock.engine.member import Member, message_id_in
 from mailflock.engine.pin import Pin
 from mailflock.errors import StoreError
+from mailflock.features.accounts.verdicts import ACCOUNT_VERDICTS
 from mailflock.features.alerts.alerts import ALERTS
-from mailflock.features.audit.trail import Author
+from mailflock.features.audit.trail import AUDIT, BATCH_AUDIT, Author
 from mailflock.features.backup.export_file import Line, readable, restored
 from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
 from mailflock.features.corrections.corrections import CORRECTIONS, Correction, unpin_uncorrected
@@ -124,6 +126,9 @@ def upgraded_line(text: bytes) -> Line:
     """Returns a line of an export of format 1 as format 2 has it."""
     fields = msgspec.json.decode(text, type=dict[str, Any])
     expires, line = fields.pop("expires", None), msgspec.convert(fields, Line)
+    if line.kind in (PINS.name, ACCOUNT_VERDICTS.name, AUDIT.name, BATCH_AUDIT.name):
+        for verdict in map(line.value.get("pin", line.value).get, ("verdict", "before", "after")):
+            (verdict or {}).pop("froze", None)
     if line.kind == ALIASES.name:
         line.value = {"batch_id": line.value, "time": time.time() if expires else None}
     elif line.kind in (HELD.name, RECALLS.name, REPORTS.name):
