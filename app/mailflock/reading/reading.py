@@ -98,16 +98,13 @@ class Reading:
             filterfalse(marked.__contains__, dict.fromkeys(map(link_domain, hosts)))
         )
         """These are the domains that it links to besides those among its marks."""
+        self.has_unopened_files = bool(self._files.unopened)
+        """It says whether `open_files` has costly work to do."""
 
     @property
     def is_automatic(self) -> bool:
         """Says whether a program has answered for its user, as with a note that they are away."""
         return self._mail.headers.get("auto-submitted", "no").lower() != "no" or bool(self.returned)
-
-    @property
-    def has_unopened_files(self) -> bool:
-        """Says whether `open_files` has costly work to do."""
-        return bool(self._files.unopened)
 
     @property
     @_blaming_the_mail

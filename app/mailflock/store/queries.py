@@ -1,5 +1,6 @@
 """Reading a window as an operator does: batches and mails by their ids, and pages of both."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -68,12 +69,14 @@ class BatchFilter:
     since: float = 0.0
     subject: str = ""
     sender: str = ""
+    until: float = math.inf
 
     def passes(self, loaded: LoadedBatch) -> bool:
         subject, sender = masked(self.subject).casefold(), self.sender.lower()
         return (
             loaded.batch.size >= self.min_size
             and loaded.batch.last_time >= self.since
+            and loaded.batch.first_time < self.until
             and any(subject in each.fingerprint.subject.casefold() for each in loaded.exemplars)
             and any(sender in each.sender or sender in each.mail_from for each in loaded.exemplars)
         )

@@ -1,15 +1,24 @@
-"""`mailflock batches`, `search`, `alerts`, `audit` and `queue-ids`."""
+"""`mailflock batches`, `search`, `trace`, `alerts`, `audit` and `queue-ids`."""
 
+import math
+import time
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
 
 from mailflock.cli.remote.client import AnyStream, BatchId, Client, Limit, StreamName, Url
 from mailflock.cli.terminal import Config, minute, print_rows, say
-from mailflock.display import counted
+from mailflock.display import counted, inert
 from mailflock.errors import InputError
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.store.sort_keys import Sort
+
+_WHEN = "Such as 2026-03-02, '2026-03-02 10:00' (UTC), or 2h for two hours ago."
+Since = Annotated[str, typer.Option(metavar="TIME", help=_WHEN, show_default=False)]
+Until = Annotated[str, typer.Option(metavar="TIME", help="Up to and including this.", show_default=False)]
+Recipient = Annotated[str | None, typer.Option(metavar="ADDRESS", help="It was sent there.")]
+Sender = Annotated[str | None, typer.Option(metavar="TEXT", help="Its sender's address, domain or name.")]
 
 
 def batches(
@@ -18,6 +27,8 @@ def batches(
         str, typer.Option(metavar="TEXT", help="Part of the subject.", show_default=False)
     ] = "",
     sender: Annotated[str, typer.Option(metavar="TEXT", help="Part of the sender.", show_default=False)] = "",
+    since: Since = "",
+    until: Until = "",
     stream: StreamName = DEFAULT_STREAM,
     limit: Limit = 20,
     url: Url = None,
@@ -25,7 +36,13 @@ def batches(
 ) -> None:
     """List batches."""
     found = Client(config, url).items(
-        "batches", limit=limit, sort=sort, subject=subject, sender=sender, stream=stream
+        "batches",
+        limit=limit,
+        sort=sort,
+        subject=subject,
+        sender=sender,
+        stream=stream,
+        **_period(since, until),
     )
     rows = [
         (
@@ -52,7 +69,10 @@ def search(
         ),
     ] = None,
     link_domain: Annotated[str | None, typer.Option(metavar="DOMAIN", help="It links there.")] = None,
-    recipient: Annotated[str | None, typer.Option(metavar="ADDRESS", help="It was sent there.")] = None,
+    recipient: Recipient = None,
+    sender: Sender = None,
+    since: Since = "",
+    until: Until = "",
     batch: Annotated[str | None, typer.Option(metavar="BATCH", help="It is in this batch.")] = None,
     stream: AnyStream = None,
     limit: Limit = 20,
@@ -60,14 +80,16 @@ def search(
     config: Config = None,
 ) -> None:
     """Find mails, the latest first."""
-    if not (words or link_domain or recipient):
-        raise InputError("say what to search for: some text, --link-domain or --recipient")
+    if not (words or link_domain or recipient or sender or since or until):
+        raise InputError("say what to search for: some text, --link-domain, --recipient, --sender or --since")
     client = Client(config, url)
     query = {
         "q": " ".join(words or ()),
         "link_domain": link_domain,
         "recipient": recipient,
+        "sender": sender,
         "batch_id": batch,
+        **_period(since, until),
     }
     rows = [
         (minute(m["received_at"]), m["mail_id"], m["batch_id"], m["action"], m["sender"], m["subject"])
@@ -81,7 +103,44 @@ def search(
         say(f"The latest {limit:,} of {'' if found['total_is_exact'] else 'about '}{found['total']:,}.")
 
 
-def alerts(limit: Limit = 20, url: Url = None, config: Config = None) -> None:
+def trace(
+    recipient: Recipient = None,
+    sender: Sender = None,
+    subject: Annotated[str | None, typer.Option(metavar="TEXT", help="Some of its words.")] = None,
+    since: Since = "",
+    until: Until = "",
+    stream: AnyStream = None,
+    limit: Limit = 20,
+    url: Url = None,
+    config: Config = None,
+) -> None:
+    """Say what happened to someone's mail, and why."""
+    if not (recipient or sender):
+        raise InputError("say whose mail to trace: give --recipient, --sender or both")
+    client = Client(config, url)
+    query = {"recipient": recipient, "sender": sender, "subject": subject, **_period(since, until)}
+    mails = list(client.items("trace", limit=limit + 1, stream=stream, **query))
+    for mail in mails[:limit]:
+        to = ", ".join(mail["recipients"][:3]) + " and others" * bool(mail["recipients"][3:])
+        queued = " on ".join(filter(None, (mail["queue_id"], mail["server"]))) if mail["queue_id"] else ""
+        print(inert(f"{minute(mail['received_at'])} UTC  {mail['subject']}"))
+        print(
+            inert(
+                f"  From {mail['sender'] or 'nobody'} to {to or 'nobody'}{queued and '; queue id '}{queued}"
+            )
+        )
+        print(inert(f"  {mail['story']}"))
+    if mails[limit:]:
+        say(f"These are the latest {limit:,}. For more, raise --limit, or give --until.")
+    elif not mails:
+        say("No such mail is known. If it was refused before it was checked, it is in the mail server's log.")
+        for name, oldest in client.ask("GET", "trace", stream=stream, **query).json()["oldest_mail"].items():
+            say(f"Before {minute(oldest)} UTC, the stream {name} knows only the mail that was held.")
+
+
+def alerts(
+    since: Since = "", until: Until = "", limit: Limit = 20, url: Url = None, config: Config = None
+) -> None:
     """List senders with too many recipients, verdicts that rules gave, and extended or disputed ones."""
     shown = ("user", "client_address", "recipients", "batch_id", "subject", "detail", "standing")
     rows = [
@@ -90,7 +149,7 @@ def alerts(limit: Limit = 20, url: Url = None, config: Config = None) -> None:
             f"rule {a['rule']}" if a["kind"] == "rule" else a["kind"],
             *(a[name] for name in shown),
         )
-        for a in Client(config, url).items("alerts", limit=limit)
+        for a in Client(config, url).items("alerts", limit=limit, **_period(since, until))
     ]
     headings = ("Time (UTC)", "Kind", "Account", "Client", "Recipients", "Batch", "Subject", "Detail", "Now")
     print_rows(headings, rows, "No alerts.")
@@ -98,6 +157,8 @@ def alerts(limit: Limit = 20, url: Url = None, config: Config = None) -> None:
 
 def audit(
     batch: Annotated[str | None, typer.Argument(metavar="[BATCH]", help="Only this batch.")] = None,
+    since: Since = "",
+    until: Until = "",
     stream: StreamName = DEFAULT_STREAM,
     limit: Limit = 20,
     url: Url = None,
@@ -106,7 +167,9 @@ def audit(
     """List who gave which verdict or made which correction."""
     rows = [
         (minute(e["time"]), e["batch_id"] or e["user"], e["event"], _change(e), e["by"], e["note"])
-        for e in Client(config, url).items("audit", limit=limit, stream=stream, batch_id=batch)
+        for e in Client(config, url).items(
+            "audit", limit=limit, stream=stream, batch_id=batch, **_period(since, until)
+        )
     ]
     print_rows(
         ("Time (UTC)", "Batch or account", "Event", "Change", "By", "Note"), rows, "The audit trail is empty."
@@ -125,6 +188,14 @@ def queue_ids(
         Client(config, url).ask("GET", "batches", batch, "queue-ids", spared=spared, server=server).text,
         end="",
     )
+
+
+def _period(since: str, until: str) -> dict[str, Any]:
+    """Returns the parameters of a period, as the API takes them."""
+    from mailflock.features.search.period import period_typed
+
+    ends = period_typed(since, until, time.time())._asdict().items()
+    return {name: datetime.fromtimestamp(end, UTC).isoformat() for name, end in ends if 0 != end < math.inf}
 
 
 def _action(verdict: Any) -> str:

@@ -6,12 +6,13 @@ from fastapi import Response
 
 from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
+from mailflock.console.period import When
 from mailflock.console.traffic import traffic_in
 from mailflock.engine.batch import LoadedBatch
 from mailflock.features.accounts.verdicts import judged_accounts
 from mailflock.features.alerts.alerts import standing_alerts
-from mailflock.features.audit.trail import trail
 from mailflock.features.corrections.corrections import CORRECTIONS
+from mailflock.features.search.lists import alerts_during, trail_during
 from mailflock.features.verdicts.verdicts import with_verdicts
 from mailflock.server.web.access import open_to
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
@@ -62,12 +63,13 @@ def _suspects(streams: list[Stream], alerted: set[bytes]) -> list[tuple[str, Loa
 
 @router.get("/batches")
 @open_to("read")
-async def batches(context: SignedIn, sort: Sort = "size", cursor: Cursor = None) -> Response:
-    after = from_cursor(cursor)
-    return await context.page(
-        "batches",
-        lambda: {"sort": sort, "page": list_batches(context.stream, sort, BatchFilter(), _ROWS, after)},
-    )
+async def batches(context: SignedIn, when: When, sort: Sort = "size", cursor: Cursor = None) -> Response:
+    def facts() -> dict[str, Any]:
+        wanted = BatchFilter(since=when.period.since, until=when.period.until)
+        page = list_batches(context.stream, sort, wanted, _ROWS, from_cursor(cursor))
+        return {"sort": sort, "when": when.query, "page": page}
+
+    return await context.page("batches", facts)
 
 
 @router.get("/verdicts")
@@ -82,12 +84,13 @@ async def verdicts(context: SignedIn, cursor: Cursor = None) -> Response:
 
 @router.get("/audit")
 @open_to("read")
-async def audit_trail(context: SignedIn, cursor: Cursor = None) -> Response:
+async def audit_trail(context: SignedIn, when: When, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
-        page = trail(context.stream, None, _ROWS, from_cursor(cursor))
+        page = trail_during(context.stream, None, when.period, _ROWS, from_cursor(cursor))
         ids = {each for entry in page.items for each in (entry.batch_id, entry.other_batch_id) if each}
         return {
             "page": page,
+            "when": when.query,
             "subjects": {each: found.subject for each in ids if (found := find_batch(context.stream, each))},
         }
 
@@ -96,10 +99,14 @@ async def audit_trail(context: SignedIn, cursor: Cursor = None) -> Response:
 
 @router.get("/alerts")
 @open_to("read")
-async def alerts(context: SignedIn, cursor: Cursor = None) -> Response:
-    return await context.page(
-        "alerts", lambda: {"page": standing_alerts(context.streams, _ROWS, from_cursor(cursor))}
-    )
+async def alerts(context: SignedIn, when: When, cursor: Cursor = None) -> Response:
+    def facts() -> dict[str, Any]:
+        return {
+            "when": when.query,
+            "page": alerts_during(context.streams, when.period, _ROWS, from_cursor(cursor)),
+        }
+
+    return await context.page("alerts", facts)
 
 
 @router.get("/model")

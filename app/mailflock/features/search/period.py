@@ -38,7 +38,8 @@ class Period(NamedTuple):
         time_of: Callable[[Item], float],
     ) -> Page[Item]:
         """Returns a page of a list that has the latest first, and whose cursors `key_at` makes of a time."""
-        page = read(cursor or (key_at(self.until + 1) if self.until < math.inf else None))
+        # A key may round its time.
+        page = read(cursor or (key_at(self.until + 0.01) if self.until < math.inf else None))
         recent = list(takewhile(lambda each: time_of(each) >= self.since, page.items))
         items = [each for each in recent if self.has(time_of(each))]
         return Page(items, page.cursor if len(recent) == len(page.items) else None)

@@ -19,6 +19,7 @@ from mailflock.server.api import (
     incidents,
     mails,
     monitoring,
+    trace,
     verdicts,
     work,
 )
@@ -30,7 +31,7 @@ from mailflock.server.web.guesses import Guesses
 from mailflock.server.worker import Worker
 
 _CHECKED = (
-    *(bulk, mails, batches, explanations, verdicts, accounts),
+    *(bulk, mails, trace, batches, explanations, verdicts, accounts),
     *(evidence, incidents, work, agent, alerts, corrections, common_blocks, hosts),
 )
 

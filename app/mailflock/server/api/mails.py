@@ -8,8 +8,10 @@ from fastapi.responses import JSONResponse
 from mailflock.engine.member import bare
 from mailflock.errors import InputError
 from mailflock.features.privacy import erasure
+from mailflock.features.search.period import ALWAYS
 from mailflock.features.search.searching import Search, search
 from mailflock.server.api.parameters import AnyStream
+from mailflock.server.api.period import During
 from mailflock.server.service import Service
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.locating import (
@@ -42,11 +44,13 @@ _PENDING: dict[int | str, dict[str, Any]] = {202: {"description": "Erased, but n
 async def find(
     request: Request,
     caller: Admitted,
+    period: During,
     q: Annotated[
         str, Query(description="Words of the subject or sender, an address, a domain, a hash or an id.")
     ] = "",
     link_domain: str = "",
     recipient: str = "",
+    sender: str = "",
     batch_id: Annotated[str, Query(description="Only this batch's mails.")] = "",
     stream: AnyStream = None,
     limit: Limit = 50,
@@ -54,13 +58,13 @@ async def find(
 ) -> FoundMails:
     """Searches the window, and lists the latest mail first."""
     service = service_of(request)
-    if not (q + link_domain + recipient).strip():
-        raise InputError("say what to search for: `q`, `link_domain` or `recipient`")
+    if not (q + link_domain + recipient + sender).strip() and period == ALWAYS:
+        raise InputError("say what to search for: `q`, `link_domain`, `recipient`, `sender` or a period")
     streams, batch = streams_for(service, stream, caller), None
     if batch_id:
         own, batch = await load_batch(service, batch_id, caller)
         streams = [own]
-    wanted = Search(q, link_domain, recipient, batch)
+    wanted = Search(q, link_domain, recipient, batch, sender=sender, period=period)
     found = await service.run(lambda: search(streams, wanted, limit, from_cursor(cursor)))
     items = [MailFacts.of(member, name) for name, member in found.mails]
     return FoundMails(
