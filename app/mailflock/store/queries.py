@@ -66,10 +66,11 @@ def ids_of_batch(source: Source, batch_id: bytes) -> list[bytes]:
 @dataclass(frozen=True, slots=True)
 class BatchFilter:
     min_size: int = sort_keys.MIN_LISTED_SIZE
-    since: float = 0.0
     subject: str = ""
     sender: str = ""
+    since: float = 0.0
     until: float = math.inf
+    """A batch passes if the time from its first mail to its last overlaps that between these two."""
 
     def passes(self, loaded: LoadedBatch) -> bool:
         subject, sender = masked(self.subject).casefold(), self.sender.lower()

@@ -10,11 +10,12 @@ from fastapi.responses import PlainTextResponse, StreamingResponse
 from mailflock.console import spreadsheet
 from mailflock.console.context import Context, SignedIn
 from mailflock.console.guard import guarded_router
+from mailflock.console.period import When
 from mailflock.console.spreadsheet import BATCH_COLUMNS, MAIL_COLUMNS, batch_lines, mail_lines
 from mailflock.engine.member import Member
-from mailflock.features.alerts.alerts import standing_alerts
-from mailflock.features.audit.trail import trail
 from mailflock.features.incidents.queue_ids import queue_ids
+from mailflock.features.search.lists import alerts_during, trail_during
+from mailflock.features.search.period import ALWAYS
 from mailflock.features.search.searching import Search, search
 from mailflock.features.verdicts.verdicts import with_verdicts
 from mailflock.server.web.access import open_to
@@ -31,8 +32,9 @@ _STEP = 500
 
 @router.get("/batches.csv")
 @open_to("read")
-async def batches(context: SignedIn, sort: sort_keys.Sort = "size") -> Response:
-    read = partial(list_batches, context.stream, sort, BatchFilter(), _STEP)
+async def batches(context: SignedIn, when: When, sort: sort_keys.Sort = "size") -> Response:
+    wanted = BatchFilter(since=when.period.since, until=when.period.until)
+    read = partial(list_batches, context.stream, sort, wanted, _STEP)
     return await _csv(context, f"{context.stream.name}-batches", BATCH_COLUMNS, batch_lines, read)
 
 
@@ -45,8 +47,8 @@ async def verdicts(context: SignedIn) -> Response:
 
 @router.get("/audit.csv")
 @open_to("read")
-async def audit_trail(context: SignedIn) -> Response:
-    read = partial(trail, context.stream, None, _STEP)
+async def audit_trail(context: SignedIn, when: When) -> Response:
+    read = partial(trail_during, context.stream, None, when.period, _STEP)
     return await _csv(
         context, f"{context.stream.name}-audit", spreadsheet.AUDIT_COLUMNS, spreadsheet.audit_lines, read
     )
@@ -54,18 +56,25 @@ async def audit_trail(context: SignedIn) -> Response:
 
 @router.get("/alerts.csv")
 @open_to("read")
-async def alerts(context: SignedIn) -> Response:
-    read = partial(standing_alerts, context.streams, _STEP)
+async def alerts(context: SignedIn, when: When) -> Response:
+    read = partial(alerts_during, context.streams, when.period, _STEP)
     return await _csv(context, "alerts", spreadsheet.ALERT_COLUMNS, spreadsheet.alert_lines, read)
 
 
 @router.get("/mails.csv")
 @open_to("read")
-async def mails(context: SignedIn, q: str = "") -> Response:
+async def mails(context: SignedIn, when: When, q: str = "") -> Response:
     """Exports the stream's mails, or those that a search finds in all the user's streams."""
-    read = partial(_matches, context.streams if q else [context.stream], Search(q))
+    is_search = q or when.period != ALWAYS
+    read = partial(
+        _matches, context.streams if is_search else [context.stream], Search(q, period=when.period)
+    )
     return await _csv(
-        context, "found-mails" if q else f"{context.stream.name}-mails", MAIL_COLUMNS, mail_lines, read
+        context,
+        "found-mails" if is_search else f"{context.stream.name}-mails",
+        MAIL_COLUMNS,
+        mail_lines,
+        read,
     )
 
 

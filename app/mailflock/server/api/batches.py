@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from mailflock.server.api.parameters import Time
+from mailflock.server.api.period import During
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.locating import load_batch, service_of, stream_for
 from mailflock.server.web.schemas.facts import (
@@ -28,10 +28,10 @@ router = APIRouter(prefix="/v1/batches", tags=["batches"])
 async def list_batches(
     request: Request,
     caller: Admitted,
+    period: During,
     stream: str = DEFAULT_STREAM,
     sort: Annotated[Sort, Query(description="By `size`, `rate` or `last_seen`, highest first.")] = "size",
     min_size: Annotated[int, Query(ge=MIN_LISTED_SIZE, le=2**53)] = MIN_LISTED_SIZE,
-    since: Annotated[Time | None, Query(description="With a mail at this time or later.")] = None,
     subject: Annotated[str, Query(description="Part of an exemplar's subject.")] = "",
     sender: Annotated[str, Query(description="Part of an exemplar's From or envelope sender.")] = "",
     limit: Limit = 50,
@@ -40,7 +40,7 @@ async def list_batches(
     """Batches of two or more mails. With a filter, a page may be short and still not be the last."""
     service = service_of(request)
     listed = stream_for(service, stream, caller)
-    wanted = queries.BatchFilter(min_size, since.timestamp() if since else 0.0, subject, sender)
+    wanted = queries.BatchFilter(min_size, subject, sender, *period)
     page = await service.run(lambda: queries.list_batches(listed, sort, wanted, limit, from_cursor(cursor)))
     items = [BatchFacts.of(each, stream) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))

@@ -7,13 +7,14 @@ from fastapi.responses import PlainTextResponse
 
 from mailflock.engine.pin import Verdict
 from mailflock.errors import NotFoundError
-from mailflock.features.audit.trail import trail
 from mailflock.features.incidents.queue_ids import queue_ids
+from mailflock.features.search.lists import trail_during
 from mailflock.features.verdicts import verdicts
 from mailflock.features.verdicts.across_streams import Campaign
 from mailflock.features.verdicts.preview import reach_of, standing_terms
 from mailflock.features.verdicts.terms import terms_of, with_choices
 from mailflock.server.api.parameters import NAMES_STATE
+from mailflock.server.api.period import During
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.json_body import Note, json_body
 from mailflock.server.web.locating import author_of, campaign_of, load_batch, locate, service_of, stream_for
@@ -133,6 +134,7 @@ async def list_queue_ids(
 async def list_audit_trail(
     request: Request,
     caller: Admitted,
+    period: During,
     stream: str = DEFAULT_STREAM,
     batch_id: Annotated[str | None, Query(description="Only this batch, in its own stream.")] = None,
     limit: Limit = 50,
@@ -146,7 +148,7 @@ async def list_audit_trail(
         else (stream_for(service, stream, caller), None)
     )
     ids = await service.run(lambda: ids_of_batch(found, stored_id)) if stored_id else None
-    page = await service.run(lambda: trail(found, ids, limit, from_cursor(cursor)))
+    page = await service.run(lambda: trail_during(found, ids, period, limit, from_cursor(cursor)))
     items = [AuditEntry.of(each, found.name) for each in page.items]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
