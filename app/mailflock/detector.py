@@ -41,6 +41,7 @@ class Detector:
         try:
             self.streams = open_streams(self.store, settings)
             self.models = self.streams.pop(MODELS_STREAM)
+            self.admission.streams, self.admission.site = self.streams, self.models
             self.admission.outbound = self.streams.get(settings.outbound_stream or "")
             self._load_model()
             inbound, outbound = self.streams.get(settings.milter_stream), self.admission.outbound

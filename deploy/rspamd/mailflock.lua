@@ -130,9 +130,11 @@ end
 local function apply(task, answer)
   local batch, reason = answer.batch_id, answer.reason
   task:insert_result('MAILFLOCK', 1.0, batch, answer.action, reason)
-  task:set_milter_reply({ add_headers = { [HEADER] = string.format(
-    '%s; size=%d; rate=%.2f; senders=%d; action=%s; reason=%s',
-    batch, answer.batch_size, answer.batch_rate, answer.batch_senders, answer.action, reason) } })
+  if not answer.shared then -- Or one customer's recipients would read another's name.
+    task:set_milter_reply({ add_headers = { [HEADER] = string.format(
+      '%s; size=%d; rate=%.2f; senders=%d; action=%s; reason=%s',
+      batch, answer.batch_size, answer.batch_rate, answer.batch_senders, answer.action, reason) } })
+  end
   local action
   if reason ~= 'filter' then
     action = action_for(task, reason:match('^unable:(.*)') or answer.action)

@@ -10,22 +10,28 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from mailflock.admission.arrival import Arrival, Assignment, NotRecordedError, Outcome, assignment_of
+from mailflock.engine.client import Client
 from mailflock.engine.decide import Decision, Policy, decide
 from mailflock.engine.ids import public_id, stored_id
 from mailflock.engine.member import HOLDING_BACK, Member, Ruling
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.errors import InputError, MailflockError, StoreError
+from mailflock.features.accounts.hijacking import verdict_for
 from mailflock.features.accounts.verdicts import verdict_on
+from mailflock.features.alerts import own_mail
 from mailflock.features.alerts.raising import raise_alerts
 from mailflock.features.audit.trail import Author
 from mailflock.features.common_blocks.learning import learn_blocks
+from mailflock.features.customers.routing import as_shown_in, by_stream, common_action
 from mailflock.features.incidents.held_mail import add_held, drop_held
+from mailflock.features.incidents.recall import note_latecomer
 from mailflock.features.senders.known import learn_recipients, learn_sender, standing_of
 from mailflock.features.senders.own_mail import is_bounce_of_own_mail
 from mailflock.reading.blocks import LeftOut
@@ -43,6 +49,7 @@ from mailflock.store.transaction import Transaction
 # All of a group are answered together, and its commit holds Redis for some milliseconds.
 GROUP_MAILS = 32
 _GROUP_BYTES = 4 * 1024 * 1024
+_others_of = attrgetter("others")
 
 
 class Admission:
@@ -50,25 +57,44 @@ class Admission:
         self.settings, self.model = settings, model
         self.outbound: Stream | None = None
         """It has the mail that the users of `milter_stream` send, if that is another stream."""
+        self.streams: dict[str, Stream] = {}
+        self.site: Stream | None = None
+        """It has the records that belong to no stream."""
 
     def read(self, submission: Submission, stream: Stream) -> Arrival:
-        """Reads the cheap parts of a mail. Raises `InputError`."""
-        reading = read(submission.raw, self.settings.max_mail_bytes)
-        sketch = reading.sketch(LeftOut(stream.likely_common))
-        member = member_of(submission, reading, sketch, self.settings, stream.clock.now())
-        member = replace(member, is_outbound=True) if stream is self.outbound else member
-        submission, keeps_text = (
-            submission._replace(raw=b""),
-            self.settings.keep_text and self.settings.keep_excerpts,
-        )
-        return Arrival(submission, stream, reading, sketch, member, keeps_text=keeps_text)
+        """Reads the cheap parts of a mail, and finds its recipients' streams. Raises `InputError`."""
+        settings, envelope = self.settings, submission.envelope
+        reading, parts, arrivals = read(submission.raw, settings.max_mail_bytes), [(submission, stream)], []
+        is_incoming = stream.name == settings.milter_stream and envelope.recipients and not envelope.user
+        if is_routed := settings.customers and is_incoming:
+            parts = [
+                (
+                    submission._replace(envelope=dataclasses.replace(envelope, recipients=own)),
+                    self.streams[name],
+                )
+                for name, own in by_stream(envelope.recipients, settings).items()
+            ]
+        may_be_own = own_mail.ID_START in reading.head.message_id
+        own_digest = own_mail.digest_of(submission.raw) if may_be_own else b""
+        keeps_text = settings.keep_text and settings.keep_excerpts
+        for part, home in parts:
+            sketch = reading.sketch(LeftOut(home.likely_common))
+            member = member_of(part, reading, sketch, settings, home.clock.now())
+            member = replace(member, is_outbound=True) if home is self.outbound else member
+            if is_routed:
+                member = as_shown_in(home.name, member, reading, envelope, settings, is_shared=len(parts) > 1)
+            arrivals.append(
+                Arrival(part._replace(raw=b""), home, reading, sketch, member, keeps_text, own_digest)
+            )
+        arrivals[0].others = arrivals[1:]
+        return arrivals[0]
 
     def needs_files(self, arrival: Arrival) -> bool:
         """Says whether a mail must wait for its files. One whose own text puts it under a hold need not."""
         if not (reading := arrival.reading) or not reading.has_unopened_files:
             return False
         with suppress(StoreError):
-            if reading.has_own_text:
+            if reading.has_own_text and not arrival.others:
                 member = self._decide(Transaction(arrival.stream), arrival)[0].member
                 return not (member.action in HOLDING_BACK and member.reason in ("verdict", "account"))
         return True
@@ -98,6 +124,10 @@ class Admission:
 
     def try_out(self, arrival: Arrival) -> Decision:
         """Decides a mail from reads alone and stores nothing. Raises `InputError` or `StoreError`."""
+        if arrival.others and not arrival.common_action:
+            self._agree([*arrival.others, arrival])
+        for each in arrival.others:
+            self.try_out(each)
         decision, _ = self._decide(Transaction(self._stream_for(arrival)), arrival)
         arrival.propose(assignment_of(decision, arrival.stream.name), is_dry_run=True)
         return decision
@@ -105,7 +135,14 @@ class Admission:
     def admit(self, arrivals: Sequence[Arrival]) -> list[Outcome]:
         """Commits mails in order, and returns an outcome for each."""
         outcomes: list[Outcome] = []
+        mails, is_any_shared = arrivals, any(map(_others_of, arrivals))
+        arrivals = [part for each in mails for part in (each, *each.others)] if is_any_shared else mails
         try:
+            for shared in filter(_others_of, mails):
+                for other in shared.others:
+                    other.may_be_stored = shared.may_be_stored
+                with suppress(InputError):  # Its commit returns that.
+                    self.try_out(shared)
             streams = list(map(self._stream_for, arrivals))
             for stream, run in groupby(streams):
                 end = len(outcomes) + len(list(run))
@@ -119,7 +156,18 @@ class Admission:
                         trim(stream)
         except StoreError as error:
             outcomes += self._not_recorded(arrivals[len(outcomes) :], error)
-        return outcomes
+        return _one_for_each(mails, iter(outcomes)) if is_any_shared else outcomes
+
+    def _agree(self, parts: Sequence[Arrival]) -> None:
+        """Finds the one action for a mail to several customers, as the mail server can take only one."""
+        alone = (
+            dataclasses.replace(each, submission=each.submission._replace(client=None), common_action=None)
+            for each in parts
+        )
+        decisions = [self._decide(Transaction(self._stream_for(each)), each)[0] for each in alone]
+        action = common_action([each.member.action for each in decisions])
+        for each in parts:  # Another thread may have come first.
+            each.common_action = parts[0].common_action or action
 
     def _commit(self, arrivals: Sequence[Arrival], stream: Stream) -> list[Outcome]:
         def plan(tx: Transaction) -> tuple[list[Outcome], Transaction]:
@@ -151,6 +199,8 @@ class Admission:
     def _decide(self, tx: Transaction, arrival: Arrival) -> tuple[Decision, Nearby]:
         settings, member, reading = self.settings, arrival.member, arrival.reading
         outbound = self.outbound if tx.name == settings.milter_stream else None
+        if settings.customers and tx.name in settings.streams_by_domain.values():
+            outbound = self.outbound or self.streams.get(settings.milter_stream)
         if member.standing.sender:
             member = replace(member, standing=standing_of(member, tx, outbound, member.time))
         may_be_bounce = reading and (reading.returned or arrival.submission.envelope.mail_from in ("", "<>"))
@@ -161,13 +211,21 @@ class Admission:
                 if is_bounce_of_own_mail(member, reading, streams)
                 else member
             )
+        if arrival.own_digest and self.site and own_mail.OWN_MAIL.get(self.site, arrival.own_digest):
+            member = replace(member, exemption="alert")
         nearby = look_up(tx, member, reading, rules=settings.rules)
         if not nearby.earlier_try and (arrival.may_be_stored or arrival.told):
             nearby = _with_own_past(tx, arrival, nearby)
         if member.user:
-            nearby = nearby._replace(account_verdict=verdict_on(tx, member.user))
+            verdict = verdict_on(tx, member.user)
+            if settings.account_rules and not verdict and not nearby.earlier_try:
+                verdict = verdict_for(tx, member, arrival.submission.envelope, settings)
+            nearby = nearby._replace(account_verdict=verdict)
+        client = arrival.submission.client
+        if arrival.common_action:
+            client = (client or Client())._replace(common_action=arrival.common_action)
         policy = Policy(settings.margin, settings.rules, tx.stream.has_room_for_verdicts)
-        decision = decide(member, nearby, self.model, policy, reading, arrival.submission.client)
+        decision = decide(member, nearby, self.model, policy, reading, client)
         if decision.sketch:
             arrival.sketch = decision.sketch
         return decision, nearby
@@ -182,6 +240,8 @@ class Admission:
         learn_blocks(tx, decision, nearby.postings, keep_text=keeps_text)
         if member.action == "hold" and member.queue_id:
             add_held(tx, member)
+        if arrival.told:
+            note_latecomer(tx, decision.after, member)
         if member.action not in HOLDING_BACK and not member.is_flagged and not member.is_trapped:
             if member.standing.sender:
                 learn_sender(tx, member)
@@ -228,6 +288,16 @@ class Admission:
                     if not each.proposed:
                         self.try_out(each)
         return [NotRecordedError(error, each.proposed) if each.proposed else error for each in arrivals]
+
+
+def _one_for_each(mails: Sequence[Arrival], outcomes: Iterator[Outcome]) -> list[Outcome]:
+    """Returns each mail's outcome, which is an error unless all its customers' streams have taken it."""
+    joined = []
+    for mail in mails:
+        own = list(islice(outcomes, 1 + len(mail.others)))
+        joined.append(next((each for each in own if isinstance(each, MailflockError)), own[0]))
+        mail.may_be_stored |= isinstance(joined[-1], StoreError)
+    return joined
 
 
 def _with_own_past(tx: Transaction, arrival: Arrival, nearby: Nearby) -> Nearby:

@@ -1,6 +1,7 @@
 """One mail on its way in: as a front end hands it in, once it is read, and as it is answered."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -38,6 +39,8 @@ class Assignment:
     """The alert that this mail raised, if it raised one."""
     spared: str | None = None
     """What the mail lacked, in words, if a verdict or rule spared it."""
+    shared: bool = False
+    """It goes to several customers. This is about one of them, so it must not be put in the mail's header."""
 
 
 class NotRecordedError(StoreError):
@@ -68,14 +71,22 @@ class Arrival:
     """The sketch that the mail was last decided on."""
     member: Member
     """Its record, with an id and as yet no batch but one that was told."""
+    keeps_text: bool
+    """Text from its body may be stored."""
+    own_digest: bytes
+    """It has one if it looks like a mail that mailflock sends."""
     proposed: Assignment | None = None
     told: Ruling | None = None
     may_be_stored: bool = False
     """A commit was tried, whose answer may have been lost."""
-    keeps_text: bool = True
-    """Text from its body may be stored."""
+    others: Sequence["Arrival"] = ()
+    """The same mail in the streams of its other customers, each with only its own recipients."""
+    common_action: Action | None = None
+    """The action that those streams have agreed on."""
 
     def open_files(self) -> None:
+        for each in self.others:
+            each.open_files()
         if reading := self.reading:
             reading.open_files()
             marks = reading.marks._replace(domain=self.member.marks.domain)
@@ -101,7 +112,9 @@ class Arrival:
             self.reading, self.sketch = None, self.sketch._replace(blocks=())
             heard = proposed if is_heard else None
             self.told = Ruling(cast(Action, heard.action), heard.reason) if heard else otherwise
-            return heard
+        for each in self.others:
+            each.tell(otherwise, is_heard=bool(heard))
+        return heard
 
 
 def assignment_of(decision: Decision, stream: str) -> Assignment:
@@ -116,6 +129,7 @@ def assignment_of(decision: Decision, stream: str) -> Assignment:
         score=member.score,
         action=member.action,
         reason=member.reason,
+        shared=member.is_shared,
         spared=spared_in_words(member, [*before.exemplars, *before.pinned, *before.witnessed.values()])
         if member.lacked
         else None,

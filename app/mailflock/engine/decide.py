@@ -102,7 +102,7 @@ def decide(
     if joined and (joined.pin or policy.rules):
         found = _for_batch(member, after, match, nearby.stream, model, policy)
     ruling = found.ruling
-    if nearby.account_verdict:
+    if nearby.account_verdict and not (nearby.account_verdict.rule and member.exemption):
         ruling = _harsher(ruling, Ruling(nearby.account_verdict.action, "account"))
     if client:
         ruling = client.carrying_out(ruling)
@@ -262,7 +262,9 @@ def _is_firm(score: float, margin: float) -> bool:
 
 def _verdict_by(rule: Rule, loaded: LoadedBatch) -> Verdict:
     evidence, ends = loaded.batch.evidence.in_words(loaded.batch.size), loaded.now + (rule.verdict_for or 0)
-    return Verdict(rule.action, loaded.now, f"rule {rule.name}", evidence, ends, rule=rule.name)
+    return Verdict(
+        rule.action, loaded.now, f"rule {rule.name}", evidence, ends, rule=rule.name, recall=rule.recall
+    )
 
 
 def _harsher(first: Ruling, second: Ruling) -> Ruling:

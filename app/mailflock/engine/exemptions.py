@@ -13,13 +13,13 @@ from mailflock.settings.policy import PolicySettings
 from mailflock.settings.values import is_in
 
 # Anyone can write to the postmaster, so that alone does not escape a verdict.
-FROM_VERDICTS = ("user", "network", "domain", "bounce", "forward")
+FROM_VERDICTS = ("user", "network", "domain", "bounce", "forward", "alert")
 
 
 def exemption_of(
     envelope: Envelope, reading: Reading, is_authenticated: bool, settings: PolicySettings
 ) -> str:
-    """Returns the name of the exemption that a mail has, if any. That of a bounce needs the store."""
+    """Returns the name of the exemption that a mail has, if any. A bounce's or an alert's needs the store."""
     if envelope.user and bare(envelope.user).lower() in settings.exempt_users:
         return "user"
     if settings.exempt_networks and is_in(envelope.client_address, settings.exempt_networks):

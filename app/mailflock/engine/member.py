@@ -111,6 +111,8 @@ class Member(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     """If it was spared, this is why, followed by the ids of the marks that it lacked."""
     other_addressees: bytes = b""
     """These are the `addressee_keys` of those in To and Cc whom its envelope did not name."""
+    is_shared: bool = False
+    """It also went to another customer, whose stream has a record of its own."""
 
     @property
     def author(self) -> str:

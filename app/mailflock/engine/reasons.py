@@ -14,11 +14,15 @@ _REASONS = {
     "rule": "the rule {} applied",
     "observed": "the rule {} applied, but only observes",
     "account": "its account had that verdict",
+    "shared": "it also went to another customer, and gets only one action for all its recipients",
     "filter": "the spam filter decided so",
     "unable": "the spam filter was told to {} it, and could not",
     "unscanned": "it was not checked in time",
+    "unscanned:down": "mailflock was down when it came, and found it in a mailbox afterwards",
+    "found": "the agent found it in the hold queue without a record",
     "exempt": "the {} exemption spared it",
     "exempt:bounce": "it is a bounce of a mail that this site really sent, which no verdict or rule stops",
+    "exempt:alert": "mailflock sent it itself",
     "exempt:forward": "a user forwarded it to the abuse desk, which no verdict or rule stops",
 }
 SPARED = {

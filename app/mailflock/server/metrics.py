@@ -77,6 +77,7 @@ class Metrics:
 
     def count(self, stream: str, outcome: Assignment | Exception) -> Assignment | Exception:
         if isinstance(outcome, Assignment):
+            stream = outcome.batch_id.rpartition("-")[0]  # Its recipients may have chosen another.
             name = "opened" if outcome.new_batch else "joined"
             _ACTIONS.labels(stream, outcome.action, outcome.reason).inc()
             if outcome.alert_id:

@@ -28,6 +28,7 @@ def test_a_raw_mail_is_taken_as_curl_sends_it(service):
         "batch_rate": 0.095,
         "batch_senders": 1,
         "alert_id": None,
+        "shared": False,
         "spared": None,
         "new_batch": True,
         "score": None,

@@ -1,17 +1,19 @@
 """The alerts that a mail raises. Each is written with that mail, so there is one however many workers run."""
 
 import msgspec
+from msgspec.structs import replace
 
 from mailflock.engine.batch import Spans
 from mailflock.engine.decide import Decision
 from mailflock.engine.distinct import hashed
-from mailflock.engine.member import Member, bare
-from mailflock.features.accounts.volume import Burst, count_for_account, tallied
+from mailflock.engine.member import Member
+from mailflock.features.accounts.hijacking import usual_in_words, watch
+from mailflock.features.accounts.verdicts import account_key
+from mailflock.features.accounts.volume import ACCOUNTS, DAY, Account, Burst, is_watched, tallied, with_volume
 from mailflock.features.alerts.alerts import Alert, AlertKind
 from mailflock.features.alerts.outbox import add_alert
 from mailflock.reading.envelope import Envelope
 from mailflock.settings import Settings
-from mailflock.settings.values import is_in
 from mailflock.store.tables import Table, by_time, most_records
 from mailflock.store.transaction import Transaction
 
@@ -39,30 +41,40 @@ def raise_alerts(tx: Transaction, decision: Decision, envelope: Envelope, settin
     member, batch, raised = decision.member, decision.after.batch, list[Alert]()
     if rule := decision.rule:
         detail = f"{rule.action} after {batch.evidence.in_words(batch.size)}"
+        detail += "; its delivered copies are being moved to Junk" * rule.recall
         raised.append(_alert("rule", member, Burst(batch.recipients, batch.first_time), detail, rule.name))
     elif decision.after.pin is not decision.before.pin and (verdict := decision.after.verdict):
         detail = f"{verdict.action} now also reaches mail that it had spared, after evidence against that"
         raised.append(_alert("extended", member, Burst(batch.recipients, batch.first_time), detail))
-    if _is_watched(envelope, tx.name, settings):
-        if burst := _count_for_batch(tx, decision, settings) if settings.alert_recipients else None:
-            raised.append(_alert("burst", member, burst))
-        is_counted = member.user and settings.account_alert_recipients
-        if found := is_counted and count_for_account(tx, member, settings, has_burst=bool(burst)):
-            usual = f"usually at most {found[1]:,}" if found[1] else "no earlier mail is known"
-            raised.append(_alert("account", member, found[0], usual))
+    if member.exemption != "alert" and is_watched(envelope, tx.name, settings):
+        burst = _count_for_batch(tx, decision, settings) if settings.alert_recipients else None
+        of_batch = _alert("burst", member, burst) if burst else None
+        is_counted = member.user and (settings.account_alert_recipients or settings.account_rules)
+        if alert := _count_for_account(tx, member, envelope, settings, of_batch) if is_counted else of_batch:
+            raised.append(alert)
     return [add_alert(tx, each, settings) for each in raised]
 
 
-def _is_watched(envelope: Envelope, stream: str, settings: Settings) -> bool:
-    """Says whether a mail is outbound, and not from one of the site's own bulk senders."""
-    if is_in(envelope.client_address, settings.alert_exempt_networks):
-        return False
-    if envelope.user:
-        return bare(envelope.user).lower() not in settings.alert_exempt_users
-    is_outbound = stream == settings.outbound_stream or is_in(
-        envelope.client_address, settings.alert_networks
-    )
-    return is_outbound and bool(envelope.client_address)
+def _count_for_account(
+    tx: Transaction, member: Member, envelope: Envelope, settings: Settings, alert: Alert | None
+) -> Alert | None:
+    """Counts a mail for its account, and returns the one alert that says most, which may be the given one."""
+    before = ACCOUNTS.get(tx, key := account_key(member.user)) or Account(member.user)
+    after, burst = with_volume(before, member, settings)
+    after, hijack = watch(tx, after, member, envelope, settings)
+    if hijack and hijack.rule.observe:
+        detail = f"{hijack.why}; the rule {hijack.rule.name} would hold it, but only observes"
+        alert = _alert("account", member, hijack.burst, detail, hijack.rule.name)
+    elif hijack:
+        alert = _alert("stopped", member, hijack.burst, hijack.why, hijack.rule.name)
+    elif member.reason == "account":  # It is stopped already.
+        alert = None
+    elif burst and not alert and member.time >= before.alerted + settings.alert_within:
+        alert = _alert("account", member, burst, usual_in_words(before.usual(member.time)))
+    after = replace(after, alerted=member.time) if alert or burst else after
+    if after != before:
+        ACCOUNTS.put(tx, key, replace(after, last_day=int(tx.now // DAY)))
+    return alert
 
 
 def _count_for_batch(tx: Transaction, decision: Decision, settings: Settings) -> Burst | None:
@@ -72,7 +84,8 @@ def _count_for_batch(tx: Transaction, decision: Decision, settings: Settings) ->
     keys = [] if member.opened_batch else [each + sender.to_bytes(4) for each in loaded.ids]
     stored = (each.spans for each in TALLIES.get_all(tx, keys).values())
     before = next(stored, loaded.batch.tallies.get(sender, ()))
-    spans, burst = tallied(before, member, settings.alert_recipients, settings.alert_within)
+    added = max(1, len(member.recipients))
+    spans, burst = tallied(before, member.time, added, settings.alert_recipients, settings.alert_within)
     if member.opened_batch:
         tx.put_batch(decision.after.with_counts(tallies={sender: spans}))
     elif spans != before:

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from mailflock.engine.member import HOLDING_BACK, Action, mailbox_of
+from msgspec.structs import replace
+
+from mailflock.engine.member import HOLDING_BACK, Action, Member, addressee_keys, bare, mailbox_of
+from mailflock.reading.envelope import Envelope
+from mailflock.reading.reading import Reading
 from mailflock.settings import Settings
 from mailflock.settings.names import in_ascii
 from mailflock.store.stream import Stream
@@ -17,21 +21,30 @@ def stream_of(address: str, settings: Settings) -> str:
     return streams.get(domain, settings.milter_stream)
 
 
-def by_stream(recipients: Iterable[str], settings: Settings) -> dict[str, list[str]]:
+def by_stream(recipients: Iterable[str], settings: Settings) -> dict[str, tuple[str, ...]]:
     found: dict[str, list[str]] = {}
     for each in recipients:
         found.setdefault(stream_of(each, settings), []).append(each)
-    return found
+    return {name: tuple(own) for name, own in found.items()}
 
 
-def common_action(actions: Sequence[Action]) -> Action | None:
-    """Returns the one action for a mail whose streams ask for these, or None if they all let it pass.
+def as_shown_in(
+    stream: str, member: Member, reading: Reading, whole: Envelope, settings: Settings, *, is_shared: bool
+) -> Member:
+    """Returns a mail's record without the addresses in its To and Cc that are another stream's."""
+    others = set(reading.head.addressees).difference(bare(each).lower() for each in whole.recipients)
+    own = sorted(each for each in others if stream_of(each, settings) in (stream, settings.milter_stream))
+    return replace(member, other_addressees=addressee_keys(own), is_shared=is_shared)
 
-    If they differ, it is held. Delivering it would let a spammer escape by adding a recipient, and refusing it
-    would let one customer turn away another's mail.
+
+def common_action(actions: Sequence[Action]) -> Action:
+    """Returns the one action for a mail whose streams ask for these.
+
+    If they differ, it is held. Delivering it would let a spammer escape by adding a recipient, and refusing
+    it would let one customer turn away another's mail.
     """
     if set(actions).isdisjoint(HOLDING_BACK):
-        return None
+        return "tag"
     return actions[0] if len(set(actions)) == 1 else "hold"
 
 

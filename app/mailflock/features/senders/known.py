@@ -101,6 +101,12 @@ def learn_recipients(tx: Transaction, recipients: Iterable[str], now: float) -> 
             SENDERS.write(tx, key, before, Sender(before.first if before else now, now, _KNOWN_DAYS))
 
 
+def count_written_to(tx: Transaction, addresses: Iterable[str], now: float) -> int:
+    """Returns to how many of these addresses the site's users had written a day ago."""
+    found = _peek(tx, [address_key(each) + _WRITTEN_TO for each in addresses])
+    return sum(each.first < now - _DAY for each in found if each)
+
+
 def unlearn(tx: Transaction, member: Member) -> None:
     """Forgets what a reported mail has taught: its new marks, or its sender if that was not yet known."""
     standing = member.standing

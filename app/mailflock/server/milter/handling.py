@@ -46,7 +46,8 @@ def final_reply(handling: Handling, mail: MailEnd) -> bytes:
     packets = [mail.own_headers.removals()]
     if isinstance(handling, Assignment):
         space = " " if mail.options.keeps_leading_space else ""
-        packets.append(replies.add_header(BATCH_HEADER, space + _header_value(handling)))
+        if not handling.shared:
+            packets.append(replies.add_header(BATCH_HEADER, space + _header_value(handling)))
         if handling.action == "hold":
             packets.append(replies.quarantine(f"mailflock batch {handling.batch_id}"))
     return b"".join([*packets, replies.CONTINUE])
