@@ -50,6 +50,8 @@ class Policy(NamedTuple):
     rules: Sequence[Rule] = ()
     may_give_verdicts: bool = True
     """It is false while a stream has too many verdicts. Rules then act mail by mail."""
+    is_review: bool = False
+    """A stored mail may then set off a rule's verdict, on evidence that has come since."""
 
 
 class Decision(NamedTuple):
@@ -108,7 +110,7 @@ def decide(
         ruling = client.carrying_out(ruling)
     lacked = (found.spared.why, *map(mark_id, found.spared.marks)) if found.spared else ()
     member = replace(member, action=ruling.action, reason=ruling.reason, lacked=lacked)
-    if nearby.earlier_try:
+    if nearby.earlier_try and not policy.is_review:
         return Decision(member, before, after, match, sketch, spared=found.spared)
     if (member.is_flagged or member.is_trapped) and not member.is_weak and found.ruling.reason != "verdict":
         after = _witnessing(member, after)
