@@ -211,4 +211,4 @@ PINS = Table("pin", Pin, is_exported=False)
 LOANS = Table("loan", str, is_exported=False)
 """By batch, the state in which its verdict has yet to be passed on to the outbound stream."""
 RECALLS_DUE = Table("recall-due", Due, dated=by_time, kept=lambda _: 86400, is_exported=False)
-"""By batch, or by batch and mail, what a verdict with a recall has yet to be tried on."""
+"""By batch, or by batch and mail, what a verdict or rule with a recall has yet to be tried on."""

@@ -3,13 +3,17 @@
 from collections import Counter
 from pathlib import Path
 
-from mailflock.cli.agent.reporting import Job, Report, Reporter, in_steps
+from mailflock.cli.agent.reporting import Job, Report, Reporter
 from mailflock.cli.programs import copies
 from mailflock.cli.programs.dovecot import Doveadm
 from mailflock.cli.programs.running import CommandError
 from mailflock.display import counted
 from mailflock.engine.member import mailbox_of
 from mailflock.settings import Settings
+
+# So many copies are reported at once, and then moved.
+_STEP = 20
+_FAILURE_CHARS = 300
 
 
 def recall(jobs: list[Job], settings: Settings, reporter: Reporter) -> None:
@@ -18,19 +22,19 @@ def recall(jobs: list[Job], settings: Settings, reporter: Reporter) -> None:
     for all_users in {each["all_users"] for each in jobs}:
         mails = [each["mail"] for each in jobs if each["all_users"] == all_users]
         found |= find_delivered(mails, settings, all_users=all_users)
-    moves = [(job, move) for job in jobs for move in found[job["mail"]["mail_id"]].moves]
+    moves = [(job, move) for job in jobs for move in found[job["mail_id"]].moves]
     moved = Counter[str]()
-    for step in in_steps(moves):
+    for step in (moves[at : at + _STEP] for at in range(0, len(moves), _STEP)):
         standing = reporter.send([Report(job, "begun", moving=move.record) for job, move in step])
         stayed = []
         for job, move in (each for each in step if each[0]["work_id"] in standing):
-            if _has_moved(doveadm, move, found[job["mail"]["mail_id"]]):
+            if _has_moved(doveadm, move, found[job["mail_id"]]):
                 moved[job["work_id"]] += 1
             # doveadm may fail after the move, and then the record must stay.
             elif doveadm.with_guid(move.copy.user, move.copy.mailbox, move.copy.guid).copies:
                 stayed.append(Report(job, "restored", moving=move.record))
         reporter.send(stayed)
-    reporter.send([_end_of(each, found[each["mail"]["mail_id"]], moved[each["work_id"]]) for each in jobs])
+    reporter.send([_end_of(each, found[each["mail_id"]], moved[each["work_id"]]) for each in jobs])
 
 
 def restore(jobs: list[Job], settings: Settings, reporter: Reporter) -> None:
@@ -75,7 +79,7 @@ def logins_for(settings: Settings, *, all_users: bool) -> list[str]:
 
 def remarks_on(found: copies.Found, mail: copies.Mail | None) -> list[str]:
     """Returns where a search failed, and what it may not move or could not look at. Failures come first."""
-    remarks = list(dict.fromkeys(map(str, found.failures)))
+    remarks = list(dict.fromkeys(str(each)[:_FAILURE_CHARS] for each in found.failures))
     for mailbox, count in Counter(each.mailbox for each in found.shared).items():
         remarks.append(
             f"{counted(count, 'copy stays', 'copies stay')} in {mailbox}, which is public or shared;"
@@ -86,7 +90,7 @@ def remarks_on(found: copies.Found, mail: copies.Mail | None) -> list[str]:
         remarks.append(f"listed logins with no mailbox here: {len(unknown):,}, such as {min(unknown)}")
     if found.lost:
         remarks.append(f"{counted(len(found.lost), 'copy has', 'copies have')} left Junk already")
-    if found.searched and (strangers := found.strangers & recipients):
+    if found.searched & recipients and (strangers := found.strangers & recipients):
         remarks.append(f"recipients with no mailbox here: {len(strangers):,}")
     return remarks
 

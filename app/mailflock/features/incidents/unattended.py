@@ -1,64 +1,89 @@
 """What happens with nobody watching: automatic recalls, the end of held mail, and the alerts on both."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 
 from msgspec.structs import replace
 
 from mailflock.display import counted
+from mailflock.engine.decide import Policy, decide
 from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.model import Model
+from mailflock.engine.nearby import Nearby
+from mailflock.features.alerts.raising import raise_alerts
 from mailflock.features.alerts.troubles import note_trouble
 from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.incidents.agents import AGENTS, Agent, agents_of
 from mailflock.features.incidents.held_mail import BY_AGE, HELD, mail_in
 from mailflock.features.incidents.ordering import Order
+from mailflock.features.incidents.recall import SETTLING_SECONDS
 from mailflock.features.incidents.work import WORK, Work, drop_work_of, due_for, work_on
+from mailflock.features.verdicts.verdicts import repin
+from mailflock.reading.envelope import Envelope
 from mailflock.settings import Settings
 from mailflock.store.queries import find_batch, list_members
 from mailflock.store.sort_keys import time_key
 from mailflock.store.stream import Stream
-from mailflock.store.tables import RECALLS_DUE, Due
+from mailflock.store.tables import RECALLS_DUE, Due, Page
 from mailflock.store.transaction import Transaction
 
 _STEP = 100
-# A mail that was decided just before a verdict may be committed just after it.
-_SETTLING_SECONDS = 1
 # The agents have this long to end old mail before an alert says that it is still there.
 _GRACE_SECONDS = 3600
 _DAY = 86400
 
 
 def order_recalls(stream: Stream, model: Model, settings: Settings) -> Iterator[object]:
-    """Orders the recalls that verdicts ask for. It yields after each short step."""
+    """Orders the recalls that verdicts and rules ask for. It yields after each short step."""
+    while (yield from _order_some(stream, model, settings)):
+        pass
+
+
+def _order_some(stream: Stream, model: Model, settings: Settings) -> Generator[None, None, bool]:
+    """Takes one step for each batch that is due, and says whether any has more."""
+    has_more = False
 
     def advance(key: bytes, due: Due, cursor: bytes | None, tx: Transaction) -> None:
         if RECALLS_DUE.get(tx, key) == due:
             RECALLS_DUE.put(tx, key, replace(due, cursor=cursor) if cursor else None)
 
-    def is_possible() -> bool:
-        return settings.keep_text and bool(agents_of(stream, "dovecot"))
-
-    while waiting := [
-        each for each in RECALLS_DUE.page(stream, b"", _STEP).items if _is_ripe(stream, each[1])
-    ]:
-        if not is_possible():
-            return
+    for key, due in RECALLS_DUE.scan(stream):
+        if abs(stream.now - due.time) < SETTLING_SECONDS:
+            continue
         finish_merges(stream)
-        for key, due in waiting:
-            loaded, cursor = find_batch(stream, key[:ID_BYTES]), None
-            if loaded and loaded.holds_back and (verdict := loaded.verdict) and verdict.recall:
-                if late_id := key[ID_BYTES:]:
-                    members = stream.mails([late_id])
-                else:
-                    page = list_members(stream, loaded, _STEP, due.cursor)
-                    members, cursor = page.items, page.cursor
-                Order(stream, "recall", Author(verdict.by), model, settings).recall(
-                    loaded, members, verdict.time
-                )
-            stream.transact(partial(advance, key, due, cursor))
-            yield None
+        loaded, late_id = find_batch(stream, key[:ID_BYTES]), key[ID_BYTES:]
+        if not (loaded and (verdict := loaded.verdict) and verdict.recall):
+            stream.transact(partial(_review, key, model, settings))
+            stream.transact(partial(advance, key, due, None))
+        elif settings.keep_text and agents_of(stream, "dovecot"):
+            page = (
+                Page(stream.mails([late_id]), None)
+                if late_id
+                else list_members(stream, loaded, _STEP, due.cursor)
+            )
+            Order(stream, "recall", Author(verdict.by), model, settings).recall(
+                loaded, page.items, verdict.time
+            )
+            stream.transact(partial(advance, key, due, page.cursor))
+            has_more |= bool(page.cursor)
+        yield None
+    return has_more
+
+
+def _review(key: bytes, model: Model, settings: Settings, tx: Transaction) -> None:
+    """Gives the verdict of a rule that recalls, which must not wait for a next mail that may never come."""
+    if not (loaded := find_batch(tx, key[:ID_BYTES])) or loaded.verdict:
+        return
+    loaded, rules = tx.with_witnessed(loaded), [each for each in settings.rules if each.recall]
+    policy = Policy(settings.margin, rules, tx.stream.has_room_for_verdicts, is_review=True)
+    for mail in loaded.witnessed_as("spam"):
+        decision = decide(mail, Nearby(tx.name, tx.now, home=loaded, earlier_try=mail), model, policy)
+        if decision.rule and (verdict := decision.after.verdict):
+            repin(tx, loaded, decision.after.pin, "set", Author(verdict.by, verdict.note))
+            just_now = replace(decision.member, arrival=int(tx.now * 1e6))
+            raise_alerts(tx, decision._replace(member=just_now), Envelope(), settings)
+            return
 
 
 def end_old_mail(stream: Stream, model: Model, settings: Settings, now: float) -> Iterator[object]:
@@ -118,10 +143,6 @@ def forget_agent(stream: Stream, host: str, settings: Settings) -> bool:
         stream.transact(lambda tx: AGENTS.put(tx, host.encode(), None))
         note_trouble(stream, settings, "agent", host, None)
     return was_known
-
-
-def _is_ripe(stream: Stream, due: Due) -> bool:
-    return abs(stream.now - due.time) > _SETTLING_SECONDS
 
 
 def _old_mail_in_words(stream: Stream, settings: Settings, now: float) -> str | None:

@@ -106,6 +106,7 @@ class Queued(BaseModel):
 
 class JobFacts(BaseModel):
     work_id: str
+    mail_id: str
     task: Task
     held: Queued | None
     mail: Recallable | None
@@ -118,6 +119,7 @@ class JobFacts(BaseModel):
         kept = held.mail if held and held.mail and held.mail.body_digest else None
         return cls(
             work_id=public_id(stream, work.order_id + key),
+            mail_id=public_id(stream, mail_of(key)),
             task=work.task,
             held=Queued(
                 queue_id=held.queue_id,
