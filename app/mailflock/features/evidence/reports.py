@@ -13,6 +13,7 @@ from mailflock.engine.ids import ID_BYTES
 from mailflock.features.alerts.reported import count_reporter
 from mailflock.features.evidence.disputes import weigh_dispute
 from mailflock.features.evidence.finding import Reported
+from mailflock.features.incidents.recall import note_reported
 from mailflock.features.senders.known import unlearn
 from mailflock.reading.digests import concealed
 from mailflock.settings import Settings
@@ -91,6 +92,8 @@ def file_report(
         tx.put_batch(loaded)
         if kind == "ham":
             weigh_dispute(tx, loaded, settings)
+        elif not is_taste:
+            note_reported(tx, loaded, settings.rules)
         return Filed("repeated" if is_repeat else "taste" if is_taste else "counted", loaded.batch.id)
 
     return stream.transact(plan)
