@@ -30,8 +30,8 @@ from mailflock.features.alerts.raising import raise_alerts
 from mailflock.features.audit.trail import Author
 from mailflock.features.common_blocks.learning import learn_blocks
 from mailflock.features.customers.routing import as_shown_in, by_stream, common_action
+from mailflock.features.incidents.due_recalls import note_latecomer
 from mailflock.features.incidents.held_mail import add_held, drop_held
-from mailflock.features.incidents.recall import note_latecomer
 from mailflock.features.senders.known import learn_recipients, learn_sender, standing_of
 from mailflock.features.senders.own_mail import is_bounce_of_own_mail
 from mailflock.reading.blocks import LeftOut

@@ -13,7 +13,7 @@ from mailflock.engine.ids import ID_BYTES
 from mailflock.features.alerts.reported import count_reporter
 from mailflock.features.evidence.disputes import weigh_dispute
 from mailflock.features.evidence.finding import Reported
-from mailflock.features.incidents.recall import note_reported
+from mailflock.features.incidents.due_recalls import note_reported
 from mailflock.features.senders.known import unlearn
 from mailflock.reading.digests import concealed
 from mailflock.settings import Settings

@@ -9,21 +9,17 @@ from msgspec.structs import replace
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.exemptions import FROM_VERDICTS
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.member import HOLDING_BACK, Member
+from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import Author
 from mailflock.features.incidents.held_mail import kept_of
 from mailflock.features.verdicts.preview import Rehearsal
 from mailflock.reading.digests import digest
-from mailflock.settings.policy import Rule
 from mailflock.store.queries import find_mails, ids_of_batch
 from mailflock.store.stream import Stream
-from mailflock.store.tables import RECALLS_DUE, Due, Table, by_time, concealing, most_records
+from mailflock.store.tables import Table, by_time, concealing, most_records
 from mailflock.store.transaction import Transaction
-
-SETTLING_SECONDS = 1
-"""A recall waits this long, as a mail that was decided just before its verdict may be committed after it."""
 
 
 class Recalled(msgspec.Struct, frozen=True):
@@ -70,19 +66,6 @@ def recallable(
     accepted = (each for each in members if (each.was_accepted or each.former_queue_id) and each.body_digest)
     reached = filter(Rehearsal.of(loaded, stream, model, margin).is_reached, accepted)
     return [each for each in reached if (each.sender, each.body_digest) not in spared_bodies(each.message_id)]
-
-
-def note_latecomer(tx: Transaction, loaded: LoadedBatch, member: Member) -> None:
-    """Has a standing recall tried on a mail that was delivered before it was recorded."""
-    if loaded.verdict and loaded.verdict.recall and member.action not in HOLDING_BACK:
-        RECALLS_DUE.put(tx, loaded.batch.id + member.id, Due(tx.now))
-
-
-def note_reported(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule]) -> None:
-    """Has the rules that recall tried on a batch that a user has just reported as spam."""
-    if not loaded.verdict and any(each.recall and not each.observe for each in rules):
-        # Each report must not put the try off again.
-        RECALLS_DUE.put(tx, loaded.batch.id, Due(tx.now - SETTLING_SECONDS))
 
 
 def recalled_in(stream: Stream, batch_id: bytes, mail_id: bytes = b"") -> dict[bytes, Recalled]:

@@ -15,9 +15,9 @@ from mailflock.features.alerts.troubles import note_trouble
 from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.incidents.agents import AGENTS, Agent, agents_of
+from mailflock.features.incidents.due_recalls import SETTLING_SECONDS
 from mailflock.features.incidents.held_mail import BY_AGE, HELD, mail_in
 from mailflock.features.incidents.ordering import Order
-from mailflock.features.incidents.recall import SETTLING_SECONDS
 from mailflock.features.incidents.work import WORK, Work, drop_work_of, due_for, work_on
 from mailflock.features.verdicts.verdicts import repin
 from mailflock.reading.envelope import Envelope
