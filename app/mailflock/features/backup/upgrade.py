@@ -124,7 +124,7 @@ def upgrade(
 
 def upgraded_line(text: bytes) -> Line:
     """Returns a line of an export of format 1 as format 2 has it."""
-    fields = msgspec.json.decode(text, type=dict[str, Any])
+    fields = _renamed(msgspec.json.decode(text, type=dict[str, Any]))
     expires, line = fields.pop("expires", None), msgspec.convert(fields, Line)
     if line.kind in (PINS.name, ACCOUNT_VERDICTS.name, AUDIT.name, BATCH_AUDIT.name):
         for verdict in map(line.value.get("pin", line.value).get, ("verdict", "before", "after")):
@@ -140,6 +140,14 @@ def upgraded_line(text: bytes) -> Line:
     if (name := _TEXTS.get(line.kind)) and name in line.value:
         line.value[name] = masked(line.value[name])
     return line
+
+
+def _renamed(value: Any) -> Any:
+    """Returns a part of an old export, with today's name for the link domains of each mail in it."""
+    if not isinstance(value, dict):
+        return list(map(_renamed, value)) if isinstance(value, list) else value
+    names = {"link_domains": "other_link_domains"} if "fingerprint" in value else {}
+    return {names.get(name, name): _renamed(each) for name, each in value.items()}
 
 
 def _back_up(store: Store) -> str:

@@ -2,9 +2,11 @@
 
 from fastapi import APIRouter, Request
 
-from mailflock.features.alerts.alerts import dismiss, standing_alerts
+from mailflock.features.alerts.alerts import dismiss
+from mailflock.features.search.lists import alerts_during
 from mailflock.server.alert_facts import AlertFacts
 from mailflock.server.api.parameters import AnyStream
+from mailflock.server.api.period import During
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.json_body import Note
 from mailflock.server.web.locating import author_of, locate, service_of, streams_for
@@ -18,6 +20,7 @@ router = APIRouter(prefix="/v1/alerts", tags=["alerts"])
 async def list_alerts(
     request: Request,
     caller: Admitted,
+    period: During,
     stream: AnyStream = None,
     limit: Limit = 50,
     cursor: Cursor = None,
@@ -25,7 +28,7 @@ async def list_alerts(
     """Lists the alerts, the latest first."""
     service = service_of(request)
     streams = streams_for(service, stream, caller)
-    page = await service.run(lambda: standing_alerts(streams, limit, from_cursor(cursor)))
+    page = await service.run(lambda: alerts_during(streams, period, limit, from_cursor(cursor)))
     return Listing(items=list(map(AlertFacts.of, page.items)), next_cursor=to_cursor(page.cursor))
 
 
