@@ -6,13 +6,18 @@ from difflib import get_close_matches
 from pathlib import Path
 from tomllib import TOMLDecodeError
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from mailflock.errors import InputError
 from mailflock.settings.core import Token
 from mailflock.settings.policy import AccountRule, Customer, Rule
 
-_TABLES = {"rules": Rule, "account_rules": AccountRule, "customers": Customer, "tokens": Token}
+_TABLES: dict[str, type[BaseModel]] = {
+    "rules": Rule,
+    "account_rules": AccountRule,
+    "customers": Customer,
+    "tokens": Token,
+}
 _FIELDS = {name: table.model_fields for name, table in _TABLES.items()}
 # By how the name of pydantic's error starts. Its other messages are plain enough.
 _PROBLEMS = {
