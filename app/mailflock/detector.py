@@ -18,7 +18,6 @@ from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
 from mailflock.features.verdicts.across_streams import lend_rule_verdicts
 from mailflock.reading.envelope import Envelope
-from mailflock.reading.mail import Head
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.store.stream import Stream
 from mailflock.store.submission import Submission
@@ -100,13 +99,13 @@ class Detector:
 
     def submit_all(
         self, items: Iterable[Submission | InputError], stream: str = DEFAULT_STREAM
-    ) -> Iterator[tuple[Head | None, Outcome]]:
-        """Yields each item's outcome in order, with its head if it was read. An error passes through."""
+    ) -> Iterator[tuple[Arrival | None, Outcome]]:
+        """Yields each item's outcome in order, with its mail if that was read. An error passes through."""
         for group in self.admission.read_in_groups(items, self.stream(stream)):
             outcomes = iter(self.admission.admit([each for each in group if isinstance(each, Arrival)]))
             for each in group:
                 if isinstance(each, Arrival):
-                    yield each.reading.head if each.reading else None, next(outcomes)
+                    yield each, next(outcomes)
                 else:
                     yield None, each
 

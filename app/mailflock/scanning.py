@@ -1,15 +1,18 @@
 """Finds the batches in mail files, with a window of their own in memory."""
 
 import os
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from mailflock.admission.arrival import Assignment
+from mailflock.admission.arrival import Arrival, Assignment
 from mailflock.detector import Detector
+from mailflock.engine.ids import stored_id
+from mailflock.engine.member import Member
 from mailflock.errors import InputError, LeftOutError
+from mailflock.reading.fingerprint import Fingerprint
 from mailflock.reading.mailboxes.files import mail_files, read_mails
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.store.submission import Submission
@@ -42,7 +45,7 @@ def scan(paths: PathName | Iterable[PathName], settings: Settings | None = None)
 
 
 class Scan:
-    """Runs one scan. With `for_report`, it keeps the excerpts and the rows that a report needs."""
+    """Runs one scan. With `for_report`, it keeps the excerpts and all else that a report needs."""
 
     def __init__(self, settings: Settings, *, for_report: bool = False) -> None:
         private = {
@@ -54,10 +57,9 @@ class Scan:
         }
         self.settings = settings.model_copy(update=private)
         self.detector = Detector(self.settings)
-        self.rows: OrderedDict[str, ScannedMail] = OrderedDict()
-        """For a report, it has the mails in the window by their ids."""
-        self.scanned: list[ScannedMail] = []
-        """For a report, it also has those that have left the window or could not be read."""
+        self.mails: list[tuple[ScannedMail, Member]] = []
+        """For a report, it has each mail with what is shown of it, also after it has left the window."""
+        self.unread: list[ScannedMail] = []
         self.left_out = 0
         """It counts deleted mails, and folders' internal data."""
         self._for_report = for_report
@@ -78,30 +80,43 @@ class Scan:
                     names.append(name)
                     yield Submission(content) if isinstance(content, bytes) else content
 
-        for head, outcome in self.detector.submit_all(submissions()):
-            if head is None or not isinstance(outcome, Assignment):
-                yield self._kept(ScannedMail(mail=names.popleft(), error=str(outcome)))
+        for arrival, outcome in self.detector.submit_all(submissions()):
+            if not (arrival and arrival.reading and isinstance(outcome, Assignment)):
+                row = ScannedMail(mail=names.popleft(), error=str(outcome))
+                self.unread += [row] * self._for_report
+                yield row
                 continue
-            time = head.time
+            head = arrival.reading.head
             row = ScannedMail(
                 mail=names.popleft(),
                 batch=f"b{self._numbers.setdefault(outcome.batch_id, len(self._numbers) + 1)}",
                 batch_size=outcome.batch_size,
                 score=outcome.score,
-                time=datetime.fromtimestamp(time, UTC) if time else None,
+                time=datetime.fromtimestamp(head.time, UTC) if head.time else None,
                 sender=head.sender,
                 subject=head.subject,
             )
-            yield self._kept(row, outcome.mail_id)
+            if self._for_report:
+                self.mails.append((row, _shown(arrival, outcome, head.time or 0.0)))
+            yield row
 
     def close(self) -> None:
         self.detector.close()
 
-    def _kept(self, row: ScannedMail, mail_id: str = "") -> ScannedMail:
-        if self._for_report:
-            self.scanned.append(row)
-            if mail_id:
-                self.rows[mail_id] = row
-            if len(self.rows) > self.settings.window_size:
-                self.rows.popitem(last=False)
-        return row
+
+def _shown(arrival: Arrival, outcome: Assignment, time: float) -> Member:
+    """Returns what a report shows of a mail, as far as the settings let that be kept."""
+    member = arrival.member
+    return Member(
+        id=stored_id(outcome.mail_id),
+        arrival=member.arrival,
+        time=time,
+        fingerprint=Fingerprint(b"", b"", member.subject),
+        sender=member.sender,
+        sender_name=member.sender_name,
+        message_id=member.message_id,
+        other_link_domains=member.link_domains,
+        batch_id=stored_id(outcome.batch_id),
+        score=outcome.score,
+        opened_batch=outcome.new_batch,
+    )

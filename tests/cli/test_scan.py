@@ -122,7 +122,7 @@ def test_a_report_changes_no_batch_and_says_what_it_leaves_out(folder):
     done = run("scan", "mail", "--format", "tsv", "--report", "a.html", cwd=folder, window_size=3)
     assert done.stdout == plain.stdout
     report = (folder / "a.html").read_text()
-    assert "the last 3 of 4 mails" in report
+    assert "compared only with the 3 before it" in report
     assert "1 more could not be read" in report
 
 

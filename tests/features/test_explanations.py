@@ -1,27 +1,41 @@
 import re
-from itertools import combinations
+from operator import attrgetter
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from made_up import copy, fingerprint, mail, note, picture
+from made_up import copy, mail, note, picture
 from mailflock.engine.ids import stored_id
 from mailflock.features.corrections.merging import merge
 from mailflock.features.corrections.splitting import Wanted, split
-from mailflock.features.explanations.evidence import evidence_for
+from mailflock.features.explanations import agreement
+from mailflock.features.explanations.evidence import _PART_OF, evidence_for
 from mailflock.features.explanations.membership import explain
 from mailflock.features.explanations.template import Piece, pieces_of, template_of
 from mailflock.features.models.files import load_model
+from mailflock.reading.layout import SKETCHES
+from mailflock.reading.reading import read
+from mailflock.settings import Settings
 from mailflock.store.members import EXCERPTS
 from mailflock.store.queries import batch_named
+from mailflock.store.submission import Submission, member_of
 from windows import OPERATOR
 
 MODEL = load_model(None)
 RICH = mail(
     "See this", html="<p style='color:red'>See <a href='https://a.example/x'>this</a>", attachment=picture(1)
 )
+
+
+def member(raw, **settings):
+    (reading := read(raw, len(raw))).open_files()
+    return member_of(Submission(raw), reading, reading.sketch(), Settings(**settings), 0)
+
+
+def findings(one, other):
+    return {each.part: each.finding for each in evidence_for(one, other, MODEL)}
 
 
 def shown(pieces):
@@ -32,23 +46,25 @@ def shown(pieces):
     "pair", [(copy(1, 1), copy(1, 2)), (note(1), note(2)), (RICH, RICH), (RICH, note(1))]
 )
 def test_the_weights_add_up_to_the_score_and_every_view_has_a_name(pair):
-    one, other = map(fingerprint, pair)
+    one, other = map(member, pair)
     evidence = evidence_for(one, other, MODEL.stricter(0.5))
-    assert np.isclose(sum(each.weight for each in evidence), MODEL.scores(one, [other])[0] - 0.5, atol=0.08)
-    assert "Other" not in [each.part for each in evidence]
+    assert np.isclose(
+        sum(each.weight for each in evidence),
+        MODEL.scores(one.fingerprint, [other.fingerprint])[0] - 0.5,
+        atol=0.08,
+    )
+    assert {view.name.partition(".")[0] for view in SKETCHES} <= _PART_OF.keys()
 
 
 def test_shared_wording_is_the_evidence_for_copies_and_not_for_strangers():
     def wording(one, other):
         return next(
-            each
-            for each in evidence_for(fingerprint(one), fingerprint(other), MODEL)
-            if each.part == "Wording"
+            each for each in evidence_for(member(one), member(other), MODEL) if each.part == "Wording"
         )
 
     copies, strangers = wording(copy(1, 1), copy(1, 2)), wording(copy(1, 1), copy(2, 2))
-    assert copies.finding.startswith("nearly the same")
-    assert re.search("little (or nothing|else) in common", strangers.finding)
+    assert re.fullmatch(r"\d\d of \d\d sampled words agree", copies.finding)
+    assert (copies.is_alike, strangers.is_alike) == (True, False)
     assert copies.weight > max(1, strangers.weight + 1)
 
 
@@ -121,18 +137,28 @@ def test_no_text_is_kept_if_a_setting_says_so(open_detector, setting):
     assert list(EXCERPTS.scan(detector.stream("default"))) == []
 
 
-def test_a_shared_name_beside_another_address_is_not_called_nothing_in_common():
-    one, other = (fingerprint(copy(1, at, From=f"Parcel Service <a{at}@b{at}.example>")) for at in (1, 2))
-    findings = {each.part: each.finding for each in evidence_for(one, other, MODEL)}
-    assert findings["Sender's name and address"] == "alike in the name, but little else in common"
+def test_only_what_is_the_same_is_called_so():
+    one, other = (
+        member(copy(1, at, From=f"Parcel Service <a{at}@b.example>", Subject=f"Parcel {at}")) for at in (1, 2)
+    )
+    assert agreement.subject(one, other).words.startswith("different; ")
+    assert agreement.exactly("sender_name", attrgetter("sender_name"))(one, other) == ("the same", True)
+    assert agreement.exactly("sender", attrgetter("sender"))(one, other) == ("different", False)
+    codes = (member(copy(1, 1, Subject=f"Your code is {code}")) for code in (481516, 234299))
+    assert agreement.subject(*codes).words == "the same as far as it is shown"
 
 
-def test_evidence_for_a_pair_always_says_what_agrees():
-    mails = [fingerprint(raw) for raw in (RICH, *map(note, range(25)), *(copy(at, 0) for at in range(5)))]
-    found = [each for pair in combinations(mails, 2) for each in evidence_for(*pair, MODEL)[:-1]]
-    assert [each for each in found if each.weight > 0 and "nothing in common" in each.finding] == []
-    assert {each.part for each in found} & {"Exact copy", "Chance"} == {"Chance"}
-    assert "the same number of lines, but little else in common" in {each.finding for each in found}
+@pytest.mark.parametrize("settings", [{}, {"keep_text": False}])
+def test_a_subject_that_only_has_the_same_length_is_no_evidence(settings):
+    one, other = (member(copy(1, 1, Subject=each), **settings) for each in ("Spring sale", "Autumn lull"))
+    assert not agreement.subject(one, other).is_alike
+    assert "length of the subject" in agreement.sizes(one, other).words
+
+
+def test_two_mails_of_one_file_are_not_said_to_have_one_sender():
+    one, other = (member(mail("", attachment=b"one file", From=f"{at}@b.example")) for at in "ab")
+    assert agreement.copy(one, other).is_alike
+    assert [each for each in findings(one, other).values() if "same sender" in each] == []
 
 
 def test_only_a_mail_that_was_split_out_is_said_to_be(open_detector):

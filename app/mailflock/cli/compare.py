@@ -23,10 +23,11 @@ def compare(
     from mailflock.features.models.files import load_model
     from mailflock.reading.mailboxes.files import first_mails
     from mailflock.reading.reading import read
+    from mailflock.store.submission import Submission, member_of
 
     settings = load_settings(config, model=model, strictness=strictness)
     loaded = load_model(settings.model).stricter(settings.strictness)
-    fingerprints = []
+    members = []
     for path in (one, other):
         contents = first_mails(path, settings.max_mail_bytes)
         if len(contents) > 1:
@@ -35,10 +36,10 @@ def compare(
             if isinstance(raw := contents[0], InputError):
                 raise raw
             (reading := read(raw, settings.max_mail_bytes)).open_files()
-            fingerprints.append(reading.sketch().fingerprint)
+            members.append(member_of(Submission(raw), reading, reading.sketch(), settings, 0))
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-    first, second = fingerprints
-    score = float(loaded.scores(first, [second])[0])
+    first, second = members
+    score = float(loaded.scores(first.fingerprint, [second.fingerprint])[0])
     print("One batch: the score is above 0." if score > 0 else "Not one batch: the score is not above 0.")
     print_evidence(msgspec.to_builtins(evidence_for(first, second, loaded)), score)

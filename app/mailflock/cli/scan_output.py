@@ -2,14 +2,13 @@
 
 import csv
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, TextIO
 
 from mailflock.display import counted, inert, inert_cell
-from mailflock.features.explanations.subjects import Subjects
 from mailflock.scanning import ScannedMail
 
 _COLUMNS = [each.name for each in fields(ScannedMail)]
@@ -37,14 +36,14 @@ def _row(mail: ScannedMail) -> list[Any]:
 class Summary:
     size: int = 0
     senders: set[str] = field(default_factory=set)
-    subjects: Subjects = field(default_factory=Subjects)
+    subjects: Counter[str] = field(default_factory=Counter)
     span: list[datetime] = field(default_factory=list)
 
     def add(self, mail: ScannedMail) -> None:
         self.size += 1
         if mail.sender:
             self.senders.add(mail.sender)
-        self.subjects.add(mail.subject)
+        self.subjects[mail.subject] += 1
         if mail.time:
             self.span = [min([mail.time, *self.span]), max([mail.time, *self.span])]
 
@@ -77,7 +76,7 @@ def print_table(batches: list[tuple[str, Summary]], top: int) -> None:
     table.add_column("Most common subject", no_wrap=True, ratio=1)
     for name, batch in batches[:top]:
         span = [f"{time:%Y-%m-%d %H:%M}" if wide else f"{time:%Y-%m-%d}" for time in batch.span] or ["", ""]
-        subject = Text(inert(batch.subjects.commonest) or "(none)")
+        subject = Text(inert(batch.subjects.most_common(1)[0][0]) or "(none)")
         table.add_row(name, f"{batch.size:,}", f"{len(batch.senders):,}", *span, subject)
     console.print(table)
     if len(batches) > top:

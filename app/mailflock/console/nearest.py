@@ -1,10 +1,8 @@
 """Finds the batches that come nearest to one batch, which are the likely ones to merge it with."""
 
-from msgspec.structs import replace
-
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.model import Model
-from mailflock.features.explanations.membership import Comparison, explain
+from mailflock.features.explanations.membership import Comparison, runner_up_of
 from mailflock.store.stream import Stream
 
 _ASKED = 4
@@ -19,10 +17,9 @@ def is_near(other: Comparison | None) -> bool:
 def nearest_batches(loaded: LoadedBatch, stream: Stream, model: Model) -> list[Comparison]:
     """Returns the runners-up of a few exemplars if they are near, the nearest first."""
     exemplars = loaded.exemplars or loaded.pinned
-    # A frozen exemplar does not name its batch.
-    asked = [replace(each, batch_id=loaded.batch.id) for each in exemplars[:: len(exemplars) // _ASKED + 1]]
+    asked = exemplars[:: len(exemplars) // _ASKED + 1]
     nearest: dict[str, Comparison] = {}
-    runners_up = filter(None, (explain(each, stream, model).runner_up for each in asked))
+    runners_up = filter(None, (runner_up_of(each, loaded, stream, model) for each in asked))
     for each in sorted(filter(is_near, runners_up), key=lambda each: -each.batch_score):
         nearest.setdefault(each.batch_id, each)
     return list(nearest.values())

@@ -1,8 +1,8 @@
-"""`scan --report` writes the console's view of a scan's window, as one file that loads nothing."""
+"""`scan --report` writes the console's view of a scan, as one file that loads nothing."""
 
 import base64
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -15,15 +15,15 @@ from mailflock.console.rendering import render
 from mailflock.console.sample import Sample
 from mailflock.console.timeline import timeline_of
 from mailflock.display import inert
-from mailflock.engine.batch import LoadedBatch
-from mailflock.engine.ids import public_id, split_id
+from mailflock.engine.batch import Batch, LoadedBatch, join_of
 from mailflock.engine.member import Member
 from mailflock.errors import InputError
 from mailflock.features.explanations.membership import Explanation, explain
-from mailflock.features.explanations.subjects import Subjects
-from mailflock.features.explanations.template import Template, template_of
-from mailflock.scanning import Scan
+from mailflock.features.explanations.template import Piece, Template, template_of
+from mailflock.reading.limits import MAX_LINK_DOMAINS
+from mailflock.scanning import Scan, ScannedMail
 from mailflock.settings import DEFAULT_STREAM
+from mailflock.store.queries import find_batch
 
 # Each takes about 15 KB of the file.
 _MOST_BATCHES = 500
@@ -36,18 +36,20 @@ class _Section:
     loaded: LoadedBatch
     sample: Sample
     template: Template
-    explanation: Explanation
-    """It explains the last mail that joined."""
+    explanation: Explanation | None
+    """It explains the last mail that joined, unless that has left the window."""
 
 
 def write_report(scan: Scan, sources: Sequence[str], out: Path) -> None:
-    members = _members_by_batch(scan)
+    members, file_names = defaultdict[str, list[Member]](list), dict[bytes, str]()
+    for row, member in scan.mails:
+        members[row.batch or ""].append(member)
+        file_names[member.id] = row.mail
     batches = sorted(
         (each for each in members if len(members[each]) > 1), key=lambda each: -len(members[each])
     )
     sections = [_section(scan, name, members[name]) for name in batches[:_MOST_BATCHES]]
     names = {section.loaded.batch.id: section.name for section in sections}
-    unread = [each for each in scan.scanned if each.error]
     style, script = (files(__package__).joinpath("static", name).read_text("utf-8") for name in _ASSETS)
     page = render(
         "report",
@@ -57,16 +59,15 @@ def write_report(scan: Scan, sources: Sequence[str], out: Path) -> None:
         keep_text=scan.settings.keep_text,
         batch_url=lambda batch_id: f"#{names[batch_id]}",
         batch_name=names.get,
-        file_of=lambda member: scan.rows[public_id(DEFAULT_STREAM, member.id)].mail,
+        file_of=lambda member: file_names[member.id],
         sources=[Path(each).name or each for each in sources],
         model_name=Path(scan.detector.model_name).name,
-        scanned=len(scan.scanned) - len(unread),
-        unread=unread,
-        all_mails=_all_mails(scan, members, set(names.values())),
-        mails=len(scan.rows),
+        unread=scan.unread,
+        all_mails=[_row(row, member, member.batch_id in names) for row, member in scan.mails],
+        mails=len(scan.mails),
         batches=len(batches),
         in_batches=sum(len(members[each]) for each in batches),
-        timeline=timeline_of([each.time for batch in members.values() for each in batch]),
+        timeline=timeline_of([member.time for _, member in scan.mails]),
         sections=sections,
         style=Markup(style),
         script=Markup(script),
@@ -79,60 +80,43 @@ def write_report(scan: Scan, sources: Sequence[str], out: Path) -> None:
         raise InputError(f"cannot write the report {out}: {error.strerror}") from error
 
 
-def _all_mails(scan: Scan, members: dict[str, list[Member]], with_page: set[str]) -> list[list[object]]:
-    """Returns a row a mail for the script: what it shows, what else finds it, and if its batch has a page."""
-    kept = {
-        scan.rows[public_id(DEFAULT_STREAM, each.id)].mail: each
-        for batch in members.values()
-        for each in batch
-    }
-    rows: list[list[object]] = []
-    for row in (each for each in scan.scanned if not each.error):
-        said = (row.subject, row.sender) if scan.settings.keep_text else ("", "")
-        more = (each.sender_name, each.message_id, *each.link_domains) if (each := kept.get(row.mail)) else ()
-        texts = (
-            *said,
-            row.mail,
-            f"{row.time:%Y-%m-%d %H:%M}" if row.time else "",
-            row.batch or "",
-            " ".join(more),
-        )
-        rows.append([*map(inert, texts), row.batch in with_page])
-    return rows
-
-
-def _members_by_batch(scan: Scan) -> dict[str, list[Member]]:
-    """Returns each batch's mails in order of arrival, with the times in their headers, or 0 for none."""
-    window, members = scan.detector.stream(DEFAULT_STREAM).window, defaultdict(list)
-    for member in window.mails([stored for _, stored in filter(None, map(split_id, scan.rows))]):
-        row = scan.rows[public_id(DEFAULT_STREAM, member.id)]
-        members[row.batch or ""].append(replace(member, time=row.time.timestamp() if row.time else 0.0))
-    return members
+def _row(row: ScannedMail, member: Member, has_page: bool) -> list[object]:
+    """Returns a mail for the script: what it shows, what else finds it, and whether its batch has a page."""
+    time, more = f"{row.time:%Y-%m-%d %H:%M}" if row.time else "", f"{member.sender_name} {member.message_id}"
+    texts = (
+        member.subject,
+        member.sender,
+        row.mail,
+        time,
+        row.batch or "",
+        more,
+        " ".join(member.link_domains),
+    )
+    return [*map(inert, texts), has_page]
 
 
 def _section(scan: Scan, name: str, members: list[Member]) -> _Section:
-    stream = scan.detector.stream(DEFAULT_STREAM)
-    (loaded,) = stream.batches([members[0].batch_id])
-    times = [each.time for each in members if each.time] or [0.0]
-    return _Section(
-        name,
-        LoadedBatch(
-            replace(loaded.batch, first_time=min(times), last_time=max(times), subjects={}),
-            _typical(scan, members),
-        ),
-        Sample(members, len(members)),
-        template_of(loaded, stream),
-        explain(members[-1], stream, scan.detector.model),
+    """Counts all of a batch's mails. Only its text and its explanation need some of them in the window."""
+    stream, times = (
+        scan.detector.stream(DEFAULT_STREAM),
+        [each.time for each in members if each.time] or [0.0],
     )
-
-
-def _typical(scan: Scan, members: list[Member]) -> list[Member]:
-    """Returns the mails with the commonest subject, which name the batch better than its exemplars do."""
-    said, subjects = [scan.rows[public_id(DEFAULT_STREAM, each.id)].subject for each in members], Subjects()
-    for subject in said:
-        subjects.add(subject)
-    commonest = subjects.commonest
-    return [each for each, subject in zip(members, said, strict=True) if subject == commonest]
+    kept, last = find_batch(stream, members[-1].batch_id), stream.mails([members[-1].id])
+    domains = Counter(domain for each in members for domain in each.link_domains).most_common(
+        MAX_LINK_DOMAINS
+    )
+    counted = replace(
+        Batch(members[0].batch_id).joined_by(map(join_of, members)),
+        first_time=min(times),
+        last_time=max(times),
+        link_domains=tuple(dict(domains)),
+        excerpted=kept.batch.excerpted if kept else (),
+    )
+    # As its exemplars, all its mails have a say in its name.
+    loaded = LoadedBatch(counted, members)
+    explanation = explain(last[0], stream, scan.detector.model) if last else None
+    template = template_of(kept, stream) if kept else Template(0, [Piece(loaded.subject)], [], is_cut=False)
+    return _Section(name, loaded, Sample(members, len(members)), template, explanation)
 
 
 def _hash(source: str) -> str:

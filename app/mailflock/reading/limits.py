@@ -9,6 +9,8 @@ MAX_PARTS = 200
 MAX_NESTING = 20
 # Of all plain-text parts together, and of all HTML parts. Gmail clips a mail at 102 KB.
 MAX_TEXT_BYTES = 128 * 1024
+# Of the text past that, which is only searched for links.
+MAX_LINKED_BYTES = 1024 * 1024
 # Of one header's value. RFC 5322 allows 998 characters a line.
 MAX_HEADER_CHARS = 1000
 # Of the head of a mail or part. Postfix cuts a header at 100 KB, and gives up after 50 Received lines.
@@ -38,7 +40,9 @@ MAX_CODE_SIDE = 200
 MAX_WORDS = 1000
 MAX_LINES = 200
 MAX_LINKS = 40
-# Of what a sketch keeps for an excerpt.
+# Of the links that a search finds a mail by. A newsletter full of links has a few dozen hosts.
+MAX_HOSTS = 1000
+# Of what is kept for an excerpt.
 MAX_OPENING_CHARS = 1500
 MAX_LINK_DOMAINS = 12
 # A picture within both takes a few milliseconds, and is decoded with the cheap parts of its mail.

@@ -8,10 +8,9 @@ from collections.abc import Iterable
 
 from turbohtml.clean import LinkDetector
 
+from mailflock.reading.limits import MAX_HOSTS
 from mailflock.reading.links import MAX_WRAPPERS, WRAPPED, decoded_link
 
-# As many as the addresses that are read of To and Cc. A newsletter full of links has a few dozen.
-MOST_HOSTS = 1000
 # Mail programs also make a link of a bare name, such as example.org/offer.
 _DETECTOR = LinkDetector(tlds=["example"])
 # Browsers take any slashes after the scheme. The regex engine finds a literal start much faster.
@@ -32,4 +31,4 @@ def hosts_in(targets: Iterable[str], texts: Iterable[str]) -> list[str]:
     while len(layers) < MAX_WRAPPERS + 2 and any(map(layers[-1].__contains__, _SIGNS_OF_WRAPPING)):
         layers.append("\n".join(map(decoded_link, WRAPPED.finditer(layers[-1]))))
     text = "\n".join(layers).lower()
-    return list(dict.fromkeys(_AFTER_SCHEME.findall(text) + _WITH_WWW.findall(text)))[:MOST_HOSTS]
+    return list(dict.fromkeys(_AFTER_SCHEME.findall(text) + _WITH_WWW.findall(text)))[:MAX_HOSTS]

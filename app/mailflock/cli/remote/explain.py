@@ -83,7 +83,7 @@ def template(batch: BatchId, url: Url = None, config: Config = None) -> None:
 def print_evidence(evidence: list[dict[str, Any]], score: float) -> None:
     width = max(len(each["part"]) for each in evidence)
     for each in evidence:
-        print(f"{each['weight']:+8.2f}  {each['part']:{width}}  {each['finding']}")
+        print(f"{each['weight']:+8.2f}  {each['part']:{width}}  {inert(each['finding'])}")
     print(f"{score:+8.2f}  Score")
 
 

@@ -9,9 +9,10 @@ from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
 from mailflock.console.nearest import is_near
 from mailflock.errors import InputError, TooLargeError
-from mailflock.features.explanations.membership import explain
+from mailflock.features.explanations.membership import explain, explain_trial
 from mailflock.reading.limits import too_large
 from mailflock.reading.mailboxes.mbox import has_several_mails
+from mailflock.reading.mailboxes.pasted import as_sent
 from mailflock.server.web.access import open_to
 from mailflock.server.web.body import UnreadBody
 from mailflock.store.queries import batch_named, missing
@@ -51,20 +52,21 @@ async def ask_for_mail(context: SignedIn) -> Response:
 @router.post("/drop")
 @open_to("read")
 async def try_mail(context: SignedIn, unread: UnreadBody) -> Response:
-    """Shows where a mail would fall. The body is the mail, or a form with one field, `message`."""
-    is_pasted = context.request.headers.get("content-type", "").startswith(
-        "application/x-www-form-urlencoded"
-    )
+    """Shows where a mail would fall. The body is a file, pasted text, or a form whose `message` has that."""
+    kind = context.request.headers.get("content-type", "")
+    is_form = kind.startswith("application/x-www-form-urlencoded")
     limit = context.service.settings.max_mail_bytes
     refusal = too_large(limit)
-    if is_pasted:
+    if is_form:
         limit, refusal = _MAX_PASTED_BYTES, TooLargeError("this is too much to paste; choose the mail's file")
     body = b"".join([block async for block in unread.blocks(limit, refusal, most_held=limit)])
 
     def facts() -> dict[str, Any]:
         detector = context.service.detector
-        raw = unquote_to_bytes(body.removeprefix(b"message=").replace(b"+", b" ")) if is_pasted else body
-        pasted = raw.decode(errors="replace") if is_pasted else ""
+        raw = unquote_to_bytes(body.removeprefix(b"message=").replace(b"+", b" ")) if is_form else body
+        pasted = raw.decode(errors="replace") if is_form else ""
+        if is_form or kind.startswith("text/plain"):
+            raw = as_sent(raw.decode(errors="replace"))
         try:
             if has_several_mails(raw):
                 raise InputError(
@@ -74,8 +76,8 @@ async def try_mail(context: SignedIn, unread: UnreadBody) -> Response:
             decision = detector.admission.try_out(arrival)
         except InputError as error:
             return {"reading": None, "refusal": str(error), "pasted": pasted}
-        explanation = explain(decision.member, context.stream, detector.model)
-        found = {"reading": arrival.reading, "assignment": arrival.proposed, "explanation": explanation}
-        return {"refusal": None, "pasted": pasted, **found}
+        nearest, runner_up = explain_trial(decision, context.stream, detector.model)
+        found = {"reading": arrival.reading, "assignment": arrival.proposed, "nearest": nearest}
+        return {"refusal": None, "pasted": pasted, "runner_up": runner_up, **found}
 
     return await context.page("drop", facts)

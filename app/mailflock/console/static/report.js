@@ -2,7 +2,8 @@
 const STEP = 50;
 const one = (selector) => document.querySelector(selector);
 const search = one("#search");
-const mails = JSON.parse(one("#all-mails").textContent).map((row) => ({ row, text: row.slice(0, 6).join("\n").toLowerCase() }));
+const mails = JSON.parse(one("#all-mails").textContent).map((row) => ({ row, text: row.slice(0, 7).join("\n").toLowerCase() }));
+const domains = new Set(mails.flatMap(({ row }) => row[6].split(" ")).filter(Boolean));
 const rows = [...document.querySelectorAll("#batches tbody tr, #unread tbody tr")];
 const texts = rows.map((row) => {
   const section = row.querySelector("a") ? one(row.querySelector("a").hash) : row;
@@ -15,7 +16,7 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-function rowOf([subject, sender, file, time, batch, , hasPage]) {
+function rowOf([subject, sender, file, time, batch, , , hasPage]) {
   const line = (text, className) => element("p", { className }, element("bdi", {}, text));
   return element("tr", {},
     element("td", {}, line(subject || "No subject", ""), line(sender, "quiet"), line(file, "quiet")),
@@ -23,8 +24,18 @@ function rowOf([subject, sender, file, time, batch, , hasPage]) {
     element("td", { className: "figure wide quiet" }, time));
 }
 
+// Returns what was typed, without what comes along when an id, address or link is pasted.
+function wantedIn(typed) {
+  const text = typed.trim().toLowerCase().replaceAll("[.]", ".").replace(/^(message-id|subject|from):\s*(?=\S)/, "");
+  const link = text.match(/^<?(?:h(?:tt|xx)ps?:\/\/)?([^\s/:@<>]+\.[^\s/:@<>]+)(?:[/:]\S*)?$/);
+  const host = link && (URL.parse(`http://${link[1]}`)?.hostname ?? link[1]);
+  // Of a link, only its registered domain is known.
+  const domain = host && [...domains].find((each) => `.${host}`.endsWith(`.${each}`));
+  return domain || (text.match(/<([^<>\s]+@[^<>\s]+)>/) ?? text.match(/^<(\S+)>$/))?.[1] || text;
+}
+
 function show(most = STEP) {
-  const wanted = search.value.trim().toLowerCase();
+  const wanted = wantedIn(search.value);
   // A pasted subject may have a code or an order number, of which the report has only the shape.
   const shape = (word) => (/\p{Nd}/u.test(word) ? word.replace(/[\p{Nd}a-z]/gu, "#") : word);
   const forms = wanted.split(/\s+/).map((word) => (word.length < wanted.length ? [word, shape(word)] : [word]));

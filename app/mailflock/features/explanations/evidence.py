@@ -5,38 +5,46 @@ gradients (Sundararajan, Taly and Yan, 2017), from a pair of the same two kinds 
 common. They add up to the score.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
 from mailflock.engine.features import FEATURES, Floats, pair_features
+from mailflock.engine.member import Member
 from mailflock.engine.model import Model
-from mailflock.features.explanations.agreement import ALIKE, agreement_in
-from mailflock.reading.fingerprint import Fingerprint
+from mailflock.features.explanations import agreement
+from mailflock.features.explanations.agreement import Comparer, exactly, sampled
 
-# For each part, its views. The first says how alike the two mails are in it.
-_PARTS = {
-    "Wording": "words phrases letters opening closing",
-    "Subject": "subject",
-    "Line layout": "layout lines",
-    "HTML structure": "tags styles",
-    "Headers": "header_order header_shapes",
-    "MIME structure": "mime_tree",
-    "Link domains": "link_domains",
-    "Form of the links": "link_shapes link_paths links",
-    "Sender's domain": "sender_domain brand",
-    "Sender's name and address": "sender sender_name",
-    "Attached files": "attachments",
-    "Text of the attachments": "enclosed",
-    "Form of the attachments": "file_shapes inline_pictures",
-    "Picture": "thumbnail detail",
-    "Size of the picture": "picture_width picture_height picture_size picture_bytes",
-    "Thread": "thread",
-    "Exact copy": "verbatim",
+# For each part, its views, and what says how two mails agree in it.
+_PARTS: dict[str, tuple[str, Comparer]] = {
+    "Wording": (
+        "words phrases letters opening closing",
+        sampled(
+            words="words", letters="runs of letters", opening="opening phrases", closing="closing phrases"
+        ),
+    ),
+    "Subject": ("subject", agreement.subject),
+    "Line layout": ("layout", sampled(layout="runs of line shapes")),
+    "HTML structure": ("tags styles", sampled(tags="runs of tags", styles="tags as written")),
+    "Headers": ("header_order header_shapes", sampled(header_order="pairs of names", header_shapes="forms")),
+    "MIME structure": ("mime_tree", sampled(**{"mime_tree": "parts", "mime_tree.heads": "headers of parts"})),
+    "Link domains": ("link_domains", agreement.link_domains),
+    "Form of the links": ("link_shapes link_paths", sampled(link_shapes="shapes", link_paths="path words")),
+    "Sender's address": ("sender", exactly("sender", attrgetter("sender"))),
+    "Sender's domain": ("sender_domain", exactly("sender_domain", attrgetter("marks.domain"))),
+    "Sender's name": ("sender_name", exactly("sender_name", attrgetter("sender_name"))),
+    "Brand": ("brand", agreement.brand),
+    "Attached files": ("attachments", agreement.files),
+    "Text of the attachments": ("enclosed", sampled(enclosed="pairs of words")),
+    "Form of the attachments": ("file_shapes", sampled(file_shapes="traits of names and formats")),
+    "Picture": ("thumbnail detail", agreement.picture),
+    "Sizes": ("picture_size", agreement.sizes),
+    "Thread": ("thread", exactly("thread", lambda _: "")),
+    "Exact copy": ("verbatim", agreement.copy),
 }
-_PART_OF = {view: part for part, views in _PARTS.items() for view in views.split()}
-_LIKENESS = ((0.98, "the same"), (0.7, "nearly the same"), (0.35, "much alike"), (0.1, "a little alike"))
+_PART_OF = {view: part for part, (views, _) in _PARTS.items() for view in views.split()}
 # What the two mails are, rather than how they agree.
 _KIND = (".both", ".one", ".smaller")
 _KINDS = {"in_thread": "in a thread", "quotes": "quoting", "list_mail": "from a list", "patch": "a patch"}
@@ -49,18 +57,20 @@ class ScorePart:
     finding: str
     weight: float
     """Its share of the score. Positive speaks for one batch."""
+    is_alike: bool = False
+    """The two mails really have much of this part in common, whatever its weight."""
 
 
-def evidence_for(one: Fingerprint, other: Fingerprint, model: Model) -> list[ScorePart]:
+def evidence_for(one: Member, other: Member, model: Model) -> list[ScorePart]:
     """Returns the parts of a pair's score: the weightiest first, and last what the score starts from."""
-    features = pair_features(one, [other], model.feature_map.idf)[0]
+    features = pair_features(one.fingerprint, [other.fingerprint], model.feature_map.idf)[0]
     start = np.where([name.endswith(_KIND) for name in FEATURES], features, 0)
     values = dict(zip(FEATURES, features.tolist(), strict=True))
-    parts: dict[str, dict[str, float]] = {part: {} for part in [*_PARTS, "Other"]}
+    parts: dict[str, dict[str, float]] = {part: {} for part in _PARTS}
     for name, share in zip(model.feature_map.features, _shares(start, features, model), strict=True):
-        parts[_PART_OF.get(name.partition(".")[0], "Other")][name] = float(share)
+        parts[_part_of(name)][name] = float(share)
     found = [
-        _evidence(part, shares, values)
+        _evidence(part, round(sum(shares.values()), 2), one, other)
         for part, shares in sorted(parts.items(), key=lambda each: -abs(sum(each[1].values())))
         if abs(sum(shares.values())) > _NEGLIGIBLE
     ]
@@ -82,29 +92,15 @@ def _shares(start: Floats, end: Floats, model: Model) -> Floats:
     return shares
 
 
-def _evidence(part: str, shares: Mapping[str, float], values: Mapping[str, float]) -> ScorePart:
-    view, weight = _PARTS.get(part, "none").split()[0], round(sum(shares.values()), 2)
-    measures = (values.get(f"{view}.{measure}") for measure in ("jaccard", "closeness", "ratio"))
-    likeness = next((each for each in measures if each is not None), 0)
-    if view == "verbatim":
-        if likeness > 0.9:
-            return ScorePart(part, "same sender, subject and text", weight)
-        return ScorePart("Chance", "the checksums of these two different mails agree in part", weight)
-    said = next((words for least, words in _LIKENESS if likeness >= least), None)
-    said = said or _little_in_common(shares, values)
-    if view == "words" and likeness < 0.98:
-        said += f" (about {likeness:.0%} of the words)"
-    return ScorePart(part, said, weight)
+def _part_of(feature: str) -> str:
+    """Returns a feature's part. The length of a subject is a size, and says nothing of the subject."""
+    view = feature.partition(".")[0]
+    return "Sizes" if feature.endswith(".ratio") and view != "brand" else _PART_OF.get(view, "Sizes")
 
 
-def _little_in_common(shares: Mapping[str, float], values: Mapping[str, float]) -> str:
-    """Returns in words what a part agrees in, such as its size, although it differs in its main view."""
-    agreeing = [name for name in shares if name.endswith(".jaccard") and values[name] >= ALIKE]
-    if sum(shares.values()) > 0:
-        agreeing = [max(shares, key=shares.__getitem__)]
-    if not agreeing:
-        return "little or nothing in common"
-    return f"{agreement_in(agreeing[0], values)}, but little else in common"
+def _evidence(part: str, weight: float, one: Member, other: Member) -> ScorePart:
+    words, is_alike = _PARTS[part][1](one, other)
+    return ScorePart("Chance" if part == "Exact copy" and not is_alike else part, words, weight, is_alike)
 
 
 def _starting_point(value: Callable[[str], float | None]) -> str:

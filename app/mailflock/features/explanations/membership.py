@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from mailflock.engine.batch import LoadedBatch
-from mailflock.engine.decide import Policy, decide
+from mailflock.engine.decide import Decision, Policy, decide
 from mailflock.engine.ids import public_id
 from mailflock.engine.matching import Match
 from mailflock.engine.member import Member
@@ -15,7 +15,6 @@ from mailflock.engine.nearby import Nearby
 from mailflock.engine.reasons import in_words, spared_in_words, standing_in_words
 from mailflock.features.corrections.splitting import split_of
 from mailflock.features.explanations.evidence import ScorePart, evidence_for
-from mailflock.reading.fingerprint import Fingerprint
 from mailflock.store.index import Breadth
 from mailflock.store.look_up import look_up
 from mailflock.store.queries import find_batch
@@ -62,18 +61,13 @@ class Explanation:
 
 
 def explain(member: Member, stream: Stream, model: Model) -> Explanation:
-    """Explains a stored mail, or one as a dry run has decided it."""
-    mail, loaded = member.fingerprint, find_batch(stream, member.batch_id)
-    near = look_up(Transaction(stream), replace(member, retry_key=b""), breadth=_BREADTH).candidates
-    others = [each for each in near if not loaded or each.batch.id != loaded.batch.id]
-    match, second = (
-        decide(member, Nearby(stream.name, stream.now, batches), model, Policy()).match
-        for batches in ([_without(loaded, member)] if loaded else [], others)
-    )
+    """Explains a stored mail."""
+    loaded = find_batch(stream, member.batch_id)
+    match = _best_of([_without(loaded, member)] if loaded else [], member, stream, model)
     known = [*stream.mails([member.likest]), *(match.loaded.pinned if match else ())] if member.likest else []
     likest = next((each for each in known if each.id == member.likest), None)
-    batch = _compared(mail, match, stream.name, model, likest, loaded.subject) if match and loaded else None
-    runner_up = _compared(mail, second, stream.name, model, None, second.loaded.subject) if second else None
+    batch = _compared(member, match, stream.name, model, likest, loaded.subject) if match and loaded else None
+    runner_up = runner_up_of(member, loaded, stream, model)
     summary = _summary(member, batch, runner_up)
     if split := split_of(member, loaded, stream) if loaded else None:
         source, when = public_id(stream.name, split.batch_id), time.strftime("%F %R", time.gmtime(split.time))
@@ -85,6 +79,30 @@ def explain(member: Member, stream: Stream, model: Model) -> Explanation:
     return Explanation(
         summary, batch, runner_up, member.score, matched_id, why, spared, standing_in_words(member)
     )
+
+
+def explain_trial(
+    decision: Decision, stream: Stream, model: Model
+) -> tuple[Comparison | None, Comparison | None]:
+    """Returns the very match that a dry run went by, and the runner-up if the mail would join that batch."""
+    member, match = decision.member, decision.match
+    if not match:
+        return None, None
+    nearest = _compared(member, match, stream.name, model, None, match.loaded.subject)
+    return nearest, None if member.opened_batch else runner_up_of(member, match.loaded, stream, model)
+
+
+def runner_up_of(member: Member, own: LoadedBatch | None, stream: Stream, model: Model) -> Comparison | None:
+    """Compares a mail with the nearest batch besides its own."""
+    near = look_up(Transaction(stream), replace(member, retry_key=b""), breadth=_BREADTH).candidates
+    match = _best_of(
+        [each for each in near if not own or each.batch.id != own.batch.id], member, stream, model
+    )
+    return _compared(member, match, stream.name, model, None, match.loaded.subject) if match else None
+
+
+def _best_of(batches: list[LoadedBatch], member: Member, stream: Stream, model: Model) -> Match | None:
+    return decide(member, Nearby(stream.name, stream.now, batches), model, Policy()).match
 
 
 def _without(loaded: LoadedBatch, member: Member) -> LoadedBatch:
@@ -99,7 +117,7 @@ def _without(loaded: LoadedBatch, member: Member) -> LoadedBatch:
 
 
 def _compared(
-    mail: Fingerprint, match: Match, stream: str, model: Model, other: Member | None, batch_subject: str
+    mail: Member, match: Match, stream: str, model: Model, other: Member | None, batch_subject: str
 ) -> Comparison:
     """Compares a mail with `other`, or else with the batch's nearest mail."""
     other = other or next(
@@ -112,15 +130,15 @@ def _compared(
         mail_id=public_id(stream, other.id),
         subject=other.fingerprint.subject,
         sender=other.sender,
-        score=round(float(model.scores(mail, [other.fingerprint])[0]), 2),
-        evidence=evidence_for(mail, other.fingerprint, model),
+        score=round(float(model.scores(mail.fingerprint, [other.fingerprint])[0]), 2),
+        evidence=evidence_for(mail, other, model),
         batch_subject=batch_subject,
     )
 
 
 def _summary(member: Member, batch: Comparison | None, runner_up: Comparison | None) -> str:
     parts = (
-        [each.part for each in batch.evidence[:-1] if each.weight > 0][:3]
+        [each.part for each in batch.evidence[:-1] if each.weight > 0 and each.is_alike][:3]
         if batch and batch.score > 0
         else []
     )
@@ -129,10 +147,10 @@ def _summary(member: Member, batch: Comparison | None, runner_up: Comparison | N
         return f"It joined with a score of {member.score or 0:+.2f}." + (
             named and f" The strongest evidence: {named}."
         )
-    if batch and not named:
+    if batch and batch.score <= 0:
         return "No batch matched it when it came. It is with the others now through later mail, or a merge."
     if batch:
-        return f"It was the first of its batch. What ties it most to the others: {named}."
+        return "It was the first of its batch." + (named and f" What ties it most to the others: {named}.")
     if runner_up and runner_up.batch_score > 0:
         return "It is alone, as no batch matched when it came. One that matches has come since."
     if member.score is None:

@@ -10,7 +10,7 @@ from itertools import islice
 import msgspec
 
 from mailflock.reading import limits
-from mailflock.reading.link_hosts import MOST_HOSTS, hosts_in
+from mailflock.reading.link_hosts import hosts_in
 from mailflock.reading.mail import OLE, ZIP, Attachment
 
 _BY_START = {
@@ -81,7 +81,7 @@ def combined(parts: Iterable[FileContent]) -> FileContent:
         _distinct(link for each in parts for link in each.codes),
         bool(parts) and all(each.is_only_code for each in parts),
         max([each.picture for each in parts], key=len, default=b""),
-        list(dict.fromkeys(hosts))[:MOST_HOSTS],
+        list(dict.fromkeys(hosts))[: limits.MAX_HOSTS],
     )
 
 

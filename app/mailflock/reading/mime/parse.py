@@ -8,14 +8,18 @@ from itertools import islice
 from fast_mail_parser import DecodeError, ParseError
 
 from mailflock.errors import InputError
-from mailflock.reading.limits import MAX_ADDRESSES, MAX_HEADER_CHARS, MAX_PARTS, MAX_TEXT_BYTES
+from mailflock.reading.limits import (
+    MAX_ADDRESSES,
+    MAX_HEADER_CHARS,
+    MAX_LINKED_BYTES,
+    MAX_PARTS,
+    MAX_TEXT_BYTES,
+)
 from mailflock.reading.mail import ADDRESS, Attachment, Mail, address_in
 from mailflock.reading.masking import masked_with_hints
 from mailflock.reading.mime.parts import Part, mended_parts_of, parts_of
 from mailflock.reading.text.charsets import decoded, decoded_header
 
-# Of the text past `MAX_TEXT_BYTES`, which is only searched for links.
-MAX_LINKED_BYTES = 1024 * 1024
 # What files put before the first header: a byte-order mark, blank lines, an mbox "From " line.
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:>?From (?! *:)[^\n]*\n)?")
 _MAIL_HEADERS = frozenset(

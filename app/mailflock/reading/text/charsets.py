@@ -32,10 +32,10 @@ _UNENCODED = "raw-unicode-escape"
 
 def decoded(content: bytes, label: str = "") -> str:
     """Returns the text with LF line ends. Without a known label, a meta tag or the bytes tell the charset."""
-    if not (encoding := _known(label)):
+    if not (encoding := encoding_named(label)):
         from turbohtml.detect import detect  # Commands that read no text start faster without it.
 
-        encoding = _known(detect(content).encoding or "") or webencodings.UTF8
+        encoding = encoding_named(detect(content).encoding or "") or webencodings.UTF8
     text: str = webencodings.decode(content, encoding)[0]
     if encoding.name == "utf-7":  # It can spell half of a surrogate pair.
         text = text.encode(errors="replace").decode()
@@ -51,12 +51,13 @@ def decoded_header(value: str) -> str:
         words = decode_header(value)
     except HeaderParseError:
         return value
-    if not any(label and _known(label) for _, label in words):
+    if not any(label and encoding_named(label) for _, label in words):
         return value
     texts = [decoded(word, label) if label else word.decode(_UNENCODED, "replace") for word, label in words]
     return "".join(texts)
 
 
 @lru_cache(maxsize=256)
-def _known(label: str) -> webencodings.Encoding | None:
+def encoding_named(label: str) -> webencodings.Encoding | None:
+    """Returns the encoding that a mail means by a label, if any."""
     return _LABELS.get(label.lower()) or webencodings.lookup(label)

@@ -7,11 +7,11 @@ from itertools import islice
 from urllib.parse import unquote, unquote_to_bytes
 
 from mailflock.reading.attachments.readers import FileContent, combined, read_inner
-from mailflock.reading.limits import MAX_OPENED_FILES, MAX_TEXT_BYTES
+from mailflock.reading.limits import MAX_LINKED_BYTES, MAX_OPENED_FILES, MAX_TEXT_BYTES
 from mailflock.reading.link_hosts import hosts_in
 from mailflock.reading.links import URL
 from mailflock.reading.mail import Attachment
-from mailflock.reading.mime.parse import MAX_LINKED_BYTES, parse_mail
+from mailflock.reading.mime.parse import parse_mail
 from mailflock.reading.text.body import body_of
 from mailflock.reading.text.charsets import decoded
 from mailflock.reading.text.content import own_content
