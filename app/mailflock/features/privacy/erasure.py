@@ -19,6 +19,7 @@ from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.evidence.reports import erase_reports
 from mailflock.features.incidents.held_mail import HELD, Held, mail_in
 from mailflock.features.incidents.recall import RECALLS, Recalled
+from mailflock.features.incidents.work import WORK
 from mailflock.features.senders.known import forget_sender
 from mailflock.features.verdicts.undoing import STEPS
 from mailflock.features.verdicts.verdicts import repin
@@ -120,6 +121,12 @@ def _erase_listed(stream: Stream, mail_ids: set[bytes], address: str = "") -> se
 
     sum(HELD.edit_all(stream, edit_held))
     sum(RECALLS.edit_all(stream, edit_recalled))
+    # What a host has remarked on its work may name a mailbox.
+    sum(
+        WORK.edit_all(
+            stream, lambda _, each: replace(each, detail="") if address and address in each.detail else each
+        )
+    )
     return found
 
 
