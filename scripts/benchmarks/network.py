@@ -31,6 +31,18 @@ class PrivateNetwork:
             _call("setns", self._namespace, _CLONE_NEWNET)
             yield
 
+    def join(self, other: "PrivateNetwork", name: str, own_address: str, other_address: str) -> None:
+        """Links two namespaces to each other, as if by a cable."""
+        with self.entered():
+            there = f"/proc/{os.getpid()}/fd/{other._namespace}"
+            subprocess.run(
+                ["ip", "link", "add", name, "type", "veth", "peer", name, "netns", there], check=True
+            )
+        for network, address in ((self, own_address), (other, other_address)):
+            with network.entered():
+                subprocess.run(["ip", "address", "add", address, "dev", name], check=True)
+                subprocess.run(["ip", "link", "set", name, "up"], check=True)
+
     def close(self) -> None:
         os.close(self._namespace)
 

@@ -69,7 +69,7 @@ def _site(_redis_installed):
             dovecot = running.enter_context(
                 dovecots.Dovecot(folder / "dovecot").running(TOKENS["report_token"])
             )
-        rules = RULES.read_text().replace("observe = true", "")
+        rules = RULES.read_text().replace("observe = true", "").replace("recall = true", "")
         (folder / "settings.toml").write_text(SETTINGS + rules)
         site = SimpleNamespace(postfix=postfix, redis=redis, dovecot=dovecot, folder=folder, service=None)
         running.callback(lambda: site.service and site.service.stop())
@@ -80,6 +80,7 @@ def _site(_redis_installed):
 def site(_site, monkeypatch):
     """With empty mailboxes, and mailflock running with the recommended rules, which act."""
     monkeypatch.setenv("MAIL_CONFIG", str(_site.postfix.folder / "config"))
+    monkeypatch.setenv("MAILFLOCK_AGENT_LOCK_FOLDER", str(_site.folder))
     with _site.postfix.network.entered():
         # The last test's mail may still be on its way to a mailbox.
         wait_for(lambda: not re.search('"(incoming|active)"', _site.postfix.run("postqueue", "-j")))

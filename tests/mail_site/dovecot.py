@@ -130,8 +130,9 @@ class Dovecot:
         text = "".join(f"{each if isinstance(each, str) else each[version()]}\n" for each in parts)
         (self.folder / f"conf.d/{name}.conf").write_text(text.replace("FOLDER", str(self.folder)))
 
-    def report_to(self, port, token):
-        curl = (_SHIPPED / "curl.conf").read_text().replace("# header", "header").replace("8425", str(port))
+    def report_to(self, port, token, host="127.0.0.1"):
+        curl = (_SHIPPED / "curl.conf").read_text().replace("# header", "header")
+        curl = curl.replace("127.0.0.1:8425", f"{host}:{port}")
         (self.folder / "mailflock/curl.conf").write_text(curl.replace("your report token", token))
 
     def run(self, *arguments, stdin=b""):

@@ -51,7 +51,8 @@ class Site:
 
     def recall(self, *flags, status=0):
         self.service.put(f"/v1/batches/{self.batch}/verdict", json={"action": "hold"}).raise_for_status()
-        done = run("recall", self.batch, "--doveadm", self.dovecot.doveadm, *flags, port=self.service.port)
+        settings = {"port": self.service.port, "agent_lock_folder": self.dovecot.folder}
+        done = run("recall", self.batch, "--doveadm", self.dovecot.doveadm, *flags, **settings)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 
@@ -148,7 +149,7 @@ def test_where_dovecot_cannot_list_its_users_a_file_names_them(service, tmp_path
         file.write_text("user*\n")
         assert "without wildcards" in site.recall("--users", file, status=1)
         file.write_bytes(f"\ufeff# Sales\r\n\r\n {ANN} \r\ngone@example.org\r\n".encode())
-        said = site.recall("--yes", "--users", file, status=1)
+        said = site.recall("--yes", "--users", file)
         assert ("Moved 1 of 1" in said, "such as gone@example.org" in said) == (True, True)
         assert "Moved 1 of 1" in site.recall("--yes", "--users", dovecot.folder / "users")
         assert [site.folders(user) for user in (ANN, BOB)] == [{"Junk": 1}] * 2
@@ -172,7 +173,8 @@ def test_mail_goes_to_the_junk_folder_that_the_user_has_or_else_to_the_first_tha
 def test_without_a_special_use_the_folder_is_junk_under_the_prefix_or_the_one_given(site, flags, folder):
     site.dovecot.configure(PREFIXED)
     site.deliver(ANN)
-    assert folder in site.recall("--yes", *flags)
+    assert folder in site.recall(*flags)
+    site.recall("--yes", *flags)
     assert site.folders(ANN) == {folder: 1}
 
 
@@ -188,7 +190,7 @@ def test_a_recall_that_knows_none_of_the_recipients_fails(site):
     site.deliver(ANN, to="ann.smith@example.org")
     site.service.submit(copy(1, 9, To="undisclosed-recipients:;"))
     said = site.recall("--yes", status=1)
-    assert ("no recipient is a login" in said, "without recipients: 1" in said) == (True, True)
+    assert ("no recipient is a login" in said, "has a mailbox: 2" in said) == (True, True)
 
 
 def test_a_copy_in_a_public_folder_is_named_and_moves_once_when_it_is_given_a_place(site):

@@ -89,5 +89,5 @@ def test_a_recall_finds_mail_that_went_through_an_alias_or_had_its_lines_broken(
     assert "first hold or reject" in recall(site, batch, status=1)
     site.command("verdict", "set", batch, "hold")
     said = recall(site, batch, "--yes")
-    assert ("Moved 1 of 1" in said, "no mailbox here: 2" in said) == (True, True)
+    assert ("Moved 1 of 1" in said, "has a mailbox: 2" in said) == (True, True)
     assert "Moved 2 of 2" in recall(site, batch, "--yes", "--all-users")

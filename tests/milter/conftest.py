@@ -88,7 +88,8 @@ def command(postfix, service):
     """Runs mailflock as a postmaster does on Postfix's host, and returns what it said."""
 
     def said(*arguments, status=0):
-        done = run(*arguments, url=service.base_url, MAIL_CONFIG=postfix.folder / "config")
+        variables = {"MAIL_CONFIG": postfix.folder / "config", "agent_lock_folder": postfix.folder}
+        done = run(*arguments, url=service.base_url, **variables)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 

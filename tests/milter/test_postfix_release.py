@@ -54,7 +54,7 @@ def test_mail_from_the_sendmail_command_is_released_too(postfix, hold, request, 
     monkeypatch.setenv("MAIL_CONFIG", str(postfix.folder / "config"))
     postfix.run("sendmail", "b@example.net", stdin=copy(request.node.name, 1).decode())
     (queue_id,) = wait_for(lambda: on_hold(postfix))
-    release([queue_id])
+    release(postfix.folder / "queue/hold" / queue_id)
     assert b"(Filtered)" in delivered(postfix, queue_id)
 
 
@@ -79,5 +79,5 @@ def test_a_queue_file_of_an_unknown_form_is_left_as_it_is(postfix, hold, monkeyp
     file = postfix.folder / "queue/hold" / hold(1)
     file.write_bytes(odd := file.read_bytes().replace(b"create_time", b"future_time"))
     with pytest.raises(MailflockError, match=f"postsuper -H {file.name}"):
-        release([file.name])
+        release(file)
     assert file.read_bytes() == odd

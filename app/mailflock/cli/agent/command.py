@@ -12,7 +12,7 @@ from mailflock.cli.programs import postfix
 from mailflock.cli.programs.running import CommandError
 from mailflock.cli.remote.client import Client, Url
 from mailflock.cli.terminal import Config
-from mailflock.display import for_log
+from mailflock.display import inert
 from mailflock.errors import InputError, MailflockError
 from mailflock.settings import load_settings
 
@@ -68,7 +68,7 @@ class _Agent:
                 stop.wait(0 if claimed["jobs"] else until - time.monotonic())
             except MailflockError as error:
                 if trouble != str(error):
-                    log.error("%s", for_log(trouble := str(error)))
+                    log.error("%s", inert(trouble := str(error)))
                 search = self._searching()
                 stop.wait(_PAUSE_SECONDS)
 
@@ -83,12 +83,12 @@ class _Agent:
                     }
                     yield from (True for _ in strays.find_held(self._host, self._tried))
             except (CommandError, OSError) as error:
-                log.error("cannot look through the hold queue: %s", for_log(str(error)))
+                log.error("cannot look through the hold queue: %s", inert(str(error)))
             if (outages := self._outages) and outages != self._caught_up:
                 try:
                     if "dovecot" in self._host.programs:
                         yield from (True for _ in strays.find_delivered(self._host, min(outages.values())))
                 except CommandError as error:
-                    log.error("cannot look for unscanned mail: %s", for_log(str(error)))
+                    log.error("cannot look for unscanned mail: %s", inert(str(error)))
                 self._caught_up = outages
             yield False

@@ -17,12 +17,12 @@ _SAME_MAIL_SECONDS = 3600
 _MESSAGE_ID = re.compile(rb"^message-id:(.*+(?>\n[ \t].*+)*+)", re.IGNORECASE | re.MULTILINE)
 
 
-def work_on(jobs: list[Job], reporter: Reporter, *, deletes: bool) -> None:
+def work_on(jobs: list[Job], reporter: Reporter) -> None:
     files = postfix.held_files([each["held"]["queue_id"] for each in jobs])
     looks = [_look_at(each, files.get(each["held"]["queue_id"])) for each in jobs]
     standing = reporter.send(looks)
     begun = [each.job for each in looks if each.event == "begun" and each.job["work_id"] in standing]
-    reporter.send([_act_on(each, files[each["held"]["queue_id"]], deletes=deletes) for each in begun])
+    reporter.send([_act_on(each, files[each["held"]["queue_id"]]) for each in begun])
 
 
 def _look_at(job: Job, file: Path | None) -> Report:
@@ -31,6 +31,10 @@ def _look_at(job: Job, file: Path | None) -> Report:
             return Report(job, "begun")
     except (MailflockError, OSError) as error:
         return Report(job, "failed", str(error))
+    if job["is_begun"]:  # It is only the end of an earlier try that is missing.
+        if job["task"] == "release":
+            postfix.hurry(job["held"]["queue_id"])
+        return Report(job, "done")
     return Report(job, "gone", "another mail has its queue id" if file else "")
 
 
@@ -53,13 +57,14 @@ def _is_that_mail(file: Path, held: Job) -> bool:
     return bool(f"{body_digest(postfix.text_of(file)):016x}" == held["body_digest"])
 
 
-def _act_on(job: Job, file: Path, *, deletes: bool) -> Report:
+def _act_on(job: Job, file: Path) -> Report:
+    """Goes by the file, as postsuper exits with 0 after a warning, and several orders may be for one mail."""
+    detail = "postsuper left it on hold"
     try:
-        if deletes:
+        if job["task"] == "delete":
             postfix.delete([file.name])
         else:
             postfix.release(file)
-        # postsuper exits with 0 after a mere warning.
-        return Report(job, "failed", "postsuper left it on hold") if file.exists() else Report(job, "done")
     except (MailflockError, OSError) as error:
-        return Report(job, "failed", str(error))
+        detail = str(error)
+    return Report(job, "failed", detail) if file.exists() else Report(job, "done")

@@ -50,7 +50,7 @@ class Host:
         folder = Path(self.settings.agent_lock_folder)
         try:
             folder.mkdir(0o700, exist_ok=True)
-            lock = os.open(folder / f"{self.name}.lock", os.O_CREAT | os.O_RDONLY | os.O_NOFOLLOW, 0o600)
+            lock = os.open(folder / "agent.lock", os.O_CREAT | os.O_RDONLY | os.O_NOFOLLOW, 0o600)
         except OSError as error:
             raise InputError(f"cannot lock in {folder}: {error.strerror}; see agent_lock_folder") from error
         try:
@@ -75,6 +75,6 @@ class Host:
             elif task == "restore":
                 mailboxes.restore(jobs, self.settings, self.reporter)
             else:
-                hold_queue.work_on(jobs, self.reporter, deletes=task == "delete")
+                hold_queue.work_on(jobs, self.reporter)
         except (CommandError, OSError) as error:
             self.reporter.send([Report(each, "failed", str(error)) for each in jobs])

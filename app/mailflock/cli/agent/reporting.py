@@ -37,7 +37,7 @@ class Reporter:
             standing.update(self._client.ask("POST", "agent", "reports", body=body).json()["work_ids"])
         for job, event, detail, *_ in (each for each in reports if not each.moving and each.event != "begun"):
             name = job["held"]["queue_id"] if job["held"] else job["mail_id"]
-            log.info("%s %s: %s %s", job["task"], for_log(name), event, for_log(detail) if detail else "")
+            log.info("%s %s: %s%s", job["task"], for_log(name), event, detail and f" {for_log(detail)}")
         return standing
 
 

@@ -54,8 +54,14 @@ def release(file: Path) -> None:
             f"{file} is a queue file of an unknown form; release it with `postsuper -H {file.name}`"
         )
     output_of(["postsuper", "-H", file.name, "hold"])
-    with suppress(CommandError):  # It then goes out with the next run of the queue.
-        output_of(["postqueue", "-i", file.name])
+    hurry(file.name)
+
+
+def hurry(queue_id: str) -> None:
+    """Has a mail that is waiting tried now."""
+    if SAFE_QUEUE_ID.fullmatch(queue_id):
+        with suppress(CommandError):  # It then goes out with the next run of the queue.
+            output_of(["postqueue", "-i", queue_id])
 
 
 def held_files(queue_ids: Collection[str]) -> dict[str, Path]:

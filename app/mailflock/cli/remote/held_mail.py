@@ -6,13 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
+from mailflock.cli.agent.host import programs_here
 from mailflock.cli.remote.client import MOST_AT_ONCE, AnyStream, Client, Limit, Note, Url
-from mailflock.cli.remote.ordering import carry_out
+from mailflock.cli.remote.ordering import Outcome, carry_out, wait_for
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted
 from mailflock.engine.ids import split_id
 from mailflock.errors import InputError, NotFoundError
-from mailflock.settings import load_settings
+from mailflock.settings import Settings, load_settings
 
 _ADVICE = (
     "look at that mail with `mailflock held-mail`; then name the queue ids of the good mail,"
@@ -61,37 +62,42 @@ def release(
     client, task = Client(config, url), "delete" if delete else "release"
     named = _held_named(client, names or [], stream, account)
     wanted, by_id = list({each["held_id"]: each for each in named}.values()), _queue_ids_in(names or [])
-    is_careful = not (force or delete)
-    staying = {e["held_id"]: e["stays_because"] for e in wanted if is_careful and e["queue_id"] not in by_id}
-    wanted, reasons = (
-        [each for each in wanted if not staying.get(each["held_id"])],
-        Counter(filter(None, staying.values())),
-    )
-    left = [_ADVICE] * bool(reasons)
+    doubted = [each for each in wanted if each["stays_because"] and each["queue_id"] not in by_id]
+    staying = {each["held_id"]: each["stays_because"] for each in doubted if not (force or delete)}
+    wanted = [each for each in wanted if each["held_id"] not in staying]
+    reasons, left = Counter(staying.values()), [_ADVICE] * bool(staying)
     if dry_run:
         _show(wanted)
         print(f"{counted(len(wanted), 'mail', 'mails')} would be {task}d.")
     else:
-        parts = [
-            (name, {"task": task, "held_ids": ids, "force": True, "note": note})
-            for name, ids in _in_parts(wanted)
-        ]
-        outcome = carry_out(client, load_settings(config), "postfix", parts)
+        outcome = _order(client, load_settings(config), task, wanted, note)
         print(f"{counted(len(outcome.mails('done')), 'mail', 'mails')} {task}d.")
         if gone := outcome.mails("gone", "dropped") - outcome.mails("done", "failed", "waiting"):
-            is_listed = gone & {each["mail_id"] for each in _held_named(client, [], stream, account)}
-            if gone - is_listed:
-                say(
-                    f"{counted(len(gone - is_listed), 'mail has', 'mails have')} left the hold queue already."
-                )
-            if is_listed:
-                say(f"Not in the hold queues searched: {len(is_listed):,}. Run this on the other hosts too.")
+            _say_where(gone, {each["mail_id"] for each in _held_named(client, [], stream, account)})
         reasons += outcome.staying
         left += outcome.say_what_is_left() + [_NO_AGENT] * any("no agent" in each for each in outcome.staying)
     for why, count in reasons.items():
         say(f"{counted(count, 'mail stays', 'mails stay')} held, because {why}.")
     if left or reasons:
         raise InputError("; ".join(left) or f"not all of the mail was {task}d")
+
+
+def _order(client: Client, settings: Settings, task: str, mails: list[Any], note: str) -> Outcome:
+    if task == "release" and len(mails) == 1 and "postfix" not in programs_here(settings):
+        # The help desk's token will do for this route.
+        held_id, stream = mails[0]["held_id"], mails[0]["stream"]
+        given = client.ask("POST", "held", "mails", held_id, "release", body={"note": note}, stream=stream)
+        return Outcome(wait_for(client, given.json()["order_id"], [stream]), Counter())
+    order = {"task": task, "force": True, "note": note}
+    parts = [(stream, order | {"held_ids": ids}) for stream, ids in _in_parts(mails)]
+    return carry_out(client, settings, "postfix", parts)
+
+
+def _say_where(not_found: set[str], listed: set[str]) -> None:
+    if gone := len(not_found - listed):
+        say(f"{counted(gone, 'mail has', 'mails have')} left the hold queue already.")
+    if elsewhere := len(not_found & listed):
+        say(f"Not in the hold queues searched: {elsewhere:,}. Run this on the other hosts too.")
 
 
 def _queue_ids_in(names: list[str]) -> set[str]:

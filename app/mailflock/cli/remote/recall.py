@@ -16,6 +16,8 @@ from mailflock.display import counted
 from mailflock.errors import InputError, MailflockError
 from mailflock.settings import Settings, load_settings
 
+_UNPLACED = "Mails none of whose recipients has a mailbox: {:,}. For aliases, give --all-users."
+
 
 def recall(
     batch: BatchId,
@@ -71,11 +73,9 @@ def recall(
             print(f"Moved {moved:,} of {counted(found, 'copy', 'copies')} {where}.")
         left = outcome.say_what_is_left() + _say_what_stays(outcome.staying)
         found_somewhere = outcome.mails("done", "not_found", "failed", "waiting")
-        if not undo and (unplaced := outcome.mails("gone") - found_somewhere):
-            say(f"Mails whose recipients have no mailbox: {len(unplaced):,}. For aliases, give --all-users.")
-            left += ["no recipient is a login of Dovecot; give --all-users"] * (
-                not found_somewhere and not all_users
-            )
+        if not (undo or all_users or users) and (unplaced := outcome.mails("gone") - found_somewhere):
+            say(_UNPLACED.format(len(unplaced)))
+            left += ["no recipient is a login of Dovecot; give --all-users"] * (not found_somewhere)
     if left:
         raise MailflockError("; ".join(left))
 
@@ -93,7 +93,7 @@ def _try_here(mails: list[Any], settings: Settings, where: str, *, all_users: bo
     ):
         say(f"mailflock: {remark}")
     if unplaced := sum(not each.searched for each in found.values()):
-        say(f"Mails whose recipients have no mailbox here: {unplaced:,}. For aliases, give --all-users.")
+        say(_UNPLACED.format(unplaced))
     return ["not all copies can move"] * any(each.failures or each.shared for each in found.values())
 
 

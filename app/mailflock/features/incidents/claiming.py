@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.features.audit.trail import Author
-from mailflock.features.incidents.held_mail import HELD, Held, Settlement, settle
+from mailflock.features.incidents.held_mail import HELD, Held, Settlement, held_records, settle
 from mailflock.features.incidents.recall import (
     Recalled,
     note_lost,
@@ -20,7 +21,7 @@ from mailflock.features.incidents.recall import (
     recalled_in,
 )
 from mailflock.features.incidents.work import WORK, Work, due_for, mail_of, work_on
-from mailflock.store.queries import find_batch
+from mailflock.store.queries import find_batch, find_mails, ids_of_batch
 from mailflock.store.stream import Stream
 from mailflock.store.transaction import Transaction
 
@@ -131,16 +132,31 @@ def take_reports(stream: Stream, host: str, reports: Sequence[Report]) -> tuple[
     return stream.transact(plan)
 
 
+def settle_shared(stream: Stream, keys: Sequence[bytes], streams: Sequence[Stream]) -> None:
+    """Has other customers' records of a held mail follow what this work has done with it."""
+    done = {
+        key: work for key, work in WORK.get_all(stream, keys).items() if work.held and work.state == "done"
+    }
+    for held in HELD.get_all(stream, [key[:ID_BYTES] + work.held for key, work in done.items()]).values():
+        for other in streams if held.is_shared else ():
+            for mail in find_mails(other, "", held.queue_id):
+                if held.outcome and mail.is_shared and mail.server == held.server:
+                    records = list(held_records(other, ids_of_batch(other, mail.batch_id), [mail]))
+                    other.transact(
+                        partial(settle, keys=records, outcome=held.outcome, author=Author("mailflock"))
+                    )
+
+
 def _after(tx: Transaction, report: Report, work: Work) -> Work:
     if report.event in ("begun", "restored", "lost"):
         return replace(work, is_begun=True)
-    # If a mail has left the queue since a try began, it is that try's report which was lost.
-    state = "done" if report.event == "gone" and work.held and work.is_begun else report.event
-    ended = replace(work.ended(state, report.detail), found=report.found, moved=report.moved, is_begun=False)
+    ended = replace(
+        work.ended(report.event, report.detail), found=report.found, moved=report.moved, is_begun=False
+    )
     since = work.time
-    if state == "not_found":
+    if report.event == "not_found":
         since = next((each.arrival / 1e6 for each in tx.mails([mail_of(report.key)])), 0)
-    if work.has_agent and tx.now - since < _PATIENCE.get(state, -1):
+    if work.has_agent and tx.now - since < _PATIENCE.get(report.event, -1):
         return replace(ended, due=tx.now + min(_FIRST_PAUSE * 2 ** min(work.tries, 10), _LONGEST_PAUSE))
     return ended
 

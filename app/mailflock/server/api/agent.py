@@ -74,6 +74,8 @@ async def report_work(request: Request, caller: Admitted) -> Standing:
     for stream, listed in by_stream.items():
         reports = [report for _, report in listed]
         keys, counts = await service.run(partial(claiming.take_reports, stream, given.host, reports))
+        if service.settings.customers:
+            await service.run(partial(claiming.settle_shared, stream, list(keys), service.streams))
         standing += [work_id for work_id, report in listed if report.key in keys]
         for event, count in counts.items():
             service.metrics.taken_back.labels(stream.name, event).inc(count)

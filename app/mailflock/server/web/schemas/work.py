@@ -110,6 +110,7 @@ class JobFacts(BaseModel):
     task: Task
     held: Queued | None
     mail: Recallable | None
+    is_begun: bool = Field(description="An earlier try has begun to act, and has not reported its end.")
     all_users: bool
     copies: list[Copy]
 
@@ -130,6 +131,7 @@ class JobFacts(BaseModel):
             if held
             else None,
             mail=Recallable.of(mail, stream) if mail else None,
+            is_begun=work.is_begun,
             all_users=work.all_users,
             copies=[Copy.of(each, stream, None) for each in copies],
         )
