@@ -36,12 +36,12 @@ def test_a_hijacked_account_is_held_and_one_mail_says_so_once_the_mail_server_an
 
     # Under a hold, the same mail still passes, and one that copies all its headers does not.
     forged, verdict = raw + b"Buy now\n", {"action": "hold", "whole_template": True}
-    for each in (raw, smtp.deliver(postfix, forged, smtp.OWN)):
+    for each in (raw, smtp.deliver(postfix, forged, smtp.OWN, ADDR="203.0.113.9")):
         service.put(
             f"/v1/batches/{smtp.batch_header(each)['batch']}/verdict", json=verdict
         ).raise_for_status()
     assert smtp.batch_header(smtp.deliver(postfix, raw, smtp.OWN))["reason"] == "exempt:alert"
-    imitation = smtp.queued(smtp.offer(forged, smtp.OWN))
+    imitation = smtp.queued(smtp.offer(forged, smtp.OWN, ADDR="203.0.113.9"))
     assert imitation in smtp.on_hold(postfix)
     for each in (imitation, smtp.queued(reply)):
         postfix.run("postsuper", "-d", each)

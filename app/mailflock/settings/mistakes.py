@@ -69,7 +69,7 @@ def _unknown(name: str, value: object, known: Collection[str], settings: Collect
         return f"there is no such setting; did you mean {close[0]}?"
     if isinstance(value, dict):
         return f"the file has no sections; remove the line [{name}]"
-    if name in Rule.model_fields:
+    if name in Rule.model_fields and "observe" not in known:
         return "it belongs to a rule; put a line [[rules]] above that rule"
     return "there is no such setting"
 
