@@ -56,6 +56,9 @@ class Client:
         # A person's shell may have only the token of a lesser role, which the service then judges.
         roles = ("admin", "read", "helpdesk") if role == "admin" else (role, "admin")
         tokens = (each.token for wanted in roles for each in settings.all_tokens if each.role == wanted)
+        # httpx would load all authorities for each request, even for plain HTTP, which has nothing to verify.
+        is_plain = self._url.startswith("http:")
+        self._options = {"trust_env": False, "verify": False} if is_plain else client_options(self._url)
         self._role, self._seconds = role, seconds
         self._token = token.get_secret_value() if (token := next(tokens, None)) else None
 
@@ -74,7 +77,7 @@ class Client:
                 json=None if isinstance(body, bytes) else body,
                 headers={"Authorization": f"Bearer {self._token}"} if self._token else {},
                 timeout=self._seconds,
-                **client_options(self._url) if self._url.startswith("https") else {"trust_env": False},
+                **self._options,
             )
         except httpx.HTTPError as error:
             raise MailflockError(f"cannot reach the service at {self._url}: {error}; see --url") from error
