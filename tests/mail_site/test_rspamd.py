@@ -191,3 +191,24 @@ def test_every_recipient_of_a_mail_to_thousands_is_recorded(site):
     recipients = [f"reader{number}@example.org" for number in range(1200)]
     reply = smtp.offer(copy(CAMPAIGN, 3), SUBMISSION, "sender@example.com", recipients)
     assert sorted(record(site, reply)["recipients"]) == sorted(recipients)
+
+
+def test_a_mail_to_two_customers_is_held_for_one_and_names_neither(site, serve, tmp_path):
+    service = serve(
+        streams="default,acme", customers='[{"stream": "acme", "domains": "acme.example"}]', **TOKENS
+    )
+    service.headers["Authorization"] = f"Bearer {TOKENS['admin_token']}"
+    plug_in = shipped(TOKENS["submit_token"]).replace(":8425", f":{service.port}")
+    with rspamd(tmp_path / "rspamd", OWN_RSPAMDS_MILTER, site.redis.port, plug_in):
+
+        def offer(number, *others):
+            raw = copy(CAMPAIGN, number)
+            return smtp.queued(smtp.offer(raw, OWN_RSPAMD, recipients=["ann@example.net", *others]))
+
+        assert smtp.our_headers(smtp.delivered(site.postfix, offer(0, "bob@acme.example"))) == []
+        (batch,) = (each["batch_id"] for each in service.read("/v1/mails", q="bob@acme.example")["items"])
+        verdict = {"action": "hold", "whole_template": True}
+        service.put(f"/v1/batches/{batch}/verdict", json=verdict).raise_for_status()
+        shared, alone = offer(1, "bob@acme.example"), offer(2)
+        assert smtp.on_hold(site.postfix) == {shared}
+        assert smtp.batch_header(smtp.delivered(site.postfix, alone))["batch"].startswith("default-")
