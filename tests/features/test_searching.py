@@ -1,6 +1,7 @@
 """The one search: what finds a mail, and that the index finds just what reading every mail does."""
 
 import hashlib
+import math
 from datetime import UTC, datetime
 from email import message_from_bytes
 from email.policy import default
@@ -257,6 +258,7 @@ def test_a_period_goes_by_when_mail_was_received_and_skips_what_the_index_rules_
         ("1970-01-02", "1970-01-02", (86400, 172800)),
         (" 1970-01-01 1:00 UTC", "1970-01-01T01:00", (3600, 3660)),
         ("1970-01-01T02:00:00+01:00", "1970-01-01 01:00:05z", (3600, 3606)),
+        ("0001-01-01", "9999-12-31", (0, math.inf)),
         ("2 hours ago", "30m", (2800, 8200)),
     ],
 )

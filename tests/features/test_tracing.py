@@ -122,6 +122,13 @@ def test_held_mail_is_traced_after_it_has_left_the_window_until_it_is_erased(
     assert stories(detector, recipient=ANN) == []
 
 
+def test_a_rule_is_named_and_a_sender_is_found_by_a_word_of_its_domain(open_detector):
+    detector = open_detector(rules=[{"name": "bulk", "action": "hold", "min_size": 3}])
+    for number in range(5):
+        send(detector, copy(1, number, From="a@green-parcel.example"), f"Q{number}")
+    assert stories(detector, sender="Parcel")[0][1].startswith("It was held, because the site's rule “bulk”")
+
+
 def test_the_command_traces_by_recipient_sender_and_time_and_says_what_it_cannot_know(service):
     service.submit(
         note(1, From="Shop <news@mail.shop.example>", Subject="Sale\x1b[2J"), recipients=ANN, queue_id="4Q1"

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from turbohtml.clean import LinkDetector
 
-from mailflock.reading.limits import MAX_HOSTS
+from mailflock.reading.limits import MAX_HOSTS, MAX_INTERNATIONAL_HOSTS
 from mailflock.reading.links import MAX_WRAPPERS, WRAPPED, decoded_link
 
 # Mail programs also make a link of a bare name, such as example.org/offer.
@@ -16,6 +16,7 @@ _DETECTOR = LinkDetector(tlds=["example"])
 # Browsers take any slashes after the scheme. The regex engine finds a literal start much faster.
 _AFTER_SCHEME = re.compile(r"""tps?:[/\\]++((?>[^\s/\\?#<>"h]++|h(?!ttps?:))++)""")
 _WITH_WWW = re.compile(r"www\.(?<![\w./@=-]www\.)[\w-]++\.[\w.-]++")
+_BEYOND_ASCII = re.compile(r"[^\0-$&-\x7f]")
 _SIGNS_OF_WRAPPING = ("%3A", "%3a", "%253", "-3A__", "aHR0c")
 
 
@@ -31,4 +32,7 @@ def hosts_in(targets: Iterable[str], texts: Iterable[str]) -> list[str]:
     while len(layers) < MAX_WRAPPERS + 2 and any(map(layers[-1].__contains__, _SIGNS_OF_WRAPPING)):
         layers.append("\n".join(map(decoded_link, WRAPPED.finditer(layers[-1]))))
     text = "\n".join(layers).lower()
-    return list(dict.fromkeys(_AFTER_SCHEME.findall(text) + _WITH_WWW.findall(text)))[:MAX_HOSTS]
+    hosts = dict.fromkeys(_AFTER_SCHEME.findall(text) + _WITH_WWW.findall(text))
+    for each in list(filter(_BEYOND_ASCII.search, hosts))[MAX_INTERNATIONAL_HOSTS:]:
+        del hosts[each]
+    return list(hosts)[:MAX_HOSTS]

@@ -17,7 +17,7 @@ _MAX_LINK_CHARS = 200
 # What follows a host in a sentence, such as a comma or a bracket, is no part of it.
 _hosts_in = re.compile(r"\A\[?+((?<=\[)[\da-f:.]++|[^\0-,/:-@\[-^`{-\x7f]*+)").findall
 _ASCII_START = re.compile(r"[\0-\x7f]*+")
-_MAX_HOST_CHARS = 253
+_MAX_HOST_CHARS, _MAX_LABEL_CHARS = 253, 59
 
 # Two gateways in a row are common, and the sender's click counter may be inside both.
 MAX_WRAPPERS = 4
@@ -70,19 +70,23 @@ def link_domain(authority: str) -> str:
     It takes what stands between a link's slashes, so a user's name and a port may come with the host.
     """
     host = _hosts_in(unquote(authority.rpartition("@")[2]).lower())[0][-_MAX_HOST_CHARS:]
-    return registered_domain((host if host.isascii() else in_ascii(host)).strip(".-_"))
-
-
-def in_ascii(host: str) -> str:
-    """Returns a host as the DNS has it. It may be followed by more text."""
+    if host.isascii():
+        return registered_domain(host.strip(".-_"))
     with suppress(idna.IDNAError):
         host = _hosts_in(idna.uts46_remap(host, std3_rules=False))[0]
     # Chinese and Japanese put no space after a link.
     ending = host.rstrip(".").rpartition(".")[2]
     if not ending.isascii() and not _suffixes().publicsuffix(ending, accept_unknown=False):
         host = _ASCII_START.findall(host)[0] or host
-    labels = host.split(".")
-    return ".".join(each if each.isascii() else "xn--" + each.encode("punycode").decode() for each in labels)
+    return in_ascii(registered_domain(host.strip(".-_")))
+
+
+def in_ascii(host: str) -> str:
+    """Returns a host as the DNS has it. A label that is too long for that stays, as it is slow to encode."""
+    return ".".join(
+        each if each.isascii() or len(each) > _MAX_LABEL_CHARS else "xn--" + each.encode("punycode").decode()
+        for each in host.split(".")
+    )
 
 
 @cache

@@ -115,8 +115,8 @@ def trace(
     config: Config = None,
 ) -> None:
     """Say what happened to someone's mail, and why."""
-    if not (recipient or sender):
-        raise InputError("say whose mail to trace: give --recipient, --sender or both")
+    if not (recipient or sender or subject):
+        raise InputError("say whose mail to trace: give --recipient, --sender or --subject")
     client = Client(config, url)
     query = {"recipient": recipient, "sender": sender, "subject": subject, **_period(since, until)}
     mails = list(client.items("trace", limit=limit + 1, stream=stream, **query))
@@ -194,8 +194,8 @@ def _period(since: str, until: str) -> dict[str, Any]:
     """Returns the parameters of a period, as the API takes them."""
     from mailflock.features.search.period import period_typed
 
-    ends = period_typed(since, until, time.time())._asdict().items()
-    return {name: datetime.fromtimestamp(end, UTC).isoformat() for name, end in ends if 0 != end < math.inf}
+    ends = period_typed(since, until, time.time())._asdict().items() if since or until else ()
+    return {name: datetime.fromtimestamp(end, UTC).isoformat() for name, end in ends if end < math.inf}
 
 
 def _action(verdict: Any) -> str:

@@ -57,7 +57,7 @@ async def trace_page(
 ) -> Response:
     def facts() -> dict[str, Any]:
         wanted = Search(subject, recipient=recipient, sender=sender, period=when.period)
-        is_asked = (recipient + sender).strip()
+        is_asked = (recipient + sender + subject).strip()
         return {
             "asked": {"recipient": recipient, "sender": sender, "subject": subject},
             "when": when.query,

@@ -19,6 +19,8 @@ _WRITTEN = re.compile(
     r"(\d{4}-\d\d-\d\d)(?:[ T](\d\d?:\d\d)(:\d\d(?:\.\d+)?)? ?(Z|UTC|[+-]\d\d:?\d\d)?)?", re.I
 )
 _DAY_SECONDS = 86400
+# The year 2242. A later time would not fit the store's keys.
+_LATEST = 2.0**33
 
 
 class Period(NamedTuple):
@@ -49,7 +51,9 @@ ALWAYS = Period()
 
 
 def period_between(since: float | None, until: float | None) -> Period:
-    period = Period(since or 0.0, math.inf if until is None else until)
+    ends = (since or 0.0, _LATEST if until is None else until)
+    start, end = (min(max(each, 0.0), _LATEST) for each in ends)
+    period = Period(start, end if end < _LATEST else math.inf)
     if period.until < period.since:
         raise InputError(
             "the period ends before it starts; `since` is the earlier time and `until` the later"

@@ -114,7 +114,9 @@ def _of_names(*names: str) -> set[str]:
         name, at, host = each.rpartition("@")
         if host[:1] != "#":
             terms.update(
-                (domain := link_domain(host), _brand(domain)) if "." in host else _WORD.findall(host)
+                (domain := link_domain(host), *_WORD.findall(_brand(domain)))
+                if "." in host
+                else _WORD.findall(host)
             )
         if at:
             terms.update(_names_in(_folded(each)), _WORD.findall(name))

@@ -26,6 +26,7 @@ _DONE = {
 # Someone who asks for their mail knows nothing of batches and verdicts.
 _STOPPED_BECAUSE = {
     "verdict": "it is like other mail that had been judged unwanted",
+    "rule": "the site's rule “{}” stops such mail",
     "account": "the account that sent it had been stopped",
 }
 _SINCE = {
@@ -52,8 +53,8 @@ class Traced(NamedTuple):
 
 def trace(streams: Sequence[Stream], wanted: Search, limit: int, cursor: bytes | None) -> Page[Traced]:
     """Returns a page, the latest mail first. It may be short and still not be the last."""
-    if not (wanted.recipient + wanted.sender).strip():
-        raise InputError("say whose mail to trace: give a recipient, a sender or both")
+    if not (wanted.recipient + wanted.sender + wanted.text).strip():
+        raise InputError("say whose mail to trace: give a recipient, a sender or a subject")
     found = search(streams, wanted._replace(with_held=True), limit, cursor, counts=False)
     by_batch, traced = defaultdict[tuple[str, bytes], list[Member]](list), dict[bytes, Traced]()
     for name, member in found.mails:
@@ -72,16 +73,19 @@ def trace(streams: Sequence[Stream], wanted: Search, limit: int, cursor: bytes |
 def oldest_mail(streams: Sequence[Stream]) -> dict[str, float]:
     """Returns when the oldest mail in each stream's window came. Of earlier mail, only holds are known."""
     return {
-        stream.name: sort_keys.arrival_in(entry) / 1e6
+        stream.name: member.time
         for stream in streams
-        for entry in entries_under(stream.window, sort_keys.ARRIVALS, 1).items
+        for member in stream.mails(
+            sort_keys.ids_of(entries_under(stream.window, sort_keys.ARRIVALS, 1).items)
+        )
     }
 
 
 def _story(fated: Fated, held: Held | None, loaded: LoadedBatch) -> str:
     member = fated.member
     is_stopped = member.action in HOLDING_BACK
-    because = (is_stopped and _STOPPED_BECAUSE.get(member.reason)) or in_words(member.reason)
+    kind, _, name = member.reason.partition(":")
+    because = (is_stopped and _STOPPED_BECAUSE.get(kind, "").format(name)) or in_words(member.reason)
     told = [_DONE[member.action] + ("." if member.reason == "default" else f", because {because}.")]
     told.append(_SINCE[held.outcome] if held else _AFTER.get(member.action, ""))
     if held and not held.outcome and member.reason == "verdict" and not loaded.holds_back:
