@@ -16,6 +16,7 @@ LINKS = "https://id.example/reset/{}\nhttps://id.example/r?t={}\nhttps://id.exam
 BANNER = f"Our gateway checked this mail under the ticket 6619283, see https://gate.example/{TOKENS[0]}"
 SECRETS = [*CODES, *TOKENS, "6619283", "663120"]
 QUERIES = {
+    "/v1/work": {"order_id": "0" * 16},
     "/account": {"user": "login"},
     **{path: {"q": "login"} for path in ("/search", "/mails.csv", "/v1/mails")},
 }
