@@ -54,15 +54,21 @@ class Held(msgspec.Struct, frozen=True):
         return replace(self, sender="", recipients=(), subject="", mail_from="", user="", mail=None)
 
 
-BY_BATCH, BY_AGE = b"b", b"a"
-"""These name the lists of the mail that is still held."""
+BY_BATCH, BY_AGE, FOUND = b"b", b"a", b"f"
+"""These name two lists of the mail that is still held, and one of all that an agent has found."""
+
+
+def _places(held: Held) -> list[bytes]:
+    return ([] if held.outcome else [BY_BATCH, BY_AGE + time_key(held.time)]) + [FOUND] * bool(held.found)
+
+
 HELD = Table(
     "held",
     Held,
     dated=lambda held: max(held.time, held.found),
     most=most_records,
     without_text=concealing("sender", "recipients", "mail_from", "user", texts=["subject"]),
-    listed=lambda held: () if held.outcome else (BY_BATCH, BY_AGE + time_key(held.time)),
+    listed=_places,
 )
 """By the id that its batch had then, its arrival, the mail and its queue id."""
 

@@ -130,8 +130,8 @@ def incident_of(campaign: Campaign) -> Incident:
     found.fates["delivered"] += len(recalled - counted)
     ids = [*loaded.ids, *(trail_id(user) for user, _ in found.accounts.most_common(_ACCOUNTS))]
     found.trail = trail(stream, ids, _AUDIT_ENTRIES, None).items[::-1]
-    # The batch knows some of mail that has left the window, but not how many mails had each.
-    found.link_domains.update(dict.fromkeys(loaded.batch.link_domains, 0))
+    # The batch knows some of mail that has left the window. At least one mail had each.
+    found.link_domains.update(each for each in loaded.batch.link_domains if each not in found.link_domains)
     return found
 
 
