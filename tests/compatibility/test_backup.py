@@ -148,6 +148,7 @@ def test_every_kind_of_record_is_exported_or_goes_with_the_window():
     assert declared - {each.name for each in TABLES if each.is_exported} == {
         *("pin", "excerpt", "tally", "configuration", "search-segments"),  # A pin is exported with its batch.
         *("identity", "privacy", "session", "clock", "upgrade", "loan"),
+        *("undo", "host", "agent", "work", "recall-due", "mail-turn", "own-mail", "reporters"),
     }
 
 

@@ -33,6 +33,7 @@ def count_reporter(
     is_due = len(keys) >= settings.alert_reports
     REPORTERS.put(tx, mail.id, Reporters(tx.now, keys, is_due))
     if is_due and not loaded.verdict:
-        about = (len(mail.recipients), mail.time, mail.fingerprint.subject, mail.sender, "reported")
+        about = (len(mail.recipients), mail.time, mail.fingerprint.subject, mail.sender)
         detail = f"{len(keys)} users have reported it as spam"
-        add_alert(tx, Alert(tx.now, loaded.batch.id, "", "", *about, "", detail, mail_id=mail.id), settings)
+        alert = Alert(tx.now, loaded.batch.id, "", "", *about, "reported", detail=detail, mail_id=mail.id)
+        add_alert(tx, alert, settings)
