@@ -24,5 +24,5 @@ def _encoded(part: str) -> bytes:
     if body.isascii() or not declared or not (encoding := encoding_named(declared[1])):
         return part.encode()
     with suppress(UnicodeError):
-        return head.encode() + encoding.codec_info.encode(body)[0]
+        return head.encode() + body.encode(encoding.codec_info.name)
     return part.replace(declared[0], declared[0].removesuffix(declared[1]) + "utf-8", 1).encode()
