@@ -12,6 +12,7 @@ from mailflock.features.accounts.verdicts import account_key
 from mailflock.features.accounts.volume import ACCOUNTS, DAY, Account, Burst, is_watched, tallied, with_volume
 from mailflock.features.alerts.alerts import Alert, AlertKind
 from mailflock.features.alerts.outbox import add_alert
+from mailflock.features.incidents.agents import agents_of
 from mailflock.reading.envelope import Envelope
 from mailflock.settings import Settings
 from mailflock.store.tables import Table, by_time, most_records
@@ -41,7 +42,8 @@ def raise_alerts(tx: Transaction, decision: Decision, envelope: Envelope, settin
     member, batch, raised = decision.member, decision.after.batch, list[Alert]()
     if rule := decision.rule:
         detail = f"{rule.action} after {batch.evidence.in_words(batch.size)}"
-        detail += "; its delivered copies are being moved to Junk" * rule.recall
+        if rule.recall and agents_of(tx.stream, "dovecot"):
+            detail += "; its delivered copies are being moved to Junk"
         raised.append(_alert("rule", member, Burst(batch.recipients, batch.first_time), detail, rule.name))
     elif decision.after.pin is not decision.before.pin and (verdict := decision.after.verdict):
         detail = f"{verdict.action} now also reaches mail that it had spared, after evidence against that"
