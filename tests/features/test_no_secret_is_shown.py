@@ -18,6 +18,7 @@ SECRETS = [*CODES, *TOKENS, "6619283", "663120"]
 QUERIES = {
     "/v1/work": {"order_id": "0" * 16},
     "/account": {"user": "login"},
+    **{path: {"sender": "login"} for path in ("/trace", "/v1/trace")},
     **{path: {"q": "login"} for path in ("/search", "/mails.csv", "/v1/mails")},
 }
 

@@ -1,11 +1,13 @@
 """What happened to someone's mail, in plain words."""
 
 import pytest
+from msgspec.structs import replace
 
 from made_up import copy, note
 from mailflock.engine.ids import stored_id
 from mailflock.features.incidents.held_mail import HELD, settle
 from mailflock.features.incidents.recall import Recalled, note_recalled
+from mailflock.features.incidents.strays import list_found
 from mailflock.features.privacy.erasure import erase_address
 from mailflock.features.search import candidates, searching
 from mailflock.features.search.period import Period
@@ -13,6 +15,7 @@ from mailflock.features.search.searching import Search
 from mailflock.features.search.tracing import trace
 from mailflock.features.verdicts.verdicts import lift
 from mailflock.reading.envelope import Envelope
+from mailflock.store.submission import Submission
 from servers import run
 from windows import OPERATOR, give
 
@@ -120,6 +123,18 @@ def test_held_mail_is_traced_after_it_has_left_the_window_until_it_is_erased(
     assert stories(detector, sender=ANN) == stories(detector, recipient="a@shop.example") == []
     erase_address(stream, ANN, OPERATOR)
     assert stories(detector, recipient=ANN) == []
+
+
+def test_mail_that_an_agent_found_in_the_hold_queue_is_traced_though_it_is_in_no_window(open_detector):
+    detector = open_detector()
+    stream = detector.stream("default")
+    send(detector, note(1), "BEFORE")
+    envelope = Envelope(recipients=(ANN,), queue_id="STRAY", server="mx1")
+    found = detector.admission.try_out(detector.admission.read(Submission(note(2), envelope), stream)).member
+    send(detector, note(3), "AFTER")
+    list_found(stream, replace(found, action="hold"))
+    told = dict(stories(detector, limit=1, recipient=ANN))
+    assert (list(told), "still in the hold queue" in told["STRAY"]) == (["AFTER", "STRAY", "BEFORE"], True)
 
 
 def test_a_rule_is_named_and_a_sender_is_found_by_a_word_of_its_domain(open_detector):

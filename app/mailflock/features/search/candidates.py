@@ -2,13 +2,13 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from itertools import groupby, takewhile
+from itertools import filterfalse, groupby, starmap, takewhile
 from typing import NamedTuple
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import Member
-from mailflock.features.incidents.held_mail import HELD, Held
+from mailflock.features.incidents.held_mail import FOUND, HELD, Held, mail_in
 from mailflock.features.search.period import ALWAYS, Period
 from mailflock.features.search.segments import Hits, Index
 from mailflock.features.search.terms import Query
@@ -66,11 +66,10 @@ class Candidates:
 
     def read(self, positions: list[bytes]) -> list[Member]:
         """Returns those of the mails that are still known, and are in the batch and the period."""
-        keys = [self._held_keys[each] for each in positions if each in self._held_keys]
-        left = [_as_member(key, held) for key, held in HELD.get_all(self.stream, keys).items()]
-        members = self.stream.mails(
-            sort_keys.ids_of([each for each in positions if each not in self._held_keys])
-        )
+        members = self.stream.mails(sort_keys.ids_of(positions))
+        gone = self._held_keys.keys() & set(positions).difference(map(sort_keys.position_of, members))
+        records = HELD.get_all(self.stream, [self._held_keys[each] for each in gone])
+        left = starmap(_as_member, records.items())
         batch, period, _ = self._scope
         return [
             each
@@ -82,14 +81,17 @@ class Candidates:
         return bool(self._segments) and position <= self._segments[-1].last
 
     def _held_before(self, position: bytes) -> Iterator[bytes]:
-        """Yields the held mails that have left the window. Their records are listed by their arrival."""
+        """Yields the held mails that may be in no window: the older ones, and those that agents found."""
         oldest = entries_under(self.stream.window, sort_keys.ARRIVALS, 1).items
-        position = min([position, *(each.removeprefix(sort_keys.ARRIVALS) for each in oldest)])
-        for entry in self._listed(
-            sort_keys.AGES + HELD.prefix, sort_keys.end_of(position[:_TIME_BYTES]), b""
+        start = min([position, *(each.removeprefix(sort_keys.ARRIVALS) for each in oldest)])
+        # A record is listed by its mail's arrival, unless it was found later.
+        aged = self._listed(sort_keys.AGES + HELD.prefix, sort_keys.end_of(start[:_TIME_BYTES]), b"")
+        found = {key for page in HELD.list_pages(self.stream, FOUND) for key, _ in page}
+        older = filterfalse(found.__contains__, (each[_TIME_BYTES:] for each in aged))
+        for key in heapq.merge(
+            older, sorted(found, key=_position_in, reverse=True), key=_position_in, reverse=True
         ):
-            key = entry[_TIME_BYTES:]
-            if (own := key[ID_BYTES : 2 * ID_BYTES + _TIME_BYTES]) < position:
+            if (own := _position_in(key)) < position:
                 self._held_keys[own] = key
                 yield own
 
@@ -101,12 +103,15 @@ class Candidates:
             below = page.cursor if positions and positions[-1] > above else None
 
 
+def _position_in(key: bytes) -> bytes:
+    return key[ID_BYTES : 2 * ID_BYTES + _TIME_BYTES]
+
+
 def _as_member(key: bytes, held: Held) -> Member:
     """Returns as much of a held mail as its record has."""
-    position = key[ID_BYTES : 2 * ID_BYTES + _TIME_BYTES]
     return Member(
-        id=position[_TIME_BYTES:],
-        arrival=sort_keys.arrival_in(position),
+        id=mail_in(key),
+        arrival=sort_keys.arrival_in(_position_in(key)),
         time=held.mail.time if held.mail else held.time,
         fingerprint=Fingerprint(b"", b"", held.subject),
         batch_id=key[:ID_BYTES],
