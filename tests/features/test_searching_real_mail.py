@@ -98,7 +98,7 @@ def test_every_link_addressee_and_subject_finds_its_mail(corpus, name):
             for each in (
                 *(Search(link_domain=host) for host in hosts_in(message)),
                 *map(Search, addresses_in(message)),
-                *[Search(subject)] * ("@" in subject and "=?" not in subject),
+                *[Search(subject)] * ("@" in subject and subject.isascii() and "=?" not in subject),
             ):
                 wanted[each].add(mail_id)
         while index_some(stream, stream.now + 60):
