@@ -123,7 +123,9 @@ def test_no_long_time_takes_a_small_number_for_seconds(load, name):
 
 @pytest.mark.parametrize("section", [Settings, Rule])
 def test_only_switches_take_true(section):
-    others = {"name": "burst", "action": "hold", "min_size": 2} if section is Rule else {}
+    others = (
+        {"name": "burst", "action": "hold", "min_size": 2, "verdict_for": "1d"} if section is Rule else {}
+    )
     taking = set()
     for name in section.model_fields:
         try:
