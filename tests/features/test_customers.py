@@ -126,6 +126,23 @@ def test_a_customer_sees_nothing_of_anothers_recipients_or_reporters(host):
         assert (ANN in text, "bolt" in text) == (True, False)
 
 
+def test_only_the_host_deletes_a_mail_to_two_customers_and_it_then_leaves_both_lists(host):
+    judge(host, "acme", "hold")
+    by_post(host, copy(1, 5), ANN, BOB)
+    (held,) = host.read("/v1/held/mails", stream="acme")["items"]
+    agent, order = {"host": "mx", "programs": ["postfix"]}, {"task": "delete", "held_ids": [held["held_id"]]}
+    host.post("/v1/agent/claims", json=agent).raise_for_status()
+    own = host.post("/v1/work?stream=acme", json=order, headers={"Authorization": "Bearer acmes-own-token"})
+    assert (own.json()["mails"], "another customer" in own.text) == (0, True)
+    host.post("/v1/work?stream=acme", json=order).raise_for_status()
+    (job,) = host.post("/v1/agent/claims", json=agent).json()["jobs"]
+    assert len(host.read("/v1/held/mails")["items"]) == 2
+    host.post(
+        "/v1/agent/reports", json={"host": "mx", "reports": [{"work_id": job["work_id"], "event": "done"}]}
+    )
+    assert host.read("/v1/held/mails")["items"] == []
+
+
 def test_both_streams_record_a_hold_that_was_told_while_the_store_took_no_mail(serve, tmp_path):
     host = serve(**SETTINGS)
     host.headers["Authorization"] = "Bearer the-hosts-token"

@@ -178,6 +178,29 @@ def test_an_undo_stops_a_recall_that_is_under_way_and_moves_back_what_it_has_mov
     assert done(service) == [("restored", 1), ("recalled", 1)]
 
 
+def test_a_mail_that_may_still_be_on_its_way_is_looked_for_again(service):
+    host, batch = Host(service, "mx1"), campaign(service)
+    order(service, "recall", batch)
+    for job, event in zip(host.claim(), ("not_found", "gone", "done"), strict=True):
+        host.report(job, event)
+    listed = service.read("/v1/work", batch_id=batch)["items"]
+    assert [each["state"] for each in listed if each["next_try"]] == ["not_found"]
+
+
+def test_the_console_deletes_only_with_a_tick_and_says_what_a_release_leaves(service):
+    host, batch = Host(service, "mx1"), campaign(service, held=1)
+    service.sign_in("token-of-admin")
+
+    def press(**form):
+        origin = {"Origin": f"http://127.0.0.1:{service.port}"}
+        return service.post(f"/batches/{batch}/work", data=form, headers=origin, follow_redirects=True).text
+
+    assert "Left where they were: 1" in press(task="release")
+    assert ("gone for good" in press(task="delete"), host.claim()) == (True, [])
+    assert "Waiting to delete it on" in press(task="delete", sure="true")
+    assert [each["task"] for each in host.claim()] == ["delete"]
+
+
 def test_reports_set_off_a_rule_that_recalls_although_no_further_mail_comes(service):
     mails = [service.submit(copy(1, each), recipients=f"user{each}@example.org") for each in range(4)]
     for at, mail in enumerate(mails[:2]):

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import time
 
 import pytest
 
 from made_up import copy, note
 from mail_site.dovecot import SYSTEM_USER, USERS, laid_out
+from mailflock.cli.programs.dovecot import Doveadm
 from servers import run
 
 ANN, BOB, CAT = USERS[:3]
@@ -214,3 +216,36 @@ def test_a_copy_in_a_folder_that_a_recipient_shares_goes_to_that_recipients_junk
     assert site.folders(ANN, "Public.*") == {"Public.Team": 1}
     assert "Moved 1 of 1" in site.recall("--yes")
     assert site.folders(BOB) == {"Junk": 1}
+
+
+def test_a_customers_recall_keeps_to_its_own_mailboxes(site, shared_service):
+    service = shared_service(
+        streams="default,other", customers='[{stream = "other", domains = ["example.org"]}]'
+    )
+    raw = copy(1, 0)
+    batch = service.submit(raw, recipients="all@example.org", stream="other")["batch_id"]
+    for user in (ANN, SYSTEM_USER):
+        site.dovecot.run("save", "-u", user, stdin=raw)
+    site.service, site.batch = service, batch
+    assert "Moved 1 of 1" in site.recall("--yes", "--all-users")
+    assert (site.folders(ANN), site.folders(SYSTEM_USER)) == ({"Junk": 1}, {"INBOX": 1})
+
+
+def test_an_undo_forgets_a_copy_that_its_user_has_deleted_and_doubles_none_that_is_back(site):
+    for user in (ANN, BOB, CAT):
+        site.deliver(user)
+    site.recall("--yes")
+    site.dovecot.run("expunge", "-u", ANN, "mailbox", "Junk", "all")
+    site.dovecot.run("move", "-u", BOB, "INBOX", "mailbox", "Junk", "all")
+    said = site.undo()
+    assert ("Moved 1 of 1" in said, "1 copy has left Junk already" in said) == (True, True)
+    assert [site.folders(user) for user in (ANN, BOB, CAT)] == [{}, {"INBOX": 1}, {"INBOX": 1}]
+    assert site.service.read(f"/v1/batches/{site.batch}/recalled")["items"] == []
+
+
+def test_mail_counts_as_unscanned_if_a_server_delivered_it_without_our_header(site):
+    received = b"Received: by mx.example.org\n"
+    for number, head in enumerate((b"", received, received + b"X-Mailflock-Batch: default-1\n")):
+        site.dovecot.run("save", "-u", ANN, stdin=head + copy(1, number))
+    found = Doveadm(site.dovecot.doveadm).unscanned_since(ANN, time.time() - 60)
+    assert ([each.message_id[:5] for each in found.copies], found.failure) == (["<1.1@"], None)

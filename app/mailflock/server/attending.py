@@ -24,6 +24,8 @@ _SECONDS_TO_RETURN = 10
 def give_order(
     service: Service, stream: Stream, batch_id: bytes, wanted: WantedWork, caller: Caller, author: Author
 ) -> Order:
+    if wanted.all_users and caller.streams and stream.name not in service.settings.streams_by_domain.values():
+        raise InputError("only a token for all streams can have every mailbox searched")
     order = Order(stream, wanted.task, author, service.detector.model, service.settings, wanted.force)
     order.all_users, order.command = wanted.all_users, wanted.command.agent() if wanted.command else None
     order.may_delete_shared, order.id = (

@@ -1,6 +1,7 @@
 """Moves delivered copies to Junk, and back."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from mailflock.cli.agent.reporting import Job, Report, Reporter
@@ -19,9 +20,11 @@ _FAILURE_CHARS = 300
 def recall(jobs: list[Job], settings: Settings, reporter: Reporter) -> None:
     """Reports each copy before it moves it, so that whatever has moved can move back."""
     doveadm, found = Doveadm(settings.doveadm), dict[str, copies.Found]()
-    for all_users in {each["all_users"] for each in jobs}:
-        mails = [each["mail"] for each in jobs if each["all_users"] == all_users]
-        found |= find_delivered(mails, settings, all_users=all_users)
+    for all_users, *domains in {(each["all_users"], *each["domains"]) for each in jobs}:
+        mails = [
+            each["mail"] for each in jobs if (each["all_users"], each["domains"]) == (all_users, domains)
+        ]
+        found |= find_delivered(mails, settings, domains, all_users=all_users)
     moves = [(job, move) for job in jobs for move in found[job["mail_id"]].moves]
     moved = Counter[str]()
     for step in (moves[at : at + _STEP] for at in range(0, len(moves), _STEP)):
@@ -51,9 +54,12 @@ def restore(jobs: list[Job], settings: Settings, reporter: Reporter) -> None:
 
 
 def find_delivered(
-    mails: list[copies.Mail], settings: Settings, *, all_users: bool
+    mails: list[copies.Mail], settings: Settings, domains: Sequence[str] = (), *, all_users: bool
 ) -> dict[str, copies.Found]:
+    """With `domains`, the mails are one customer's, and no other's mailboxes are searched."""
     logins = logins_for(settings, all_users=all_users or settings.recall_all_users)
+    endings = tuple(before + each for each in domains for before in "@.")
+    logins = [each for each in logins if not domains or each.lower().endswith(endings)]
     junk = settings.recall_junk, settings.recall_shared_junk
     return copies.find_delivered(Doveadm(settings.doveadm), mails, logins, *junk)
 

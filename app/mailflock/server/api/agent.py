@@ -51,7 +51,7 @@ async def claim_work(request: Request, caller: Admitted) -> Claimed:
                 found.outages |= {stream.name: outage} if outage and settings.keep_text else {}
             order_id = bytes.fromhex(asked.order_id or "")
             jobs = claiming.claim(stream, asked.host, order_id, service.detector.model, settings.margin)
-            found.jobs += [JobFacts.of(each, stream.name) for each in jobs]
+            found.jobs += [JobFacts.of(each, stream.name, settings) for each in jobs]
         return found
 
     return await service.run(claimed)
@@ -105,8 +105,6 @@ async def add_held_mail(
     """Lists a mail that mailflock held, and whose record was lost."""
     service = service_of(request)
     stream, stored_id = locate(service, "batch", batch_id, caller)
-    if service.settings.customers:  # The mail may be to several, who must not learn of each other.
-        stream = stream_for(service, service.settings.milter_stream, caller)
     submission = await _posted(service, body)
 
     def add() -> None:
@@ -134,6 +132,7 @@ async def add_delivered_mail(request: Request, caller: Admitted, body: UnreadBod
 
     def add_where_unknown() -> int:
         member = admission.read(submission, service.streams[0]).member
+        member = replace(member, recipients=tuple(map(str.lower, submission.envelope.recipients)))
         unknown = by_stream(strays.unknown_recipients(service.streams, member), service.settings)
         for name, recipients in unknown.items():
             add(stream_for(service, name, caller), recipients)

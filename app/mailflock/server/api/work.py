@@ -69,6 +69,8 @@ async def list_work(
     else:
         raise InputError("give either `order_id` or `batch_id`")
     items = [WorkFacts.of(*each, found.name) for each in page.items]
+    for each in items if caller.role == "helpdesk" else ():
+        each.detail = ""  # What a host remarks may name other users.
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 
 

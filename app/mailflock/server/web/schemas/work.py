@@ -13,6 +13,7 @@ from mailflock.features.incidents.work import State, Task, Work, mail_of
 from mailflock.server.web.json_body import Noted
 from mailflock.server.web.schemas.facts import moment
 from mailflock.server.web.schemas.incidents import Copy, HeldIds, Recallable
+from mailflock.settings import Settings
 from mailflock.settings.agent import Program
 from mailflock.settings.names import Host
 
@@ -112,10 +113,11 @@ class JobFacts(BaseModel):
     mail: Recallable | None
     is_begun: bool = Field(description="An earlier try has begun to act, and has not reported its end.")
     all_users: bool
+    domains: list[str] = Field(description="If any, a search for aliases keeps to logins in these.")
     copies: list[Copy]
 
     @classmethod
-    def of(cls, job: Job, stream: str) -> Self:
+    def of(cls, job: Job, stream: str, settings: Settings) -> Self:
         key, work, held, mail, copies = job
         kept = held.mail if held and held.mail and held.mail.body_digest else None
         return cls(
@@ -133,6 +135,7 @@ class JobFacts(BaseModel):
             mail=Recallable.of(mail, stream) if mail else None,
             is_begun=work.is_begun,
             all_users=work.all_users,
+            domains=[domain for domain, name in settings.streams_by_domain.items() if name == stream],
             copies=[Copy.of(each, stream, None) for each in copies],
         )
 
