@@ -194,6 +194,10 @@ def differences(client, answers, merge):
         now = client.get(re.sub(r"\?(message_id|queue_id)=", "?stream=default&q=", path))
         now = now.json() if "json" in now.headers["content-type"] else now.text
         before = without_text(answer) if path.endswith("/template") else answer
+        if path.endswith("/incident") and not before["batch"]["in_window"]:
+            # That release's report left out held mail that had left the window, although it listed that.
+            listed = answers[f"/v1/held/mails?batch_id={path.split('/')[3]}&limit=1000"]["items"]
+            before = before | {"held": len(listed)}
         if "items" in before and "items" in now:
             named = re.compile(f"{merge['source']}|{merge['target']}").search
             now["items"] = [each for each in now["items"] if not named(json.dumps(each))]
