@@ -80,7 +80,9 @@ async def watch(service: Service) -> None:
             unattended.is_overdue(agent, settings, each.now) for each in streams for agent in agents_of(each)
         )
 
-    await in_turns(service, (unattended.end_old_mail(each, model, settings, each.now) for each in streams))
+    # No mail may be deleted for a clock that has just jumped.
+    times = await service.run(lambda: {each: each.clock.check() for each in streams}, may_shed=False)
+    await in_turns(service, (unattended.end_old_mail(each, model, settings, times[each]) for each in streams))
     if await service.run(is_any_overdue, may_shed=False):
         await asyncio.sleep(_SECONDS_TO_RETURN)
     for each in streams:

@@ -46,11 +46,9 @@ def agent(url: Url = None, config: Config = None) -> None:
 class _Agent:
     def __init__(self, host: Host) -> None:
         self._host, self._next_look = host, 0.0
-        self._outages, self._caught_up, self._tried = (
-            dict[str, float](),
-            dict[str, float](),
-            dict[str, float](),
-        )
+        self._outages: dict[str, float] = {}
+        self._caught_up: dict[str, float] = {}
+        self._tried: dict[str, float] = {}
 
     def run(self, stop: threading.Event) -> None:
         """Does the work that is due, and between two claims, some of the search for mail without a record."""

@@ -63,10 +63,9 @@ class Report(NamedTuple):
 
 def claim(stream: Stream, host: str, order_id: bytes, model: Model, margin: float) -> list[Job]:
     """Returns the work that is due on a host. A command gives the id of its order, and an agent none."""
-    names = dict.fromkeys((due_for(host, order_id), due_for(host)))
 
     def plan(tx: Transaction) -> tuple[list[Job], bool]:
-        listed = (each for name in names for each in WORK.list_page(tx, name, _AT_ONCE).items)
+        listed = WORK.list_page(tx, due_for(host, order_id), _AT_ONCE).items
         due = [(key, work) for key, work in listed if (work.due or 0) <= tx.now + _CLOCK_SECONDS]
         jobs = [_job(stream, key, work, model, margin) for key, work in due]
         for job, (key, work) in zip(jobs, due, strict=True):

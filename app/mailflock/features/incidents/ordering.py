@@ -149,7 +149,7 @@ class Order:
 
     def _put(self, tx: Transaction, key: bytes, host: str, earlier: Work | None, **details: Any) -> None:
         is_begun = bool(earlier and earlier.due and earlier.is_begun and earlier.task == self.task)
-        has_agent = any(each.host == host for each in self._agents)
+        has_agent = not (self.command and self.command.host == host)
         about = self.task, host, self.id, tx.now, self.author.name, self.author.note
         WORK.put(tx, key, Work(*about, has_agent=has_agent, due=tx.now, is_begun=is_begun, **details))
         tx.change.must_last = True
@@ -159,7 +159,7 @@ class Order:
         return agents_of(self.stream)
 
     def _hosts(self, program: Program) -> list[Agent]:
-        known = {each.host: each for each in filter(None, (self.command, *self._agents))}
+        known = {each.host: each for each in filter(None, (*self._agents, self.command))}
         return [each for each in known.values() if program in each.programs]
 
     def _mailbox_hosts(self) -> list[str]:

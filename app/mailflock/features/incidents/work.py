@@ -47,7 +47,7 @@ class Work(msgspec.Struct, frozen=True):
     """The held mail names this host's Postfix."""
     all_users: bool = False
     has_agent: bool = True
-    """If not, only the command that gave the order does the work."""
+    """If not, the command that gave the order does the work, by its own settings."""
     state: State = "waiting"
     due: float | None = None
     """From when it is handed out. It is None once the work has ended."""

@@ -37,9 +37,7 @@ class WantedWork(Noted):
     force: bool = Field(False, description="Also release or restore mail that may be spam.")
     all_users: bool = Field(False, description="A recall searches every mailbox.")
     order_id: _OrderId | None = Field(None, description="Makes this a further part of that order.")
-    command: MailHost | None = Field(
-        None, description="A host without an agent, whose share the caller does."
-    )
+    command: MailHost | None = Field(None, description="A host whose share the caller does itself.")
 
     @model_validator(mode="after")
     def _names_its_mail(self) -> Self:
