@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from made_up import copy, note
+from mailflock.cli.agent.mailboxes import is_in_domains
 from mailflock.settings import Settings
 from milter.mta import END, Mta, content, envelope, macros
 from servers import wait_for
@@ -99,7 +100,7 @@ def test_mail_stays_where_it_is_posted_if_it_is_a_users_or_names_a_customers_str
         ({}, "accepted", ("tag", "default"), ("tag", "default")),
         ({"acme": "allow"}, "accepted", ("allow", "verdict"), ("tag", "default")),
         ({"bolt": "hold"}, "accepted", ("hold", "shared"), ("hold", "verdict")),
-        ({"acme": "reject"}, "accepted", ("hold", "shared"), ("hold", "shared")),
+        ({"acme": "reject"}, "accepted", ("hold", "shared:reject"), ("hold", "shared")),
         ({"acme": "reject", "bolt": "reject"}, "reject", ("reject", "verdict"), ("reject", "verdict")),
     ],
 )
@@ -141,6 +142,68 @@ def test_only_the_host_deletes_a_mail_to_two_customers_and_it_then_leaves_both_l
         "/v1/agent/reports", json={"host": "mx", "reports": [{"work_id": job["work_id"], "event": "done"}]}
     )
     assert host.read("/v1/held/mails")["items"] == []
+
+
+def release(service, token, **order):
+    """Orders the release of acme's one held mail, and returns for how many mails there is work."""
+    service.post("/v1/agent/claims", json={"host": "mx", "programs": ["postfix"]}).raise_for_status()
+    order = {"task": "release", "held_ids": [held_by_acme(service)["held_id"]]} | order
+    given = service.post("/v1/work?stream=acme", json=order, headers={"Authorization": f"Bearer {token}"})
+    return given.json()["mails"]
+
+
+def held_by_acme(service):
+    return max(service.read("/v1/held/mails", stream="acme")["items"], key=lambda each: each["held_at"])
+
+
+@pytest.mark.parametrize("action", ["hold", "reject"])
+def test_a_customer_cannot_release_a_mail_that_anothers_stream_stops(host, action):
+    judge(host, "bolt", action)
+    by_post(host, copy(1, 5), ANN, BOB)
+    held = held_by_acme(host)
+    assert "another customer" in held["stays_because"]
+    one = f"/v1/held/mails/{held['held_id']}/release?stream=acme"
+    refused = host.post(one, json={}, headers={"Authorization": "Bearer acmes-own-token"})
+    assert "another customer" in refused.json()["detail"]
+    assert (release(host, "acmes-own-token", force=True), release(host, "the-hosts-token")) == (0, 0)
+    assert release(host, "the-hosts-token", force=True) == 1
+
+
+def test_a_customer_can_release_a_mail_that_only_its_own_stream_stops(host):
+    judge(host, "acme", "hold")
+    by_post(host, copy(1, 5), ANN, BOB)
+    assert release(host, "acmes-own-token", force=True) == 1
+
+
+@pytest.mark.parametrize("task", ["release", "delete"])
+def test_a_customer_cannot_reach_anothers_held_mail_by_posting_its_queue_id(host, task):
+    for stream in ("acme", "bolt"):
+        judge(host, stream, "hold")
+    by_post(host, copy(1, 5), BOB)
+    host.submit(copy(1, 5), stream="acme", queue_id="Q1")
+    assert release(host, "acmes-own-token", task=task, force=True) == 0
+
+
+def test_a_customers_recall_reaches_no_mailbox_of_another(host):
+    agent = {"host": "imap", "programs": ["dovecot"]}
+    host.post("/v1/agent/claims", json=agent).raise_for_status()
+    batch = host.submit(copy(1, 5), stream="acme", recipients=[ANN, BOB])["batch_id"]
+    host.put(f"/v1/batches/{batch}/verdict", json={"action": "hold"}).raise_for_status()
+    host.post("/v1/work", json={"task": "recall", "batch_id": batch}).raise_for_status()
+    (job,) = host.post("/v1/agent/claims", json=agent).json()["jobs"]
+    assert job["mail"]["recipients"] == [ANN]
+    logins = [ANN, "cy@mail.acme.example", BOB, "di@bolt.acme.example", "eve@notacme.example"]
+    assert [each for each in logins if is_in_domains(each, job["domains"])] == logins[:2]
+
+
+def test_a_customer_learns_of_no_verdict_on_anothers_account(host):
+    for user in (ANN, BOB, "cy"):
+        host.put(f"/v1/accounts/{user}/verdict", json={"action": "hold"}).raise_for_status()
+    assert host.submit(note(1), user=BOB)["action"] == "hold"
+    host.delete(f"/v1/accounts/{BOB}/verdict").raise_for_status()
+    host.headers["Authorization"] = "Bearer acmes-own-token"
+    for path in ("/v1/accounts", "/v1/audit"):
+        assert [each["user"] for each in host.read(path, stream="acme")["items"]] == [ANN]
 
 
 def test_both_streams_record_a_hold_that_was_told_while_the_store_took_no_mail(serve, tmp_path):

@@ -17,8 +17,11 @@ class Client(NamedTuple):
     def carrying_out(self, ruling: Ruling) -> Ruling:
         """Returns what happens to a mail of which mailflock has ruled this."""
         common = self.common_action
-        if common and common != ruling.action and (common in HOLDING_BACK or ruling.action in HOLDING_BACK):
-            ruling = Ruling(common, "shared")
+        if common and common != ruling.action:
+            if ruling.action in HOLDING_BACK:
+                ruling = Ruling(common, f"shared:{ruling.action}")
+            elif common in HOLDING_BACK:
+                ruling = Ruling(common, "shared")
         if (action := self.instead.get(ruling.action, ruling.action)) != ruling.action:
             ruling = Ruling(action, f"unable:{ruling.action}")
         if self.filter_action and HARSHNESS[self.filter_action] > HARSHNESS[ruling.action]:

@@ -20,7 +20,7 @@ from mailflock.features.models.published import CONFIGURATION, configuration_of
 from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
 from mailflock.server.alert_mail import mail_what_is_due
-from mailflock.server.attending import in_turns, order_recalls, watch
+from mailflock.server.chores import in_turns, order_recalls, watch_held_mail_and_agents
 from mailflock.server.configuration import Configuration, InForce, Reload
 from mailflock.server.metrics import REGISTRY
 from mailflock.server.service import Service
@@ -180,7 +180,11 @@ class Worker:
                 ),
                 _repeat("mail the alerts", partial(mail_what_is_due, service), _OUTBOX_SECONDS),
                 _repeat("order recalls", partial(order_recalls, service), _LOOK_SECONDS),
-                _repeat("watch the agents and held mail", partial(watch, service), _WATCH_SECONDS),
+                _repeat(
+                    "watch the agents and held mail",
+                    partial(watch_held_mail_and_agents, service),
+                    _WATCH_SECONDS,
+                ),
                 _keep_following_models(service),
             )
         finally:

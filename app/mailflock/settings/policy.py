@@ -208,6 +208,10 @@ class PolicySettings(CoreSettings):
     def streams_by_domain(self) -> dict[str, str]:
         return {domain: each.stream for each in self.customers for domain in each.domains}
 
+    @cached_property
+    def customer_streams(self) -> frozenset[str]:
+        return frozenset(each.stream for each in self.customers)
+
     @model_validator(mode="after")
     def _check_customers(self) -> Self:
         for each in self.customers:

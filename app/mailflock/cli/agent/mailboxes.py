@@ -1,7 +1,9 @@
 """Moves delivered copies to Junk, and back."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from mailflock.cli.agent.reporting import Job, Report, Reporter
@@ -20,11 +22,8 @@ _FAILURE_CHARS = 300
 def recall(jobs: list[Job], settings: Settings, reporter: Reporter) -> None:
     """Reports each copy before it moves it, so that whatever has moved can move back."""
     doveadm, found = Doveadm(settings.doveadm), dict[str, copies.Found]()
-    for all_users, *domains in {(each["all_users"], *each["domains"]) for each in jobs}:
-        mails = [
-            each["mail"] for each in jobs if (each["all_users"], each["domains"]) == (all_users, domains)
-        ]
-        found |= find_delivered(mails, settings, domains, all_users=all_users)
+    for (all_users, domains), alike in groupby(jobs, itemgetter("all_users", "domains")):
+        found |= find_delivered([each["mail"] for each in alike], settings, domains, all_users=all_users)
     moves = [(job, move) for job in jobs for move in found[job["mail_id"]].moves]
     moved = Counter[str]()
     for step in (moves[at : at + _STEP] for at in range(0, len(moves), _STEP)):
@@ -54,14 +53,23 @@ def restore(jobs: list[Job], settings: Settings, reporter: Reporter) -> None:
 
 
 def find_delivered(
-    mails: list[copies.Mail], settings: Settings, domains: Sequence[str] = (), *, all_users: bool
+    mails: list[copies.Mail],
+    settings: Settings,
+    domains: Mapping[str, bool] | None = None,
+    *,
+    all_users: bool,
 ) -> dict[str, copies.Found]:
     """With `domains`, the mails are one customer's, and no other's mailboxes are searched."""
     logins = logins_for(settings, all_users=all_users or settings.recall_all_users)
-    endings = tuple(before + each for each in domains for before in "@.")
-    logins = [each for each in logins if not domains or each.lower().endswith(endings)]
+    logins = [each for each in logins if not domains or is_in_domains(each, domains)]
     junk = settings.recall_junk, settings.recall_shared_junk
     return copies.find_delivered(Doveadm(settings.doveadm), mails, logins, *junk)
+
+
+def is_in_domains(login: str, domains: Mapping[str, bool]) -> bool:
+    """Says whether the nearest of the domains above a login is marked as the customer's own."""
+    above = [each for each in domains if login.lower().endswith((f"@{each}", f".{each}"))]
+    return bool(above) and domains[max(above, key=len)]
 
 
 def logins_for(settings: Settings, *, all_users: bool) -> list[str]:

@@ -1,5 +1,6 @@
 """Shows an account, gives or lifts its verdict, and dismisses alerts."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import Response
@@ -16,6 +17,7 @@ from mailflock.features.accounts.verdicts import (
     account_named,
     judge_account,
     state_of,
+    streams_of_account,
     verdict_in_any,
     verdict_on,
 )
@@ -24,6 +26,7 @@ from mailflock.features.alerts.alerts import dismiss
 from mailflock.features.audit.trail import trail_across, trail_id
 from mailflock.features.search.searching import Search, search
 from mailflock.server.web.access import open_to
+from mailflock.store.stream import Stream
 
 router = guarded_router()
 
@@ -34,7 +37,7 @@ _ROWS = 10
 @open_to("read")
 async def account(context: SignedIn, user: str, done: str = "") -> Response:
     def facts() -> dict[str, Any]:
-        streams, name = context.streams, account_named(user, context.service.settings)
+        streams, name = _streams_and_name(context, user)
         verdict, found = verdict_in_any(streams, name), search(streams, Search(user=name), _ROWS, None)
         entries = trail_across(streams, trail_id(name), _ROWS)
         return {
@@ -73,8 +76,13 @@ async def dismiss_alert(context: SignedIn, named: str) -> Response:
     return context.to_list("/alerts", "dismissed" if is_new else "unchanged")
 
 
+def _streams_and_name(context: Context, user: str) -> tuple[Sequence[Stream], str]:
+    name = account_named(user, settings := context.service.settings)
+    return streams_of_account(context.streams, name, settings), name
+
+
 async def _judged(context: Context, user: str, form: VerdictForm | None) -> Response:
-    streams, name = context.streams, account_named(user, context.service.settings)
+    streams, name = await context.run(lambda: _streams_and_name(context, user))
     author = context.author(form.note if form else "")
 
     def judge() -> None:

@@ -69,7 +69,9 @@ async def held(context: SignedIn, batch: str = "", cursor: Cursor = None) -> Res
     def facts() -> dict[str, Any]:
         stream, batch_id = context.stream, context.stored_id("batch", batch) if batch else None
         page = still_held(stream, batch_id, _ROWS, from_cursor(cursor))
-        stays = why_held_stays(stream, dict(page.items), context.service.detector.model)
+        stays = why_held_stays(
+            stream, dict(page.items), context.service.detector.model, context.service.streams
+        )
         return {
             "batch": public_id(stream.name, batch_id) if batch_id else "",
             "loaded": find_batch(stream, batch_id),

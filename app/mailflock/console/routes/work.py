@@ -13,7 +13,7 @@ from mailflock.features.incidents.agents import agents_of
 from mailflock.features.incidents.ordering import Order
 from mailflock.features.incidents.unattended import forget_agent
 from mailflock.features.incidents.work import BY_ORDER, WORK, Task, mail_of
-from mailflock.server.attending import agents_in, give_order, release_one
+from mailflock.server.orders import agents_in, give_order, release_one
 from mailflock.server.web.access import open_to
 from mailflock.server.web.json_body import Noted
 from mailflock.server.web.schemas.facts import Cursor, from_cursor

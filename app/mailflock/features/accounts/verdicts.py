@@ -1,4 +1,4 @@
-"""Verdicts on an account. They are given in each stream, since its mail may reach any."""
+"""Verdicts on an account. They are given in each stream that its mail may reach."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from mailflock.engine.pin import Verdict
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.idempotency import earlier_request
 from mailflock.features.audit.trail import Author, trail_id
+from mailflock.features.customers.routing import stream_of
 from mailflock.features.search.searching import Search, search
 from mailflock.reading.digests import concealed
 from mailflock.settings import Settings
@@ -67,6 +68,19 @@ def state_of(verdict: Verdict | None) -> str:
     return f"{verdict.time:.6f}" if verdict else "none"
 
 
+def streams_of_account(streams: Sequence[Stream], user: str, settings: Settings) -> Sequence[Stream]:
+    """Returns the streams in which to judge an account, which are not those of unrelated customers."""
+    others = settings.customer_streams - {stream_of(user, settings)}
+    own = [
+        each for each in streams if each.name not in others or verdict_on(each, user) or _has_mail(each, user)
+    ]
+    return own or streams
+
+
+def _has_mail(stream: Stream, user: str) -> bool:
+    return bool(search([stream], Search(user=user), 1, None).mails)
+
+
 def judge_account(streams: Sequence[Stream], user: str, verdict: Verdict | None, author: Author) -> None:
     """Gives the verdict in each stream, or lifts it if it is None.
 
@@ -76,7 +90,7 @@ def judge_account(streams: Sequence[Stream], user: str, verdict: Verdict | None,
 
     def is_concerned(stream: Stream) -> bool:
         standing = verdict_on(stream, user)
-        return bool((standing and standing.note) or search([stream], Search(user=user), 1, None).mails)
+        return bool(standing and standing.note) or _has_mail(stream, user)
 
     def plan(author: Author, verdict: Verdict | None, tx: Transaction) -> bool:
         if tx.stream not in concerned:

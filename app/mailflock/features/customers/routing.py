@@ -21,6 +21,21 @@ def stream_of(address: str, settings: Settings) -> str:
     return streams.get(domain, settings.milter_stream)
 
 
+def is_anothers(address: str, stream: str, settings: Settings) -> bool:
+    """Says whether a stream is a customer's, and an address is another customer's."""
+    return stream in settings.customer_streams and stream_of(address, settings) in (
+        settings.customer_streams - {stream}
+    )
+
+
+def domains_of(stream: str, settings: Settings) -> dict[str, bool]:
+    """Returns a customer's domains as true, and those below them that are another customer's as false."""
+    streams = settings.streams_by_domain
+    own = [domain for domain in streams if streams[domain] == stream]
+    below = tuple(f".{each}" for each in own)
+    return {domain: domain in own for domain in streams if f".{domain}".endswith(below)}
+
+
 def by_stream(recipients: Iterable[str], settings: Settings) -> dict[str, tuple[str, ...]]:
     found: dict[str, list[str]] = {}
     for each in recipients:
@@ -50,5 +65,5 @@ def common_action(actions: Sequence[Action]) -> Action:
 
 def open_to_reporter(streams: Sequence[Stream], reporter: str, settings: Settings) -> Sequence[Stream]:
     """Returns the streams in which a user's report may be filed, as a report shows who got the mail."""
-    others = {each.stream for each in settings.customers} - {stream_of(reporter, settings)}
+    others = settings.customer_streams - {stream_of(reporter, settings)}
     return [each for each in streams if each.name not in others or "@" not in reporter]

@@ -11,7 +11,7 @@ from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.features.audit.trail import Author
-from mailflock.features.incidents.held_mail import HELD, Held, Settlement, held_records, settle
+from mailflock.features.incidents.held_mail import HELD, Held, Settlement, also_held, settle
 from mailflock.features.incidents.recall import (
     Recalled,
     note_lost,
@@ -21,7 +21,7 @@ from mailflock.features.incidents.recall import (
     recalled_in,
 )
 from mailflock.features.incidents.work import WORK, Work, due_for, mail_of, work_on
-from mailflock.store.queries import find_batch, find_mails, ids_of_batch
+from mailflock.store.queries import find_batch
 from mailflock.store.stream import Stream
 from mailflock.store.transaction import Transaction
 
@@ -133,17 +133,17 @@ def take_reports(stream: Stream, host: str, reports: Sequence[Report]) -> tuple[
 
 def settle_shared(stream: Stream, keys: Sequence[bytes], streams: Sequence[Stream]) -> None:
     """Has other customers' records of a held mail follow what this work has done with it."""
-    done = {
-        key: work for key, work in WORK.get_all(stream, keys).items() if work.held and work.state == "done"
-    }
-    for held in HELD.get_all(stream, [key[:ID_BYTES] + work.held for key, work in done.items()]).values():
+    done = [
+        key[:ID_BYTES] + work.held
+        for key, work in WORK.get_all(stream, keys).items()
+        if work.held and work.state == "done"
+    ]
+    for held in HELD.get_all(stream, done).values():
         for other in streams if held.is_shared else ():
-            for mail in find_mails(other, "", held.queue_id):
-                if held.outcome and mail.is_shared and mail.server == held.server:
-                    records = list(held_records(other, ids_of_batch(other, mail.batch_id), [mail]))
-                    other.transact(
-                        partial(settle, keys=records, outcome=held.outcome, author=Author("mailflock"))
-                    )
+            listed = also_held(other, held).items()
+            same = [key for key, each in listed if each.is_shared and each.server == held.server]
+            if same and held.outcome:
+                other.transact(partial(settle, keys=same, outcome=held.outcome, author=Author("mailflock")))
 
 
 def _after(tx: Transaction, report: Report, work: Work) -> Work:

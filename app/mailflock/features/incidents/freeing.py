@@ -16,7 +16,7 @@ from mailflock.engine.model import Model
 from mailflock.engine.reach import Judged, reaches
 from mailflock.features.audit.trail import trail
 from mailflock.features.evidence.reports import REPORTS
-from mailflock.features.incidents.held_mail import HELD, Held, mail_in
+from mailflock.features.incidents.held_mail import HELD, Held, also_held, mail_in
 from mailflock.features.incidents.recall import Recalled
 from mailflock.features.verdicts.doubts import kinds_of
 from mailflock.store.queries import find_batch, ids_of_batch
@@ -24,11 +24,20 @@ from mailflock.store.stream import Stream
 
 # Mail is compared with so many of the batch's first and last records.
 _SAMPLE = 200
+# Mail that was held for these reasons is stopped only while a verdict or the evidence says so.
+_ENDS_WITH_A_VERDICT = ("verdict", "shared")
 
 
-def why_held_stays(stream: Stream, records: Mapping[bytes, Held], model: Model) -> dict[bytes, str]:
-    """Returns, by its key, why each record stays held. Those that may be released are left out."""
-    by_batch, found = defaultdict[bytes, dict[bytes, Member | None]](dict), dict[bytes, str]()
+def why_held_stays(
+    stream: Stream, records: Mapping[bytes, Held], model: Model, streams: Sequence[Stream] = ()
+) -> dict[bytes, str]:
+    """Returns, by its key, why each record stays held. Those that may be released are left out.
+
+    A mail to several customers also stays for any other of the `streams` that stops it.
+    """
+    shared = {key: held for key, held in records.items() if held.is_shared}
+    found = why_others_keep(shared, [each for each in streams if each is not stream], model)
+    by_batch = defaultdict[bytes, dict[bytes, Member | None]](dict)
     for key, held in records.items():
         by_batch[key[:ID_BYTES]][key] = held.mail or _in_window(stream, mail_in(key))
     for batch_id, mails in by_batch.items():
@@ -42,6 +51,20 @@ def why_held_stays(stream: Stream, records: Mapping[bytes, Held], model: Model) 
         ]
         found |= _why_stays(stream, batch_id, mails, others, model)
     return found
+
+
+def why_others_keep(
+    records: Mapping[bytes, Held], others: Sequence[Stream], model: Model
+) -> dict[bytes, str]:
+    """Returns the reason for each record whose mail one of these streams lists too, and would not release."""
+    kept = set[bytes]()
+    for other in others:
+        theirs = {key: also_held(other, held) for key, held in records.items()}
+        listed = {key: held for each in theirs.values() for key, held in each.items()}
+        stopped = {key for key, held in listed.items() if held.reason not in _ENDS_WITH_A_VERDICT}
+        stopped.update(why_held_stays(other, listed, model))
+        kept.update(key for key, each in theirs.items() if not stopped.isdisjoint(each))
+    return dict.fromkeys(kept, "it is also to another customer, whose stream stops it")
 
 
 def why_recalled_stays(

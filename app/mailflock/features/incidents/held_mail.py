@@ -54,12 +54,17 @@ class Held(msgspec.Struct, frozen=True):
         return replace(self, sender="", recipients=(), subject="", mail_from="", user="", mail=None)
 
 
-BY_BATCH, BY_AGE, FOUND = b"b", b"a", b"f"
-"""These name two lists of the mail that is still held, and one of all that an agent has found."""
+BY_BATCH, BY_AGE, _BY_QUEUE_ID, FOUND = b"b", b"a", b"q", b"f"
+"""These name three lists of the mail that is still held, and one of all that an agent has found."""
 
 
 def _places(held: Held) -> list[bytes]:
-    return ([] if held.outcome else [BY_BATCH, BY_AGE + time_key(held.time)]) + [FOUND] * bool(held.found)
+    waiting = [] if held.outcome else [BY_BATCH, BY_AGE + time_key(held.time), _same_queue_id(held)]
+    return [*waiting, FOUND] if held.found else waiting
+
+
+def _same_queue_id(held: Held) -> bytes:
+    return _BY_QUEUE_ID + digest(held.queue_id, 8)
 
 
 HELD = Table(
@@ -100,6 +105,11 @@ def kept_of(member: Member) -> Member:
 def held_records(source: Source, ids: Sequence[bytes], members: Sequence[Member]) -> dict[bytes, Held]:
     """Returns the records of these mails of one batch. `ids` are all that the batch has had."""
     return HELD.get_all(source, [_key(each, member) for each in ids for member in members])
+
+
+def also_held(stream: Stream, held: Held) -> dict[bytes, Held]:
+    """Returns the records by which a stream still lists the queue id of another stream's held mail."""
+    return {key: each for page in HELD.list_pages(stream, _same_queue_id(held)) for key, each in page}
 
 
 def move_held(tx: Transaction, member: Member, source: LoadedBatch, batch_id: bytes) -> None:

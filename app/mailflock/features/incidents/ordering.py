@@ -15,8 +15,8 @@ from mailflock.errors import InputError
 from mailflock.features.audit.trail import Author
 from mailflock.features.corrections.merging import finish_merges
 from mailflock.features.incidents.agents import Agent, agents_of
-from mailflock.features.incidents.freeing import why_held_stays, why_recalled_stays
-from mailflock.features.incidents.held_mail import BY_BATCH, HELD, Held, held_records, mail_in
+from mailflock.features.incidents.freeing import why_held_stays, why_others_keep, why_recalled_stays
+from mailflock.features.incidents.held_mail import BY_BATCH, HELD, Held, also_held, held_records, mail_in
 from mailflock.features.incidents.recall import recallable, recalled_in
 from mailflock.features.incidents.work import WORK, Task, Work, mail_of, work_key, work_on
 from mailflock.settings import Settings
@@ -40,7 +40,10 @@ class Order:
     is_forced: bool = False
     """It also frees mail that may be spam."""
     all_users: bool = False
-    may_delete_shared: bool = True
+    streams: Sequence[Stream] = ()
+    """These are all the site's streams, as a held mail may be in several."""
+    foreign: Sequence[Stream] = ()
+    """Of those, these are not the author's, so not even a forced order overrules them."""
     command: Agent | None = None
     """The host of the command that gives the order, if that command can do its share."""
     id: bytes = field(default_factory=lambda: os.urandom(8))
@@ -64,8 +67,7 @@ class Order:
 
     def for_held(self, records: dict[bytes, Held]) -> None:
         records = {key: held for key, held in records.items() if not held.outcome}
-        is_careful = self.task == "release" and not self.is_forced
-        stays = why_held_stays(self.stream, records, self.model) if is_careful else {}
+        stays = self._why_they_stay(records)
 
         def plan(tx: Transaction) -> Counter[str]:
             found = HELD.get_all(tx, list(records)).items()
@@ -110,12 +112,21 @@ class Order:
                     wanted.append((mail_of(key), work.host))
         self._in_mailboxes(ids, list(dict.fromkeys(wanted)))
 
+    def _why_they_stay(self, records: dict[bytes, Held]) -> dict[bytes, str]:
+        if self.task == "delete":
+            return {
+                key: "it is also to another customer, so only the site's admin can delete it"
+                for key, held in records.items()
+                if any(held.is_shared or also_held(each, held) for each in self.foreign)
+            }
+        doubts = {} if self.is_forced else why_held_stays(self.stream, records, self.model, self.streams)
+        # Whoever posts a mail chooses its queue id, so this also covers mail that is not marked as shared.
+        return doubts | why_others_keep(records, self.foreign, self.model)
+
     def _for_one(self, tx: Transaction, key: bytes, held: Held) -> str:
         """Writes the work on a held mail, or else returns why there is none."""
         if not SAFE_QUEUE_ID.fullmatch(held.queue_id):
             return "its queue id is not one of Postfix's"
-        if held.is_shared and self.task == "delete" and not self.may_delete_shared:
-            return "it is also to another customer, so only the site's admin can delete it"
         # Mail may name no server, or another name of one. Then any queue may have it.
         queues = self._hosts("postfix")
         own = [each for each in queues if each.server == held.server.lower()]

@@ -10,6 +10,7 @@ from mailflock.features.accounts.verdicts import (
     judge_account,
     judged_accounts,
     state_of,
+    streams_of_account,
     verdict_in_any,
 )
 from mailflock.features.verdicts.verdicts import new_verdict, renewed
@@ -39,9 +40,10 @@ async def give_account_verdict(
     )
 
     def give() -> AccountVerdictFacts:
-        given = renewed(verdict_in_any(streams, name), verdict, wanted.model_fields_set)
-        judge_account(streams, name, given, author)
-        return _facts(name, verdict_in_any(streams, name) or given, [each.name for each in streams])
+        own = streams_of_account(streams, name, service.settings)
+        given = renewed(verdict_in_any(own, name), verdict, wanted.model_fields_set)
+        judge_account(own, name, given, author)
+        return _facts(name, verdict_in_any(own, name) or given, [each.name for each in own])
 
     return await service.run(give)
 

@@ -106,9 +106,10 @@ async def list_held_mail(
     page = await service.run(lambda: held_mail.still_held_in(streams, stored_id, limit, from_cursor(cursor)))
     name = account_named(user, service.settings) if user else None
     rows, stays = [each for each in page.items if name in (None, each[1].user)], dict[bytes, str]()
+    model = service.detector.model
     for each in streams:
         if records := {key: held for key, held, where in rows if where == each.name}:
-            stays |= await service.run(partial(why_held_stays, each, records, service.detector.model))
+            stays |= await service.run(partial(why_held_stays, each, records, model, service.streams))
     items = [HeldMail.of(*row, stays.get(row[0])) for row in rows]
     return Listing(items=items, next_cursor=to_cursor(page.cursor))
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Query, Request
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.incidents.unattended import forget_agent
 from mailflock.features.incidents.work import BY_ORDER, WORK, page_of_work
-from mailflock.server.attending import agents_in, give_order, release_one
+from mailflock.server.orders import agents_in, give_order, release_one
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.json_body import Noted, json_body
 from mailflock.server.web.locating import author_of, locate, service_of, stream_for, streams_for

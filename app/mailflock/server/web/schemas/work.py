@@ -3,9 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Self
 
+from msgspec.structs import replace
 from pydantic import BaseModel, Field, model_validator
 
 from mailflock.engine.ids import ID_BYTES, public_id
+from mailflock.features.customers.routing import domains_of, is_anothers
 from mailflock.features.incidents.agents import Agent
 from mailflock.features.incidents.claiming import Event, Job
 from mailflock.features.incidents.ordering import Order
@@ -111,13 +113,18 @@ class JobFacts(BaseModel):
     mail: Recallable | None
     is_begun: bool = Field(description="An earlier try has begun to act, and has not reported its end.")
     all_users: bool
-    domains: list[str] = Field(description="If any, a search for aliases keeps to logins in these.")
+    domains: dict[str, bool] = Field(
+        description="If any, a search for aliases keeps to the logins whose nearest domain here is true."
+    )
     copies: list[Copy]
 
     @classmethod
     def of(cls, job: Job, stream: str, settings: Settings) -> Self:
         key, work, held, mail, copies = job
         kept = held.mail if held and held.mail and held.mail.body_digest else None
+        if mail:  # A customer can post mail with any recipients.
+            own = tuple(each for each in mail.recipients if not is_anothers(each, stream, settings))
+            mail = replace(mail, recipients=own)
         return cls(
             work_id=public_id(stream, work.order_id + key),
             mail_id=public_id(stream, mail_of(key)),
@@ -133,7 +140,7 @@ class JobFacts(BaseModel):
             mail=Recallable.of(mail, stream) if mail else None,
             is_begun=work.is_begun,
             all_users=work.all_users,
-            domains=[domain for domain, name in settings.streams_by_domain.items() if name == stream],
+            domains=domains_of(stream, settings),
             copies=[Copy.of(each, stream, None) for each in copies],
         )
 

@@ -1,8 +1,6 @@
-"""The service's side of the agents' work: the orders of the API and the console, and a worker's chores."""
+"""Orders for the agents, and the list of the agents, as both the API and the console need them."""
 
-import asyncio
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.trail import Author
@@ -17,21 +15,22 @@ from mailflock.server.web.schemas.facts import moment
 from mailflock.server.web.schemas.work import AgentFacts, WantedWork
 from mailflock.store.stream import Stream
 
-# After an outage of the service or its store, the agents have this long to be heard again.
-_SECONDS_TO_RETURN = 10
-
 
 def give_order(
     service: Service, stream: Stream, batch_id: bytes, wanted: WantedWork, caller: Caller, author: Author
 ) -> Order:
     if wanted.all_users and caller.streams and stream.name not in service.settings.streams_by_domain.values():
         raise InputError("only a token for all streams can have every mailbox searched")
-    order = Order(stream, wanted.task, author, service.detector.model, service.settings, wanted.force)
-    order.all_users, order.command = wanted.all_users, wanted.command.agent() if wanted.command else None
-    order.may_delete_shared, order.id = (
-        caller.streams is None,
-        bytes.fromhex(wanted.order_id or order.id.hex()),
+    order = Order(
+        *(stream, wanted.task, author, service.detector.model, service.settings),
+        is_forced=wanted.force,
+        all_users=wanted.all_users,
+        streams=service.streams,
+        foreign=[each for each in service.streams if not caller.may_use(each.name)],
+        command=wanted.command.agent() if wanted.command else None,
     )
+    if wanted.order_id:
+        order.id = bytes.fromhex(wanted.order_id)
     if batch_id:
         order.for_batch(batch_id)
     else:
@@ -65,34 +64,3 @@ def agents_in(streams: Sequence[Stream]) -> list[AgentFacts]:
                 failure=failing.detail if failing else other.failure if other else None,
             )
     return list(found.values())
-
-
-async def order_recalls(service: Service) -> None:
-    model, settings = service.detector.model, service.settings
-    await in_turns(service, (unattended.order_recalls(each, model, settings) for each in service.streams))
-
-
-async def watch(service: Service) -> None:
-    model, settings, streams = service.detector.model, service.settings, service.streams
-
-    def is_any_overdue() -> bool:
-        return any(
-            unattended.is_overdue(agent, settings, each.now) for each in streams for agent in agents_of(each)
-        )
-
-    # No mail may be deleted for a clock that has just jumped.
-    times = await service.run(lambda: {each: each.clock.check() for each in streams}, may_shed=False)
-    await in_turns(service, (unattended.end_old_mail(each, model, settings, times[each]) for each in streams))
-    if await service.run(is_any_overdue, may_shed=False):
-        await asyncio.sleep(_SECONDS_TO_RETURN)
-    for each in streams:
-        await service.run(partial(unattended.raise_troubles, each, settings, each.now), may_shed=False)
-
-
-async def in_turns(service: Service, chores: Iterable[Iterator[object]]) -> None:
-    """Takes one short step of each chore in turn, so that one with much to do keeps no other waiting."""
-    busy = list(chores)
-    while busy:
-        busy = [
-            each for each in busy if await service.run(partial(next, each, each), may_shed=False) is not each
-        ]
