@@ -173,7 +173,7 @@ def test_mail_from_a_submission_port_is_found_and_settled_by_the_servers_name(si
     queue_id = smtp.queued(send(copy(CAMPAIGN, 3), USERS[3], SUBMISSION, LOGIN="desk"))
     assert site.command("queue-ids", batch, "--server", "mx.example.net").split() == [queue_id]
     site.postfix.run("postsuper", "-d", queue_id)
-    site.command("release", "--all")
+    assert "1 mail has left the hold queue already" in site.command("release", "--all")
     assert held(site) == set()
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from mailflock.cli.agent.host import programs_here
+from mailflock.cli.programs import postfix
 from mailflock.cli.remote.client import MOST_AT_ONCE, AnyStream, Client, Limit, Note, Url
 from mailflock.cli.remote.ordering import Outcome, carry_out, wait_for
 from mailflock.cli.terminal import Config, minute, print_rows, say
@@ -59,20 +60,24 @@ def release(
     """Release held mail from Postfix's queue, or delete it. Without agents, run this as root on its host."""
     if bool(names) == everything and not (account and not names):
         raise InputError("name batches or queue ids, or else give --all or --account")
-    client, task = Client(config, url), "delete" if delete else "release"
+    client, settings, task = Client(config, url), load_settings(config), "delete" if delete else "release"
     named = _held_named(client, names or [], stream, account)
     wanted, by_id = list({each["held_id"]: each for each in named}.values()), _queue_ids_in(names or [])
     doubted = [each for each in wanted if each["stays_because"] and each["queue_id"] not in by_id]
-    staying = {each["held_id"]: each["stays_because"] for each in doubted if not (force or delete)}
+    staying = {each["held_id"]: each for each in doubted if not (force or delete)}
     wanted = [each for each in wanted if each["held_id"] not in staying]
-    reasons, left = Counter(staying.values()), [_ADVICE] * bool(staying)
+    # No order is given for mail that is to stay, so nothing else would find that it has left.
+    missing = [staying.pop(each["held_id"]) for each in _missing_here(list(staying.values()), settings)]
+    reasons, left = Counter(each["stays_because"] for each in staying.values()), [_ADVICE] * bool(staying)
     if dry_run:
         _show(wanted)
         print(f"{counted(len(wanted), 'mail', 'mails')} would be {task}d.")
     else:
-        outcome = _order(client, load_settings(config), task, wanted, note)
+        record_outcome(client, missing, "gone", note)
+        outcome = _order(client, settings, task, wanted, note)
         print(f"{counted(len(outcome.mails('done')), 'mail', 'mails')} {task}d.")
-        if gone := outcome.mails("gone", "dropped") - outcome.mails("done", "failed", "waiting"):
+        gone = outcome.mails("gone", "dropped") - outcome.mails("done", "failed", "waiting")
+        if gone := gone | {each["mail_id"] for each in missing}:
             _say_where(gone, {each["mail_id"] for each in _held_named(client, [], stream, account)})
         reasons += outcome.staying
         left += outcome.say_what_is_left() + [_NO_AGENT] * any("no agent" in each for each in outcome.staying)
@@ -80,6 +85,17 @@ def release(
         say(f"{counted(count, 'mail stays', 'mails stay')} held, because {why}.")
     if left or reasons:
         raise InputError("; ".join(left) or f"not all of the mail was {task}d")
+
+
+def _missing_here(mails: list[Any], settings: Settings) -> list[Any]:
+    """Returns the mails that this host's Postfix held, and that are no longer in its hold queue."""
+    named = [each for each in mails if each["server"]]
+    if not named or "postfix" not in programs_here(settings):
+        return []
+    server = postfix.setting("myhostname").lower()
+    own = [each for each in named if each["server"].lower() == server]
+    files = postfix.held_files([each["queue_id"] for each in own]) if own else {}
+    return [each for each in own if each["queue_id"] not in files]
 
 
 def _order(client: Client, settings: Settings, task: str, mails: list[Any], note: str) -> Outcome:
