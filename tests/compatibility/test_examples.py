@@ -58,6 +58,7 @@ BLOCKS_NOT_RUN = {
     r"perl:header|sieve:require|m4:INPUT_MAIL_FILTER": "It configures another program.",
     r":(appendonly|report-spam:|127.0.0.1:10025 inet)": "It configures another program.",
     r":(X-Mailflock-Batch:|INFO|WARNING|set  none|Judged on|sorted-mail/)": "It shows output or files.",
+    r"text:": "It shows a part of some output.",
     r"python:from mailflock.learning": "Training takes long, so only its imports run.",
 }
 

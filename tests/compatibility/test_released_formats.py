@@ -22,6 +22,7 @@ from mailflock.detector import Detector
 from mailflock.engine.ids import public_id
 from mailflock.features.backup.upgrade import upgraded_line
 from mailflock.features.common_blocks import blocks
+from mailflock.features.incidents.unattended import raise_troubles
 from mailflock.features.models import published
 from mailflock.features.verdicts import verdicts
 from mailflock.reading.envelope import Envelope
@@ -232,6 +233,35 @@ def test_the_second_releases_store_gives_the_answers_that_it_gave(upgraded, stor
         signed_out = client.post("/sign-out", headers={"Origin": "http://127.0.0.1"}, follow_redirects=False)
         client.cookies[signed_out.headers["set-cookie"].partition("=")[0]] = then["session_cookie"]
         assert client.get("/", follow_redirects=False).status_code == 200
+
+
+@pytest.mark.parametrize("folder", [FIRST, SECOND], ids=lambda each: each.name)
+@pytest.mark.parametrize("way", ["upgrade", "import"])
+def test_mail_that_an_earlier_release_held_grows_old_and_is_released_by_an_agent(
+    folder, way, upgraded, monkeypatch
+):
+    then = facts(SECOND, "sqlite")
+    monkeypatch.setenv("MAILFLOCK_STREAMS", ",".join(then["settings"]["streams"]))
+    if way == "import":
+        import_(folder / "export.jsonl", store := "sqlite:///imported.db")
+    else:
+        store = upgraded(folder, "sqlite")
+    with Detector(settings_of(then, store)) as detector:
+        stream = detector.stream("default")
+        raise_troubles(stream, detector.settings, stream.now + sample.CENTURY)
+    with api_on(store, then) as client:
+        held = client.get("/v1/held/mails?stream=default&limit=1000").json()["items"]
+        assert re.search(rf"growing old: {len(held)} mails", client.get("/v1/alerts").text)
+        host = {"host": "mx1", "programs": ["postfix"], "server": held[0]["server"]}
+        client.post("/v1/agent/claims", json=host).raise_for_status()
+        order = {"task": "release", "held_ids": [held[0]["held_id"]], "force": True}
+        client.post("/v1/work", json=order).raise_for_status()
+        (job,) = client.post("/v1/agent/claims", json=host).json()["jobs"]
+        assert job["held"]["queue_id"] == held[0]["queue_id"]
+        reports = [{"work_id": job["work_id"], "event": event} for event in ("begun", "done")]
+        client.post("/v1/agent/reports", json={"host": "mx1", "reports": reports}).raise_for_status()
+        left = client.get("/v1/held/mails?stream=default&limit=1000").json()["items"]
+        assert [each["held_id"] for each in left] == [each["held_id"] for each in held[1:]]
 
 
 def test_the_upgrade_masks_the_codes_and_links_that_were_stored(copy_of):

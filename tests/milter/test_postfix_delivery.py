@@ -157,5 +157,8 @@ def test_recipients_past_the_thousandth_count_for_traps_search_and_who_got_it(po
     queue_id = queued(offer(note("to many"), recipients=recipients))
     (found,) = service.read("/v1/mails", recipient=recipients[-2])["items"]
     assert (found["queue_id"], found["trapped"]) == (queue_id, True)
-    got_it = service.read(f"/v1/batches/{found['batch_id']}/recipients")["items"]
-    assert [each["recipient"] for each in got_it] == recipients
+    path = f"/v1/batches/{found['batch_id']}/recipients"
+    first = service.read(path, limit=1000)
+    rest = service.read(path, limit=1000, cursor=first["next_cursor"])
+    assert [each["recipient"] for each in first["items"] + rest["items"]] == recipients
+    assert rest["next_cursor"] is None

@@ -2,6 +2,8 @@
 
 import random
 from itertools import count
+from types import UnionType
+from typing import Union, get_args, get_origin, get_type_hints
 
 import msgspec
 import pytest
@@ -13,6 +15,7 @@ from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import Member
 from mailflock.engine.pin import Pin, Verdict
 from mailflock.features.backup.export_file import readable, restored
+from mailflock.features.upkeep import TABLES
 from mailflock.reading.fingerprint import Fingerprint
 from mailflock.reading.layout import KEY_BYTES
 from mailflock.store.change import NO_REVISION, Change, Posting
@@ -56,13 +59,38 @@ def test_a_mail_from_before_its_later_fields_gets_their_defaults(member, fields)
     assert unpack_mail(msgspec.msgpack.encode(earlier)) == Member(*earlier)
 
 
-@given(
-    histories,
-    st.none() | st.builds(Verdict, froze=st.tuples(ids), time=times, note=texts, expires=st.none() | times),
-)
+def filled(kind):
+    """Returns a strategy for a type, which also fills in each field that has a default."""
+    if hasattr(kind, "__struct_fields__") or hasattr(kind, "_fields"):
+        return st.builds(kind, **{name: filled(each) for name, each in get_type_hints(kind).items()})
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return st.one_of(map(filled, parts))
+    if origin is dict:
+        return st.dictionaries(*map(filled, parts), max_size=2)
+    if origin is tuple and parts[-1] is not ...:
+        return st.tuples(*map(filled, parts))
+    if origin in (tuple, list):
+        return st.lists(filled(parts[0]), max_size=2).map(origin)
+    return {float: times, str: texts, int: st.integers(0, 2**64 - 1)}.get(kind, st.from_type(kind))
+
+
+def after_an_export(value, kind):
+    return restored(msgspec.json.decode(msgspec.json.encode(readable(value))), kind)
+
+
+@given(histories, st.none() | filled(Verdict))
 def test_pins_and_batches_come_back_from_an_export(history, verdict):
     for value in (batch_of(history), Pin((tuple(history),), verdict, merged=(history[0].id,))):
-        assert restored(msgspec.json.decode(msgspec.json.encode(readable(value))), type(value)) == value
+        assert after_an_export(value, type(value)) == value
+
+
+@pytest.mark.parametrize("table", [each for each in TABLES if each.is_exported], ids=lambda each: each.name)
+@settings(max_examples=8, suppress_health_check=list(HealthCheck))
+@given(st.data())
+def test_every_field_of_every_record_comes_back_from_an_export(table, data):
+    record = data.draw(filled(table.kind))
+    assert after_an_export(record, table.kind) == record
 
 
 # Few, so that changes meet. Some ids are found again across the border of two others, and some of these
