@@ -230,3 +230,13 @@ def test_both_streams_record_a_hold_that_was_told_while_the_store_took_no_mail(s
 def test_customers_that_cannot_be_meant_are_refused(settings, problem):
     with pytest.raises(ValueError, match=problem):
         Settings(**{"streams": STREAMS, "customers": CUSTOMERS} | settings)
+
+
+def test_a_customers_erasure_takes_its_mail_out_of_anothers_verdict(host):
+    mail = host.submit(copy(1, 0), stream="acme")
+    verdict = {"action": "hold", "streams": ["bolt"]}
+    host.put(f"/v1/batches/{mail['batch_id']}/verdict", json=verdict).raise_for_status()
+    own = {"Authorization": "Bearer acmes-own-token"}
+    host.delete(f"/v1/mails/{mail['mail_id']}", headers=own).raise_for_status()
+    assert host.read("/v1/verdicts", stream="bolt")["items"] == []
+    assert host.read("/v1/audit", stream="bolt")["items"][0]["by"] == "mailflock"

@@ -1,6 +1,9 @@
 """The alert on one mail that many users report. A list made their copies, so no rule sees a batch grow."""
 
+from collections.abc import Collection, Iterable
+
 import msgspec
+from msgspec.structs import replace
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.evidence import ReportKind
@@ -8,6 +11,7 @@ from mailflock.engine.member import Member
 from mailflock.features.alerts.alerts import Alert
 from mailflock.features.alerts.outbox import add_alert
 from mailflock.settings import Settings
+from mailflock.store.stream import Stream
 from mailflock.store.tables import Table, by_time, most_records
 from mailflock.store.transaction import Transaction
 
@@ -37,3 +41,13 @@ def count_reporter(
         detail = f"{len(keys)} users have reported it as spam"
         alert = Alert(tx.now, loaded.batch.id, "", "", *about, "reported", detail=detail, mail_id=mail.id)
         add_alert(tx, alert, settings)
+
+
+def forget_reporters(stream: Stream, mail_ids: Collection[bytes], reporters: Iterable[int] = ()) -> None:
+    """Forgets all who have reported these mails, and these reporters of any other mail."""
+    gone = frozenset(reporters)
+
+    def edit(mail_id: bytes, each: Reporters) -> Reporters | None:
+        return None if mail_id in mail_ids else replace(each, keys=each.keys - gone)
+
+    sum(REPORTERS.edit_all(stream, edit))

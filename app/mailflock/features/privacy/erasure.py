@@ -1,8 +1,9 @@
 """Erasing mails from the window, and from all that outlasts it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from operator import methodcaller
 
 from msgspec.structs import replace
 
@@ -12,11 +13,12 @@ from mailflock.engine.pin import Pin
 from mailflock.features.accounts.verdicts import account_key
 from mailflock.features.accounts.volume import ACCOUNTS
 from mailflock.features.alerts.alerts import ALERTS, Alert
+from mailflock.features.alerts.reported import forget_reporters
 from mailflock.features.audit.trail import Author
 from mailflock.features.common_blocks.blocks import COMMON_BLOCKS, CommonBlock
 from mailflock.features.corrections.corrections import CORRECTIONS
 from mailflock.features.corrections.merging import finish_merges
-from mailflock.features.evidence.reports import erase_reports
+from mailflock.features.evidence.reports import erase_reports, witness_key
 from mailflock.features.incidents.held_mail import HELD, Held, mail_in
 from mailflock.features.incidents.recall import RECALLS, Recalled
 from mailflock.features.incidents.work import WORK
@@ -36,38 +38,40 @@ _IsErased = Callable[[Member], bool]
 _SCAN_STEP = 500
 
 
-def erase_mail(stream: Stream, mail_id: bytes, author: Author) -> bool:
-    """Erases a mail, and says whether anything was kept of it."""
+def erase_mail(stream: Stream, mail_id: bytes, author: Author, streams: Sequence[Stream] = ()) -> bool:
+    """Erases a mail, also from the verdicts that `streams` have borrowed. Says whether any of it was kept."""
     finish_merges(stream)
-    found = _erase_alerts(stream, {mail_id}, stream.mails([mail_id])) + remove_mails(stream, [mail_id])
+    found = _erase_borrowed(stream, {mail_id}, streams)
+    found += _erase_alerts(stream, {mail_id}, stream.mails([mail_id])) + remove_mails(stream, [mail_id])
     found += len(_erase_frozen(stream, author, lambda each: each.id == mail_id))
-    found += len(_erase_listed(stream, {mail_id})) + erase_reports(
-        stream, lambda each: each.mail_id == mail_id
-    )
+    found += len(_erase_listed(stream, {mail_id}))
+    found += erase_reports(stream, lambda each: each.mail_id == mail_id)
     found += _erase_blocks(stream, lambda block: block.mail_id == mail_id)
+    forget_reporters(stream, {mail_id})
     if found:
         stream.transact(lambda tx: author.sign(tx, "erased", mails=1))
     return bool(found)
 
 
-def erase_address(stream: Stream, address: str, author: Author) -> int:
-    """Erases all that is kept of an address.
+def erase_address(stream: Stream, address: str, author: Author, streams: Sequence[Stream] = ()) -> int:
+    """Erases all that is kept of an address, and its mails from the verdicts that `streams` have borrowed.
 
     Returns how many mails were from it or to it, plus how many reports it had made on other mail.
     """
     finish_merges(stream)
-    members = list[Member]()
+    is_erased = methodcaller("involves", address)
     # This reads the whole window: an index of addresses would cost every mail more than it saves here.
-    for page in mail_id_pages(stream, _SCAN_STEP):
-        found = [each for each in stream.mails(page.items) if each.involves(address)]
-        remove_mails(stream, [each.id for each in found])
-        members += found
-    erased = {each.id for each in members} | _erase_frozen(
-        stream, author, lambda each: each.involves(address)
-    )
+    pages = [list(filter(is_erased, stream.mails(page.items))) for page in mail_id_pages(stream, _SCAN_STEP)]
+    members = [each for page in pages for each in page]
+    erased = {each.id for each in members}
+    _erase_borrowed(stream, erased, streams)
+    for page in pages:
+        remove_mails(stream, [each.id for each in page])
+    erased |= _erase_frozen(stream, author, is_erased)
     erased |= _erase_listed(stream, erased, address)
     erase_reports(stream, lambda each: each.mail_id in erased)
     reports = erase_reports(stream, lambda each: concealed(each.reporter) in _names_of(address))
+    forget_reporters(stream, erased, map(witness_key, _names_of(address)))
     forget_sender(stream, address)
     _erase_blocks(
         stream, lambda block: concealed(address) in block.addresses or address in block.text.lower()
@@ -92,12 +96,9 @@ def _erase_alerts(stream: Stream, mail_ids: set[bytes], members: list[Member], a
     quoted, names = {(each.batch_id, each.fingerprint.subject) for each in members}, _names_of(address)
 
     def edit(_: bytes, alert: Alert) -> Alert | None:
-        if alert.mail_id in mail_ids or names & {alert.user, alert.sender}:
-            return None
+        is_quoting = not alert.mail_id and alert.subject and (alert.batch_id, alert.subject) in quoted
         return (
-            None
-            if not alert.mail_id and alert.subject and (alert.batch_id, alert.subject) in quoted
-            else alert
+            None if alert.mail_id in mail_ids or names & {alert.user, alert.sender} or is_quoting else alert
         )
 
     return sum(ALERTS.edit_all(stream, edit))
@@ -121,12 +122,12 @@ def _erase_listed(stream: Stream, mail_ids: set[bytes], address: str = "") -> se
 
     sum(HELD.edit_all(stream, edit_held))
     sum(RECALLS.edit_all(stream, edit_recalled))
-    # What a host has remarked on its work may name a mailbox.
-    sum(
-        WORK.edit_all(
-            stream, lambda _, each: replace(each, detail="") if address and address in each.detail else each
+    if address:  # What a host has remarked on its work may name a mailbox.
+        sum(
+            WORK.edit_all(
+                stream, lambda _, each: replace(each, detail="") if address in each.detail else each
+            )
         )
-    )
     return found
 
 
@@ -134,6 +135,17 @@ def _erase_blocks(stream: Stream, is_erased: Callable[[CommonBlock], bool]) -> i
     """Erases the text of common blocks, and returns of how many. Their hashes stay, so they stay common."""
     blank = partial(replace, text="", mail_id=b"", addresses=())
     return sum(COMMON_BLOCKS.edit_all(stream, lambda _, block: blank(block) if is_erased(block) else block))
+
+
+def _erase_borrowed(stream: Stream, mail_ids: set[bytes], streams: Sequence[Stream]) -> int:
+    """Takes a stream's mails out of the others' verdicts, and counts them.
+
+    It comes first, so that asking again finishes it. Another stream may be another customer's, so its audit
+    trail does not say who asked.
+    """
+    others = [each for each in streams if each is not stream and mail_ids]
+    author = Author("mailflock", "a mail that its verdict had borrowed was erased")
+    return sum(len(_erase_frozen(each, author, lambda mail: mail.id in mail_ids)) for each in others)
 
 
 def _erase_frozen(stream: Stream, author: Author, is_erased: _IsErased) -> set[bytes]:

@@ -85,7 +85,13 @@ async def erase_mail(request: Request, caller: Admitted, mail_id: str) -> Respon
     """Erases a mail and its fingerprint, also from verdicts and corrections. Its batch keeps only counts."""
     service = service_of(request)
     stream, stored_id = locate(service, "mail", mail_id, caller)
-    if not await service.run(lambda: erasure.erase_mail(stream, stored_id, author_of(request, caller, ""))):
+
+    def erase() -> bool:
+        # Only the window shows that a mail is the stream's own, and not borrowed from another customer.
+        streams = service.streams if stream.mails([stored_id]) else streams_for(service, None, caller)
+        return erasure.erase_mail(stream, stored_id, author_of(request, caller, ""), streams)
+
+    if not await service.run(erase):
         raise missing("mail", mail_id)
     return await _not_yet_overwritten(service, 1) or Response(status_code=204)
 
@@ -100,8 +106,9 @@ async def erase_address(
     """Erases every mail from or to an address."""
     service = service_of(request)
     streams, author = streams_for(service, stream, caller), author_of(request, caller, "")
+    name = bare(address).lower()
     erased = await service.run(
-        lambda: sum(erasure.erase_address(each, bare(address).lower(), author) for each in streams)
+        lambda: sum(erasure.erase_address(each, name, author, service.streams) for each in streams)
     )
     return await _not_yet_overwritten(service, erased) or Erased(erased=erased)
 
