@@ -42,7 +42,9 @@ MAX_LINES = 200
 MAX_LINKS = 40
 # Of the links that a search finds a mail by. A newsletter full of links has a few dozen hosts.
 MAX_HOSTS = 1000
-# Of those, the ones beyond ASCII. Each can take half a millisecond to put in the form that the DNS has.
+# Of names with a dot in a mail's text. Past them, only a link with its scheme or with www is found.
+MAX_DETECTED_NAMES = 5000
+# Of the hosts, the ones beyond ASCII. Each can take half a millisecond to put in the form that the DNS has.
 MAX_INTERNATIONAL_HOSTS = 100
 # Of what is kept for an excerpt.
 MAX_OPENING_CHARS = 1500
