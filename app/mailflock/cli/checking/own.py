@@ -14,9 +14,11 @@ from mailflock.server.configuration import refuse_unsafe
 from mailflock.server.outgoing import client_options
 from mailflock.server.tokens import configured_access
 from mailflock.settings import Settings
+from mailflock.settings.quantities import Time
 from mailflock.store.urls import open_store, sqlite_path
 
 _WEBHOOK_SECONDS = 10
+_SHORT_WINDOW_SECONDS = 3600
 
 
 def check_settings(settings: Settings) -> Iterator[Finding]:
@@ -25,6 +27,12 @@ def check_settings(settings: Settings) -> Iterator[Finding]:
     if configured_access(settings).without_token:
         yield Finding(
             "warn", "every user of this machine may post mail and reports; set submit_token to stop that"
+        )
+    if settings.window_age and settings.window_age < _SHORT_WINDOW_SECONDS:
+        yield Finding(
+            "warn",
+            f"window_age keeps mail for only {Time('1s').written(settings.window_age)}, too short to find"
+            ' or recall a campaign; m means minutes, so write six months as "180d"',
         )
     if observing := [rule.name for rule in settings.rules if rule.observe]:
         yield Finding("warn", f"these rules only observe, and stop no mail: {', '.join(observing)}")
