@@ -16,7 +16,7 @@ from mailflock.features.models.files import load_model
 from mailflock.features.models.published import MODELS_STREAM, model_in_use, read_catalogue
 from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
-from mailflock.features.verdicts.across_streams import lend_rule_verdicts
+from mailflock.features.verdicts.lending import lend_rule_verdicts
 from mailflock.reading.envelope import Envelope
 from mailflock.settings import DEFAULT_STREAM, Settings
 from mailflock.store.stream import Stream
@@ -74,8 +74,8 @@ class Detector:
 
     def sweep(self) -> None:
         """Drops mails older than `window_age`, and expired records. The service does so by itself."""
-        for stream in self.streams.values():
-            list(chain(obey_privacy(stream, self.settings, TABLES), sweep(stream, self.settings)))
+        for stream in (streams := list(self.streams.values())):
+            list(chain(obey_privacy(stream, self.settings, TABLES), sweep(stream, self.settings, streams)))
 
     def close(self) -> None:
         self.store.close()

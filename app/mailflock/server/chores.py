@@ -39,6 +39,9 @@ async def in_turns(service: Service, chores: Iterable[Iterator[object]]) -> None
     """Takes one short step of each chore in turn, so that one with much to do keeps no other waiting."""
     busy = list(chores)
     while busy:
-        busy = [
-            each for each in busy if await service.run(partial(next, each, each), may_shed=False) is not each
-        ]
+        busy = [each for each in busy if await take_step(service, each)]
+
+
+async def take_step(service: Service, chore: Iterator[object]) -> bool:
+    """Takes one short step off the event loop, and says whether there was one."""
+    return await service.run(partial(next, chore, chore), may_shed=False) is not chore

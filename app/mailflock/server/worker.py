@@ -8,7 +8,7 @@ import random
 import signal
 import socket
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 
@@ -20,7 +20,7 @@ from mailflock.features.models.published import CONFIGURATION, configuration_of
 from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
 from mailflock.server.alert_mail import mail_what_is_due
-from mailflock.server.chores import in_turns, order_recalls, watch_held_mail_and_agents
+from mailflock.server.chores import in_turns, order_recalls, take_step, watch_held_mail_and_agents
 from mailflock.server.configuration import Configuration, InForce, Reload
 from mailflock.server.metrics import REGISTRY
 from mailflock.server.service import Service
@@ -200,24 +200,18 @@ def _end_the_process(task: asyncio.Task[None]) -> None:
 
 
 async def _sweep(service: Service) -> None:
-    await in_turns(
-        service, (sweep(each, service.settings) for each in (*service.streams, service.detector.models))
-    )
+    streams = [*service.streams, service.detector.models]
+    await in_turns(service, (sweep(each, service.settings, streams) for each in streams))
 
 
 async def _obey_privacy(service: Service) -> None:
     for stream in service.streams:
         steps, has_worked = obey_privacy(stream, service.settings, TABLES), False
-        while await _step(service, steps):
+        while await take_step(service, steps):
             has_worked = True
         if has_worked:
             service.health.must_scrub = True
             log.info("what the stream %s has stored now obeys the privacy settings", stream.name)
-
-
-async def _step(service: Service, steps: Iterator[object]) -> bool:
-    """Takes one short step off the event loop, and says whether there was one."""
-    return await service.run(partial(next, steps, steps), may_shed=False) is not steps
 
 
 async def _keep_following_models(service: Service) -> None:

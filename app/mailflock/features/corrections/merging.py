@@ -19,6 +19,7 @@ from mailflock.features.audit.idempotency import change_once
 from mailflock.features.audit.trail import Author, Entry, splits_of
 from mailflock.features.corrections.corrections import add_correction, corrected_pin
 from mailflock.features.evidence.reports import REPORTS, move_reports
+from mailflock.features.verdicts.following import Followers, note_followers
 from mailflock.features.verdicts.undoing import end_step
 from mailflock.reading.limits import MAX_LINK_DOMAINS
 from mailflock.store import sort_keys
@@ -30,13 +31,21 @@ from mailflock.store.transaction import Transaction
 
 
 def merge(
-    stream: Stream, source_id: bytes, target_id: bytes, author: Author, *, keeps_source: bool = False
+    stream: Stream,
+    source_id: bytes,
+    target_id: bytes,
+    author: Author,
+    *,
+    keeps_source: bool = False,
+    followers: Followers = (),
 ) -> bytes:
     """Merges two batches, and returns the correction's key. `keeps_source` lets the source's verdict win."""
 
     def plan(tx: Transaction, source: LoadedBatch, target: LoadedBatch) -> bytes:
         if source.batch.id != target.batch.id:
-            return _begin(tx, source, target, author, keeps_source=keeps_source)
+            entry = _begin(tx, source, target, author, keeps_source=keeps_source)
+            note_followers(tx, entry, followers)
+            return entry.correction
         for each in tx.batches([source_id]):
             if each.batch.merging:
                 return each.batch.merging.correction
@@ -111,17 +120,17 @@ def take_over(
 
 def _begin(
     tx: Transaction, source: LoadedBatch, target: LoadedBatch, author: Author, *, keeps_source: bool
-) -> bytes:
+) -> Entry:
     sides = [(each.batch.id, each.pinned + each.exemplars) for each in (source, target)]
     target = take_over(tx, source, target, author, keeps_source=keeps_source)
     end_step(tx, source)
     end_step(tx, target)
     key = add_correction(tx, "merge", author, *sides)
-    author.sign(tx, "merged", source.batch.id, other_batch_id=target.batch.id, correction=key)
+    entry = author.sign(tx, "merged", source.batch.id, other_batch_id=target.batch.id, correction=key)
     # Once its exemplars have gone, no mail can join it.
     source = source.with_pin(None).with_counts(merging=Merging(target.batch.id, key))
     _write_both(tx, *move(tx, source.exemplars, source, target, exemplars=len(source.exemplars)))
-    return key
+    return entry
 
 
 def _hand_over(source_id: bytes, tx: Transaction) -> None:

@@ -27,6 +27,7 @@ from mailflock.features.evidence.reports import REPORTS, evidence_in, move_repor
 from mailflock.features.incidents.held_mail import move_held
 from mailflock.features.incidents.recall import move_recalls
 from mailflock.features.incidents.work import move_work
+from mailflock.features.verdicts.following import Followers, note_followers
 from mailflock.features.verdicts.preview import CHECKED
 from mailflock.features.verdicts.undoing import end_step
 from mailflock.features.verdicts.verdicts import end_if_unfounded
@@ -54,7 +55,9 @@ class Wanted(NamedTuple):
     with_like: bool = False
 
 
-def split(stream: Stream, wanted: Wanted, author: Author, rules: Sequence[Rule] = ()) -> Entry:
+def split(
+    stream: Stream, wanted: Wanted, author: Author, rules: Sequence[Rule] = (), followers: Followers = ()
+) -> Entry:
     """Splits a batch, and returns the audit entry, which has the correction's key and the new batch's id."""
 
     def plan(tx: Transaction, source: LoadedBatch) -> Entry:
@@ -80,6 +83,7 @@ def split(stream: Stream, wanted: Wanted, author: Author, rules: Sequence[Rule] 
             move_work(tx, member, source, made_id)
         key = add_correction(tx, "split", author, (made_id, leaving), (source.batch.id, left_pin.members))
         entry = author.sign(tx, "split", source.batch.id, other_batch_id=made_id, correction=key)
+        note_followers(tx, entry, followers)
         end_step(tx, left)
         end_if_unfounded(tx, left, rules)
         return entry
