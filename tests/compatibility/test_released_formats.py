@@ -20,7 +20,7 @@ from mailflock.cli.backup import export, import_, upgrade
 from mailflock.console.app import add_console
 from mailflock.detector import Detector
 from mailflock.engine.ids import public_id
-from mailflock.features.backup.upgrade import upgraded_line
+from mailflock.features.backup.format_1 import upgraded_line
 from mailflock.features.common_blocks import blocks
 from mailflock.features.incidents.unattended import raise_troubles
 from mailflock.features.models import published

@@ -16,31 +16,26 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from mailflock.admission.arrival import Arrival, Assignment, NotRecordedError, Outcome, assignment_of
+from mailflock.admission.writing import as_told, write_new, write_retry
 from mailflock.engine.client import Client
 from mailflock.engine.decide import Decision, Policy, decide
 from mailflock.engine.ids import public_id, stored_id
-from mailflock.engine.member import HOLDING_BACK, Member, Ruling
+from mailflock.engine.member import HOLDING_BACK
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.errors import InputError, MailflockError, StoreError
 from mailflock.features.accounts.hijacking import verdict_for
 from mailflock.features.accounts.verdicts import verdict_on
 from mailflock.features.alerts import own_mail
-from mailflock.features.alerts.raising import raise_alerts
-from mailflock.features.audit.trail import Author
-from mailflock.features.common_blocks.learning import learn_blocks
 from mailflock.features.customers.routing import as_shown_in, by_stream, common_action
-from mailflock.features.incidents.due_recalls import note_latecomer
-from mailflock.features.incidents.held_mail import add_held, drop_held
-from mailflock.features.senders.known import learn_recipients, learn_sender, standing_of
+from mailflock.features.senders.known import standing_of
 from mailflock.features.senders.own_mail import is_bounce_of_own_mail
 from mailflock.reading.blocks import LeftOut
 from mailflock.reading.reading import read
 from mailflock.settings import Settings
 from mailflock.store.backlog import Rank
 from mailflock.store.look_up import earlier_try, fetch_for_group, look_up
-from mailflock.store.members import enter, replace_mail
-from mailflock.store.queries import ALIASES, Alias, find_batch
+from mailflock.store.queries import find_batch
 from mailflock.store.stream import Stream
 from mailflock.store.submission import Submission, member_of
 from mailflock.store.sweeping import trim
@@ -64,19 +59,14 @@ class Admission:
     def read(self, submission: Submission, stream: Stream) -> Arrival:
         """Reads the cheap parts of a mail, and finds its recipients' streams. Raises `InputError`."""
         settings, envelope = self.settings, submission.envelope
-        reading, parts, arrivals = read(submission.raw, settings.max_mail_bytes), [(submission, stream)], []
+        reading = read(submission.raw, settings.max_mail_bytes)
         is_incoming = stream.name == settings.milter_stream and envelope.recipients and not envelope.user
-        if is_routed := settings.customers and is_incoming:
-            parts = [
-                (
-                    submission._replace(envelope=dataclasses.replace(envelope, recipients=own)),
-                    self.streams[name],
-                )
-                for name, own in by_stream(envelope.recipients, settings).items()
-            ]
+        is_routed = settings.customers and is_incoming
+        parts = self._for_each_customer(submission) if is_routed else [(submission, stream)]
         may_be_own = own_mail.ID_START in reading.head.message_id
         own_digest = own_mail.digest_of(submission.raw) if may_be_own else b""
         keeps_text = settings.keep_text and settings.keep_excerpts
+        arrivals = []
         for part, home in parts:
             sketch = reading.sketch(LeftOut(home.likely_common))
             member = member_of(part, reading, sketch, settings, home.clock.now())
@@ -158,6 +148,14 @@ class Admission:
             outcomes += self._not_recorded(arrivals[len(outcomes) :], error)
         return _one_for_each(mails, iter(outcomes)) if is_any_shared else outcomes
 
+    def _for_each_customer(self, submission: Submission) -> list[tuple[Submission, Stream]]:
+        """Returns the mail once for each of its recipients' streams, with only the recipients of that one."""
+        envelope = submission.envelope
+        return [
+            (submission._replace(envelope=dataclasses.replace(envelope, recipients=own)), self.streams[name])
+            for name, own in by_stream(envelope.recipients, self.settings).items()
+        ]
+
     def _agree(self, parts: Sequence[Arrival]) -> None:
         """Finds the one action for a mail to several customers, as the mail server can take only one."""
         alone = (
@@ -188,29 +186,26 @@ class Admission:
             return error
         assignment = assignment_of(decision, tx.name)
         if told := arrival.propose(assignment):
-            decision = _as_told(tx, decision, arrival, told)
+            decision = as_told(tx, decision, arrival, told)
             assignment = dataclasses.replace(assignment, action=told.action, reason=told.reason)
         if earlier := nearby.earlier_try:
-            self._write_retry(tx, arrival, earlier, decision.member)
-        elif alerts := self._write_new(tx, decision, nearby, arrival):
+            write_retry(tx, arrival, earlier, decision.member)
+        elif alerts := write_new(tx, decision, nearby, arrival, self.settings, self.outbound):
             assignment = dataclasses.replace(assignment, alert_id=public_id(tx.name, alerts[0]))
         return assignment
 
     def _decide(self, tx: Transaction, arrival: Arrival) -> tuple[Decision, Nearby]:
         settings, member, reading = self.settings, arrival.member, arrival.reading
         outbound = self.outbound if tx.name == settings.milter_stream else None
-        if settings.customers and tx.name in settings.streams_by_domain.values():
+        if tx.name in settings.customer_streams:
             outbound = self.outbound or self.streams.get(settings.milter_stream)
         if member.standing.sender:
             member = replace(member, standing=standing_of(member, tx, outbound, member.time))
         may_be_bounce = reading and (reading.returned or arrival.submission.envelope.mail_from in ("", "<>"))
         if reading and may_be_bounce and settings.exempt_bounces:
             streams = [tx.stream, *filter(None, [outbound])]
-            member = (
-                replace(member, exemption="bounce")
-                if is_bounce_of_own_mail(member, reading, streams)
-                else member
-            )
+            if is_bounce_of_own_mail(member, reading, streams):
+                member = replace(member, exemption="bounce")
         if arrival.own_digest and self.site and own_mail.OWN_MAIL.get(self.site, arrival.own_digest):
             member = replace(member, exemption="alert")
         nearby = look_up(tx, member, reading, rules=settings.rules)
@@ -229,47 +224,6 @@ class Admission:
         if decision.sketch:
             arrival.sketch = decision.sketch
         return decision, nearby
-
-    def _write_new(
-        self, tx: Transaction, decision: Decision, nearby: Nearby, arrival: Arrival
-    ) -> list[bytes]:
-        """Writes a mail and all that follows from it, and returns the keys of the alerts that it raises."""
-        settings, member, envelope = self.settings, decision.member, arrival.submission.envelope
-        keeps_text = arrival.keeps_text
-        enter(tx, decision, nearby.postings, arrival.sketch.opening if keeps_text else None)
-        learn_blocks(tx, decision, nearby.postings, keep_text=keeps_text)
-        if member.action == "hold" and member.queue_id:
-            add_held(tx, member)
-        if arrival.told:
-            note_latecomer(tx, decision.after, member)
-        if member.action not in HOLDING_BACK and not member.is_flagged and not member.is_trapped:
-            if member.standing.sender:
-                learn_sender(tx, member)
-            if (
-                (member.user or tx.stream is self.outbound)
-                and arrival.reading
-                and not arrival.reading.is_automatic
-            ):
-                learn_recipients(tx, envelope.recipients, member.time)
-        is_repinned = decision.after.pin is not decision.before.pin
-        if is_repinned and (verdict := decision.after.verdict):
-            before = decision.before.pin and decision.before.pin.verdict
-            author = Author(verdict.by, verdict.note) if decision.rule else Author("mailflock")
-            author.sign(
-                tx, "set" if decision.rule else "extended", member.batch_id, before=before, after=verdict
-            )
-        is_from_someone = envelope.user or envelope.client_address
-        return raise_alerts(tx, decision, envelope, settings) if is_from_someone or is_repinned else []
-
-    def _write_retry(self, tx: Transaction, arrival: Arrival, earlier: Member, member: Member) -> None:
-        # A try that was turned away and is recorded late must not displace the one that came after it.
-        is_outdated = arrival.told and not member.was_accepted and earlier.arrival > arrival.member.arrival
-        if member != earlier and (member.retry_key or arrival.told) and not is_outdated:
-            replace_mail(tx, earlier, member)
-            if member.action == "hold" and member.queue_id:
-                add_held(tx, member)
-            elif earlier.action == "hold" and arrival.told and earlier.queue_id == member.queue_id:
-                drop_held(tx, earlier)
 
     def _stream_for(self, arrival: Arrival) -> Stream:
         """Returns the mail's stream, which is another if that one has taken an earlier try of it."""
@@ -305,11 +259,3 @@ def _with_own_past(tx: Transaction, arrival: Arrival, nearby: Nearby) -> Nearby:
     for stored in tx.mails([arrival.member.id]) if arrival.may_be_stored else ():
         return nearby._replace(home=find_batch(tx, stored.batch_id), earlier_try=stored)
     return nearby._replace(home=find_batch(tx, arrival.member.batch_id))
-
-
-def _as_told(tx: Transaction, decision: Decision, arrival: Arrival, told: Ruling) -> Decision:
-    """Returns the decision with the action that the mail server was told, whose batch id then leads here."""
-    named, member = arrival.member.batch_id, decision.member
-    if named and named != member.batch_id and not find_batch(tx, named):
-        ALIASES.put(tx, named, Alias(member.batch_id, tx.now))
-    return decision._replace(member=replace(member, action=told.action, reason=told.reason))

@@ -19,7 +19,7 @@ from mailflock.store.stream import Stream
 def give_order(
     service: Service, stream: Stream, batch_id: bytes, wanted: WantedWork, caller: Caller, author: Author
 ) -> Order:
-    if wanted.all_users and caller.streams and stream.name not in service.settings.streams_by_domain.values():
+    if wanted.all_users and caller.streams and stream.name not in service.settings.customer_streams:
         raise InputError("only a token for all streams can have every mailbox searched")
     order = Order(
         *(stream, wanted.task, author, service.detector.model, service.settings),

@@ -16,8 +16,8 @@ from mailflock.engine.pin import Pin
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import Author, trail
 from mailflock.features.backup.export_file import Line, checked, readable, restored
+from mailflock.features.backup.format_1 import upgraded_line
 from mailflock.features.backup.identity import IDENTITY, Identity
-from mailflock.features.backup.upgrade import upgraded_line
 from mailflock.features.evidence.reports import REPORTS
 from mailflock.features.models.published import CATALOGUE, MODEL_FILES, MODELS_STREAM
 from mailflock.features.privacy.concealing import OBEYED, Privacy

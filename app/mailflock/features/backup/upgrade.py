@@ -1,22 +1,11 @@
-"""Converting what was stored in format 1. No other code knows that format.
+"""Converting a store of format 1, which no code knows but this and `format_1.py`.
 
 A stream first gets a record that says how far its conversion has come, and then the mark of format 2, which
 earlier releases refuse. Each short step moves that record on in its own commit. So an upgrade can be killed
 at any moment, and the next one goes on from there.
-
-Format 1 differs in these ways:
-
-- Its first release made shorter fingerprints, with no block left out. It kept link domains only in excerpts,
-  and Message-IDs with their comments. Its verdicts reached a mail by its score alone.
-- Each record had its own time of expiry, and an alias was a bare id.
-- The source of an unfinished merge kept its pin and its id until its last mail had moved.
-- A verdict listed the mails that it froze, for an undo.
-- A batch stayed pinned after its corrections were withdrawn.
-- Its subjects, excerpts and common blocks were not masked, and its search index had their codes.
 """
 
 import logging
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -27,25 +16,23 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_digest
 
 from mailflock.engine.batch import id_in
-from mailflock.engine.member import Member, message_id_in
-from mailflock.engine.pin import Pin
+from mailflock.engine.member import message_id_in
 from mailflock.errors import StoreError
-from mailflock.features.accounts.verdicts import ACCOUNT_VERDICTS
-from mailflock.features.alerts.alerts import ALERTS
-from mailflock.features.audit.trail import AUDIT, BATCH_AUDIT, Author
-from mailflock.features.backup.export_file import Line, readable, restored
-from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
-from mailflock.features.corrections.corrections import CORRECTIONS, Correction, unpin_uncorrected
+from mailflock.features.audit.trail import Author
+from mailflock.features.backup.format_1 import (
+    TEXT_FIELDS,
+    padded,
+    upgraded_copy,
+    upgraded_pin,
+    with_masked_subject,
+)
+from mailflock.features.corrections.corrections import CORRECTIONS, unpin_uncorrected
 from mailflock.features.corrections.merging import finish_merges, take_over
-from mailflock.features.evidence.reports import REPORTS
-from mailflock.features.incidents.held_mail import HELD
-from mailflock.features.incidents.recall import RECALLS
 from mailflock.features.models.published import MODELS_STREAM
 from mailflock.features.search.segments import drop_last_segment
 from mailflock.features.upkeep import TABLES
-from mailflock.reading.fingerprint import MAX_SUBJECT_CHARS
-from mailflock.reading.layout import FINGERPRINT_BYTES, KEY_BYTES, SPANS
-from mailflock.reading.masking import masked, masked_with_hints
+from mailflock.reading.layout import KEY_BYTES
+from mailflock.reading.masking import masked
 from mailflock.settings import Settings
 from mailflock.store import index, sort_keys
 from mailflock.store.change import Posting
@@ -60,11 +47,7 @@ log = logging.getLogger("mailflock")
 
 # The lists that only format 1 has: of records by expiry, and of common blocks by when they were last seen.
 _EXPIRIES, _LAST_SEEN = b"x", b"c"
-# The length of the first release's fingerprints.
-_FIRST_RELEASE_BYTES = SPANS["subject_tags"].start
 _STEP = 100
-# By table, the field that has a mail's text.
-_TEXTS = {HELD.name: "subject", ALERTS.name: "subject", COMMON_BLOCKS.name: "text"}
 
 
 class _Position(msgspec.Struct, frozen=True):
@@ -122,34 +105,6 @@ def upgrade(
     return bool(streams)
 
 
-def upgraded_line(text: bytes) -> Line:
-    """Returns a line of an export of format 1 as format 2 has it."""
-    fields = _renamed(msgspec.json.decode(text, type=dict[str, Any]))
-    expires, line = fields.pop("expires", None), msgspec.convert(fields, Line)
-    if line.kind in (PINS.name, ACCOUNT_VERDICTS.name, AUDIT.name, BATCH_AUDIT.name):
-        for verdict in map(line.value.get("pin", line.value).get, ("verdict", "before", "after")):
-            (verdict or {}).pop("froze", None)
-    if line.kind == ALIASES.name:
-        line.value = {"batch_id": line.value, "time": time.time() if expires else None}
-    elif line.kind in (HELD.name, RECALLS.name, REPORTS.name):
-        del line.value["expires"]
-    elif line.kind == PINS.name:
-        line.value["pin"] = readable(_upgraded_pin(restored(line.value["pin"], Pin), line.value["pin"]))
-    elif line.kind == CORRECTIONS.name:
-        line.value = readable(restored(line.value, Correction).edited(_upgraded_copy))
-    if (name := _TEXTS.get(line.kind)) and name in line.value:
-        line.value[name] = masked(line.value[name])
-    return line
-
-
-def _renamed(value: Any) -> Any:
-    """Returns a part of an old export, with today's name for the link domains of each mail in it."""
-    if not isinstance(value, dict):
-        return list(map(_renamed, value)) if isinstance(value, list) else value
-    names = {"link_domains": "other_link_domains"} if "fingerprint" in value else {}
-    return {names.get(name, name): _renamed(each) for name, each in value.items()}
-
-
 def _back_up(store: Store) -> str:
     try:
         return f"The store as it was is in {store.back_up('format-1')}. Delete that once all is well."
@@ -202,12 +157,12 @@ def _stages() -> Iterator[tuple[bytes, Callable[[Transaction, list[bytes]], None
 
 
 def _convert_mails(tx: Transaction, positions: list[bytes]) -> None:
-    short = [each for each in tx.mails(sort_keys.ids_of(positions)) if _padded(each) is not each]
+    short = [each for each in tx.mails(sort_keys.ids_of(positions)) if padded(each) is not each]
     excerpts = EXCERPTS.get_all(tx, list(map(id_in, short)))
     for old in short:
         domains = excerpts[old.id].link_domains if old.id in excerpts else old.other_link_domains
         message_id = message_id_in(old.message_id) if ">" in old.message_id else old.message_id
-        replace_mail(tx, old, new := replace(_padded(old), other_link_domains=domains, message_id=message_id))
+        replace_mail(tx, old, new := replace(padded(old), other_link_domains=domains, message_id=message_id))
         tx.change.postings.append(
             Posting([xxh3_64_digest(old.fingerprint.views)[:KEY_BYTES]], old.batch_id, 0)
         )
@@ -224,7 +179,7 @@ def _mask_mails(tx: Transaction, positions: list[bytes]) -> None:
             tx.put_batch(loaded.with_counts(subjects=dict(subjects)))
         excerpts = EXCERPTS.get_all(tx, [each.id for each in members if each.id in loaded.batch.excerpted])
         for old in members:
-            if (new := _masked(old)).subject != old.subject:
+            if (new := with_masked_subject(old)).subject != old.subject:
                 replace_mail(tx, old, new)
             if kept := excerpts.get(old.id):
                 EXCERPTS.add(tx, old.id, replace(excerpt_of(new, kept.text), link_domains=kept.link_domains))
@@ -237,15 +192,15 @@ def _convert_records(table: Table[Any], tx: Transaction, keys: list[bytes]) -> N
             table.add(tx, key, Alias(msgspec.msgpack.decode(stored)))
         elif stored:
             record = table.decode(stored)
-            if name := _TEXTS.get(table.name):
+            if name := TEXT_FIELDS.get(table.name):
                 record = replace(record, **{name: masked(getattr(record, name))})
-            table.add(tx, key, record.edited(_upgraded_copy) if table is CORRECTIONS else record)
+            table.add(tx, key, record.edited(upgraded_copy) if table is CORRECTIONS else record)
 
 
 def _convert_pins(tx: Transaction, batch_ids: list[bytes]) -> None:
     for batch_id, pin in PINS.get_all(tx, batch_ids).items():
         (stored,) = tx.records([PINS.prefix + batch_id])
-        if (upgraded := _upgraded_pin(pin, msgspec.msgpack.decode(stored))) != pin:
+        if (upgraded := upgraded_pin(pin, msgspec.msgpack.decode(stored))) != pin:
             PINS.add(tx, batch_id, upgraded)
         for source in tx.batches(pin.merged):
             if source.batch.merging:
@@ -279,30 +234,3 @@ def _drop_expiries(tx: Transaction, entries: list[bytes]) -> None:
 
 def _drop_last_seen(tx: Transaction, entries: list[bytes]) -> None:
     tx.change.entries |= {_LAST_SEEN + entry: False for entry in entries}
-
-
-def _upgraded_pin(pin: Pin, fields: dict[str, Any]) -> Pin:
-    """Returns a pin in format 2. `fields` are as they were stored, and the first release had no `rule`."""
-    if pin.verdict and "rule" not in fields["verdict"]:
-        pin = replace(pin, verdict=replace(pin.verdict, whole_template=True))
-    return pin.edited(_upgraded_copy)
-
-
-def _upgraded_copy(member: Member) -> Member:
-    """Returns a mail as a pin or a correction keeps it. No search finds those, so they have no hints."""
-    return replace(_masked(_padded(member)), subject_hints=())
-
-
-def _masked(member: Member) -> Member:
-    subject, hints = masked_with_hints(member.subject)
-    start, rest = subject[:MAX_SUBJECT_CHARS], subject[MAX_SUBJECT_CHARS:]
-    fingerprint = member.fingerprint._replace(subject=start)
-    return replace(member, fingerprint=fingerprint, rest_of_subject=rest, subject_hints=hints)
-
-
-def _padded(member: Member) -> Member:
-    """Returns the mail with the views that it lacks as zeros, which reads as absent."""
-    if len(views := member.fingerprint.views) >= FINGERPRINT_BYTES:
-        return member
-    fingerprint = member.fingerprint._replace(views=views.ljust(FINGERPRINT_BYTES, b"\0"))
-    return replace(member, fingerprint=fingerprint, counts_every_block=len(views) <= _FIRST_RELEASE_BYTES)
