@@ -24,10 +24,8 @@ _TAKEN_SECONDS = 3 * _POST_SECONDS
 
 
 async def post_due_alerts(service: Service, stream: Stream) -> None:
-    run, take = (
-        partial(service.run, may_shed=False),
-        partial(take_due, stream, Way.WEBHOOK, 1, _TAKEN_SECONDS),
-    )
+    run = partial(service.run, may_shed=False)
+    take = partial(take_due, stream, Way.WEBHOOK, 1, _TAKEN_SECONDS)
     while (settings := service.settings).webhook_url and (taken := await run(take)):
         failure = None
         if found := await run(partial(taken[0].standing_in, stream)):

@@ -15,7 +15,7 @@ from functools import partial
 from prometheus_client import Gauge
 
 from mailflock.errors import MailflockError, StoreError
-from mailflock.features.hosts.hosts import Host, host_with, note, others_than
+from mailflock.features.hosts.hosts import Host, host_with, note_host, others_than
 from mailflock.features.models.published import CONFIGURATION, configuration_of
 from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
@@ -100,7 +100,7 @@ class Worker:
         def look() -> list[Host]:
             own = host_with(self.host_name, self.settings, models.now)
             with suppress(StoreError):  # A store that takes no writes still shows the others.
-                note(models, own)
+                note_host(models, own)
             return [own, *others_than(models, own)]
 
         return await self.service.run(look, may_shed=False)

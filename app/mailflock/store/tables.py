@@ -53,6 +53,14 @@ def entries_under(
     return Page(entries[:limit], entries[limit - 1].removeprefix(prefix) if len(entries) > limit else None)
 
 
+def _all_pages(read: Callable[[bytes | None], Page[Item]]) -> Iterator[list[Item]]:
+    page = read(None)
+    yield page.items
+    while page.cursor:
+        page = read(page.cursor)
+        yield page.items
+
+
 def count_under(window: Window, prefix: bytes) -> int:
     return window.count_between([prefix, sort_keys.end_of(prefix)])[0]
 
@@ -109,11 +117,7 @@ class Table(Generic[Item]):
         return Page(list(found.items()), page.cursor)
 
     def pages(self, source: Source, under: bytes = b"") -> Iterator[list[tuple[bytes, Item]]]:
-        page = self.page(source, under, _STEP)
-        yield page.items
-        while page.cursor:
-            page = self.page(source, under, _STEP, page.cursor)
-            yield page.items
+        return _all_pages(partial(self.page, source, under, _STEP))
 
     def scan(self, source: Source, under: bytes = b"") -> Iterator[tuple[bytes, Item]]:
         return chain.from_iterable(self.pages(source, under))
@@ -130,11 +134,7 @@ class Table(Generic[Item]):
         return Page(list(self.get_all(source, keys).items()), page.cursor)
 
     def list_pages(self, source: Source, name: bytes) -> Iterator[list[tuple[bytes, Item]]]:
-        page = self.list_page(source, name, _STEP)
-        yield page.items
-        while page.cursor:
-            page = self.list_page(source, name, _STEP, page.cursor)
-            yield page.items
+        return _all_pages(partial(self.list_page, source, name, _STEP))
 
     def list_count(self, source: Source, name: bytes, below: bytes = sort_keys.end_of(b"")) -> int:
         start = sort_keys.LISTS + self.prefix + name

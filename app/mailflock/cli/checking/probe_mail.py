@@ -13,9 +13,9 @@ from email.utils import formatdate
 from typing import NamedTuple, Self
 
 from mailflock.errors import InputError, MailflockError
+from mailflock.settings.names import host_and_port
 
 _ADDRESS = re.compile(r"[\w.+=%'-]+@[\w.-]+", re.ASCII)
-_HOST_AND_PORT = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w-]+(?:\.[\w-]+)*))(?::([0-9]{1,5}))?", re.ASCII)
 _QUEUE_ID = re.compile(r"queued as (\w+)")
 # This is well above the time that Postfix's milters usually get for a mail.
 _SECONDS = 60
@@ -63,9 +63,10 @@ class SmtpServer(NamedTuple):
 
     @classmethod
     def at(cls, address: str) -> Self:
-        if not (found := _HOST_AND_PORT.fullmatch(address)) or not 0 < int(found[3] or 25) < 65536:
-            raise InputError(f"--smtp takes HOST:PORT, such as 127.0.0.1:25, not {address!r}")
-        return cls(found[1] or found[2], int(found[3] or 25))
+        try:
+            return cls(*host_and_port(address))
+        except ValueError:
+            raise InputError(f"--smtp takes HOST:PORT, such as 127.0.0.1:25, not {address!r}") from None
 
     def send(self, mail: ProbeMail, copy: int) -> str:
         """Sends a copy of the mail, and returns its queue id."""

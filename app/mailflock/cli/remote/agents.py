@@ -1,6 +1,6 @@
 """`mailflock agents`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -30,12 +30,14 @@ def agents(
     rows = [
         (
             *(each["host"], ", ".join(each["programs"]), minute(each["heard_at"]), each["open_work"]),
-            "missing"
-            if each["missing"]
-            else f"failing: {each['failure']}"
-            if each["failure"] is not None
-            else "ok",
+            _state_of(each),
         )
         for each in client.ask("GET", "agents").json()["items"]
     ]
     print_rows(("Host", "Works on", "Heard (UTC)", "To do", "State"), rows, "No agent has asked for work.")
+
+
+def _state_of(agent: Any) -> str:
+    if agent["missing"]:
+        return "missing"
+    return "ok" if agent["failure"] is None else f"failing: {agent['failure']}"

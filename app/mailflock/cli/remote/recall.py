@@ -48,10 +48,8 @@ def recall(
     config: Config = None,
 ) -> None:
     """Move a batch's delivered mail to Junk. Without agents, run this as root on Dovecot's host."""
-    client, local = (
-        Client(config, url),
-        {"recall_junk": junk, "recall_shared_junk": shared_junk, "recall_users": users},
-    )
+    client = Client(config, url)
+    local = {"recall_junk": junk, "recall_shared_junk": shared_junk, "recall_users": users}
     settings = load_settings(config, doveadm=doveadm, **local)
     is_here = "dovecot" in programs_here(settings)
     if not is_here and any(local.values()):
@@ -75,7 +73,8 @@ def recall(
         found_somewhere = outcome.mails("done", "not_found", "failed", "waiting")
         if not (undo or all_users or users) and (unplaced := outcome.mails("gone") - found_somewhere):
             say(_UNPLACED.format(len(unplaced)))
-            left += ["no recipient is a login of Dovecot; give --all-users"] * (not found_somewhere)
+            if not found_somewhere:
+                left.append("no recipient is a login of Dovecot; give --all-users")
     if left:
         raise MailflockError("; ".join(left))
 
@@ -94,7 +93,8 @@ def _try_here(mails: list[Any], settings: Settings, where: str, *, all_users: bo
         say(f"mailflock: {remark}")
     if unplaced := sum(not each.searched for each in found.values()):
         say(_UNPLACED.format(unplaced))
-    return ["not all copies can move"] * any(each.failures or each.shared for each in found.values())
+    is_any_stuck = any(each.failures or each.shared for each in found.values())
+    return ["not all copies can move"] if is_any_stuck else []
 
 
 def _list(mails: list[Any]) -> list[str]:
@@ -107,10 +107,8 @@ def _try_undo(recalled: list[Any], *, is_forced: bool) -> list[str]:
     back = [each for each in recalled if is_forced or not each["stays_because"]]
     rows = [(each["user"], each["junk"], each["mailbox"], each["mail_id"]) for each in back]
     _show(("User", "Folder", "To", "Mail"), rows, f"{counted(len(rows), 'copy', 'copies')} back")
-    return (
-        []
-        if is_forced
-        else _say_what_stays(Counter(filter(None, (each["stays_because"] for each in recalled))))
+    return _say_what_stays(
+        Counter(each["stays_because"] for each in recalled if each["stays_because"] and not is_forced)
     )
 
 

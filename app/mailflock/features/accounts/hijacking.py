@@ -28,7 +28,7 @@ from mailflock.store.transaction import Transaction
 # A thief often tries a password with a mail or two, some days before the flood.
 _USUAL_AFTER_DAYS = 7
 _MOST_ORIGINS = 64
-# Of one mail. Any more count as strangers.
+# So many recipients of one mail are looked up. Any more count as strangers.
 _MOST_LOOKED_UP = 2000
 
 
@@ -54,7 +54,7 @@ def verdict_for(tx: Transaction, member: Member, envelope: Envelope, settings: S
     return hijack.verdict(tx.now) if hijack else None
 
 
-def watch(
+def apply_account_rules(
     tx: Transaction, account: Account, member: Member, envelope: Envelope, settings: Settings
 ) -> tuple[Account, Hijack | None]:
     """Returns the account with what a mail teaches, and any rule that now applies. It gives that verdict."""
@@ -87,10 +87,8 @@ def _weighed(
     tallies, found = {}, []
     for rule in settings.account_rules:
         # A rule that stops observing counts afresh, so that it holds a flood that is under way.
-        name, added = (
-            rule.name + "?" * rule.observe,
-            strangers if rule.only_suspect else len(member.recipients),
-        )
+        name = f"{rule.name}?" if rule.observe else rule.name
+        added = strangers if rule.only_suspect else len(member.recipients)
         limit = max(rule.min_recipients, round(rule.min_factor * usual))
         before = account.tallies.get(name, ())
         tallies[name], burst = tallied(before, member.time, added, limit, settings.alert_within)

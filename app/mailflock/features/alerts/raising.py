@@ -7,7 +7,7 @@ from mailflock.engine.batch import Spans
 from mailflock.engine.decide import Decision
 from mailflock.engine.distinct import hashed
 from mailflock.engine.member import Member
-from mailflock.features.accounts.hijacking import usual_in_words, watch
+from mailflock.features.accounts.hijacking import apply_account_rules, usual_in_words
 from mailflock.features.accounts.verdicts import account_key
 from mailflock.features.accounts.volume import ACCOUNTS, DAY, Account, Burst, is_watched, tallied, with_volume
 from mailflock.features.alerts.alerts import Alert, AlertKind
@@ -63,7 +63,7 @@ def _count_for_account(
     """Counts a mail for its account, and returns the one alert that says most, which may be the given one."""
     before = ACCOUNTS.get(tx, key := account_key(member.user)) or Account(member.user)
     after, burst = with_volume(before, member, settings)
-    after, hijack = watch(tx, after, member, envelope, settings)
+    after, hijack = apply_account_rules(tx, after, member, envelope, settings)
     if hijack and hijack.rule.observe:
         detail = f"{hijack.why}; the rule {hijack.rule.name} would hold it, but only observes"
         alert = _alert("account", member, hijack.burst, detail, hijack.rule.name)
@@ -97,6 +97,5 @@ def _count_for_batch(tx: Transaction, decision: Decision, settings: Settings) ->
 
 def _alert(kind: AlertKind, member: Member, burst: Burst, detail: str = "", rule: str = "") -> Alert:
     who, what = (member.user, member.client_address), (member.fingerprint.subject, member.sender)
-    return Alert(
-        member.arrival / 1e6, member.batch_id, *who, *burst, *what, kind, rule, detail, "", member.id
-    )
+    time = member.arrival / 1e6
+    return Alert(time, member.batch_id, *who, *burst, *what, kind, rule, detail, mail_id=member.id)

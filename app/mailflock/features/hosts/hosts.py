@@ -39,7 +39,7 @@ def host_with(name: str, settings: Settings, now: float) -> Host:
     return Host(name, now, settings.streams, digests)
 
 
-def note(models: Stream, own: Host) -> None:
+def note_host(models: Stream, own: Host) -> None:
     """Notes that a host runs, unless one of its workers has just done so."""
     noted = HOSTS.get(models, key := own.name.encode())
     if not noted or noted.digests != own.digests or noted.time < own.time - _NOTE_SECONDS:

@@ -38,7 +38,7 @@ def agents_of(source: Source, program: Program | None = None) -> list[Agent]:
     return [each for _, each in AGENTS.scan(source) if program in (None, *each.programs)]
 
 
-def hear(stream: Stream, agent: Agent, up_since: float, caught_up: float | None) -> Agent:
+def note_contact(stream: Stream, agent: Agent, up_since: float, caught_up: float | None) -> Agent:
     """Notes that an agent has asked for work, and returns its record.
 
     It is known to have reached the service at all times from `up_since` on. `caught_up` is the `outage` that

@@ -80,10 +80,8 @@ def search(
 ) -> Found:
     """Returns a page, which may be short. If whole words find nothing, the last word may be a start."""
     text, fields = wanted_in(wanted.text), Query(_needs_of(wanted))
-    scope, words = (
-        Scope(wanted.batch, wanted.period, wanted.with_held),
-        terms.asked_for(_PREFIXES.sub("", text) or text),
-    )
+    scope = Scope(wanted.batch, wanted.period, wanted.with_held)
+    words = terms.asked_for(_PREFIXES.sub("", text) or text)
     # A queue id looks like a code, and would also find the subjects that have such a code masked.
     if words and any(find_mails(each, "", text.rstrip(":!*") or text) for each in streams):
         words = []
@@ -147,7 +145,8 @@ def _found(
         for name, source in sources.items():
             for member in source.read([each for each, where in step if where == name]):
                 asked = fields if sort_keys.position_of(member) in source.by_id else query
-                matches += [(name, member)] * bool(asked and asked.matches(member))
+                if asked and asked.matches(member):
+                    matches.append((name, member))
         read, last = read + len(step), step[-1][0] if len(step) == _STEP else None
         from_index += sum(sources[name].is_indexed(each) for each, name in step)
         if not last:

@@ -12,7 +12,7 @@ from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import Ruling
 from mailflock.features.customers.routing import by_stream
 from mailflock.features.incidents import claiming, strays
-from mailflock.features.incidents.agents import hear
+from mailflock.features.incidents.agents import note_contact
 from mailflock.features.incidents.held_mail import still_held_in
 from mailflock.features.incidents.work import mail_of
 from mailflock.reading.limits import too_large
@@ -47,7 +47,7 @@ async def claim_work(request: Request, caller: Admitted) -> Claimed:
             if not asked.order_id:
                 up_since = stream.now if asked.was_cut_off else service.started_at
                 agent = asked.agent(is_home=stream is streams[0])
-                outage = hear(stream, agent, up_since, asked.caught_up.get(stream.name)).outage
+                outage = note_contact(stream, agent, up_since, asked.caught_up.get(stream.name)).outage
                 found.outages |= {stream.name: outage} if outage and settings.keep_text else {}
             order_id = bytes.fromhex(asked.order_id or "")
             jobs = claiming.claim(stream, asked.host, order_id, service.detector.model, settings.margin)

@@ -5,8 +5,7 @@ from fastapi import APIRouter, Request
 from mailflock.features.alerts.alerts import dismiss
 from mailflock.features.search.lists import alerts_during
 from mailflock.server.alert_facts import AlertFacts
-from mailflock.server.api.parameters import AnyStream
-from mailflock.server.api.period import During
+from mailflock.server.api.parameters import AnyStream, During
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.json_body import Note
 from mailflock.server.web.locating import author_of, locate, service_of, streams_for

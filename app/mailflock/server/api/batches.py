@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from mailflock.server.api.period import During
+from mailflock.server.api.parameters import During
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.locating import load_batch, service_of, stream_for
 from mailflock.server.web.schemas.facts import (

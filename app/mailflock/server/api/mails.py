@@ -10,8 +10,7 @@ from mailflock.errors import InputError
 from mailflock.features.privacy import erasure
 from mailflock.features.search.period import ALWAYS
 from mailflock.features.search.searching import Search, search
-from mailflock.server.api.parameters import AnyStream
-from mailflock.server.api.period import During
+from mailflock.server.api.parameters import AnyStream, During
 from mailflock.server.service import Service
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.locating import (

@@ -7,6 +7,7 @@ from fastapi import Depends, Header, Query, Request
 from pydantic import AwareDatetime, BeforeValidator
 
 from mailflock.errors import InputError
+from mailflock.features.search.period import Period, period_between
 from mailflock.server.web.access import Admitted
 
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d:\d\d(\.\d+)?([Zz]|[+-]\d\d:\d\d)")
@@ -53,3 +54,13 @@ async def refuse_unknown_parameters(request: Request, _: Admitted) -> None:
             raise InputError(f"there is no query parameter {name!r}; this route takes {takes}")
         if known[name].get("type") != "array" and len(request.query_params.getlist(name)) > 1:
             raise InputError(f"the query parameter {name!r} is given more than once")
+
+
+async def _period(
+    since: Annotated[Time | None, Query(description="At this time or later.")] = None,
+    until: Annotated[Time | None, Query(description="Before this time.")] = None,
+) -> Period:
+    return period_between(*(each.timestamp() if each else None for each in (since, until)))
+
+
+During = Annotated[Period, Depends(_period)]

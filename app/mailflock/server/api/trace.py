@@ -11,8 +11,7 @@ from mailflock.engine.member import Action
 from mailflock.features.incidents.incident import Fate
 from mailflock.features.search.searching import Search
 from mailflock.features.search.tracing import Traced, oldest_mail, trace
-from mailflock.server.api.parameters import AnyStream
-from mailflock.server.api.period import During
+from mailflock.server.api.parameters import AnyStream, During
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.locating import service_of, streams_for
 from mailflock.server.web.schemas.facts import Cursor, Limit, Listing, from_cursor, moment, to_cursor

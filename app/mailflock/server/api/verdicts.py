@@ -13,8 +13,7 @@ from mailflock.features.verdicts import verdicts
 from mailflock.features.verdicts.across_streams import Campaign
 from mailflock.features.verdicts.preview import reach_of, standing_terms
 from mailflock.features.verdicts.terms import terms_of, with_choices
-from mailflock.server.api.parameters import NAMES_STATE
-from mailflock.server.api.period import During
+from mailflock.server.api.parameters import NAMES_STATE, During
 from mailflock.server.web.access import Admitted, open_to
 from mailflock.server.web.json_body import Note, json_body
 from mailflock.server.web.locating import author_of, campaign_of, load_batch, locate, service_of, stream_for
