@@ -16,6 +16,7 @@ from mailflock.features.models.files import load_model
 from mailflock.features.models.published import MODELS_STREAM, model_in_use, read_catalogue
 from mailflock.features.privacy.concealing import obey_privacy
 from mailflock.features.upkeep import TABLES, sweep
+from mailflock.features.verdicts.following import pass_changes_on
 from mailflock.features.verdicts.lending import lend_rule_verdicts
 from mailflock.reading.envelope import Envelope
 from mailflock.settings import DEFAULT_STREAM, Settings
@@ -74,8 +75,8 @@ class Detector:
 
     def sweep(self) -> None:
         """Drops mails older than `window_age`, and expired records. The service does so by itself."""
-        for stream in (streams := list(self.streams.values())):
-            list(chain(obey_privacy(stream, self.settings, TABLES), sweep(stream, self.settings, streams)))
+        for stream in self.streams.values():
+            list(chain(obey_privacy(stream, self.settings, TABLES), self.sweep_in_steps(stream)))
 
     def close(self) -> None:
         self.store.close()
@@ -96,6 +97,11 @@ class Detector:
         if name not in self.streams:
             raise NotFoundError(f"there is no stream {name!r}; streams are named in the `streams` setting")
         return self.streams[name]
+
+    def sweep_in_steps(self, stream: Stream) -> Iterator[object]:
+        """Sweeps one stream, and has the others follow any change that it has yet to pass on."""
+        yield from sweep(stream, self.settings)
+        pass_changes_on(stream, list(self.streams.values()), self.model)
 
     def submit_all(
         self, items: Iterable[Submission | InputError], stream: str = DEFAULT_STREAM

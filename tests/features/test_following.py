@@ -1,4 +1,4 @@
-"""A merge or split reaches the other streams of its verdict, even if its worker dies in between."""
+"""A verdict, a merge or a split reaches the verdict's other streams, even if its worker dies in between."""
 
 import pytest
 
@@ -63,3 +63,23 @@ def test_a_verdict_that_a_person_has_given_there_meanwhile_stays(detector):
     )
     detector.sweep()
     assert detector.submit(copy(1, 5), stream="other").action == "allow"
+
+
+@pytest.mark.parametrize(("chosen", "action"), [(None, "allow"), ([], "tag")])
+def test_the_sweep_passes_on_a_change_of_the_verdict_which_an_undo_takes_back(detector, chosen, action):
+    campaign, _ = held_in_both(detector, [copy(1, 0), copy(1, 1)])
+    verdict = new_verdict("allow", OPERATOR, None, campaign.stream.now)
+    cut_off(detector, lambda: campaign.give(verdict, OPERATOR, chosen))
+    detector.sweep()
+    assert detector.submit(copy(1, 5), stream="other").action == action
+    campaign.undo(OPERATOR)
+    assert detector.submit(copy(1, 6), stream="other").action == "hold"
+
+
+def test_a_lift_that_comes_before_the_sweep_still_reaches_each_stream(detector):
+    campaign, _ = held_in_both(detector, [copy(1, 0), copy(1, 1)])
+    verdict = new_verdict("reject", OPERATOR, None, campaign.stream.now)
+    cut_off(detector, lambda: campaign.give(verdict, OPERATOR))
+    campaign.lift(OPERATOR)
+    detector.sweep()
+    assert detector.submit(copy(1, 5), stream="other").action == "tag"

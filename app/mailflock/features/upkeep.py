@@ -1,6 +1,6 @@
 """Every feature's tables, and the sweep that keeps a stream within its settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from mailflock.features.accounts.verdicts import ACCOUNT_VERDICTS
@@ -25,7 +25,7 @@ from mailflock.features.incidents.work import WORK
 from mailflock.features.models.published import CATALOGUE, MODEL_FILES
 from mailflock.features.search.segments import index_some
 from mailflock.features.senders.known import SENDERS
-from mailflock.features.verdicts.following import FOLLOWERS, pass_corrections_on
+from mailflock.features.verdicts.following import FOLLOWERS
 from mailflock.features.verdicts.undoing import STEPS
 from mailflock.features.verdicts.verdicts import lift_expired
 from mailflock.settings import Settings
@@ -50,18 +50,14 @@ BOUNDED = tuple(table for table in TABLES if table.most is most_records)
 _RECORDS_A_VERDICT = 10
 
 
-def sweep(stream: Stream, settings: Settings, streams: Sequence[Stream] = ()) -> Iterator[object]:
-    """Drops what has had its time, and finishes what was left undone. It yields after each short step.
-
-    `streams` are all that may have to follow its merges and splits.
-    """
+def sweep(stream: Stream, settings: Settings) -> Iterator[object]:
+    """Drops what has had its time, and finishes what was left undone. It yields after each short step."""
     has_more = True
     while has_more:
         now = stream.clock.check()
         settle_backlogs(stream)
         if stream.lend:
             stream.lend()
-        pass_corrections_on(stream, streams)
         verdicts = count_under(stream.window, sort_keys.VERDICTS)
         stream.has_room_for_verdicts = verdicts < settings.most_records // _RECORDS_A_VERDICT
         steps = [

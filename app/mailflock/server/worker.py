@@ -18,7 +18,7 @@ from mailflock.errors import MailflockError, StoreError
 from mailflock.features.hosts.hosts import Host, host_with, note_host, others_than
 from mailflock.features.models.published import CONFIGURATION, configuration_of
 from mailflock.features.privacy.concealing import obey_privacy
-from mailflock.features.upkeep import TABLES, sweep
+from mailflock.features.upkeep import TABLES
 from mailflock.server.alert_mail import mail_what_is_due
 from mailflock.server.chores import in_turns, order_recalls, take_step, watch_held_mail_and_agents
 from mailflock.server.configuration import Configuration, InForce, Reload
@@ -200,8 +200,7 @@ def _end_the_process(task: asyncio.Task[None]) -> None:
 
 
 async def _sweep(service: Service) -> None:
-    streams = [*service.streams, service.detector.models]
-    await in_turns(service, (sweep(each, service.settings, streams) for each in streams))
+    await in_turns(service, map(service.detector.sweep_in_steps, (*service.streams, service.detector.models)))
 
 
 async def _obey_privacy(service: Service) -> None:

@@ -8,8 +8,9 @@ import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.model import Model
@@ -19,8 +20,7 @@ from mailflock.features.audit.idempotency import change_once
 from mailflock.features.audit.trail import Author, Entry
 from mailflock.features.corrections import merging, splitting
 from mailflock.features.verdicts import verdicts
-from mailflock.features.verdicts.following import pass_corrections_on
-from mailflock.features.verdicts.lending import borrowed_pin, borrower, verdict_as_lent
+from mailflock.features.verdicts.following import note_followers, pass_changes_on
 from mailflock.features.verdicts.undoing import given_at, last_step
 from mailflock.settings.policy import Rule
 from mailflock.store.queries import batch_named, find_batch, ids_of_batch
@@ -55,25 +55,28 @@ class Campaign(NamedTuple):
 
     def give(self, verdict: Verdict, author: Author, chosen: Sequence[Stream] | None = None) -> None:
         """Gives the verdict here and in the chosen streams. If none are chosen, they stay as they were."""
+        self._pass_on()
         before, author = self.others(), _with_request(author)
-        verdicts.give(self.stream, self.batch_id, verdict, author)
-        loaded = batch_named(self.stream, self.batch_id)
-        if given_at(loaded) != verdict.time:  # This was a repeat.
-            return
-        for stream, other in before:
-            if chosen is None or stream in (*chosen, self.stream):
-                stream.transact(partial(self._lend, loaded, other, _elsewhere(author)))
-            else:
-                with suppress(InputError):  # A lent verdict may have ended with the rule's.
-                    verdicts.lift(stream, other.batch.id, _elsewhere(author))
-        for stream in set(chosen or ()).difference([self.stream], (each for each, _ in before)):
-            stream.transact(partial(self._lend, loaded, None, _elsewhere(author)))
+        staying = [each for each in before if chosen is None or each[0] in (*chosen, self.stream)]
+        leaving = [each for each in before if each not in staying]
+        new = set(chosen or ()).difference([self.stream], (each for each, _ in before))
+
+        def plan(tx: Transaction, loaded: LoadedBatch) -> None:
+            verdicts.write_verdict(tx, loaded, verdict, author)
+            given = Entry(tx.now, loaded.batch.id, "set", author.name, after=verdict, request=author.request)
+            note_followers(tx, given, [*staying, *((each, None) for each in new)])
+            note_followers(tx, replace(given, event="lifted"), leaving)
+
+        change_once(self.stream, author, [self.batch_id], plan)
+        self._pass_on()
 
     def lift(self, author: Author) -> None:
+        self._pass_on()
         self._in_all(verdicts.lift, self.others(), author)
 
     def undo(self, author: Author) -> None:
         """Takes back a person's last change of the verdict, in each stream where it is still the last."""
+        self._pass_on()
         step = last_step(self.stream, batch_named(self.stream, self.batch_id))
         changed = [
             (stream, other)
@@ -90,25 +93,24 @@ class Campaign(NamedTuple):
 
         Wherever else the verdict of either stood, it becomes that of both.
         """
+        self._pass_on()
         followers = self.others() + self._replace(batch_id=target_id).others()
         key = merging.merge(
             self.stream, self.batch_id, target_id, author, keeps_source=keeps_source, followers=followers
         )
-        pass_corrections_on(self.stream, self.permitted)
+        self._pass_on()
         return key
 
     def split(self, wanted: splitting.Wanted, author: Author, rules: Sequence[Rule] = ()) -> Entry:
         """Splits the batch, and returns the audit entry. The mail goes free wherever the verdict stands."""
+        self._pass_on()
         entry = splitting.split(self.stream, wanted, author, rules, self.others())
-        pass_corrections_on(self.stream, self.permitted)
+        self._pass_on()
         return entry
 
-    def _lend(self, source: LoadedBatch, known: LoadedBatch | None, author: Author, tx: Transaction) -> None:
-        """Gives the verdict in another stream, but never over one that a person gave there."""
-        own = borrower(tx, source, known.batch.id if known else None, self.model)
-        if known or not own.verdict or own.verdict.rule:
-            pin = borrowed_pin(tx, own, source, verdict_as_lent(own, source))
-            verdicts.repin(tx, own, pin, "set", author, known)
+    def _pass_on(self) -> None:
+        """Has the other streams follow. Before a change, it finishes any earlier one that was cut short."""
+        pass_changes_on(self.stream, self.permitted, self.model)
 
     def _in_all(
         self,
@@ -128,15 +130,12 @@ class Campaign(NamedTuple):
             for stream, other in others:
                 if bool(stream.lend) == lending:
                     with suppress(InputError):
-                        change(stream, other.batch.id, _elsewhere(author, other.batch.state))
+                        seen = frozenset([other.batch.state])
+                        change(stream, other.batch.id, dataclasses.replace(author, note="", seen=seen))
 
         in_others(lending=False)
         change(self.stream, self.batch_id, author)
         in_others(lending=True)
-
-
-def _elsewhere(author: Author, *seen: str) -> Author:
-    return dataclasses.replace(author, note="", seen=frozenset(seen))
 
 
 def _with_request(author: Author) -> Author:

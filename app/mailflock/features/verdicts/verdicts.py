@@ -68,10 +68,11 @@ def repin(
 
 
 def give(stream: Stream, batch_id: bytes, verdict: Verdict, author: Author) -> None:
-    def plan(tx: Transaction, loaded: LoadedBatch) -> None:
-        repin(tx, loaded, pin_for(tx, loaded, verdict).within_bounds(), "set", author)
+    change_once(stream, author, [batch_id], partial(write_verdict, verdict=verdict, author=author))
 
-    change_once(stream, author, [batch_id], plan)
+
+def write_verdict(tx: Transaction, loaded: LoadedBatch, verdict: Verdict, author: Author) -> None:
+    repin(tx, loaded, pin_for(tx, loaded, verdict).within_bounds(), "set", author)
 
 
 def pin_for(tx: Transaction, loaded: LoadedBatch, verdict: Verdict) -> Pin:
