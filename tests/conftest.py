@@ -16,9 +16,10 @@ settings.load_profile("seeded")
 # These go first, so that no process is left with a long file while the others have finished.
 _SLOWEST = (
     "tests/test_corpus.py",
+    "tests/mail_site/",
+    "tests/milter/test_postfix",
     "tests/store/test_topologies.py",
     "tests/console/",
-    "tests/mail_site/",
     "tests/faults/",
     "tests/milter/",
     "tests/compatibility/",
@@ -28,6 +29,7 @@ _SLOWEST = (
     "tests/cli/",
     "tests/learning/",
 )
+_COSTLY = ("_site", "_postfix")
 
 
 def pytest_addoption(parser):
@@ -36,7 +38,12 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Keeps each file in one process, and also all the files that need one of the costly fixtures."""
+    by_file = {item.path: name for item in items for name in _COSTLY if name in item.fixturenames}
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(by_file.get(item.path) or item.nodeid.partition("::")[0]))
     items.sort(key=lambda item: [not item.nodeid.startswith(each) for each in _SLOWEST])
 
 

@@ -15,7 +15,7 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
-from functools import cache
+from pathlib import Path
 
 _LOADED = ("mailflock.cli.main", "mailflock.cli.server", "mailflock.scanning", "redis", "httpcore", "anyio")
 
@@ -23,12 +23,12 @@ _LOADED = ("mailflock.cli.main", "mailflock.cli.server", "mailflock.scanning", "
 class Fork:
     """Has as much of `subprocess.Popen` as the tests use."""
 
-    def __init__(self, arguments, cwd, env, files):
+    def __init__(self, parent, arguments, cwd, env, files):
         self.args, self.returncode = arguments, None
         request = json.dumps([arguments, os.path.realpath(cwd or "."), env]).encode()
         self._news, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            socket.send_fds(_parent(), [request], [theirs.fileno(), *(each.fileno() for each in files)])
+            socket.send_fds(parent, [request], [theirs.fileno(), *(each.fileno() for each in files)])
         self.pid = int(self._news.recv(32))
 
     def poll(self):
@@ -57,15 +57,25 @@ class Fork:
         self.send_signal(signal.SIGKILL)
 
 
-@cache
-def _parent():
+def start_parent(env):
     """Starts the process that forks, and returns the socket for requests. It ends when that is closed."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs)
+        process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env=env)
     atexit.register(process.wait)
     atexit.register(ours.close)
     return ours
+
+
+def write_stand_in(file, parent):
+    """Writes a `mailflock` for a shell to run, which asks for a fork. The shell must inherit `parent`."""
+    file.write_text(
+        f"#!{sys.executable} -IS\n"
+        f"import os, socket, sys; sys.path.append({str(Path(__file__).parent)!r}); from forking import Fork\n"
+        f"parent, files = socket.socket(fileno={parent.fileno()}), [sys.stdin, sys.stdout, sys.stderr]\n"
+        "sys.exit(Fork(parent, sys.argv[1:], None, dict(os.environ), files).wait())\n"
+    )
+    file.chmod(0o755)
 
 
 def _await_request():

@@ -3,6 +3,7 @@
 import io
 import random
 from email.message import EmailMessage
+from functools import cache
 
 from PIL import Image
 
@@ -16,12 +17,13 @@ from mailflock.reading.text.leaving_out import BlockFilter
 from mailflock.reading.text.stand_ins import remainder_with_files
 
 CALL = "Call +1 808 555 0142"
+_SYLLABLES = [consonant + vowel for consonant in "bdfgkmnprstvz" for vowel in "aeou"]
 
 
+@cache
 def words(seed, count):
     chance = random.Random(seed)
-    syllables = [consonant + vowel for consonant in "bdfgkmnprstvz" for vowel in "aeou"]
-    return " ".join("".join(chance.choices(syllables, k=chance.randint(2, 4))) for _ in range(count))
+    return " ".join("".join(chance.choices(_SYLLABLES, k=chance.randint(2, 4))) for _ in range(count))
 
 
 def mail(text="Hello", *, html=None, attachment=None, cte=None, charset="utf-8", **headers):
@@ -41,6 +43,7 @@ def mail(text="Hello", *, html=None, attachment=None, cte=None, charset="utf-8",
     return message.as_bytes()
 
 
+@cache
 def copy(template, number, **headers):
     """Mails of one template differ in their greeting, a number and a link."""
     name, site = words(f"name {number}", 1), words(f"site {template}", 1)
@@ -62,6 +65,7 @@ def notice(number, line=""):
     return mail(text, Subject=f"Your invoice {number}", To=f"user{number}@example.net", **headers)
 
 
+@cache
 def note(number, **headers):
     chance = random.Random(number)
     lines = [words(f"note {number} {line}", chance.randint(3, 11)) for line in range(chance.randint(2, 12))]

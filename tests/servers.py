@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import ClassVar
@@ -17,21 +19,16 @@ import httpx
 import redis
 
 from benchmarks.network import free_port
-from forking import Fork
+from forking import Fork, start_parent
 from mailflock.cli.main import app
 
 MAILFLOCK = [sys.executable, "-m", "mailflock"]
 _GROUPS = {each.typer_instance.info.name for each in app.registered_groups}
-_started = set()
-
-
-def _surroundings(env):
-    """Returns what a fork would not heed: the network, and variables that Python or a library may read."""
-    network = os.path.realpath("/proc/thread-self/ns/net").rpartition("/")[2]
-    return network, {name: env[name] for name in env if not name.startswith(("MAILFLOCK_", "PYTEST_"))}
-
-
-_USUAL_SURROUNDINGS = _surroundings(os.environ)
+# The headless shell has the same engine, and spends nothing on a window for each test.
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None
+)
+_started, _starts_in, _parents = set(), Counter(), {}
 
 
 def wait_for(condition, seconds=30):
@@ -48,18 +45,38 @@ def environment(variables):
     return os.environ | {names[name]: str(value) for name, value in variables.items()}
 
 
-def _may_fork(arguments, env):
-    """Says whether a fork will do. Each command's first start is no fork, which shows that it loads."""
+def _surroundings(env):
+    """Returns what a fork would not heed: the network, and variables that Python or a library may read."""
+    network = os.path.realpath("/proc/thread-self/ns/net").rpartition("/")[2]
+    return network, frozenset(
+        each for each in env.items() if not each[0].startswith(("MAILFLOCK_", "PYTEST_"))
+    )
+
+
+def forking_parent(env):
+    """Returns the socket of the process that forks in these surroundings."""
+    if (key := _surroundings(env)) not in _parents:
+        _parents[key] = start_parent(dict(key[1]))
+    return _parents[key]
+
+
+def _parent_for(arguments, env):
+    """Returns None where a fresh start is better.
+
+    That is each command's first, which shows that it loads, and the first two in any surroundings, as most
+    of those last for one test.
+    """
     command = tuple(arguments[: 2 if arguments and arguments[0] in _GROUPS else 1])
     is_first = command not in _started
     _started.add(command)
-    return not is_first and _surroundings(env) == _USUAL_SURROUNDINGS
+    _starts_in[key := _surroundings(env)] += 1
+    return None if is_first or _starts_in[key] <= 2 else forking_parent(env)
 
 
 def run(*arguments, cwd=None, stdin="", **variables):
     arguments, env = list(map(str, arguments)), environment(variables)
-    if stdin == "" and _may_fork(arguments, env):
-        done = _run_in_a_fork(arguments, cwd, env)
+    if stdin == "" and (parent := _parent_for(arguments, env)):
+        done = _run_in_a_fork(parent, arguments, cwd, env)
     else:
         done = subprocess.run(
             [*MAILFLOCK, *arguments],
@@ -74,10 +91,10 @@ def run(*arguments, cwd=None, stdin="", **variables):
     return done
 
 
-def _run_in_a_fork(arguments, cwd, env):
+def _run_in_a_fork(parent, arguments, cwd, env):
     with ExitStack() as ending:
         files = [ending.enter_context(tempfile.TemporaryFile("w+")) for _ in range(3)]
-        process = Fork(arguments, cwd, env, files)
+        process = Fork(parent, arguments, cwd, env, files)
         ending.callback(process.kill)
         code = process.wait(300)
         for each in files:
@@ -127,9 +144,9 @@ class Service(httpx.Client):
         with tempfile.NamedTemporaryFile(dir=folder, suffix=".log", delete=False) as log:
             self._log = Path(log.name)
             arguments, env = ["serve", "--port", "0", *map(str, flags)], environment(variables)
-            if _may_fork(arguments, env):
+            if parent := _parent_for(arguments, env):
                 with Path(os.devnull).open("r+") as nothing:
-                    self.process = Fork(arguments, folder, env, [nothing, nothing, log])
+                    self.process = Fork(parent, arguments, folder, env, [nothing, nothing, log])
             else:
                 self.process = subprocess.Popen(
                     [*MAILFLOCK, *arguments], cwd=folder, env=env, stderr=log, start_new_session=True

@@ -28,9 +28,11 @@ from compatibility.examples import (
     named_command,
     own_words,
 )
+from forking import write_stand_in
 from made_up import copy, mbox, note
 from mailflock.features.models.files import DEFAULT_MODEL
 from mailflock.settings import load_settings
+from servers import forking_parent
 
 # The only programs that an example finds on its PATH.
 PROGRAMS = ("bash", "cp", "curl", "find", "jq", "openssl", "rm", "sqlite3", "tee")
@@ -120,10 +122,14 @@ def service(shared_service):
 
 
 @pytest.fixture
-def shell(service, folder, store_of_kind):
+def shell(page, service, folder, store_of_kind):
     """Runs one of the docs' commands, with their placeholders and addresses replaced by ours."""
     (programs := folder / ".bin").mkdir()
-    (programs / "mailflock").symlink_to(Path(sys.executable).with_name("mailflock"))
+    parent = forking_parent(os.environ)
+    if page == ROOT / "README.md":  # One page shows that the installed command works.
+        (programs / "mailflock").symlink_to(Path(sys.executable).with_name("mailflock"))
+    else:
+        write_stand_in(programs / "mailflock", parent)
     for name in PROGRAMS:
         (programs / name).symlink_to(shutil.which(name) or pytest.skip(f"needs {name} on the PATH"))
     (folder / ".curlrc").write_text("fail\nsilent\nshow-error\n")
@@ -156,9 +162,8 @@ def shell(service, folder, store_of_kind):
         )
         assert not elsewhere, f"this would reach outside the test: {line}"
         command = [programs / "bash", "-e", "-o", "pipefail", "-c", line]
-        done = subprocess.run(
-            command, cwd=folder, env=variables, input="", capture_output=True, text=True, timeout=120
-        )
+        options = {"cwd": folder, "env": variables, "pass_fds": [parent.fileno()], "timeout": 120}
+        done = subprocess.run(command, input="", capture_output=True, text=True, **options)
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
         assert '{"error"' not in done.stdout, line
         return done.stdout

@@ -1,10 +1,9 @@
-import shutil
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import Page, sync_playwright
 
-from servers import Service
+from servers import CHROMIUM, Service
 
 _QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
 
@@ -12,12 +11,12 @@ _QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-netwo
 @pytest.fixture(scope="module")
 def browser():
     """Playwright keeps an event loop running in this thread, so it must not outlive its own tests."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not CHROMIUM:
         pytest.skip("needs chromium on the PATH")
     with sync_playwright() as playwright, pytest.MonkeyPatch.context() as patch:
         patch.setattr(Page, "goto", _signed_in(Page.goto))
         flags = [*_QUIET.split(), "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
 
 
 def _signed_in(goto):

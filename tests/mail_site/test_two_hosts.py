@@ -1,7 +1,6 @@
 """The story of docs/incidents.md on two mail hosts, with the agent or the service killed at each step."""
 
 import re
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -12,7 +11,7 @@ from mail_site import dovecot as dovecots
 from mail_site.dovecot import USERS
 from mail_site.two_hosts import POSTMASTER, TOKENS, two_hosts
 from milter import smtp
-from servers import wait_for
+from servers import CHROMIUM, wait_for
 
 CONSOLE = "http://127.0.0.1:8425"
 # Users, by their number. Those below 6 are on one host, and the rest on the other.
@@ -22,7 +21,7 @@ REPORTERS, READERS, UNSCANNED, HELD = (1, 2, 6, 7), (3, 4, 8, 9), 10, (5, 11)
 @pytest.fixture
 def site(_redis_installed):
     missing = postfixes.what_is_missing() or dovecots.what_is_missing()
-    if missing := missing or ("chromium" * (not shutil.which("chromium"))):
+    if missing := missing or ("chromium" * (not CHROMIUM)):
         pytest.skip(f"needs {missing}")
     with two_hosts() as site:
         yield site
@@ -33,7 +32,7 @@ def sign_in(site):
     """The browser is in the service's network too."""
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-background-networking"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
 
         def as_role(role):
             page = browser.new_context().new_page()
