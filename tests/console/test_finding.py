@@ -68,6 +68,37 @@ def test_a_search_and_each_list_can_be_narrowed_to_a_period_and_exported_so(cons
         assert service.read(api, since="2999-01-01T00:00:00Z")["items"] == []
 
 
+def test_verdicts_held_mail_and_reports_are_narrowed_and_a_mistyped_time_is_kept(console, page):
+    service = console()
+    first, *_ = (service.submit(copy(1, number)) for number in range(3))
+    batch = first["batch_id"]
+    service.post(f"/v1/mails/{first['mail_id']}/reports", json={"kind": "spam", "reporter": "ann"})
+    service.put(f"/v1/batches/{batch}/verdict", json={"action": "hold"}).raise_for_status()
+    service.submit(copy(1, 3), queue_id="Q1")
+
+    def narrow(since, until=""):
+        page.get_by_label("Since").fill(since)
+        page.get_by_label("Until").fill(until)
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+
+    for path in ("/verdicts", "/reports", f"/reports?batch={batch}", "/held", f"/held?batch={batch}"):
+        page.goto(f"{service.base_url}{path}")
+        for typed, count in ((("1h", "2999-01-01"), 1), (("", "1h"), 0), (("2200-01-01", ""), 0)):
+            narrow(*typed)
+            expect(page.locator("tbody tr")).to_have_count(count)
+        expect(page.locator("section.card").first).to_contain_text("in that period")
+    assert service.get("/verdicts.csv?until=1h").text.count("\n") == 1
+
+    narrow("yesterday")
+    expect(page.locator("#problem")).to_contain_text("'yesterday' is not a time")
+    expect(page.get_by_label("Since")).to_have_value("yesterday")
+    narrow("1d")
+    expect(page.locator("h1")).to_contain_text("Held mail of")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.locator("#release")).to_have_count(0)
+
+
 def test_a_pasted_mail_is_read_in_its_own_charset_and_has_one_score(service, page):
     text = "Уважаемый клиент, ваша посылка ждёт на складе. Оплатите доставку сегодня до вечера.\n" * 3
     raws = [mail(text, charset="koi8-r", cte="8bit", Message_ID=f"<{at}@a.example>") for at in range(3)]

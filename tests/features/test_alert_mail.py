@@ -77,6 +77,19 @@ def test_a_trouble_has_one_alert_while_it_lasts(open_detector):
     }
 
 
+@pytest.mark.parametrize(
+    ("settings", "way"),
+    [
+        ({}, "mailflock incident "),
+        ({"url": "https://mx.example/flock/"}, "https://mx.example/flock/batches/"),
+    ],
+)
+def test_an_alert_leads_to_its_batch(open_detector, settings, way):
+    detector = open_detector(alert_recipients=2, **MAILED, **settings)
+    batch = [detector.submit(copy(1, number), Envelope(user="ann")) for number in range(2)][-1].batch_id
+    assert f"See:     {way}{batch}\n" in parsed(mailed(detector)[0])[1]
+
+
 def test_a_hostile_subject_stays_one_line_of_the_body(open_detector):
     detector = open_detector(alert_recipients=1, **MAILED)
     subject = b"Subject: =?utf-8?q?Hi=0D=0ABcc:_x@evil.example=0A.=0A=1B[2J_=C3=A9?=\n"

@@ -47,7 +47,7 @@ def test_an_account_is_held_from_the_mail_that_crosses_the_limit_until_a_person_
     assert send(detector, 6, user="bob@example.org")[0] == "tag"
     (found,) = alerts(detector)
     assert (found.alert.kind, found.alert.recipients, found.is_open) == ("stopped", 12, True)
-    assert "the rule hijacked holds it (from a network that is new to it;" in found.alert.headline
+    assert "the rule “hijacked” holds it (from a network that is new to it;" in found.alert.headline
     assert ("ann@" in found.alert.headline) == keep_text
     assert [(each.event, each.by) for each in trail(stream, None, 9).items] == [("set", "rule hijacked")]
 

@@ -1,14 +1,27 @@
 """Alerts by mail, through the Postfix that asks mailflock about them."""
 
+import socket
 from email import message_from_bytes, policy
 
 from made_up import note
 from milter import smtp
-from servers import wait_for
+from servers import run, wait_for
 
 RULES = """
 account_rules = [{name = "hijacked", min_recipients = 5}]
 """
+
+
+def test_check_says_whether_the_mail_server_would_take_an_alert(postfix):
+    def found(port, address):
+        done = run("check", store="memory", alert_smtp=f"127.0.0.1:{port}", alert_to=address)
+        return next(line for line in done.stdout.splitlines() if line.split()[1] == "alerts")
+
+    assert found(smtp.OWN, "postmaster@example.net").startswith("ok")
+    assert "refuses them" in found(smtp.OWN, "-x@example.net")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert "cannot reach" in found(deaf.getsockname()[1], "postmaster@example.net")
 
 
 def test_a_hijacked_account_is_held_and_one_mail_says_so_once_the_mail_server_answers(
@@ -31,7 +44,7 @@ def test_a_hijacked_account_is_held_and_one_mail_says_so_once_the_mail_server_an
     service.post("/v1/reload").raise_for_status()
     raw = smtp.delivered(postfix, "Subject: mailflock: an account's mail is held")
     text = message_from_bytes(raw, policy=policy.default).get_content()
-    assert text.startswith("The account ann sent mail to 5 recipients, so the rule hijacked holds it")
+    assert text.startswith("The account ann sent mail to 5 recipients, so the rule “hijacked” holds it")
     assert wait_for(lambda: service.metric('mailflock_alert_mails_total{outcome="sent"}')) == 1
 
     # Under a hold, the same mail still passes, and one that copies all its headers does not.

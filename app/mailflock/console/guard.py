@@ -123,5 +123,7 @@ def _error_page(request: Request, found: Problem) -> Response:
         "was_form": request.method != "GET",
         "kind": kind,
         "named": named,
+        "path": path,
+        "typed": {"since": "", "until": "", **request.query_params},
     }
     return HTMLResponse(render("error", **frame(request), problem=found, **facts), found.status)

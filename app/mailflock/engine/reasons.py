@@ -8,12 +8,12 @@ from mailflock.reading.digests import concealed
 
 _REASONS = {
     "default": "no verdict or rule applied when it came",
-    "verdict": "its batch had that verdict when it came",
+    "verdict": "its batch had a verdict when it came",
     "weak:verdict": "its batch had a verdict, but it was too unlike the mails that the verdict was given on",
     "weak": "the rule {} applied, but it was too unlike the mails that the rule went by",
     "rule": "the rule {} applied",
     "observed": "the rule {} applied, but only observes",
-    "account": "its account had that verdict",
+    "account": "its account had a verdict",
     "shared": "it also went to another customer, and gets only one action for all its recipients",
     "filter": "the spam filter decided so",
     "unable": "the spam filter was told to {} it, and could not",

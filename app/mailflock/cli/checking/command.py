@@ -44,7 +44,7 @@ def check(
     ] = None,
     url: Url = None,
 ) -> None:
-    """Try the settings, model, store, webhook and Postfix, and say what to change."""
+    """Try the settings, model, store, alert mail, webhook and Postfix, and say what to change."""
     from mailflock.cli.checking import own, postfix  # Here, so that other commands do not pay for them.
     from mailflock.cli.checking.probe import SECONDS, check_hold
 
@@ -53,6 +53,7 @@ def check(
         "settings": own.check_settings(settings),
         "model": own.check_model(settings),
         "store": own.check_store(settings),
+        "alerts": own.check_alert_mail(settings),
         "webhook": own.check_webhook(settings),
         "Postfix": postfix.check_postfix(settings),
         "probe": check_hold(

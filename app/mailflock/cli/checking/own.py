@@ -1,6 +1,8 @@
-"""Checks the settings, the model, the store and the webhook, without taking any mail."""
+"""Checks the settings, the model, the store and the ways out for alerts, without taking any mail."""
 
 import os
+import smtplib
+import socket
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -8,16 +10,18 @@ import httpx
 
 from mailflock.cli.checking.finding import Finding
 from mailflock.detector import Detector
+from mailflock.features.alerts.letters import sender_of
 from mailflock.features.backup.upgrade import needs_upgrade, streams_named
 from mailflock.features.models.files import load_model
 from mailflock.server.configuration import refuse_unsafe
 from mailflock.server.outgoing import client_options
 from mailflock.server.tokens import configured_access
 from mailflock.settings import Settings
+from mailflock.settings.names import host_and_port
 from mailflock.settings.quantities import Time
 from mailflock.store.urls import open_store, sqlite_path
 
-_WEBHOOK_SECONDS = 10
+_ANSWER_SECONDS = 10
 _SHORT_WINDOW_SECONDS = 3600
 
 
@@ -64,14 +68,35 @@ def check_store(settings: Settings) -> Iterator[Finding]:
         yield from (Finding("FAIL", each) for each in detector.in_use.refusals.values())
 
 
+def check_alert_mail(settings: Settings) -> Iterator[Finding]:
+    """Offers the mail server an alert's envelope, and leaves before the mail."""
+    if not settings.alert_to:
+        yield Finding("skip", "none are mailed; set alert_to to get them")
+        return
+    host, port = host_and_port(settings.alert_smtp)
+    try:
+        with smtplib.SMTP(host, port, socket.getfqdn(), _ANSWER_SECONDS) as server:
+            server.ehlo_or_helo_if_needed()
+            answers = [server.mail(sender_of(settings)), *map(server.rcpt, settings.alert_to)]
+    except OSError as error:
+        yield Finding("FAIL", f"cannot reach {settings.alert_smtp} (alert_smtp): {error}")
+        return
+    if refusals := [text.decode(errors="replace") for code, text in answers if code >= 400]:
+        yield Finding("FAIL", f"{settings.alert_smtp} refuses them: {refusals[0]}")
+    else:
+        yield Finding(
+            "ok", f"{settings.alert_smtp} takes mail to {', '.join(settings.alert_to)}; none was sent"
+        )
+
+
 def check_webhook(settings: Settings) -> Iterator[Finding]:
     if not settings.webhook_url:
-        yield Finding("skip", "there is none, so alerts show only in the console, the API and the metrics")
+        yield Finding("skip", "there is none")
         return
     url = str(settings.webhook_url)
     try:
         status = httpx.head(
-            url, timeout=_WEBHOOK_SECONDS, **client_options(url, settings.webhook_ca_file)
+            url, timeout=_ANSWER_SECONDS, **client_options(url, settings.webhook_ca_file)
         ).status_code
     except httpx.HTTPError as error:
         advice = "; name its authority in webhook_ca_file" if "CERTIFICATE_VERIFY" in str(error) else ""

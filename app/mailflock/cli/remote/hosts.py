@@ -27,4 +27,5 @@ def reload(url: Url = None, config: Config = None) -> None:
 def hosts(url: Url = None, config: Config = None) -> None:
     """List the hosts that share the store, with the settings in which each differs from the first."""
     items = Client(config, url).ask("GET", "hosts").json()["items"]
-    print_rows(("Host", "Differs in"), [(each["name"], ", ".join(each["differs_in"])) for each in items], "")
+    rows = [(each["name"], ", ".join(each["differs_in"]) or "nothing") for each in items]
+    print_rows(("Host", "Differs in"), rows, "")

@@ -1,5 +1,6 @@
 """Shows a batch's page, and the page on which it is merged into another."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import Query, Response
@@ -12,7 +13,7 @@ from mailflock.console.routes.search import batches_in
 from mailflock.console.sample import sample_of_batch
 from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.ids import public_id
-from mailflock.engine.member import Action
+from mailflock.engine.member import HOLDING_BACK, Action, Member
 from mailflock.engine.pin import Verdict
 from mailflock.errors import InputError
 from mailflock.features.audit.trail import trail
@@ -22,6 +23,7 @@ from mailflock.features.explanations.template import template_of
 from mailflock.features.incidents.held_mail import HELD
 from mailflock.features.incidents.recall import count_recalled
 from mailflock.features.search.searching import Search, search, wanted_in
+from mailflock.features.verdicts.doubts import doubts_about
 from mailflock.features.verdicts.preview import reach_of, standing_terms
 from mailflock.features.verdicts.terms import with_choices
 from mailflock.features.verdicts.undoing import last_step
@@ -86,6 +88,7 @@ async def batch(
             "whole_template": whole_template,
             "recall": recall,
         }
+        sample = sample_of_batch(stream.window, loaded)
         return {
             "loaded": loaded,
             "stopped_by": loaded.holds_back,
@@ -96,7 +99,8 @@ async def batch(
             "split_from": find_batch(stream, happened.batch_id)
             if happened and happened.event == "split"
             else None,
-            "sample": sample_of_batch(stream.window, loaded),
+            "sample": sample,
+            "doubts": _doubts_about_a_rules_verdict(loaded, sample.members),
             "template": template_of(loaded, stream),
             "nearest": nearest_batches(loaded, stream, model),
             "trail": entries,
@@ -115,6 +119,14 @@ async def batch(
         }
 
     return await context.page("batch", facts)
+
+
+def _doubts_about_a_rules_verdict(loaded: LoadedBatch, mails: Sequence[Member]) -> list[str]:
+    """Returns the warnings that a preview would have given, as nobody saw one."""
+    if not (loaded.holds_back and loaded.verdict and loaded.verdict.rule):
+        return []
+    stopped = (each for each in mails if each.action in HOLDING_BACK)
+    return doubts_about(list({each.id: each for each in (*loaded.pinned, *stopped)}.values()))
 
 
 def _draft_from(verdict: Verdict | None, covered: list[str]) -> dict[str, Any]:

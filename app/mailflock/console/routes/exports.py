@@ -14,10 +14,9 @@ from mailflock.console.period import When
 from mailflock.console.spreadsheet import BATCH_COLUMNS, MAIL_COLUMNS, batch_lines, mail_lines
 from mailflock.engine.member import Member
 from mailflock.features.incidents.queue_ids import queue_ids
-from mailflock.features.search.lists import alerts_during, trail_during
+from mailflock.features.search.lists import alerts_during, trail_during, verdicts_during
 from mailflock.features.search.period import ALWAYS
 from mailflock.features.search.searching import Search, search
-from mailflock.features.verdicts.verdicts import with_verdicts
 from mailflock.server.web.access import open_to
 from mailflock.store import sort_keys
 from mailflock.store.queries import BatchFilter, batch_named, list_batches
@@ -40,8 +39,8 @@ async def batches(context: SignedIn, when: When, sort: sort_keys.Sort = "size") 
 
 @router.get("/verdicts.csv")
 @open_to("read")
-async def verdicts(context: SignedIn) -> Response:
-    read = partial(with_verdicts, context.stream, _STEP)
+async def verdicts(context: SignedIn, when: When) -> Response:
+    read = partial(verdicts_during, context.stream, when.period, _STEP)
     return await _csv(context, f"{context.stream.name}-verdicts", BATCH_COLUMNS, batch_lines, read)
 
 

@@ -1,12 +1,14 @@
 """Shows who got a batch, what is held, and the report, with the ways to release and recall."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
 from fastapi import Response
 
 from mailflock.console.context import SignedIn
 from mailflock.console.guard import guarded_router
+from mailflock.console.period import When
 from mailflock.engine.ids import ID_BYTES, public_id
 from mailflock.features.incidents.agents import agents_of
 from mailflock.features.incidents.freeing import why_held_stays, why_recalled_stays
@@ -14,6 +16,7 @@ from mailflock.features.incidents.held_mail import count_held, mail_in, still_he
 from mailflock.features.incidents.incident import incident_of, receipts_of
 from mailflock.features.incidents.recall import recallable, recalled_in
 from mailflock.features.incidents.work import work_on
+from mailflock.features.verdicts.doubts import doubts_about
 from mailflock.server.web.access import open_to
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.server.web.schemas.incidents import HeldMail, IncidentReport
@@ -65,10 +68,11 @@ async def incident(context: SignedIn, named: str) -> Response:
 
 @router.get("/held")
 @open_to("helpdesk", "read")
-async def held(context: SignedIn, batch: str = "", cursor: Cursor = None) -> Response:
+async def held(context: SignedIn, when: When, batch: str = "", cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
         stream, batch_id = context.stream, context.stored_id("batch", batch) if batch else None
-        page = still_held(stream, batch_id, _ROWS, from_cursor(cursor))
+        read = partial(still_held, stream, batch_id, _ROWS)
+        page = when.period.sift(read, from_cursor(cursor), lambda each: each[1].time)
         stays = why_held_stays(
             stream, dict(page.items), context.service.detector.model, context.service.streams
         )
@@ -83,6 +87,8 @@ async def held(context: SignedIn, batch: str = "", cursor: Cursor = None) -> Res
                 )
                 for key, each in page.items
             ],
+            "doubts": doubts_about([each.mail for _, each in page.items if each.mail]) if batch_id else [],
+            "when": when.query,
             "agents": agents_of(stream, "postfix"),
             "cursor": page.cursor,
         }

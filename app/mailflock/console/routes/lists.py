@@ -12,8 +12,7 @@ from mailflock.engine.batch import LoadedBatch
 from mailflock.features.accounts.verdicts import judged_accounts
 from mailflock.features.alerts.alerts import standing_alerts
 from mailflock.features.corrections.corrections import CORRECTIONS
-from mailflock.features.search.lists import alerts_during, trail_during
-from mailflock.features.verdicts.verdicts import with_verdicts
+from mailflock.features.search.lists import alerts_during, trail_during, verdicts_during
 from mailflock.server.web.access import open_to
 from mailflock.server.web.schemas.facts import Cursor, from_cursor
 from mailflock.store.queries import BatchFilter, find_batch, list_batches
@@ -74,10 +73,14 @@ async def batches(context: SignedIn, when: When, sort: Sort = "size", cursor: Cu
 
 @router.get("/verdicts")
 @open_to("read")
-async def verdicts(context: SignedIn, cursor: Cursor = None) -> Response:
+async def verdicts(context: SignedIn, when: When, cursor: Cursor = None) -> Response:
     def facts() -> dict[str, Any]:
-        page = with_verdicts(context.stream, _ROWS, from_cursor(cursor))
-        return {"page": page, "accounts": [each for each, _ in judged_accounts([context.stream])]}
+        accounts = judged_accounts([context.stream])
+        return {
+            "when": when.query,
+            "page": verdicts_during(context.stream, when.period, _ROWS, from_cursor(cursor)),
+            "accounts": [each for each, _ in accounts if when.period.has(each.verdict.time)],
+        }
 
     return await context.page("verdicts", facts)
 

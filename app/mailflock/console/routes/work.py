@@ -39,7 +39,7 @@ async def order_work(context: SignedIn, named: str) -> Response:
         raise InputError("tick the box to confirm, as deleted mail is gone for good")
     wanted = WantedWork(task=form.task, batch_id=named, force=form.sure, all_users=form.all_users)
     given = context.service, context.stream, batch_id, wanted, context.caller, context.author(form.note)
-    return _to_order(context, await context.run(lambda: give_order(*given)))
+    return _to_order(context, await context.run(lambda: give_order(*given)), named)
 
 
 @router.post("/held/{held_id}/release")
@@ -51,14 +51,18 @@ async def release_one_mail(context: SignedIn, held_id: Annotated[str, Path(patte
 
 @router.get("/work/{named}")
 @open_to("helpdesk", "read")
-async def order(context: SignedIn, named: str, staying: int = 0, cursor: Cursor = None) -> Response:
+async def order(
+    context: SignedIn, named: str, batch: str = "", staying: int = 0, cursor: Cursor = None
+) -> Response:
     def facts() -> dict[str, Any]:
         stream, name = context.stream, BY_ORDER + context.stored_id("order", named)
         page = WORK.list_page(stream, name, _ROWS, from_cursor(cursor))
         hosts = {work.host for _, work in page.items if work.due}
         return {
             "named": named,
-            "batch": next((key[:ID_BYTES] for key, _ in page.items), None),
+            "batch": context.stored_id("batch", batch)
+            if batch
+            else next((key[:ID_BYTES] for key, _ in page.items), None),
             "rows": [(mail_of(key), work) for key, work in page.items],
             "mails": {each.id: each for each in stream.mails([mail_of(key) for key, _ in page.items])},
             "total": WORK.list_count(stream, name),
@@ -83,6 +87,6 @@ async def forget_host(context: SignedIn, host: str) -> Response:
     return redirect_to(context.request, "/agents", stream=context.stream.name)
 
 
-def _to_order(context: Context, given: Order) -> Response:
+def _to_order(context: Context, given: Order, batch: str = "") -> Response:
     path = f"/work/{public_id(context.stream.name, given.id)}"
-    return redirect_to(context.request, path, staying=given.staying.total())
+    return redirect_to(context.request, path, batch=batch, staying=given.staying.total())

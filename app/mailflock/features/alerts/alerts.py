@@ -52,8 +52,8 @@ class Alert(msgspec.Struct, frozen=True):
         return {
             "burst": f"{who} sent one batch to {recipients}",
             "account": f"{who} sent mail to {recipients} ({self.detail})",
-            "stopped": f"{who} sent mail to {recipients}, so the rule {self.rule} holds it ({self.detail})",
-            "rule": f"The rule {self.rule} gave a verdict: {self.detail}",
+            "stopped": f"{who} sent mail to {recipients}, so the rule “{self.rule}” holds it ({self.detail})",
+            "rule": f"The rule “{self.rule}” gave a verdict: {self.detail}",
             "extended": f"A verdict was extended: {self.detail}",
             "disputed": f"A verdict is disputed: {self.detail}",
             "reported": f"One mail has reached many, as through a list: {self.detail}",

@@ -52,10 +52,11 @@ def sender_of(settings: Settings) -> str:
 
 def about_alerts(alerts: Sequence[Standing], settings: Settings) -> Letter:
     first, *others = ranked = sorted(alerts, key=lambda each: [*_TITLES].index(each.alert.kind))
-    parts = list(map(_paragraph, ranked[:_MOST_LISTED]))
+    console = str(settings.url or "").rstrip("/")
+    parts = [_paragraph(each, console) for each in ranked[:_MOST_LISTED]]
     if rest := Counter(_TITLES[each.alert.kind] for each in ranked[_MOST_LISTED:]):
         parts.append("\n".join(f"{count:,} more: {title}." for title, count in rest.items()))
-    page = f", and so does {str(settings.url).rstrip('/')}/alerts" if settings.url else ""
+    page = f", and so does {console}/alerts" if console else ""
     parts.append(f"`mailflock alerts` lists all alerts{page}")
     more = f", and {counted(len(others), 'more alert', 'more alerts')}" if others else ""
     return Letter(_TITLES[first.alert.kind] + more, "\n\n".join(parts))
@@ -75,7 +76,7 @@ def about_week(by_stream: Mapping[str, Counter[str]], since: float, until: float
     return Letter(f"last week, {subject}", "\n\n".join(parts))
 
 
-def _paragraph(found: Standing) -> str:
+def _paragraph(found: Standing, console: str) -> str:
     alert = found.alert
     batch = public_id(found.stream, alert.batch_id) if alert.batch_id else ""
     facts = {
@@ -84,7 +85,7 @@ def _paragraph(found: Standing) -> str:
         "From": alert.sender,
         "Client": alert.client_address if found.is_about_account else "",
         "Now": found.in_words,
-        "See": batch and f"mailflock incident {batch}",
+        "See": batch and (f"{console}/batches/{batch}" if console else f"mailflock incident {batch}"),
     }
     lines = [alert.headline, *(f"  {name + ':':9}{value}" for name, value in facts.items() if value)]
     if alert.kind == "stopped":

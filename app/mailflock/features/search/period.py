@@ -21,6 +21,8 @@ _WRITTEN = re.compile(
 _DAY_SECONDS = 86400
 # The year 2242. A later time would not fit the store's keys.
 _LATEST = 2.0**33
+# So many pages are read for one answer.
+_MOST_SIFTED = 100
 
 
 class Period(NamedTuple):
@@ -46,6 +48,20 @@ class Period(NamedTuple):
         items = [each for each in recent if self.has(time_of(each))]
         return Page(items, page.cursor if len(recent) == len(page.items) else None)
 
+    def sift(
+        self,
+        read: Callable[[bytes | None], Page[Item]],
+        cursor: bytes | None,
+        time_of: Callable[[Item], float],
+    ) -> Page[Item]:
+        """Returns a page of a list that is in another order. It may be empty and still not be the last."""
+        for _ in range(_MOST_SIFTED):
+            page = read(cursor)
+            items, cursor = [each for each in page.items if self.has(time_of(each))], page.cursor
+            if items or not cursor:
+                break
+        return Page(items, cursor)
+
 
 ALWAYS = Period()
 
@@ -56,7 +72,7 @@ def period_between(since: float | None, until: float | None) -> Period:
     period = Period(start, end if end < _LATEST else math.inf)
     if period.until < period.since:
         raise InputError(
-            "the period ends before it starts; `since` is the earlier time and `until` the later"
+            "the period ends before it starts; “since” is the earlier time, and “until” the later"
         )
     return period
 

@@ -58,11 +58,10 @@ def terms_of(loaded: LoadedBatch, decided: Sequence[Member] = ()) -> Terms:
     else:
         wanted = list(dict.fromkeys(map(_asked_by, marks)))
         either = "; or ".join(wanted[-_GROUPS_NAMED:]) + "; or other marks" * (len(wanted) > _GROUPS_NAMED)
-        sentence = f"It reaches mail of this template that has {either}; of an unknown sender it may ask less"
+        sentence = f"It reaches mail of this template that has {either}."
+        sentence += " Mail from an unknown sender may be reached with less"
     if judged.cleared and loaded.holds_back:
-        sentence += (
-            ", but it spares mail like that which users have reported as not spam, or which was split out"
-        )
+        sentence += ". It spares mail like that which users have reported as not spam, or which was split out"
     spared = [(why, each.sender) for each in decided if (why := _why_spared(each))]
     return Terms(
         sentence + ".",
