@@ -1,22 +1,17 @@
 """`mailflock batches`, `search`, `trace`, `alerts`, `audit` and `queue-ids`."""
 
-import math
-import time
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
 
 from mailflock.cli.remote.client import AnyStream, BatchId, Client, Limit, StreamName, Url
+from mailflock.cli.remote.period import Since, Until, period_of
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted, inert
 from mailflock.errors import InputError
 from mailflock.settings import DEFAULT_STREAM
 from mailflock.store.sort_keys import Sort
 
-_WHEN = "Such as 2026-03-02, '2026-03-02 10:00' (UTC), or 2h for two hours ago."
-Since = Annotated[str, typer.Option(metavar="TIME", help=_WHEN, show_default=False)]
-Until = Annotated[str, typer.Option(metavar="TIME", help="Up to and including this.", show_default=False)]
 Recipient = Annotated[str | None, typer.Option(metavar="ADDRESS", help="It was sent there.")]
 Sender = Annotated[str | None, typer.Option(metavar="TEXT", help="Its sender's address, domain or name.")]
 
@@ -42,7 +37,7 @@ def batches(
         subject=subject,
         sender=sender,
         stream=stream,
-        **_period(since, until),
+        **period_of(since, until),
     )
     rows = [
         (
@@ -89,7 +84,7 @@ def search(
         "recipient": recipient,
         "sender": sender,
         "batch_id": batch,
-        **_period(since, until),
+        **period_of(since, until),
     }
     rows = [
         (minute(m["received_at"]), m["mail_id"], m["batch_id"], m["action"], m["sender"], m["subject"])
@@ -118,7 +113,7 @@ def trace(
     if not (recipient or sender or subject):
         raise InputError("say whose mail to trace: give --recipient, --sender or --subject")
     client = Client(config, url)
-    query = {"recipient": recipient, "sender": sender, "subject": subject, **_period(since, until)}
+    query = {"recipient": recipient, "sender": sender, "subject": subject, **period_of(since, until)}
     mails = list(client.items("trace", limit=limit + 1, stream=stream, **query))
     for mail in mails[:limit]:
         to = ", ".join(mail["recipients"][:3]) + " and others" * bool(mail["recipients"][3:])
@@ -149,7 +144,7 @@ def alerts(
             f"rule {a['rule']}" if a["kind"] == "rule" else a["kind"],
             *(a[name] for name in shown),
         )
-        for a in Client(config, url).items("alerts", limit=limit, **_period(since, until))
+        for a in Client(config, url).items("alerts", limit=limit, **period_of(since, until))
     ]
     headings = ("Time (UTC)", "Kind", "Account", "Client", "Recipients", "Batch", "Subject", "Detail", "Now")
     print_rows(headings, rows, "No alerts.")
@@ -168,7 +163,7 @@ def audit(
     rows = [
         (minute(e["time"]), e["batch_id"] or e["user"], e["event"], _change(e), e["by"], e["note"])
         for e in Client(config, url).items(
-            "audit", limit=limit, stream=stream, batch_id=batch, **_period(since, until)
+            "audit", limit=limit, stream=stream, batch_id=batch, **period_of(since, until)
         )
     ]
     print_rows(
@@ -188,14 +183,6 @@ def queue_ids(
         Client(config, url).ask("GET", "batches", batch, "queue-ids", spared=spared, server=server).text,
         end="",
     )
-
-
-def _period(since: str, until: str) -> dict[str, Any]:
-    """Returns the parameters of a period, as the API takes them."""
-    from mailflock.features.search.period import period_typed
-
-    ends = period_typed(since, until, time.time())._asdict().items() if since or until else ()
-    return {name: datetime.fromtimestamp(end, UTC).isoformat() for name, end in ends if end < math.inf}
 
 
 def _action(verdict: Any) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from mailflock.cli.remote.client import BatchId, Client, Expiry, Limit, Note, StreamName, Url
+from mailflock.cli.remote.period import Since, Until, period_of
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted, inert
 from mailflock.engine.member import Action
@@ -114,7 +115,12 @@ def undo(batch: BatchId, note: Note = "", url: Url = None, config: Config = None
 
 @app.command("list")
 def list_all(
-    stream: StreamName = DEFAULT_STREAM, limit: Limit = 1000, url: Url = None, config: Config = None
+    since: Since = "",
+    until: Until = "",
+    stream: StreamName = DEFAULT_STREAM,
+    limit: Limit = 1000,
+    url: Url = None,
+    config: Config = None,
 ) -> None:
     """List the verdicts that stand."""
     rows = [
@@ -127,7 +133,7 @@ def list_all(
             v["note"],
             b["terms"]["sentence"],
         )
-        for b in Client(config, url).items("verdicts", limit=limit, stream=stream)
+        for b in Client(config, url).items("verdicts", limit=limit, stream=stream, **period_of(since, until))
         if (v := b["verdict"])
     ]
     print_rows(

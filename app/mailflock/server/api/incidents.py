@@ -17,7 +17,7 @@ from mailflock.features.incidents.freeing import why_held_stays, why_recalled_st
 from mailflock.features.incidents.incident import GOT_IT, incident_of, receipts_of
 from mailflock.features.incidents.ordering import NO_TEXT
 from mailflock.features.incidents.recall import Recalled
-from mailflock.server.api.parameters import AnyStream
+from mailflock.server.api.parameters import AnyStream, During
 from mailflock.server.service import Service
 from mailflock.server.web.access import Admitted, Caller, open_to
 from mailflock.server.web.json_body import json_body
@@ -91,6 +91,7 @@ async def list_recipients(
 async def list_held_mail(
     request: Request,
     caller: Admitted,
+    period: During,
     stream: AnyStream = None,
     batch_id: Annotated[str | None, Query(description="Only this batch, in its own stream.")] = None,
     user: Annotated[str, Query(description="Only what this account sent.")] = "",
@@ -103,7 +104,8 @@ async def list_held_mail(
     if batch_id:
         own, stored_id = locate(service, "batch", batch_id, caller)
         streams = [own]
-    page = await service.run(lambda: held_mail.still_held_in(streams, stored_id, limit, from_cursor(cursor)))
+    read = partial(held_mail.still_held_in, streams, stored_id, limit)
+    page = await service.run(lambda: period.sift(read, from_cursor(cursor), lambda row: row[1].time))
     name = account_named(user, service.settings) if user else None
     rows, stays = [each for each in page.items if name in (None, each[1].user)], dict[bytes, str]()
     model = service.detector.model

@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 from mailflock.engine.pin import Verdict
 from mailflock.errors import NotFoundError
 from mailflock.features.incidents.queue_ids import queue_ids
-from mailflock.features.search.lists import trail_during
+from mailflock.features.search.lists import trail_during, verdicts_during
 from mailflock.features.verdicts import verdicts
 from mailflock.features.verdicts.across_streams import Campaign
 from mailflock.features.verdicts.preview import reach_of, standing_terms
@@ -94,12 +94,17 @@ async def undo_verdict(request: Request, caller: Admitted, batch_id: str, note: 
 @router.get("/verdicts")
 @open_to("read")
 async def list_verdicts(
-    request: Request, caller: Admitted, stream: str = DEFAULT_STREAM, limit: Limit = 50, cursor: Cursor = None
+    request: Request,
+    caller: Admitted,
+    period: During,
+    stream: str = DEFAULT_STREAM,
+    limit: Limit = 50,
+    cursor: Cursor = None,
 ) -> Listing[JudgedBatch]:
     """Lists the batches that have a verdict, the latest given first."""
     service = service_of(request)
     found = stream_for(service, stream, caller)
-    page = await service.run(lambda: verdicts.with_verdicts(found, limit, from_cursor(cursor)))
+    page = await service.run(lambda: verdicts_during(found, period, limit, from_cursor(cursor)))
     items = await service.run(
         lambda: [
             JudgedBatch(**dict(BatchFacts.of(each, stream)), terms=terms_of(each)) for each in page.items
