@@ -81,3 +81,18 @@ def test_a_queue_file_of_an_unknown_form_is_left_as_it_is(postfix, hold, monkeyp
     with pytest.raises(MailflockError, match=f"postsuper -H {file.name}"):
         release(file)
     assert file.read_bytes() == odd
+
+
+def test_mail_that_may_be_held_on_another_host_of_the_same_name_stays_listed(postfix, service, hold, command):
+    def listed():
+        return [each for each in service.read("/v1/held/mails")["items"] if each["queue_id"] == queue_id]
+
+    postfix.run("postsuper", "-d", queue_id := hold(1))
+    (held,) = listed()
+    twin = {"host": "twin", "programs": ["postfix"], "server": held["server"]}
+    service.post("/v1/agent/claims", json=twin).raise_for_status()
+    try:
+        assert "1 mail stays held" in command("release", held["batch_id"], status=1)
+    finally:
+        service.delete("/v1/agents/twin")
+    assert listed() == [held]

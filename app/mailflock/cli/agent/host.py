@@ -21,6 +21,10 @@ from mailflock.settings import Settings
 from mailflock.settings.agent import Program
 
 
+def name_here(settings: Settings) -> str:
+    return settings.agent_name or socket.gethostname().lower()
+
+
 def programs_here(settings: Settings) -> list[Program]:
     """Returns the programs that the settings name, or else those that this user can run here."""
     if settings.agent_programs:
@@ -36,7 +40,7 @@ def programs_here(settings: Settings) -> list[Program]:
 class Host:
     def __init__(self, client: Client, settings: Settings, programs: Sequence[Program]) -> None:
         self.client, self.settings, self.programs = client, settings, programs
-        self.name = settings.agent_name or socket.gethostname().lower()
+        self.name = name_here(settings)
         self.reporter = Reporter(client, self.name)
 
     @cached_property

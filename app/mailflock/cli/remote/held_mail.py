@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from mailflock.cli.agent.host import programs_here
+from mailflock.cli.agent.host import name_here, programs_here
 from mailflock.cli.programs import postfix
 from mailflock.cli.remote.client import MOST_AT_ONCE, AnyStream, Client, Limit, Note, Url
 from mailflock.cli.remote.ordering import Outcome, carry_out, wait_for
+from mailflock.cli.remote.period import Since, Until, period_of
 from mailflock.cli.terminal import Config, minute, print_rows, say
 from mailflock.display import counted
 from mailflock.engine.ids import split_id
@@ -28,19 +29,16 @@ Account = Annotated[str | None, typer.Option(metavar="USER", help="Only what thi
 def held_mail(
     batch: Annotated[str | None, typer.Argument(metavar="[BATCH]", help="Only this batch.")] = None,
     account: Account = None,
+    since: Since = "",
+    until: Until = "",
     stream: AnyStream = None,
     limit: Limit = 1000,
     url: Url = None,
     config: Config = None,
 ) -> None:
     """List the mails that are held."""
-    _show(
-        list(
-            Client(config, url).items(
-                "held", "mails", limit=limit, stream=stream, batch_id=batch, user=account
-            )
-        )
-    )
+    query = {"stream": stream, "batch_id": batch, "user": account, **period_of(since, until)}
+    _show(list(Client(config, url).items("held", "mails", limit=limit, **query)))
 
 
 def release(
@@ -67,7 +65,9 @@ def release(
     staying = {each["held_id"]: each for each in doubted if not (force or delete)}
     wanted = [each for each in wanted if each["held_id"] not in staying]
     # No order is given for mail that is to stay, so nothing else would find that it has left.
-    missing = [staying.pop(each["held_id"]) for each in _missing_here(list(staying.values()), settings)]
+    missing = [
+        staying.pop(each["held_id"]) for each in _missing_here(client, list(staying.values()), settings)
+    ]
     reasons, left = Counter(each["stays_because"] for each in staying.values()), [_ADVICE] * bool(staying)
     if dry_run:
         _show(wanted)
@@ -87,12 +87,15 @@ def release(
         raise InputError("; ".join(left) or f"not all of the mail was {task}d")
 
 
-def _missing_here(mails: list[Any], settings: Settings) -> list[Any]:
+def _missing_here(client: Client, mails: list[Any], settings: Settings) -> list[Any]:
     """Returns the mails that this host's Postfix held, and that are no longer in its hold queue."""
     named = [each for each in mails if each["server"]]
     if not named or "postfix" not in programs_here(settings):
         return []
     server = postfix.setting("myhostname").lower()
+    agents, name = client.ask("GET", "agents").json()["items"], name_here(settings)
+    if any(each["server"] == server and each["host"] != name for each in agents):
+        return []  # Another host's Postfix has the same name, and may be the one that holds the mail.
     own = [each for each in named if each["server"].lower() == server]
     files = postfix.held_files([each["queue_id"] for each in own]) if own else {}
     return [each for each in own if each["queue_id"] not in files]
