@@ -147,7 +147,7 @@ def test_every_kind_of_record_is_exported_or_goes_with_the_window():
     declared = {each.name for module in modules for each in vars(module).values() if type(each) is Table}
     assert declared - {each.name for each in TABLES if each.is_exported} == {
         *("pin", "excerpt", "tally", "configuration", "search-segments"),  # A pin is exported with its batch.
-        *("identity", "privacy", "session", "clock", "upgrade", "loan"),
+        *("identity", "privacy", "session", "clock", "upgrade", "loan", "follower"),
         *("undo", "host", "agent", "work", "recall-due", "mail-turn", "own-mail", "reporters"),
     }
 
