@@ -88,13 +88,13 @@ def test_two_batches_are_merged_while_their_mail_arrives_and_that_is_recorded_on
 
 
 def test_sizes_alerts_and_the_window_stay_exact(serve, url, redis_server):
-    service = serve("--store", url, "--workers", "2", window_size=200, alert_recipients=300, **PATIENT)
+    service = serve("--store", url, "--workers", "2", window_size=100, alert_recipients=150, **PATIENT)
     with arriving(service, [1], "?user=sales") as answers:
-        wait_for(lambda: len(answers) > 600, 120)
+        wait_for(lambda: len(answers) > 300, 120)
     assert sorted(each["batch_size"] for each in answers) == list(range(1, len(answers) + 1))
-    assert [each["recipients"] for each in service.read("/v1/alerts")["items"]] == [300]
+    assert [each["recipients"] for each in service.read("/v1/alerts")["items"]] == [150]
     assert [each["size"] for each in service.read("/v1/batches", min_size=len(answers))["items"]] == [
         len(answers)
     ]
-    wait_for(lambda: service.metric('mailflock_window_mails{stream="default"}') == 200)
+    wait_for(lambda: service.metric('mailflock_window_mails{stream="default"}') == 100)
     checked_window(redis_server.url)

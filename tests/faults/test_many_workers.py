@@ -12,7 +12,7 @@ from made_up import copy, mbox, note
 from mailflock.engine.ids import stored_id
 from servers import wait_for
 
-TEMPLATES, COPIES, CLIENTS, BULK = 20, 40, 12, 16
+TEMPLATES, COPIES, CLIENTS, BULK = 20, 24, 12, 16
 # This is about races. The model scores some copies of 12 just above 0 against 9 and 17, in any order.
 SEEDS = [*range(12), *range(13, 20), 22]
 

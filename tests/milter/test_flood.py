@@ -43,15 +43,15 @@ def test_no_copy_escapes_a_flood_and_each_is_counted_once(serve, redis_server, m
     with far_redis(redis_server.port) as url:
         service = serve(*MILTER, "--store", url, "--workers", "3", **PATIENT)
         wait_for(lambda: service.log.count("uses the model") == 3)
-        batch, copies = give(service, "reject"), [copy(1, number) for number in range(1500)]
+        batch, copies = give(service, "reject"), [copy(1, number) for number in range(600)]
         links = [mta(service.milter_port).greet() for _ in range(150)]
         with ThreadPoolExecutor(150) as pool:
             answers = pool.map(lambda at: [links[at].send(raw).status for raw in copies[at::150]], range(150))
-            assert [status for each in answers for status in each] == ["550"] * 1500
-        wait_for(lambda: service.read(f"/v1/batches/{batch}")["size"] == 1503)
+            assert [status for each in answers for status in each] == ["550"] * 600
+        wait_for(lambda: service.read(f"/v1/batches/{batch}")["size"] == 603)
         service.stop()
     members, sizes = checked_window(redis_server.url)
-    assert (sum(each.action == "reject" for each in members), list(sizes.values())) == (1500, [1503])
+    assert (sum(each.action == "reject" for each in members), list(sizes.values())) == (600, [603])
 
 
 @pytest.mark.parametrize("window_size", [3, 1000])

@@ -53,6 +53,15 @@ def test_a_mail_server_that_is_down_is_a_failure(probe):
     assert (level, "cannot send the test mail" in text) == ("FAIL", True)
 
 
+@pytest.fixture
+def _interruptible():
+    """A shell starts a job in the background with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("_interruptible")
 def test_an_interrupt_waits_until_the_held_mail_and_the_verdict_are_gone(postfix, probe, monkeypatch):
     send, queue_ids = SmtpServer.send, []
 

@@ -16,18 +16,26 @@ YEAR = 365 * 86400
 pytestmark = pytest.mark.parametrize("store", ["sqlite", "redis"], indirect=True)
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """All tests name the same file, so that their services can be forks of one process."""
+    return tmp_path_factory.mktemp("clock")
+
+
 @pytest.fixture
-def host_clock(tmp_path):
+def host_clock(folder):
     """Gives the variables for a process, and a function that sets its clock ahead by some seconds."""
     if not (library := next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)):
         pytest.skip("needs libfaketime")
 
     def set_ahead(seconds):
-        (tmp_path / "next").write_text(f"{seconds:+d}")
-        (tmp_path / "next").replace(tmp_path / "offset")
+        (folder / "next").write_text(f"{seconds:+d}")
+        (folder / "next").replace(folder / "offset")
 
     set_ahead(0)
-    variables = {"LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": tmp_path / "offset"}
+    variables = {"LD_PRELOAD": library, "FAKETIME_TIMESTAMP_FILE": folder / "offset"}
+    # With that fix, a timed wait returns at once, and threads spin while they wait for the interpreter.
+    variables["FAKETIME_FORCE_MONOTONIC_FIX"] = 0
     return variables | {"FAKETIME_NO_CACHE": 1, "FAKETIME_DONT_FAKE_MONOTONIC": 1}, set_ahead
 
 
