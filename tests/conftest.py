@@ -1,6 +1,7 @@
 import os
 import shutil
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,9 @@ _SLOWEST = (
     "tests/learning/",
 )
 _COSTLY = ("_site", "_postfix")
+# An idle service still does its chores, so only those that were lent last are kept running.
+_MOST_SHARED = 4
+_databases = count(1)
 
 
 def pytest_addoption(parser):
@@ -155,8 +159,11 @@ def shared_service(request, _shared_services, tmp_path_factory):
             url = None
             if store_kind == "redis":
                 port = request.getfixturevalue("_shared_redis").port
-                url = f"redis://127.0.0.1:{port}/{len(_shared_services) + 1}"
+                url = f"redis://127.0.0.1:{port}/{next(_databases)}"
             _shared_services[key] = SharedService(tmp_path_factory.mktemp("service"), [], settings, url)
+        _shared_services[key] = _shared_services.pop(key)
+        if len(_shared_services) > _MOST_SHARED:
+            _shared_services.pop(next(iter(_shared_services))).stop()
         return loans.enter_context(_shared_services[key].lent())
 
     with ExitStack() as loans:

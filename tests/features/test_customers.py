@@ -117,6 +117,7 @@ def test_a_mail_to_two_customers_has_one_action_and_is_in_each_stream_once(
 def test_a_customer_sees_nothing_of_anothers_recipients_or_reporters(host):
     judge(host, "acme", "hold")
     by_milter(host, raw := copy(1, 9, To=f"{ANN}, {BOB}"), ANN, BOB)
+    wait_for(lambda: len(stored(host, raw)) == 2)  # On a busy machine, the milter answers before it records.
     for reporter in (BOB, "bob"):
         filed = host.post("/v1/reports", content=raw, params={"kind": "spam", "reporter": reporter}).json()
         assert filed["batch_id"].startswith("bolt-")
