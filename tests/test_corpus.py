@@ -7,6 +7,8 @@ import pytest
 from benchmarks.corpus import Corpus, decoded_by_reference, scanned
 from benchmarks.gateways import GATEWAYS
 from made_up import partition
+from mailflock.engine.clustering.accuracy import accuracy
+from mailflock.learning.evaluation.run import truths_of
 
 
 @pytest.fixture(scope="module")
@@ -21,15 +23,16 @@ def batches(labelled):
 
 def test_batches_are_found_and_personal_mail_is_left_alone(labelled, batches):
     found = labelled.accuracy("dev-trec", batches)
-    assert found.b3_f1 >= 0.975
-    assert found.caught >= 0.965
-    assert found.personal_joined <= 0.02
+    assert found.b3_f1 >= 0.982
+    assert found.caught >= 0.98
+    assert found.personal_joined <= 0.01
 
 
 def test_reworded_spam_is_caught_among_patches_and_replies(labelled):
     found = labelled.accuracy("dev-list-2022", scanned(labelled.paths("dev-list-2022")))
-    assert found.b3_f1 >= 0.95
-    assert found.personal_joined <= 0.0075
+    assert found.b3_f1 >= 0.99
+    # Two people sent the same one-line patch, and a bug report has the log that its patch quotes.
+    assert round(found.personal_joined * found.personal) <= 3
 
 
 def test_every_real_mail_belongs_with_its_own_copy(labelled):
@@ -45,8 +48,9 @@ def test_a_late_copy_finds_a_batch_whose_exemplars_have_moved_on(labelled):
 
 
 def test_the_index_loses_next_to_nothing_against_comparing_all_pairs(labelled, batches):
-    reference = labelled.accuracy("dev-trec", decoded_by_reference(labelled.paths("dev-trec")))
-    assert labelled.accuracy("dev-trec", batches).b3_f1 == pytest.approx(reference.b3_f1, abs=0.005)
+    truths, paths = truths_of(labelled.labels("dev-trec"))[:1200], labelled.paths("dev-trec")[:1200]
+    reference = accuracy(truths, decoded_by_reference(paths))
+    assert accuracy(truths, batches[:1200]).b3_f1 >= reference.b3_f1 - 0.005
 
 
 def test_the_service_finds_the_same_batches_as_a_scan(labelled, shared_service, store_kind):

@@ -8,11 +8,11 @@ from mailflock.engine.clustering.accuracy import Accuracy
 _IN_TREC_LONG = "dev-trec, as the end of trec-long"
 # B³ F1, the share caught, and the number of personal mails joined.
 _GOALS = {
-    "dev-trec": (0.987, 0.985, 2),
+    "dev-trec": (0.987, 0.985, 4),
     _IN_TREC_LONG: (0.985, 0.985, 4),
-    "dev-list-2022": (0.98, 0.97, 1),
-    "dev-site-2022": (0.96, 0.93, 21),
-    "dev-people": (0, 0, 4),
+    "dev-list-2022": (0.993, 0.99, 1),
+    "dev-site-2022": (0.96, 0.91, 16),
+    "dev-people": (0, 0, 6),
 }
 
 

@@ -56,11 +56,8 @@ def split(streams: Sequence[LabelledStream], seed: int) -> Split:
         held_out.append([mail for mail in stream if mail.family in held])
     training = [at_random(kept[(seed + at) % len(kept)], SET_SIZE, chance) for at in range(_TRAINING_SETS)]
     test = [_around_a_batch(held_out[at % len(held_out)], chance) for at in range(_TEST_SETS)]
-    # No hidden layer: the paper's Φ is plain features, and its trainers see nothing but the nine sets.
-    no_layer = np.zeros((len(FEATURES), 0), np.float32), np.zeros(0, np.float32)
-    return Split(
-        FeatureMap(FEATURES, inverse_document_frequencies(kept), *no_layer), training, test, held_out
-    )
+    # No trees: the paper's Φ is plain features, and its trainers see nothing but the nine sets.
+    return Split(FeatureMap(FEATURES, inverse_document_frequencies(kept)), training, test, held_out)
 
 
 def at_random(mails: LabelledStream, count: int, chance: np.random.Generator) -> LabelledStream:

@@ -9,7 +9,7 @@ from mailflock.engine.model import Model
 from mailflock.learning.labelled.labels import MailFolder, read_labels
 from mailflock.learning.labelled.streams import LabelledStream, read_stream
 from mailflock.learning.retraining.regression_set import RegressionSet
-from mailflock.learning.synthetic.traffic import write_stream
+from mailflock.learning.synthetic.traffic import MADE_UP_WEIGHT, write_stream
 from mailflock.learning.training.options import Options
 from mailflock.learning.training.progress import unseen
 from mailflock.learning.training.trainer import train
@@ -17,7 +17,7 @@ from retraining_study.close_calls import regression_set
 
 ROOT = Path(__file__).parents[2]
 LISTS = ("train-list-2021", "train-list-2022")
-TREC = ("train-trec",)
+TREC = ("train-trec", "train-trec2")
 
 
 class Streams:
@@ -38,7 +38,8 @@ class Streams:
     def trained_without(self, names: Collection[str]) -> tuple[Model, RegressionSet]:
         """Returns a model and a regression set that both lack these streams, so no anchor hints at them."""
         rest = [stream for name, stream in self.training.items() if name not in names]
-        model = train(rest, Options())
+        weights = [MADE_UP_WEIGHT if name == "made-up" else 1 for name in self.training if name not in names]
+        model = train(rest, Options(), weights=weights)
         return model, regression_set(rest, model)
 
 

@@ -35,9 +35,9 @@ def train(folder, *flags, **variables):
 
 
 def test_a_trained_model_finds_unseen_batches_and_is_repeatable(folder):
-    done = train(folder, "--method", "ssvm-sequential", PYTHONHASHSEED=1)
+    done = train(folder, PYTHONHASHSEED=1)
     assert done.returncode == 0
-    assert "Training the hidden layer" in done.stderr
+    assert "Boosting trees" in done.stderr
     with mailflock.Detector(
         mailflock.Settings(store="sqlite:///:memory:", model=folder / "model.json")
     ) as detector:

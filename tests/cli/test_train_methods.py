@@ -39,12 +39,7 @@ def examples(folder):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_methods_model_scans_unseen_batches_and_is_repeatable(
-    folder, examples, tmp_path, monkeypatch, method
-):
-    # The layer is the same for every method, and takes most of the time.
-    layer = examples.feature_map.hidden_weights, examples.feature_map.hidden_biases
-    monkeypatch.setattr(trainer, "train_hidden_layer", lambda *_: layer)
+def test_a_methods_model_scans_unseen_batches_and_is_repeatable(folder, examples, tmp_path, method):
     flags = ["--labels", f"{folder}/labels.csv", "--out", f"{tmp_path}/model.json", "--seed", "3"]
     done = CliRunner().invoke(app, ["train", *flags, "--method", *method.split()], catch_exceptions=False)
     assert done.exit_code == 0, done.stderr

@@ -44,7 +44,7 @@ def test_every_link_leads_to_a_page_on_either_store(console, store_kind):
     assert "No mail in the stream “empty” yet" in pages["/?stream=empty"]
     assert "Pushy" in pages["/verdicts"]
     assert "Confirmed Your invoice" in pages["/model"]
-    assert "ssvm" in pages["/model"]
+    assert "boosted" in pages["/model"]
     assert pages[f"{batch}/queue-ids.txt"].split()[0] == "HELD1"
     assert "It was the first of its batch" in pages[f"/mails/{one['mail_id']}"]
 

@@ -15,6 +15,19 @@ def edited(folder, **fields):
     return path
 
 
+def ladder(leaves, first=0):
+    """A tree whose output is the subjects' likeness in hundredths, up to its last leaf."""
+    if first == leaves - 1:
+        return first
+    return ["subject.edit_similarity", (first + 0.5) / 100, first, ladder(leaves, first + 1)]
+
+
+def test_every_leaf_of_the_largest_tree_can_be_reached(tmp_path):
+    model = load_model(edited(tmp_path, features=[], trees=[[2, ladder(64)], [1, 0.5]], constant=0))
+    subject, *others = (fingerprint(mail("Hi", Subject=("a" * n).ljust(100, "b"))) for n in (100, *range(70)))
+    assert model.scores(subject, others).tolist() == [2 * min(n, 63) + 0.5 for n in range(70)]
+
+
 def test_the_default_model_tells_a_twin_from_a_stranger():
     twin, stranger = load_model(None).scores(MAIL, [TWIN, STRANGER])
     assert twin > 0 > stranger
@@ -32,7 +45,7 @@ def test_a_model_is_the_same_after_a_tool_has_sorted_its_keys(tmp_path):
 
 
 def test_a_model_uses_only_the_features_that_it_names(tmp_path):
-    model = load_model(edited(tmp_path, features=[["sender.jaccard", 3]], hidden=[], constant=-1))
+    model = load_model(edited(tmp_path, features=[["sender.jaccard", 3]], trees=[], constant=-1))
     assert model.scores(MAIL, [TWIN, STRANGER]).tolist() == [2, -1]
 
 
@@ -42,7 +55,11 @@ def test_a_model_uses_only_the_features_that_it_names(tmp_path):
         ({"format": "other"}, "its format is 'other'"),
         ({"version": 99}, "format version 99"),
         ({"features": [["horoscope", 1]]}, "feature 'horoscope'"),
-        ({"features": [["sender.jaccard", 1]]}, "hidden unit 0 has"),
+        ({"hidden": [{"weight": 1, "bias": 0, "inputs": [1]}]}, "hidden unit 0 has"),
+        ({"trees": [[1, ["horoscope", 0, 1, 2]]]}, "feature 'horoscope'"),
+        ({"trees": [[1, ["words.tfidf", 0, 1]]]}, "trees"),
+        ({"trees": [[1, ladder(65)]]}, "tree 0 has more than 64 leaves"),
+        ({"trees": [[1, 1]] * 5000}, "trees"),
         ({"constant": "high"}, "constant"),
         ({"constant": 1e30}, "constant"),
         ({"constant": float("nan")}, "malformed"),

@@ -169,6 +169,20 @@ def test_reports_on_a_few_scams_among_much_honest_mail_hold_the_scam_alone(site)
     assert [each().action for each in (site.invoice, site.scam) * 2] == ["tag", "hold"] * 2
 
 
+def test_reports_on_a_clone_from_its_own_domains_spare_the_unknown_firm_that_it_names(site):
+    def notice(domain):
+        text = "\n\n".join([FRAME[0], f"https://{domain}/track/{next(site.numbers)}", *FRAME[1:]])
+        raw = mail(text, From=f"Swiftpost <news@{domain}>", Subject="Your parcel")
+        return site.post(raw, mail_from=f"bounce@{domain}", recipients=(f"{domain}@site.example",))
+
+    honest = [notice("swiftpost.example") for _ in range(3)]
+    clones = [notice(f"{words(number, 1)}.example") for number in range(4)]
+    assert len({each.batch_id for each in honest + clones}) == 1
+    site.report(clones)
+    assert {notice(f"{words(number, 1)}.example").action for number in range(4, 9)} == {"hold"}
+    assert {notice("swiftpost.example").action for _ in range(3)} == {"tag"}
+
+
 def test_one_careless_click_does_not_add_an_honest_mail_to_the_judged_ones(site):
     site.report([site.scam(), site.scam(), site.invoice("Rent"), site.scam()])
     assert [site.scam().action, site.invoice("Rent").action] == ["hold", "tag"]

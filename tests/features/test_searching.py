@@ -15,7 +15,7 @@ from made_up import copy, mail, note, words
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
 from mailflock.errors import InputError
-from mailflock.features.common_blocks.blocks import COMMON_BLOCKS
+from mailflock.features.common_blocks import blocks
 from mailflock.features.privacy.erasure import erase_address
 from mailflock.features.search import candidates, searching, segments
 from mailflock.features.search.period import Period, period_typed
@@ -190,12 +190,13 @@ def test_every_link_that_a_reader_could_follow_finds_its_mail(settings):
 
 def test_a_link_in_a_common_block_is_found_and_each_domain_is_stored_once(open_detector):
     detector = open_detector()
-    footer = f"{words('footer', 20)} {LURE}"
+    footer, stream = f"{words('footer', 20)} {LURE}", detector.stream("default")
+    blocks.add(stream, blocks.block_typed("text", footer), OPERATOR, keep_text=True)
     ids = [
         detector.submit(mail(f"{words(at, 30)}\n\n{footer}", From=f"a@{at}.example")).mail_id
         for at in range(30)
     ]
-    assert COMMON_BLOCKS.count(stream := detector.stream("default"))
+    assert len(stream.mails([stored_id(ids[-1])])[0].blocks) == 1
     assert found(detector, Search(link_domain="lure.example")) == ids[::-1]
     assert pack(*stream.mails([stored_id(ids[-1])])).count(b"lure.example") == 1
 

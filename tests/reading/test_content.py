@@ -15,11 +15,19 @@ def own(*args, **options):
         "On Monday, someone wrote:\n> old words\n> > older words",
         "-----Original Message-----\nFrom: someone\n\nold words",
         "Von: jemand\nGesendet: Montag\nAn: mich\n\nalte Worte",
+        "---------------------- Forwarded by Ann/HQ/Firm on 08/18/2025 02:23 PM -----\n\nold words",
+        "\t To: Ann/HQ/Firm@Firm, Bo\nLee/HQ/Firm@Firm\n\t cc: \n\t Subject: Plans\n\nold words",
+        '>>> "Lee, Bo" <bo@firm.example> 11/07/25 10:08PM >>>\nold words',
         "-- \nmy signature",
     ],
 )
 def test_quotes_and_signatures_are_not_a_mails_own_words(rest):
     assert own(f"my words\n\n{rest}").text == "my words"
+
+
+def test_a_list_mail_that_is_all_signature_keeps_its_words():
+    text = f"-- \nmy words\n{'_' * 40}\nthe list's footer"
+    assert own(text, List_Post="<mailto:list@example.org>").text.split() == ["--", "my", "words"]
 
 
 def test_answers_between_quotes_are_kept():

@@ -29,6 +29,7 @@ TELLING = ("link:", *_CONTACTS)
 _LINKS = SPANS["sizes"].start + SIZES.index("links")
 _FEW_LINKS = 2 * STEPS_PER_DOUBLING  # Three. With more, their number varies.
 _TEXTS = (SPANS["phrases"], SPANS["letters"])
+_STARTS, _ALIKE_START = (SPANS["subject"], SPANS["opening"]), 0.6
 # The share of their text that a mail must have, where the judged mails share all of it, and where none.
 _MOST_TEXT, _LEAST_TEXT = 0.75, 0.1
 # The share of a mail that may be new, where the judged mails have nothing that the others lack.
@@ -40,12 +41,16 @@ _OTHER_CONTENT: tuple[dict[str, float], ...] = (
     {"attachments.jaccard": 0.9},
     {"enclosed.jaccard": 0.6},
     {"detail.correlation": 0.3, "picture_height.smaller": 0.66},  # 100 pixels or more: not a logo.
+)
+_LINKS_ALIKE: tuple[dict[str, float], ...] = (
     # As many links too, since among the few slots a signature's domains may hide that of the spam.
     {"link_domains.jaccard": 0.9, "links.ratio": 0.9},
     # Two words or more: not just "login".
     {"link_paths.jaccard": 0.7, "link_paths.shared": 0.38, "links.ratio": 0.9},
 )
-_LEAST = np.array([[each.get(name, -1) for name in FEATURES] for each in _OTHER_CONTENT], np.float32)
+_LEAST = np.array(
+    [[each.get(name, -1) for name in FEATURES] for each in (*_OTHER_CONTENT, *_LINKS_ALIKE)], np.float32
+)
 
 
 def keys_of(mail: Member, chosen: int = -1) -> frozenset[str]:
@@ -86,7 +91,9 @@ def lacking(
     if is_claimed and mail.standing.proof > judged.standing.proof > 0:
         others = frozenset[str]()
     else:
-        is_named = is_claimed or f"link:{marks.domain}" in theirs
+        # A text that spells this mail's domain, and not the judged mail's, was copied from this firm.
+        is_original = mail.fingerprint.names_its_domain and not judged.fingerprint.names_its_domain
+        is_named = is_claimed or is_original or f"link:{marks.domain}" in theirs
         others = own.difference(theirs, keys_of(mail, mail.standing.usual | marks.own * is_named))
     # A link's page differs for each reader in most mail, so none is asked for.
     kinds = set(map(_kind_of, others.difference(*map(keys_of, innocent)))) - {"returned"} | {"page"}
@@ -204,28 +211,42 @@ def leads_somewhere(mail: Member) -> bool:
 
 
 def resembles(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
-    """Says whether a mail has the others' text or other content. Their layout or headers are not enough.
+    """Says whether a mail has the others' text or other content. Their layout or headers are not enough."""
+    return has_their_text(mail, others) or has_other_content(mail, others, idf)
+
+
+def has_their_text(mail: Fingerprint, others: Sequence[Fingerprint]) -> bool:
+    """Says whether a mail has as much of the others' text as each of them has.
 
     Copies of a fixed text share nearly all of it, so a mail with only their greeting and closing line is not
     one of them. Copies that are reworded share far less, and no more can be asked of the next one.
     """
     views = Stack.of([mail, *others]).views
+    # Two notes over one long disclaimer share nearly all their text, but neither subject nor first words.
+    if len(others) == 1 and all(_shares(views[:, span])[0] < _ALIKE_START for span in _STARTS):
+        return False
     # Spam may be one link above a pasted signature, whose owner then has all of it but that link.
     for span in _TEXTS if views[0, _LINKS] >= min(views[1:, _LINKS].min(), _FEW_LINKS) else ():
         known, foreign, usual, usual_foreign = _shares(views[:, span])
         if foreign <= _FOREIGN + 2 * usual_foreign and known >= max(_MOST_TEXT * usual**2, _LEAST_TEXT):
             return True
-    return _has_other_content(mail, others, idf)
+    return False
 
 
 def says_some(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
     """Says whether a mail has even a little of what the others say, which may be mostly a banner."""
     foreign = _shares(Stack.of([mail, *others]).views[:, _TEXTS[0]])[1]
-    return 1 - foreign > 2 * _LEAST_TEXT or _has_other_content(mail, others, idf)
+    return 1 - foreign > 2 * _LEAST_TEXT or has_other_content(mail, others, idf)
 
 
-def _has_other_content(mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats) -> bool:
-    return bool((pair_features(mail, others, idf)[:, None] >= _LEAST).all(axis=2).any())
+def has_other_content(
+    mail: Fingerprint, others: Sequence[Fingerprint], idf: Floats, *, by_links: bool = True
+) -> bool:
+    """Says whether a mail has the subject, the picture, the files or the links of one of the others."""
+    pairs, least = pair_features(mail, others, idf), _LEAST if by_links else _LEAST[: len(_OTHER_CONTENT)]
+    # An equal file may be a logo, so a picture counts only by the rule for pictures.
+    pairs[:, FEATURES.index("attachments.jaccard")] *= 1 - pairs[:, FEATURES.index("picture.both")]
+    return bool((pairs[:, None] >= least).all(axis=2).any())
 
 
 def _shares(sketches: Bytes) -> tuple[float, float, float, float]:

@@ -1,11 +1,12 @@
 """The learned similarity, sim(a, b) = w·Φ(a, b), and its file format.
 
-Φ is the named pair features, then the outputs of one frozen hidden layer over them, then a constant 1.
+Φ is some named pair features, the outputs of a hidden layer over them, those of some decision trees, and a
+constant 1. Training makes trees alone. A model of version 1 has a hidden layer and no trees.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Annotated
 
 import msgspec
@@ -13,15 +14,15 @@ import numpy as np
 
 from mailflock.engine.clustering.linkage import Linkage
 from mailflock.engine.features import FEATURES, WORD_CELLS, Floats, pair_features
+from mailflock.engine.trees import Fork, Number, PackedTrees, Tree, packed
 from mailflock.errors import InputError
 from mailflock.kernel import floats, library
 from mailflock.reading.fingerprint import Fingerprint
 
 FORMAT = "mailflock-model"
-VERSION = 1
-
-# Far beyond any trained value, and small enough that no score overflows a float32.
-_Weight = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+VERSION = 2
+# The kernel keeps eight bytes for each on its stack.
+_MOST_TREES = 4096
 
 
 class _Header(msgspec.Struct):
@@ -30,25 +31,27 @@ class _Header(msgspec.Struct):
 
 
 class _Unit(msgspec.Struct, forbid_unknown_fields=True):
-    weight: _Weight
-    bias: _Weight
-    inputs: list[_Weight]
+    weight: Number
+    bias: Number
+    inputs: list[Number]
 
 
 class _Linkage(msgspec.Struct, forbid_unknown_fields=True):
     cap: Annotated[int, msgspec.Meta(ge=1, le=10**9)] | None
-    alpha: _Weight
+    alpha: Number
     least_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
 
 
 class _File(_Header, forbid_unknown_fields=True):
     trained: dict[str, str | int | float]
     linkage: _Linkage
-    constant: _Weight
-    features: list[tuple[str, _Weight]]
+    constant: Number
+    features: list[tuple[str, Number]]
     """In the order of each unit's inputs. A list, because tools sort the keys of an object."""
     hidden: list[_Unit]
-    idf: Annotated[list[_Weight], msgspec.Meta(min_length=WORD_CELLS, max_length=WORD_CELLS)]
+    idf: Annotated[list[Number], msgspec.Meta(min_length=WORD_CELLS, max_length=WORD_CELLS)]
+    trees: Annotated[list[tuple[Number, Fork | Number]], msgspec.Meta(max_length=_MOST_TREES)] = []
+    """Each stands after its weight."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +60,22 @@ class FeatureMap:
 
     features: tuple[str, ...]
     idf: Floats
-    hidden_weights: Floats
-    """A column for each unit."""
-    hidden_biases: Floats
+    trees: tuple[Tree, ...] = ()
+    hidden_weights: Floats = field(default_factory=partial(np.zeros, 0, np.float32))
+    """It has a column for each unit."""
+    hidden_biases: Floats = field(default_factory=partial(np.zeros, 0, np.float32))
 
     def phi(self, named: Floats) -> Floats:
         """Returns Φ for rows that have a column for each of `FEATURES`."""
         rows, inputs, units = len(named), len(self.features), len(self.hidden_biases)
         given = floats(np.ascontiguousarray(named, np.float32), rows * len(FEATURES))
-        phi = np.empty((rows, inputs + units + 1), np.float32)
-        library.phi(given, rows, len(FEATURES), *self._layer, floats(phi, phi.size))
+        phi = np.empty((rows, inputs + units + len(self.trees) + 1), np.float32)
+        library.phi(given, rows, len(FEATURES), *self._layer, *self._packed, floats(phi, phi.size))
         return phi
+
+    @cached_property
+    def _packed(self) -> PackedTrees:
+        return packed(self.trees)
 
     @cached_property
     def _layer(self) -> tuple[bytes, int, bytes, bytes, int]:
@@ -101,8 +109,9 @@ class Model:
 
     def to_json(self) -> bytes:
         frozen, weights = self.feature_map, _rounded(self.weights)
-        count = len(frozen.features)
-        units = zip(weights[count:-1], _rounded(frozen.hidden_biases), frozen.hidden_weights.T, strict=True)
+        count, first_tree = len(frozen.features), len(frozen.features) + len(frozen.hidden_biases)
+        biases = _rounded(frozen.hidden_biases)
+        units = zip(weights[count:first_tree], biases, frozen.hidden_weights.T, strict=True)
         file = _File(
             format=FORMAT,
             version=VERSION,
@@ -112,6 +121,7 @@ class Model:
             features=list(zip(frozen.features, weights[:count], strict=True)),
             hidden=[_Unit(weight, bias, _rounded(inputs)) for weight, bias, inputs in units],
             idf=_rounded(frozen.idf),
+            trees=list(zip(weights[first_tree:-1], frozen.trees, strict=True)),
         )
         # A line a field, so that the head of the file can be read by eye.
         fields = msgspec.structs.asdict(file).items()
@@ -125,12 +135,14 @@ class Model:
         feature_map = FeatureMap(
             features=tuple(name for name, _ in file.features),
             idf=np.array(file.idf, np.float32),
+            trees=tuple(tree for _, tree in file.trees),
             hidden_weights=inputs.reshape(len(file.hidden), len(file.features)).T.copy(),
             hidden_biases=np.array([unit.bias for unit in file.hidden], np.float32),
         )
         weights = [
             *(weight for _, weight in file.features),
             *(unit.weight for unit in file.hidden),
+            *(weight for weight, _ in file.trees),
             file.constant,
         ]
         linkage = Linkage(file.linkage.cap, file.linkage.alpha, file.linkage.least_share)
@@ -142,8 +154,10 @@ def _checked(text: str) -> _File:
         header = msgspec.json.decode(text, type=_Header)
         if header.format != FORMAT:
             raise InputError(f"its format is {header.format!r}, not {FORMAT!r}")
-        if header.version != VERSION:
-            raise InputError(f"it has format version {header.version}, and this mailflock reads {VERSION}")
+        if not 1 <= header.version <= VERSION:
+            raise InputError(
+                f"it has format version {header.version}, and this mailflock reads 1 to {VERSION}"
+            )
         file = msgspec.json.decode(text, type=_File)
     except msgspec.MsgspecError as error:
         raise InputError(str(error)) from error
@@ -154,6 +168,7 @@ def _checked(text: str) -> _File:
             raise InputError(
                 f"hidden unit {number} has {len(unit.inputs)} inputs for {len(file.features)} features"
             )
+    packed([tree for _, tree in file.trees])
     return file
 
 

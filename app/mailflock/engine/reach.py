@@ -1,7 +1,7 @@
 """Whether a verdict or a rule reaches a mail of its batch.
 
 The score says that a mail was made from the batch's template. This says whether it carries what was judged.
-It is a fixed rule and not learned, so that no retrained model can weaken it.
+It is a fixed rule and not learned, so that no retrained model can lift what it asks for.
 
 What stayed the same in the judged mails must be there, and what varied among them may vary. Who sent the mail
 sets how much is asked:
@@ -20,13 +20,14 @@ from typing import Literal, NamedTuple
 from mailflock.engine.batch import fingerprint_in, id_in
 from mailflock.engine.comparing import (
     TELLING,
+    has_other_content,
+    has_their_text,
     has_their_words,
     is_like,
     keys_of,
     lacking,
     leads_somewhere,
     news_in,
-    resembles,
     shared_contacts,
     shared_text,
 )
@@ -36,6 +37,9 @@ from mailflock.engine.model import Model
 _MOST_GROUPS = 8
 # The share of their phrases that mails have in common, if they are copies, and if each is worded anew.
 _ONE_TEXT, _REWORDED = 0.5, 0.3
+# Unrelated mails share a logo, a form, a subject or a provider's links. So that alone is enough for a mail
+# which lacks the one text that was judged only if its score is beyond doubt.
+_CLEAR_SCORE = 1.5
 
 
 class Judged(NamedTuple):
@@ -95,7 +99,14 @@ def _groups_near(
 def _has_their_content(mail: Member, mails: Sequence[Member], model: Model) -> bool:
     if mail.fingerprint.views in [each.fingerprint.views for each in mails]:
         return True
-    if resembles(mail.fingerprint, others := list(map(fingerprint_in, mails)), model.feature_map.idf):
+    if has_their_text(mail.fingerprint, others := list(map(fingerprint_in, mails))):
+        return True
+    is_one_text = shared_text(others) >= _ONE_TEXT
+    if is_one_text and model.scores(mail.fingerprint, others).max() < _CLEAR_SCORE:
+        return False
+    # Behind a gateway that wraps links, all mail has the same ones. One judged mail may still be reworded.
+    by_links = not is_one_text or len(mails) == 1
+    if has_other_content(mail.fingerprint, others, model.feature_map.idf, by_links=by_links):
         return True
     # Of a stranger, texts that are each worded anew ask only for a way to profit.
     is_unprompted = not (

@@ -1,4 +1,4 @@
-/* The features of pairs of fingerprints, and the hidden layer over them. model/features.py names the
+/* The features of pairs of fingerprints, and Φ over them. engine/features.py names the
    features in the order in which they are written here, and passes the layout. */
 
 #include <stdint.h>
@@ -124,12 +124,44 @@ void pair_features(
     }
 }
 
-/* For each row of `named`, a row of Φ: the features in `columns`, the units' outputs, and 1. */
+/* engine/trees.py makes these, so every index is in bounds. `leaves` has a bit for each leaf of the tree that
+   only a pair at or below the threshold can reach. */
+typedef struct {
+    int32_t column;
+    float threshold;
+    int64_t tree;
+    uint64_t leaves;
+} Fork;
+
+#define MOST_LEAVES 64
+
+/* Writes each tree's output for one pair, as QuickScorer does (Lucchese and others, 2015). Each fork whose
+   threshold the pair passes rules out some leaves, and the first leaf that remains is the one reached. Walking
+   down each tree took several times as long, as the processor cannot foresee the way. */
+static void trees(
+    const float *named, int width, const Fork *forks, const int32_t *first_forks, const float *outputs, int count,
+    float *restrict out
+) {
+    uint64_t ruled_out[count + 1];
+    for (int tree = 0; tree < count; tree++) ruled_out[tree] = 0;
+    for (int column = 0; column < width; column++) {
+        const Fork *fork = forks + first_forks[column], *end = forks + first_forks[column + 1];
+        for (float value = named[column]; fork < end && value > fork->threshold; fork++)
+            ruled_out[fork->tree] |= fork->leaves;
+    }
+    /* No fork rules out a tree's last leaf, so some bit is clear. */
+    for (int tree = 0; tree < count; tree++)
+        out[tree] = outputs[MOST_LEAVES * tree + __builtin_ctzll(~ruled_out[tree])];
+}
+
+/* For each row of `named`, a row of Φ: the features in `columns`, the units' outputs, the trees', and 1. */
 void phi(
     const float *named, int rows, int width, const int32_t *columns, int inputs,
-    const float *restrict weights, const float *biases, int units, float *restrict out
+    const float *restrict weights, const float *biases, int units,
+    const Fork *forks, const int32_t *first_forks, const float *outputs, int tree_count, float *restrict out
 ) {
-    for (int row = 0; row < rows; row++, named += width, out += inputs + units + 1) {
+    int stride = inputs + units + tree_count + 1;
+    for (int row = 0; row < rows; row++, named += width, out += stride) {
         float *restrict sums = out + inputs;
         for (int unit = 0; unit < units; unit++) sums[unit] = biases[unit];
         /* Most features of most pairs are 0. The others go four at a time, to spare stores. */
@@ -151,6 +183,7 @@ void phi(
             for (int unit = 0; unit < units; unit++) sums[unit] += x * w[unit];
         }
         for (int unit = 0; unit < units; unit++) sums[unit] = sums[unit] > 0 ? sums[unit] : 0;
-        sums[units] = 1;
+        trees(named, width, forks, first_forks, outputs, tree_count, sums + units);
+        sums[units + tree_count] = 1;
     }
 }

@@ -37,7 +37,7 @@ def by_subject(tmp_path):
     """A model whose scores can be worked out by eye: 4 × the subjects' edit similarity - 2."""
     fields = {
         "features": [["subject.edit_similarity", 4]],
-        "hidden": [],
+        "trees": [],
         "constant": -2,
         "linkage": {"cap": None, "alpha": 0},
     }

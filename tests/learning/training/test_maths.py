@@ -1,10 +1,13 @@
 import cvxpy
+import lightgbm
 import numpy as np
 import pytest
 
 from mailflock.engine.clustering.linkage import Linkage
+from mailflock.engine.features import FEATURES
+from mailflock.engine.model import FeatureMap
+from mailflock.learning.training.boosting import Boosting, boosted_trees
 from mailflock.learning.training.decisions import Decision
-from mailflock.learning.training.hidden_layer import logistic_gradients
 from mailflock.learning.training.solvers.ssvm_sequential import constraints_of, solve
 
 
@@ -33,19 +36,17 @@ def test_the_solver_reaches_the_optimum_of_problem_3_as_the_paper_writes_it():
     assert ours == pytest.approx(w.value, abs=1e-3)
 
 
-def test_the_hidden_layers_gradients_match_finite_differences():
-    chance = np.random.default_rng(0)
-    parameters = [chance.normal(size=shape) for shape in ((5, 3), 3, 3, 1)]
-    pairs, same = chance.normal(size=(20, 5)), chance.random(20) < 0.5
-
-    def loss():
-        weights, biases, outputs, constant = parameters
-        scores = np.maximum(pairs @ weights + biases, 0) @ outputs + constant
-        return np.logaddexp(0, np.where(same, -scores, scores)).mean()
-
-    for parameter, gradient in zip(parameters, logistic_gradients(parameters, pairs, same), strict=True):
-        for at in np.ndindex(parameter.shape):
-            before = loss()
-            parameter[at] += 1e-7
-            assert (loss() - before) / 1e-7 == pytest.approx(gradient[at], abs=1e-5)
-            parameter[at] -= 1e-7
+def test_the_kernel_scores_the_trees_as_lightgbm_does(monkeypatch):
+    chance, boosters, train = np.random.default_rng(0), [], lightgbm.train
+    monkeypatch.setattr(lightgbm, "train", lambda *a, **k: boosters.append(train(*a, **k)) or boosters[0])
+    rows = (chance.integers(0, 40, (3000, len(FEATURES))) / 40).astype(np.float32)
+    is_same = (rows[:, 0] > 0.5) ^ (rows[:, 1] > 0.7)
+    one = np.zeros(1, np.intp)
+    decisions = [
+        Decision(row[None], one, one + 1, 0 if same else None)
+        for row, same in zip(rows, is_same, strict=True)
+    ]
+    trees = boosted_trees([decisions], [1], 0, Boosting(trees=30))
+    phi = FeatureMap((), np.zeros(0, np.float32), trees).phi(rows)
+    assert phi[:, :-1].sum(axis=1) == pytest.approx(boosters[0].predict(rows, raw_score=True), abs=0.005)
+    assert ((phi[:, :-1].sum(axis=1) > 0) == is_same).mean() > 0.9

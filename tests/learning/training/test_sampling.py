@@ -15,8 +15,7 @@ def test_sets_hold_the_look_alikes_that_random_sets_would_miss():
     # Each of 60 templates has two copies that the labels keep apart.
     raw = [copy(f"t{at // 2}", at) for at in range(120)] + [note(at) for at in range(60)]
     stream = [LabelledMail(fingerprint(each), str(at), str(at)) for at, each in enumerate(raw)]
-    no_layer = np.zeros((len(FEATURES), 0), np.float32), np.zeros(0, np.float32)
-    feature_map = FeatureMap(FEATURES, inverse_document_frequencies([stream]), *no_layer)
+    feature_map = FeatureMap(FEATURES, inverse_document_frequencies([stream]))
     words = FEATURES.index("words.jaccard")
     pilot = np.eye(len(FEATURES) + 1)[words]
     sets = list(islice(hard_sets(stream, 12, feature_map, pilot, np.random.default_rng(0)), 20))

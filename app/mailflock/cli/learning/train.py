@@ -43,7 +43,15 @@ def train(
     labels: Annotated[list[Path], LABELS],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the model.")],
     mails: Mails = None,
-    method: Annotated[Method, typer.Option(help="The trainer.")] = Method.SSVM_SEQUENTIAL,
+    method: Annotated[
+        Method | None, typer.Option(help="The trainer.", show_default="boosted, or with --c, ssvm-sequential")
+    ] = None,
+    weight: Annotated[
+        list[float] | None,
+        typer.Option(
+            min=0.001, max=1000, help="How much a stream's mail counts. Give one for each --labels."
+        ),
+    ] = None,
     c: Annotated[
         float | None,
         typer.Option(
@@ -65,25 +73,30 @@ def train(
     """Learn a model from labelled mail."""
     from mailflock.features.models.files import check_writable, save_model
 
-    if not (find_spec("cvxpy") and find_spec("scipy")):
+    if not all(map(find_spec, ("cvxpy", "lightgbm", "scipy"))):
         raise InputError(
-            'training needs cvxpy and SciPy: in a clone of mailflock, run pip install ".[train]"'
+            'training needs cvxpy, LightGBM and SciPy: in a clone of mailflock, run pip install ".[train]"'
         )
+    method = method or (Method.SSVM_SEQUENTIAL if c else Method.BOOSTED)
     if c is not None and not 0 < c < math.inf:
         raise InputError(f"--c must be a positive number, not {c}")
     if explink_loss and method is not Method.EXPLINK:
         raise InputError(f"--explink-loss is for --method explink, not {method}")
     if c and explink_loss is ExpLinkLoss.SLIDES:
         raise InputError("--c is not for the slides' loss, which has no regulariser")
-    if (sets or set_size) and method is Method.SSVM_SEQUENTIAL:
+    if weight and len(weight) != len(labels):
+        raise InputError(f"give one --weight for each of the {len(labels)} --labels, or none")
+    if c and method is Method.BOOSTED:
+        raise InputError("--c is for the papers' trainers, and not for --method boosted")
+    options = Options(method, c, seed, set_size or SET_SIZE, sets, explink_loss or ExpLinkLoss.MARGIN)
+    if (sets or set_size) and options.takes_whole_streams:
         raise InputError(f"--sets and --set-size are not for {method}, which trains on whole streams")
     check_writable(out)
-    options = Options(method, c, seed, set_size or SET_SIZE, sets, explink_loss or ExpLinkLoss.MARGIN)
     labelled = labels_in(labels, mails)
     sizes = [len(each) for each in labelled]
-    if method is not Method.SSVM_SEQUENTIAL and max(sizes) > options.set_size:
+    if not options.takes_whole_streams and max(sizes) > options.set_size:
         _announce_sets(options, sizes)
-    save_model(_trained(labelled, options), out)
+    save_model(_trained(labelled, options, weight or []), out)
     say(f"Wrote {out}, trained with {method} on {counted(sum(sizes), 'mail', 'mails')}.")
 
 
@@ -109,7 +122,7 @@ def _announce_sets(options: Options, sizes: list[int]) -> None:
     )
 
 
-def _trained(labelled: list[list["Label"]], options: Options) -> "Model":
+def _trained(labelled: list[list["Label"]], options: Options, weights: list[float]) -> "Model":
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
@@ -128,4 +141,5 @@ def _trained(labelled: list[list["Label"]], options: Options) -> "Model":
             return lambda: progress.advance(task)
 
         advance = stage("Reading the mails", sum(map(len, labelled)))
-        return trainer.train([streams.read_stream(each, advance) for each in labelled], options, stage)
+        read = [streams.read_stream(each, advance) for each in labelled]
+        return trainer.train(read, options, stage, weights)

@@ -1,7 +1,7 @@
 """A pair's score, shared out among the parts of a mail. No I/O.
 
-The hidden layer makes features interact, so no part has a weight of its own. The shares are integrated
-gradients (Sundararajan, Taly and Yan, 2017), from a pair of the same two kinds of mail that has nothing in
+The trees make features interact, so no part has a weight of its own. The shares are sampled Shapley values
+(Štrumbelj and Kononenko, 2014), from a pair of the same two kinds of mail that has nothing in
 common. They add up to the score.
 """
 
@@ -49,6 +49,7 @@ _PART_OF = {view: part for part, (views, _) in _PARTS.items() for view in views.
 _KIND = (".both", ".one", ".smaller")
 _KINDS = {"in_thread": "in a thread", "quotes": "quoting", "list_mail": "from a list", "patch": "a patch"}
 _NEGLIGIBLE = 0.005
+_ORDERS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +68,7 @@ def evidence_for(one: Member, other: Member, model: Model) -> list[ScorePart]:
     start = np.where([name.endswith(_KIND) for name in FEATURES], features, 0)
     values = dict(zip(FEATURES, features.tolist(), strict=True))
     parts: dict[str, dict[str, float]] = {part: {} for part in _PARTS}
-    for name, share in zip(model.feature_map.features, _shares(start, features, model), strict=True):
+    for name, share in zip(FEATURES, _shares(start, features, model), strict=True):
         parts[_part_of(name)][name] = float(share)
     found = [
         _evidence(part, round(sum(shares.values()), 2), one, other)
@@ -79,16 +80,14 @@ def evidence_for(one: Member, other: Member, model: Model) -> list[ScorePart]:
 
 
 def _shares(start: Floats, end: Floats, model: Model) -> Floats:
-    """Returns each feature's share. It is exact, as along a straight path each unit is on for one stretch."""
-    layer = model.feature_map
-    count = len(layer.features)
-    first, last = layer.phi(np.stack([start, end]))
-    step = (last - first)[:count]
-    inputs = step @ layer.hidden_weights
-    share_on = np.divide((last - first)[count:-1], inputs, out=np.zeros_like(inputs), where=inputs != 0)
-    shares: Floats = step * (
-        model.weights[:count] + layer.hidden_weights @ (share_on * model.weights[count:-1])
-    )
+    """Returns each feature's share: how much the score moves when it changes, in several orders of change."""
+    changed, shares = np.flatnonzero(start != end), np.zeros(len(FEATURES), np.float32)
+    chance, steps = np.random.default_rng(0), np.tri(len(changed) + 1, len(changed), -1, np.bool_)
+    orders = [chance.permutation(changed) for _ in range(_ORDERS // 2)]
+    for order in (*orders, *(each[::-1] for each in orders)):
+        rows = np.tile(start, (len(steps), 1))
+        rows[:, order] = np.where(steps, end[order], start[order])
+        shares[order] += np.diff(model.feature_map.phi(rows) @ model.weights) / _ORDERS
     return shares
 
 

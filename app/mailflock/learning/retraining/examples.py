@@ -23,7 +23,7 @@ class Example:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Holds examples as arrays. With Φ worked out, they serve every model that has the same hidden layer."""
+    """Holds examples as arrays. With Φ worked out, they serve every model that has the same trees."""
 
     phi: Floats
     example_of: NDArray[np.intp]

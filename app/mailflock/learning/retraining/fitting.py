@@ -1,4 +1,4 @@
-"""Fitting w near the w₀ of the model in use. Φ, with its hidden layer, and the linkage stay as they are.
+"""Fitting w near the w₀ of the model in use. Φ, with its trees, and the linkage stay as they are.
 
     minimise    ½‖w - w₀‖² + C Σ weight · hinge(margin - w·x) + A Σ hinge(min(1, w₀·a) - w·a)
 

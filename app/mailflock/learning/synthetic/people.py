@@ -6,12 +6,13 @@ from random import Random
 from typing import NamedTuple, Self
 
 from mailflock.learning.synthetic import pictures
-from mailflock.learning.synthetic.language import Language, between, domain, filled, name
+from mailflock.learning.synthetic.language import Language, between, domain, filled, name, token_pattern
 from mailflock.learning.synthetic.mailer import Draft, File, Mailer, text_file
 
 
 def mail_client(chance: Random) -> Mailer:
-    return Mailer(chance, chance.choice(["plain", "plain", "both", "both", "html"]), between(chance, 1, 30))
+    """Makes up a program that writes HTML. The real streams have enough of people's plain text."""
+    return Mailer(chance, chance.choice(["both", "both", "both", "html"]), between(chance, 1, 30))
 
 
 class Office:
@@ -80,9 +81,16 @@ def reporters(chance: Random, language: Language) -> Iterator[bytes]:
 def letters(chance: Random, language: Language) -> Iterator[bytes]:
     """Yields short notes from people of many firms, who use the same few clients."""
     clients = [mail_client(chance) for _ in range(chance.randint(1, 2))]
-    senders = iter(lambda: _address(chance, domain(chance)), None)
-    passed_on = [_paper(chance, language, [])] * (chance.random() < 0.2)
+    provider = [domain(chance)] * (chance.random() < 0.4)
+    senders = iter(lambda: _address(chance, chance.choice([domain(chance), *provider])), None)
+    passed_on = [_paper(chance, language, [])] * (chance.random() < 0.25)
+    # Lists strip files, so plain text with a file is rare in the real streams too.
+    clients += [Mailer(chance, "plain", 0) for _ in range(2 * len(passed_on))]
+    is_curt, link = chance.random() < 0.3, chance.choice(["", "", token_pattern(chance)])
     for draft in _greeting_notes(chance, language, senders, [], chance.choice([12, 20, 50])):
+        if is_curt:
+            draft.paragraphs = [language.phrase(chance, chance.randint(1, 6))]
+        draft.paragraphs += [f"https://{domain(chance)}/{filled(chance, link)}"] * bool(link)
         draft.files += passed_on
         yield chance.choice(clients).write(chance, draft)
 
@@ -106,7 +114,7 @@ def _greeting_notes(
 def thread(chance: Random, language: Language) -> Iterator[bytes]:
     """Yields replies under one subject. Each quotes an earlier one, with marks or without."""
     topic, site = language.topic(chance), domain(chance)
-    clients = [mail_client(chance) for _ in range(chance.randint(1, 3))]
+    clients = [Mailer(chance, chance.choice(["plain", "both"]), 9) for _ in range(chance.randint(1, 3))]
     writers = [
         (_address(chance, chance.choice([site, domain(chance)])), chance.choice(clients))
         for _ in range(chance.randint(2, 4))
@@ -150,7 +158,7 @@ class _Habits(NamedTuple):
     def of(cls, chance: Random, language: Language) -> Self:
         subject = language.phrase(chance, chance.randint(0, 3))
         shares = chance.choice([0, 0, 0.8]), chance.choice([0, 0.1, 0.1, 0.9])
-        camera = chance.choice([None, None, None, (320, 240), (640, 480), (1024, 768)])
+        camera = chance.choice([None, None, (320, 240), (640, 480), (1024, 768)])
         return cls(chance.choice([10, 20, 40, 300]), subject, *shares, camera)
 
 
@@ -185,7 +193,7 @@ def _address(chance: Random, site: str) -> str:
 
 def _file(chance: Random, language: Language, topic: list[str], camera: tuple[int, int] | None) -> File:
     if camera:
-        return pictures.saved(pictures.drawing(chance, *camera), "jpeg")
+        return pictures.photo(chance, *camera)
     return _paper(chance, language, topic)
 
 

@@ -22,27 +22,18 @@ def logo(chance: Random) -> tuple[str, bytes]:
     return saved(drawing(chance, between(chance, 100, 600), between(chance, 40, 150)), "png")
 
 
+def photo(chance: Random, width: int, height: int) -> tuple[str, bytes]:
+    """Returns a picture that is lighter at the top. Most photos are, so unrelated ones look alike."""
+    light = Image.linear_gradient("L").rotate(180).resize((width, height)).convert("RGB")
+    return saved(Image.blend(drawing(chance, width, height), light, chance.uniform(0, 0.5)), "jpeg")
+
+
 def speckled(chance: Random, image: Image.Image) -> Image.Image:
     """Returns the picture with specks, as spammers add them to make each copy differ."""
-    margin = chance.choice([0, 0, 0, 8])
-    copy = image.crop(
-        (0, 0, image.width - chance.randint(0, margin), image.height - chance.randint(0, margin))
-    )
+    copy = image.copy()
     for _ in range(chance.randint(5, 200)):
         copy.putpixel((chance.randrange(copy.width), chance.randrange(copy.height)), _colour(chance))
     return copy
-
-
-def stretched(chance: Random, image: Image.Image) -> Image.Image:
-    """Returns the picture with another size and margin."""
-    left, top, right, bottom = (chance.randint(0, side // 16) for side in image.size * 2)
-    width, height = (round(side * chance.uniform(0.85, 1.15)) for side in image.size)
-    box = (left, top, image.width - right, image.height - bottom)
-    return image.resize((width, height), Image.Resampling.NEAREST, box)
-
-
-def tinted(chance: Random, image: Image.Image) -> Image.Image:
-    return Image.blend(image, Image.new("RGB", image.size, _colour(chance)), chance.uniform(0.1, 0.6))
 
 
 def saved(image: Image.Image, kind: str) -> tuple[str, bytes]:

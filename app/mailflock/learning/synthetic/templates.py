@@ -1,7 +1,6 @@
-"""Mail from templates. One provider or spam tool sends several, which must not be taken for one."""
+"""Mail from templates. One provider or spammer sends several, which must not be taken for one."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
 from itertools import repeat
 from random import Random
 
@@ -12,13 +11,10 @@ from mailflock.learning.synthetic.people import Office, as_reply, document
 
 Template = Iterator[bytes]
 
-# What makes each copy of a picture differ, and the share of tools that do it.
-_DISGUISES = {pictures.stretched: 0.4, pictures.tinted: 0.25, pictures.speckled: 0.8}
-
 
 def provider(chance: Random, language: Language) -> Iterator[Template]:
     """Yields receipts, codes and newsletters of unrelated firms, in one provider's frame and footer."""
-    mailer = Mailer(chance, chance.choice(["plain", "both", "both", "html"]), between(chance, 2, 200))
+    mailer = Mailer(chance, chance.choice(["both", "both", "html"]), between(chance, 2, 200))
     greeting = language.phrase(chance, 1) if chance.random() < 0.5 else None
     footer = language.paragraphs(chance, between(chance, 3, 140)) if chance.random() < 0.6 else []
     masthead = language.paragraphs(chance, chance.choice([0, 0, 6, 15]))
@@ -34,7 +30,7 @@ def provider(chance: Random, language: Language) -> Iterator[Template]:
 
     def customer() -> Template:
         site, layout = domain(chance), markup(chance, own_markup)
-        brand = site.partition(".")[0] if chance.random() < 0.7 else name(chance)
+        brand = site.partition(".")[0] if chance.random() < 0.85 else name(chance)
         sender = f"{brand.title()} <{chance.choice(['news', 'noreply', 'info'])}@{site}>"
         subject_words, sizes, links = form or _shape(chance)
         subject = _wording(chance, language, [subject_words], topic, slots=chance.choice([0, 0.15, 0.4]))
@@ -118,24 +114,17 @@ def _shape(chance: Random) -> tuple[int, list[int], int]:
 
 
 def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
-    """Yields campaigns with forged senders, whose text is reworded in each copy or is a picture."""
-    medium = chance.choice(["text", "text", "pools", "pools", "attached", "attached", "remote"])
-    parts = chance.choice(["both", "html"] if medium == "remote" else ["plain", "both", "html"])
+    """Yields campaigns with forged senders, whose text is reworded in each copy."""
+    has_pools, parts = chance.random() < 0.5, chance.choice(["plain", "both", "html"])
     # Some tools pose as another mail client in each copy.
     mailers = [Mailer(chance, parts, between(chance, 1, 60)) for _ in range(chance.choice([1, 1, 1, 4]))]
-    path = token_pattern(chance)
-    filler = chance.choice([0, 0, 0, 10] if medium == "pools" else [0, 10, 60])
-    swapped = chance.choice([0, 0.1, 0.25, 0.45])
-    kind, broken = chance.choice(["png", "gif", "jpeg"]), chance.choice([0, 0, 0, 0.03, 0.08])
-    canvas = _canvas(chance) if chance.random() < 0.5 else None
-    padding = language.topic(chance)
+    path, padding, names = token_pattern(chance), language.topic(chance), _names(chance)
+    filler = chance.choice([0, 0, 0, 10] if has_pools else [0, 10, 60])
+    swapped, broken = chance.choice([0, 0.1, 0.25, 0.45]), chance.choice([0, 0, 0, 0.03, 0.08])
     # As with providers, some tools give all their campaigns one shape.
     form, subject_frame = (_shape(chance), language.words(chance, 2)) if chance.random() < 0.6 else (None, [])
     own_folder = name(chance) if form else None
-    inline = chance.random() < 0.5
-    disguises = [disguise for disguise, share in _DISGUISES.items() if chance.random() < share]
     topic = language.topic(chance) if chance.random() < 0.3 else []
-    names = _names(chance)
 
     def campaign() -> Template:
         subject_words, sizes, links = form or _shape(chance)
@@ -143,38 +132,67 @@ def spam_tool(chance: Random, language: Language) -> Iterator[Template]:
             chance, language, subject_words + 1, between(chance, 1, 40), chance.choice([0, 0.6])
         )
         subjects = [" ".join([*subject_frame, each]) for each in subjects]
-        sites = [domain(chance) for _ in range(between(chance, 1, 30))]
+        sites, folder = [domain(chance) for _ in range(between(chance, 1, 30))], own_folder or name(chance)
         text = _wording(chance, language, sizes, topic, slots=0.03, swapped=swapped)
         wordings, kept = between(chance, 3, 20), chance.uniform(0.5, 0.8)
         pools = [
             _rewordings(chance, language, between(chance, 4, 20), wordings, kept)
-            for _ in range(chance.randint(3, 7) if medium == "pools" else 0)
+            for _ in range(chance.randint(3, 7) * has_pools)
         ]
-        advert = pictures.drawing(chance, *canvas or _canvas(chance))
-        folder, picture = own_folder or name(chance), name(chance)
         senders = _senders(chance, names)
-        payload = [document(chance)] * (medium == "text" and chance.random() < 0.2)
         while True:
             site = chance.choice(sites)
-            draft = Draft(next(senders), chance.choice(subjects), [])
-            if medium == "text":
-                draft.paragraphs, draft.files = text(), payload
-            elif medium == "pools":
-                draft.paragraphs = [chance.choice(pool) for pool in pools]
-            elif medium == "remote":
-                draft.paragraphs = [f"http://{site}/{folder}/{picture}.png"]
-            else:
-                disguised = reduce(lambda image, disguise: disguise(chance, image), disguises, advert)
-                draft.files = [pictures.saved(disguised, kind)]
-                draft.inline = inline
-            if medium != "remote":
-                draft.paragraphs = [_broken_up(chance, each, broken) for each in draft.paragraphs]
-            draft.paragraphs += [f"http://{site}/{folder}?{filled(chance, path)}" for _ in range(links)]
-            draft.paragraphs += language.paragraphs(chance, chance.randint(filler // 2, filler), padding)
-            yield chance.choice(mailers).write(chance, draft)
+            own = [_broken_up(chance, each, broken) for each in list(map(chance.choice, pools)) or text()]
+            own += [f"http://{site}/{folder}?{filled(chance, path)}" for _ in range(links)]
+            own += language.paragraphs(chance, chance.randint(filler // 2, filler), padding)
+            yield chance.choice(mailers).write(chance, Draft(next(senders), chance.choice(subjects), own))
 
     while True:
         yield campaign()
+
+
+def pitches(chance: Random, language: Language) -> Iterator[Template]:
+    """Yields campaigns of a fixed pitch and its link, above or below random filler."""
+    parts, names = chance.choice(["plain", "both", "both", "html"]), _names(chance)
+    mailers = [Mailer(chance, parts, between(chance, 1, 30)) for _ in range(chance.choice([1, 1, 4]))]
+    filler, is_below, path = between(chance, 30, 150), chance.random() < 0.7, token_pattern(chance)
+
+    def pitch() -> Template:
+        text, site = language.paragraphs(chance, between(chance, 25, 80)), domain(chance)
+        subjects = [language.phrase(chance, chance.randint(2, 6)) for _ in range(between(chance, 2, 20))]
+        senders = _senders(chance, names)
+        while True:
+            own = [*text, f"https://{site}/{filled(chance, path)}"]
+            padding = language.paragraphs(chance, chance.randint(filler * 2 // 3, filler))
+            draft = Draft(
+                next(senders), chance.choice(subjects), padding + own if is_below else own + padding
+            )
+            yield chance.choice(mailers).write(chance, draft)
+
+    while True:
+        yield pitch()
+
+
+def adverts(chance: Random, language: Language) -> Iterator[Template]:
+    """Yields campaigns that say all in a picture, under a few random words. One mail program sends them."""
+    mailer = Mailer(chance, chance.choice(["plain", "both", "both", "html"]), between(chance, 1, 30))
+    size, kind = (chance.randint(300, 700), chance.randint(200, 500)), chance.choice(["png", "gif", "jpeg"])
+    is_speckled, is_inline, most_words = chance.random() < 0.5, chance.random() < 0.5, between(chance, 3, 40)
+    # Some are sent from accounts at one webmail service, which adds a link to itself.
+    webmail = [domain(chance)] * (chance.random() < 0.5)
+
+    def advert() -> Template:
+        picture = pictures.drawing(chance, *size)
+        while True:
+            file = pictures.saved(pictures.speckled(chance, picture) if is_speckled else picture, kind)
+            sender = f"{name(chance).title()} <{name(chance)}@{webmail[0] if webmail else domain(chance)}>"
+            own = language.paragraphs(chance, chance.randint(1, most_words))
+            own += [f"https://{each}/" for each in webmail]
+            subject = language.phrase(chance, chance.randint(1, 5))
+            yield mailer.write(chance, Draft(sender, subject, own, [file], inline=is_inline))
+
+    while True:
+        yield advert()
 
 
 def lures(chance: Random, language: Language) -> Iterator[Template]:
@@ -193,17 +211,16 @@ def lures(chance: Random, language: Language) -> Iterator[Template]:
         is_long = words > 12 and chance.random() < 0.7
         subjects = [language.phrase(chance, between(chance, 2, 5)) for _ in range(8 if is_long else 1)]
         subjects = stock_subjects if is_long and stock_subjects else subjects
-        text, filler_first = language.paragraphs(chance, words, topic), chance.random() < 0.25
-        filler = chance.choice([0, 0, between(chance, 15, 150)]) if words > 12 else 0
+        slots, swapped = chance.choice([(0, 0), (0.05, 0.15)]) if words > 12 else (0, 0)
+        wording = _wording(chance, language, cut(chance, words), topic, slots, swapped)
         sites = [domain(chance) for _ in range(1 if is_long else between(chance, 1, 30))]
         invoices = _invoices(chance, language) if words > 20 and chance.random() < 0.2 else None
-        is_bare = words > 12 and not filler and chance.random() < 0.3
+        is_bare = words > 12 and chance.random() < 0.3
         senders, path = _senders(chance, names), chance.choice(["", f"{name(chance)}/zzzzzzzz"])
         while True:
             link = f"http://{name(chance)}.{chance.choice(sites)}/{filled(chance, path)}"
-            padding = language.paragraphs(chance, chance.randint(filler // 2, filler))
-            pitch = text if is_bare else [*text, link]
-            own = padding + pitch if filler_first else pitch + padding
+            text = wording()
+            own = text if is_bare else [*text, link]
             draft = Draft(next(senders), chance.choice(subjects), greeting + own + closing)
             if invoices:
                 draft.paragraphs, draft.files = greeting + text + closing, [next(invoices)]
@@ -223,10 +240,6 @@ def _senders(chance: Random, names: list[str]) -> Iterator[str]:
     names = names or [name(chance)] * (chance.random() < 0.4)
     while True:
         yield f"{(chance.choice(names) if names else name(chance)).title()} <{name(chance)}@{domain(chance)}>"
-
-
-def _canvas(chance: Random) -> tuple[int, int]:
-    return chance.randint(200, 600), chance.randint(120, 400)
 
 
 def _broken_up(chance: Random, text: str, share: float) -> str:

@@ -1,4 +1,8 @@
-"""A labelled stream in which all kinds of invented mail are mixed."""
+"""A labelled stream of invented mail, of the kinds that the real training streams lack.
+
+Those come from lists, which strip HTML and files, or from 2002 and 2007. So they hardly have unrelated
+mails in one frame or over one signature, nor lures in an attached file.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -6,15 +10,28 @@ from pathlib import Path
 from random import Random
 
 from mailflock.learning.synthetic import people, templates
-from mailflock.learning.synthetic.gateway import Gateway
 from mailflock.learning.synthetic.language import SCRIPTS, Language, between
 
+MADE_UP_WEIGHT = 0.15
+"""How much a made-up mail counts in training, beside a real one."""
+_PERSONAL_SHARE = 0.65
+# Each source has its share within its kind.
+_WRITERS = {
+    people.thread: 3,
+    people.colleagues: 2,
+    people.author: 3,
+    people.letters: 2,
+    people.reporters: 2,
+    people.strangers: 1,
+}
 _TEMPLATES = {
-    templates.provider: 7,
-    templates.spam_tool: 6,
-    templates.circulars: 5,
-    templates.lures: 7,
-    templates.enclosures: 3,
+    templates.provider: 5,
+    templates.lures: 2.5,
+    templates.pitches: 1.5,
+    templates.spam_tool: 2,
+    templates.adverts: 1,
+    templates.circulars: 1,
+    templates.enclosures: 1,
 }
 
 
@@ -26,8 +43,7 @@ def traffic(mails: int, seed: int) -> list[tuple[bytes, int]]:
         language = languages[0] if chance.random() < 0.5 else chance.choice(languages)
         # Lists pass on spam as well as what people write.
         relayed = b"List-Post: <mailto:list@example.org>\n" if chance.random() < 0.25 else b""
-        batches = _at_one_gateway if chance.random() < 0.3 else _related_batches
-        for batch in batches(chance, language):
+        for batch in _related_batches(chance, language):
             first = len(stream)
             stream += [(relayed + raw, first) for raw in batch]
     chance.shuffle(stream)
@@ -43,35 +59,10 @@ def write_stream(folder: Path, mails: int = 16_000, seed: int = 0) -> None:
     (folder / "labels.tsv").write_text("".join(rows), encoding="utf-8")
 
 
-def _at_one_gateway(chance: Random, language: Language) -> Iterator[list[bytes]]:
-    """Yields too few batches to learn a gateway's banner from. Some copies take another way."""
-    gateways = [Gateway.invented(chance, language) for _ in range(chance.choice([1, 1, 2]))]
-    gateways += [Gateway()] * (len(gateways) > 1)
-    sources = [chance.choice([_related_batches, _short_mail]) for _ in range(chance.choice([1, 1, 2, 4]))]
-    for source in sources:
-        for batch in islice(source(chance, language), 4 // len(sources)):
-            yield [chance.choice(gateways).passed(raw) for raw in batch]
-
-
-def _short_mail(chance: Random, language: Language) -> Iterator[list[bytes]]:
-    """Yields batches of mail so short that a banner is a large part of it."""
-    if chance.random() < 0.5:
-        return ([raw] for raw in people.letters(chance, language))
-    return (list(islice(each, chance.randint(1, 3))) for each in templates.lures(chance, language))
-
-
 def _related_batches(chance: Random, language: Language) -> Iterator[list[bytes]]:
-    if chance.random() < 0.4:
-        writers = chance.choice(
-            [
-                people.colleagues,
-                people.strangers,
-                people.thread,
-                people.author,
-                people.author,
-                people.reporters,
-            ]
-        )
+    """Yields a few batches that share a mail program, a firm or a provider."""
+    if chance.random() < _PERSONAL_SHARE:
+        (writers,) = chance.choices(list(_WRITERS), list(_WRITERS.values()))
         yield from ([raw] for raw in islice(writers(chance, language), chance.randint(3, 6)))
     else:
         (source,) = chance.choices(list(_TEMPLATES), list(_TEMPLATES.values()))

@@ -28,6 +28,9 @@ from mailflock.learning.training.threshold import best_threshold
 SUM_LINKAGE = Linkage(cap=32)
 # A reworded copy may be near to only one exemplar. An α of 2 to 8 cross-validates better than 0.
 _NEAREST_LINKAGE = Linkage(cap=32, alpha=4.0, least_share=0.5)
+# Half the log of the odds is about the scale of the SVMs' scores, so `margin` and `strictness` suit both.
+_TREE_WEIGHT = 0.5
+_BOOSTED_LINKAGE = Linkage(cap=32, alpha=8.0, least_share=0.5)
 _EXPLINK_EPOCHS = 10
 _EXPLINK_LEAST_STEPS = 500
 _EXPLINK_RATE = 0.01
@@ -53,6 +56,12 @@ class Fit:
 
 def fit(examples: Examples, options: Options, progress: Progress = quietly) -> Fit:
     return _TRAINERS[options.method](examples, options, progress)
+
+
+def _boosted(examples: Examples, *_: object) -> Fit:
+    """Returns the same weight for every tree, as boosting has weighed them already."""
+    features, trees = examples.feature_map.features, examples.feature_map.trees
+    return Fit(np.array([0.0] * len(features) + [_TREE_WEIGHT] * len(trees) + [0.0]), _BOOSTED_LINKAGE)
 
 
 def _sequential(examples: Examples, options: Options, progress: Progress) -> Fit:
@@ -105,6 +114,7 @@ def _drawn(examples: Examples, options: Options, progress: Progress) -> tuple[li
 
 
 _TRAINERS: dict[Method, Callable[[Examples, Options, Progress], Fit]] = {
+    Method.BOOSTED: _boosted,
     Method.SSVM_SEQUENTIAL: _sequential,
     Method.SSVM_INTEGRATED: partial(_svm_on_sets, ssvm_integrated.solve),
     Method.SSVM_CUTTING_PLANE: partial(_svm_on_sets, ssvm_cutting_plane.solve),

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 
 class Method(StrEnum):
+    BOOSTED = "boosted"
     SSVM_SEQUENTIAL = "ssvm-sequential"
     SSVM_INTEGRATED = "ssvm-integrated"
     SSVM_CUTTING_PLANE = "ssvm-cutting-plane"
@@ -53,12 +54,16 @@ _COVERAGE = 3
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    method: Method = Method.SSVM_SEQUENTIAL
+    method: Method = Method.BOOSTED
     c: float | None = None
     seed: int = 0
     set_size: int = SET_SIZE
     sets: int | None = None
     explink_loss: ExpLinkLoss = ExpLinkLoss.MARGIN
+
+    @property
+    def takes_whole_streams(self) -> bool:
+        return self.method not in _MOST_MAILS
 
     def c_for(self, mails: int) -> float:
         return self.c or C_TIMES_MAILS / mails

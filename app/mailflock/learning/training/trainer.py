@@ -9,19 +9,26 @@ from mailflock.engine.features import FEATURES
 from mailflock.engine.model import FeatureMap, Model
 from mailflock.errors import InputError
 from mailflock.learning.labelled.streams import LabelledStream, inverse_document_frequencies
+from mailflock.learning.training.boosting import Boosting, boosted_trees
 from mailflock.learning.training.decisions import Decision, copies_in, decisions_in
-from mailflock.learning.training.hidden_layer import train_hidden_layer
 from mailflock.learning.training.methods import Examples, fit
 from mailflock.learning.training.options import Options
 from mailflock.learning.training.progress import Progress, quietly
 
 
-def train(streams: Sequence[LabelledStream], options: Options, progress: Progress = quietly) -> Model:
-    return model_from(examples_in(streams, options.seed, progress), options, progress)
+def train(
+    streams: Sequence[LabelledStream],
+    options: Options,
+    progress: Progress = quietly,
+    weights: Sequence[float] = (),
+) -> Model:
+    return model_from(examples_in(streams, options.seed, progress, weights), options, progress)
 
 
-def examples_in(streams: Sequence[LabelledStream], seed: int, progress: Progress = quietly) -> Examples:
-    """Returns the examples to train on, which is the part of training that all methods share."""
+def examples_in(
+    streams: Sequence[LabelledStream], seed: int, progress: Progress = quietly, weights: Sequence[float] = ()
+) -> Examples:
+    """Returns what all methods share. `weights` says how much the mail of each stream counts in the trees."""
     idf = inverse_document_frequencies(streams)
     advance = progress("Replaying the streams", len(streams))
     replayed: list[list[Decision]] = []
@@ -35,7 +42,8 @@ def examples_in(streams: Sequence[LabelledStream], seed: int, progress: Progress
         raise InputError("all mails are of one family, so there is nothing to learn what to keep apart from")
     for own, stream in zip(replayed, streams, strict=True):
         own += copies_in(stream, idf)
-    feature_map = FeatureMap(FEATURES, idf, *train_hidden_layer(replayed, seed, progress))
+    trees = boosted_trees(replayed, weights or [1] * len(streams), seed, Boosting(), progress)
+    feature_map = FeatureMap(FEATURES, idf, trees)
     return Examples(streams, list(chain(*replayed)), feature_map)
 
 

@@ -16,7 +16,9 @@ FOOTER_RULE = re.compile(r"\n(?:-- ?|_{20,}|-{20,} ?)\n")
 
 # Patterns start at a line break, not at ^, because the regex engine finds a literal much faster.
 _QUOTED_MAIL = re.compile(
-    r"\n[ \t]{0,40}+(?:-{2,20} ?(?:Original [Mm]essage|Forwarded [Mm]essage|Ursprüngliche Nachricht) ?--"
+    r"\n[ \t]{0,40}+(?:-{2,40}+ ?(?:(?:Original [Mm]essage|Forwarded [Mm]essage|Ursprüngliche Nachricht) ?--"
+    # Notes names who forwards, and in a reply has no label before "To:". GroupWise has one line.
+    r"|Forwarded by )|To:(?>[^\n]{0,400}+\n){1,30}?[ \t]{0,40}+cc:|>>> [^\n]{1,200}(?<= >>>)(?=\s)"
     r"|\*?(?:From|Von|De|Van|Da|Från|Od|От|发件人|差出人) ?[:：][^\n]{1,200}\n(?:[^\n]{0,200}\n){0,2}?"
     r"[ \t]{0,40}\*?(?:Sent|Date|Gesendet|Envoyé|Enviado|Verzonden|Inviato|Skickat"
     r"|Отправлено|发送时间|送信日時)(?: el)? ?[:：])"
@@ -110,8 +112,10 @@ def without_history(text: str) -> str:
 
 def _plain_text(mail: Mail, in_thread: bool, on_list: bool) -> str:
     """Joins the plain parts, without a PGP signature and with each quote on a line that starts with ">"."""
-    # A list appends its footer as a part of its own to mail that is not simply plain text.
-    text = "\n".join(filterfalse(_is_footer, mail.plain) if on_list else mail.plain)
+    # A list appends its footer as a part of its own to mail that is not simply plain text. But a mail may
+    # also have all of its text in its signature, which webmail lets a scammer write once for all copies.
+    is_all = len(mail.structure) == 1 and "".join(mail.plain).lstrip().startswith(("-- \n", "--\n"))
+    text = "\n".join(filterfalse(_is_footer, mail.plain) if on_list and not is_all else mail.plain)
     text = above_the_gap(text) if text.count("\n") > GAP_LINES else text
     # A gateway's banner may stand above it.
     if signed := _PGP_HEAD.search(text, 0, MAX_FOOTER_CHARS):
