@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import product
 from statistics import fmean
 
 from mailflock.learning.labelled.streams import LabelledStream
