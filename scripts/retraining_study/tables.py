@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from statistics import fmean
 
 from mailflock.learning.labelled.streams import LabelledStream
@@ -9,7 +10,7 @@ from mailflock.learning.retraining.fitting import Pull
 from replication.page import table
 from retraining_study.trial import Errors, Trial, whole_stream
 
-_PULLS = [Pull(c, anchor, margin) for c in (0.1, 0.3, 1, 3) for anchor in (0.3, 1) for margin in (0.25, 1)]
+_PULLS = [Pull(*each) for each in product((0.1, 0.3, 1, 3), (0.3, 1), (0.25, 1))]
 
 
 def outcome(trial: Trial, name: str, other: LabelledStream, other_name: str) -> str:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from made_up import copy, note
+from made_up import copy
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
 from mailflock.errors import InputError
@@ -14,6 +14,7 @@ from mailflock.features.corrections.corrections import confirm
 from mailflock.features.models import published
 from mailflock.features.models.files import DEFAULT_MODEL, load_model, save_model
 from mailflock.learning.retraining.live_store import live_store
+from mailflock.learning.synthetic.traffic import traffic
 from mailflock.settings.loading import Settings
 from mailflock.store.tables import ONLY
 from servers import MAILFLOCK, run
@@ -78,9 +79,9 @@ def test_a_dry_run_and_a_file_publish_nothing_until_the_file_is_published(detect
 
 
 def test_a_model_that_wrong_labels_made_worse_is_published_only_by_force(detector, tmp_path):
-    for number in range(300):
-        (tmp_path / f"{number}.eml").write_bytes(copy(number % 15, number) if number % 2 else note(number))
-    rows = [f"{number}.eml\t{number if number % 2 else 'notes'}\n" for number in range(300)]
+    for number, (raw, _) in enumerate(traffic(200, seed=1)):
+        (tmp_path / f"{number}.eml").write_bytes(raw)
+    rows = [f"{number}.eml\t{number % 5}\n" for number in range(200)]
     (tmp_path / "labels.tsv").write_text("".join(["mail\tbatch\n", *rows]))
     refused = run("retrain", "--labels", "labels.tsv", cwd=tmp_path)
     assert (refused.returncode, name_now(detector)) == (1, "default")

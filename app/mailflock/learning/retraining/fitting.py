@@ -33,7 +33,7 @@ class Pull:
 
 
 # Among the best on training streams, where many do about as well: see scripts/retraining-experiment --tune.
-CHOSEN = Pull(c=0.1, anchor=0.3, margin=0.25)
+CHOSEN = Pull(c=1.0, anchor=0.3, margin=1.0)
 
 
 def fitted(
