@@ -128,6 +128,20 @@ def test_making_a_held_campaigns_text_common_does_not_free_it(open_detector):
     assert {detector.submit(copy(1, number)).action for number in range(5, 15)} == {"hold"}
 
 
+def test_a_gateway_is_learned_though_its_first_mail_is_all_of_one_program_and_has_links(open_detector):
+    detector, chance = open_detector(), Random(0)
+    mailer = Mailer(chance, "both", 8)
+
+    def advert(number):
+        name, site = words(f"advert {number}", 2).split()
+        text = [words(f"own {number}", 14), f"https://{site}.example/{name}"]
+        return mailer.write(chance, Draft(f"{name}@{site}.example", words(f"about {number}", 6), text))
+
+    for number in range(6):
+        detector.submit(GATEWAY.passed(advert(number)))
+    assert {BANNER, FOOTER, "[INBOUND]"} <= {block.text for block in blocks_of(detector).values()}
+
+
 def test_a_verdict_given_before_a_banner_was_known_holds_its_campaign_and_nothing_else(open_detector):
     detector = open_detector()
     hold(detector, [detector.submit(GATEWAY.passed(copy(1, number))) for number in range(3)][-1])

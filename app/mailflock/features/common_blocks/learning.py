@@ -36,6 +36,7 @@ _MANY_PROGRAMS = 6
 # A copy of a template scores more. A name in a greeting gives a mail fewer slots that no other has.
 _SURE_SCORE = 3.0
 _OWN_SLOTS = {"subject": 2, "phrases": 4}
+_SLOTS_OF_UNLIKE_SUBJECTS = 12
 _MAILS_PER_STRAY, _MAILS_PER_STRAY_OF_MANY_PROGRAMS = 2, 20
 _PROGRAM, _SENDER_DOMAIN = SPANS["header_order"], SPANS["sender_domain"]
 
@@ -58,33 +59,41 @@ def learn_blocks(
         new = _in_many_batches(tx, member, unmarked, postings) if any(unmarked.values()) else []
     else:
         is_doubtful = member.score and member.score < _SURE_SCORE
-        new = _frame_of([*before.exemplars, member], unmarked) if is_doubtful else []
+        is_young = BATCHES_TO_LEARN <= after.batch.size <= _BATCHES_PER_BLOCK
+        mails = [*before.exemplars, member]
+        new = _frame_of(mails, unmarked, is_doubtful=bool(is_doubtful)) if is_doubtful or is_young else []
     for key in new:
         add_learned(tx, key, dict(sketch.blocks).get(key, "") if sketch and keep_text else "", member)
     if sketch and sketch.common_blocks:
         note_seen(tx, sketch.common_blocks, postings)
 
 
-def _frame_of(exemplars: list[Member], unmarked: Collection[bytes]) -> list[bytes]:
-    """Returns what a batch shares, if it is a mistake: people's mail, joined by a long, unknown banner."""
+def _frame_of(exemplars: list[Member], unmarked: Collection[bytes], *, is_doubtful: bool) -> list[bytes]:
+    """Returns what a batch shares, if it is a mistake: unrelated mail, joined by a long, unknown banner."""
     mails = [each.fingerprint for each in exemplars]
     # One sender's mails that each have a line of their own are more likely notifications.
     if len(mails) < BATCHES_TO_LEARN or len({each.views[_SENDER_DOMAIN] for each in mails}) == 1:
         return []
+    shared = [key for key in shared_blocks(exemplars) if key in unmarked]
+    kinds = set(map(kind_of, shared))
+    if "text" not in kinds:
+        return []
+    own = {view: np.quantile(_slots(mails, view, are_own=True), 0.25) for view in _OWN_SLOTS}
+    # One tag on wholly unlike subjects is a gateway's, whatever the score and whoever sent them.
+    is_tagged = "subject_tag" in kinds and own["subject"] >= _SLOTS_OF_UNLIKE_SUBJECTS
+    has_own = all(own[view] >= least for view, least in _OWN_SLOTS.items())
+    return shared if has_own and (is_tagged or (is_doubtful and _are_of_people(mails))) else []
+
+
+def _are_of_people(mails: list[Fingerprint]) -> bool:
+    """Says whether enough speaks against the mails' being a pitch over filler."""
     # A pitch leads somewhere. But so does a wrapper, so with a link in common it only takes more mails.
     is_linked = 2 * np.count_nonzero(_slots(mails, "link_domains", are_own=False)) > len(mails)
     is_witnessed = _witnesses(mails) >= _WITNESSES - (not is_linked)
     # All may have one mail program. Then it takes more mails too, which show no picture and lead nowhere.
     if not is_witnessed and (is_linked or any(each.has("picture") for each in mails)):
-        return []
-    if len(mails) < BATCHES_TO_LEARN * (1 + (is_linked or not is_witnessed)):
-        return []
-    if any(
-        np.quantile(_slots(mails, view, are_own=True), 0.25) < least for view, least in _OWN_SLOTS.items()
-    ):
-        return []
-    shared = [key for key in shared_blocks(exemplars) if key in unmarked]
-    return shared if "text" in map(kind_of, shared) else []
+        return False
+    return len(mails) >= BATCHES_TO_LEARN * (1 + (is_linked or not is_witnessed))
 
 
 def _slots(mails: list[Fingerprint], view: str, *, are_own: bool) -> NDArray[np.intp]:
