@@ -79,9 +79,9 @@ def test_a_dry_run_and_a_file_publish_nothing_until_the_file_is_published(detect
 
 
 def test_a_model_that_wrong_labels_made_worse_is_published_only_by_force(detector, tmp_path):
-    for number, (raw, _) in enumerate(traffic(200, seed=1)):
+    for number, (raw, _) in enumerate(traffic(300, seed=1)):
         (tmp_path / f"{number}.eml").write_bytes(raw)
-    rows = [f"{number}.eml\t{number % 10 == 0}\n" for number in range(200)]
+    rows = [f"{number}.eml\t{number % 2}\n" for number in range(300)]
     (tmp_path / "labels.tsv").write_text("".join(["mail\tbatch\n", *rows]))
     refused = run("retrain", "--labels", "labels.tsv", cwd=tmp_path)
     assert (refused.returncode, name_now(detector)) == (1, "default")
