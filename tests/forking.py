@@ -124,6 +124,7 @@ def _run_command(arguments, cwd, env, files):
 if __name__ == "__main__":
     for name in _LOADED:
         importlib.import_module(name)
+    sys.modules["mailflock.features.models.files"].load_model(None)
     gc.freeze()
     request, (news, *files) = _await_request()
     _fork_and_report(news)

@@ -73,6 +73,8 @@ def use(page, name, role="button"):
     """By keyboard, and then the next page must fit."""
     with page.expect_navigation():
         page.get_by_role(role, name=name).first.press("Enter")
+    # Playwright may report the load before the style sheet has come.
+    page.evaluate("document.readyState == 'complete' || new Promise(done => addEventListener('load', done))")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360, page.url
 
 
@@ -208,6 +210,7 @@ def test_signing_out_leaves_the_next_person_nothing(site):
         )
 
 
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 def test_the_same_file_is_tried_afresh(site, tmp_path):
     page = signed_in(site)

@@ -6,7 +6,7 @@ constant 1. Training makes trees alone. A model of version 1 has a hidden layer 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Annotated
 
 import msgspec
@@ -61,9 +61,9 @@ class FeatureMap:
     features: tuple[str, ...]
     idf: Floats
     trees: tuple[Tree, ...] = ()
-    hidden_weights: Floats = field(default_factory=partial(np.zeros, 0, np.float32))
+    hidden_weights: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
     """It has a column for each unit."""
-    hidden_biases: Floats = field(default_factory=partial(np.zeros, 0, np.float32))
+    hidden_biases: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
 
     def phi(self, named: Floats) -> Floats:
         """Returns Φ for rows that have a column for each of `FEATURES`."""
@@ -139,6 +139,7 @@ class Model:
             hidden_weights=inputs.reshape(len(file.hidden), len(file.features)).T.copy(),
             hidden_biases=np.array([unit.bias for unit in file.hidden], np.float32),
         )
+        feature_map.phi(np.zeros((0, len(FEATURES)), np.float32))  # This packs the trees, and so checks them.
         weights = [
             *(weight for _, weight in file.features),
             *(unit.weight for unit in file.hidden),
@@ -168,7 +169,6 @@ def _checked(text: str) -> _File:
             raise InputError(
                 f"hidden unit {number} has {len(unit.inputs)} inputs for {len(file.features)} features"
             )
-    packed([tree for _, tree in file.trees])
     return file
 
 

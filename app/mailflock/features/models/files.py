@@ -1,6 +1,7 @@
 """Model files on disk."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 
 from mailflock.engine.model import Model
@@ -8,7 +9,7 @@ from mailflock.errors import InputError
 from mailflock.files import replacing
 
 DEFAULT_MODEL = Path(__file__).with_name("default-model.json")
-# A hundred times the default model.
+# Sixty times the default model.
 _MAX_MODEL_CHARS = 16 * 1024 * 1024
 
 
@@ -26,7 +27,9 @@ def load_model(path: Path | None) -> Model:
         raise InputError(f"{path} is not a usable model: {error}") from error
 
 
+@lru_cache(maxsize=2)
 def parse_model(text: str) -> Model:
+    """Returns the model in a file's text. A model never changes, so detectors in one process share it."""
     try:
         return Model.from_json(text)
     except RecursionError as error:
