@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
@@ -35,11 +36,16 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def examples(folder):
     labels = read_labels(folder / "labels.csv", MailFolder(folder))
-    return trainer.examples_in([streams.read_stream(labels, lambda: None)], seed=3)
+    found = trainer.examples_in([streams.read_stream(labels, lambda: None)], seed=3)
+    return replace(found, feature_map=replace(found.feature_map, trees=found.feature_map.trees[:20]))
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_methods_model_scans_unseen_batches_and_is_repeatable(folder, examples, tmp_path, method):
+def test_a_methods_model_scans_unseen_batches_and_is_repeatable(
+    folder, examples, tmp_path, monkeypatch, method
+):
+    # The trees are the same for every method. A few of them are enough, and the solvers are then far quicker.
+    monkeypatch.setattr(trainer, "boosted_trees", lambda *_: examples.feature_map.trees)
     flags = ["--labels", f"{folder}/labels.csv", "--out", f"{tmp_path}/model.json", "--seed", "3"]
     done = CliRunner().invoke(app, ["train", *flags, "--method", *method.split()], catch_exceptions=False)
     assert done.exit_code == 0, done.stderr

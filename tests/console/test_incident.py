@@ -211,7 +211,6 @@ def test_signing_out_leaves_the_next_person_nothing(site):
 
 
 @pytest.mark.parametrize("store", ["sqlite"], indirect=True)
-@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 def test_the_same_file_is_tried_afresh(site, tmp_path):
     page = signed_in(site)
     use(page, "Try a mail", "link")

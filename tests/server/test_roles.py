@@ -28,8 +28,8 @@ LIMITS = {
     "submit": r"POST /v1/mails(/bulk)?|GET /metrics",
     "report": r"POST /v1(/mails/{mail_id})?/reports|GET /metrics",
     "agent": r"\w+ /v1/agent/.*",
-    "helpdesk": r"GET (/v1)?/(session|search|trace|held|mails|work(/{\w+})?|held/mails|mails/{\w+}(/explanation)?"
-    r"|batches/{\w+}(/mails|/verdict)?)|POST (/v1)?/held/.*{\w+}/release",
+    "helpdesk": r"GET (/v1)?/(session|search|trace|held|mails|work(/{\w+})?|held/mails|mails/{\w+}"
+    r"(/explanation)?|batches/{\w+}(/mails|/verdict)?)|POST (/v1)?/held/.*{\w+}/release",
     "read": r"GET (?!/v1/agent/).*|POST /(drop|v1/rules/preview)",
 }
 

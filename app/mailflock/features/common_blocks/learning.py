@@ -78,9 +78,9 @@ def _frame_of(exemplars: list[Member], unmarked: Collection[bytes], *, is_doubtf
     kinds = set(map(kind_of, shared))
     if "text" not in kinds:
         return []
-    own = {view: np.quantile(_slots(mails, view, are_own=True), 0.25) for view in _OWN_SLOTS}
+    own = {view: float(np.quantile(_slots(mails, view, are_own=True), 0.25)) for view in _OWN_SLOTS}
     # One tag on wholly unlike subjects is a gateway's, whatever the score and whoever sent them.
-    is_tagged = "subject_tag" in kinds and float(own["subject"]) >= _SLOTS_OF_UNLIKE_SUBJECTS
+    is_tagged = "subject_tag" in kinds and own["subject"] >= _SLOTS_OF_UNLIKE_SUBJECTS
     has_own = all(own[view] >= least for view, least in _OWN_SLOTS.items())
     return shared if has_own and (is_tagged or (is_doubtful and _are_of_people(mails))) else []
 
