@@ -88,7 +88,7 @@ def _frame_of(exemplars: list[Member], unmarked: Collection[bytes], *, is_doubtf
 def _are_of_people(mails: list[Fingerprint]) -> bool:
     """Says whether enough speaks against the mails' being a pitch over filler."""
     # A pitch leads somewhere. But so does a wrapper, so with a link in common it only takes more mails.
-    is_linked = 2 * np.count_nonzero(_slots(mails, "link_domains", are_own=False)) > len(mails)
+    is_linked = 2 * int(np.count_nonzero(_slots(mails, "link_domains", are_own=False))) > len(mails)
     is_witnessed = _witnesses(mails) >= _WITNESSES - (not is_linked)
     # All may have one mail program. Then it takes more mails too, which show no picture and lead nowhere.
     if not is_witnessed and (is_linked or any(each.has("picture") for each in mails)):
