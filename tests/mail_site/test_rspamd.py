@@ -206,7 +206,8 @@ def test_a_mail_to_two_customers_is_held_for_one_and_names_neither(site, serve, 
             return smtp.queued(smtp.offer(raw, OWN_RSPAMD, recipients=["ann@example.net", *others]))
 
         assert smtp.our_headers(smtp.delivered(site.postfix, offer(0, "bob@acme.example"))) == []
-        (batch,) = (each["batch_id"] for each in service.read("/v1/mails", q="bob@acme.example")["items"])
+        found = wait_for(lambda: service.read("/v1/mails", q="bob@acme.example")["items"])
+        (batch,) = (each["batch_id"] for each in found)
         verdict = {"action": "hold", "whole_template": True}
         service.put(f"/v1/batches/{batch}/verdict", json=verdict).raise_for_status()
         shared, alone = offer(1, "bob@acme.example"), offer(2)

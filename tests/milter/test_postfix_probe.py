@@ -18,7 +18,9 @@ def probe(postfix, service, monkeypatch):
     monkeypatch.setenv("MAIL_CONFIG", str(postfix.folder / "config"))
 
     def state():
-        lists = [service.read(f"/v1/{each}") for each in ("verdicts", "held/mails")]
+        # A batch's rate falls as time passes.
+        verdicts = [each | {"rate": None} for each in service.read("/v1/verdicts")["items"]]
+        lists = [verdicts, service.read("/v1/held/mails")]
         return smtp.on_hold(postfix), lists, service.read("/v1/mails", q="mailflock probe")["items"]
 
     def run(port, stream="default"):

@@ -63,8 +63,8 @@ def test_twenty_large_mails_at_once_are_held_without_opening_a_file(serve, mta, 
     service.put(f"/v1/batches/{batch}/verdict", json={"action": "hold"}).raise_for_status()
     # Files are opened by another process. With this one gone, the next file would start a new one.
     worker = psutil.Process(service.process.pid)
-    (opener,) = worker.children()
-    opener.kill()
+    for opener in (openers := worker.children()):  # On a slow machine, its time limit has ended it already.
+        opener.kill()
 
     links = [mta(service.milter_port).greet() for _ in range(20)]
     for number, link in enumerate(links):
@@ -74,7 +74,7 @@ def test_twenty_large_mails_at_once_are_held_without_opening_a_file(serve, mta, 
         link.link.sendall(END)
     headers = [link.result().header for link in links]
     assert [(each["batch"], each["action"]) for each in headers] == [(batch, "hold")] * 20
-    assert worker.children() in ([], [opener])
+    assert set(worker.children()) <= set(openers)
 
 
 def test_a_mail_with_more_recipients_than_are_kept_meets_its_verdict_and_the_log_says_so(shared_service, mta):
