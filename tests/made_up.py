@@ -7,14 +7,15 @@ from functools import cache
 
 from PIL import Image
 
+from mailflock.kernel import native
 from mailflock.reading.attachments.files import files_in, with_all_opened
 from mailflock.reading.blocks import LeftOut
+from mailflock.reading.layout import SPANS
 from mailflock.reading.limits import MAX_MAIL_BYTES
 from mailflock.reading.mime.parse import parse_mail
 from mailflock.reading.reading import read
 from mailflock.reading.text.body import body_of, without_armour
-from mailflock.reading.text.leaving_out import BlockFilter
-from mailflock.reading.text.stand_ins import remainder_with_files
+from mailflock.reading.text.stand_ins import with_a_stand_in, with_enclosed
 
 CALL = "Call +1 808 555 0142"
 _SYLLABLES = [consonant + vowel for consonant in "bdfgkmnprstvz" for vowel in "aeou"]
@@ -102,6 +103,11 @@ def fingerprint(raw):
     return reading.sketch().fingerprint
 
 
+def sketched_words(text):
+    views = fingerprint(mail(text)).views
+    return views[SPANS["words"]] + views[SPANS["phrases"]]
+
+
 def partition(batches):
     """Numbers batches in order of first appearance, so that two runs can be compared."""
     numbers = {}
@@ -113,4 +119,7 @@ def content_of(raw):
     body, armoured = without_armour(body_of(parsed))
     files = files_in([*parsed.attachments, *armoured, *body.drawn])
     files = with_all_opened(files) if files.unopened else files
-    return remainder_with_files(parsed, body, files, BlockFilter(LeftOut())).content
+    found = native.remainder_of(parsed, body, files.without_codes, LeftOut())
+    if not native.has_letters(found.content.text):
+        found = with_a_stand_in(parsed, body, files.without_codes, files.content, found, LeftOut())
+    return with_enclosed(found, files.content).content

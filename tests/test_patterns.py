@@ -28,9 +28,7 @@ def is_safe(parsed):
 def test_a_group_that_repeats_possessively_is_atomic():
     assert not is_safe(_parser.parse("x(y(?:a|bc)*+)"))
     names = [each.name for each in pkgutil.walk_packages(mailflock.__path__, "mailflock.")]
-    modules = [
-        importlib.import_module(name) for name in names if not name.endswith(("__main__", "libkernel"))
-    ]
+    modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
     patterns = [each for module in modules for each in vars(module).values() if isinstance(each, re.Pattern)]
     assert len(patterns) > 20
     assert [each for each in patterns if not is_safe(_parser.parse(each.pattern, each.flags))] == []

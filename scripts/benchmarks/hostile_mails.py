@@ -114,6 +114,11 @@ HOSTILE_FILES: dict[str, Maker] = {
 }
 HOSTILE: dict[str, Maker] = {
     "nested parts": _numbered(b"", b"Content-Type: multipart/mixed; boundary=#\n\n--#\n", b"\ntext"),
+    "nested parts around broken base64": lambda size: (
+        _numbered(b"", b"Content-Type: multipart/mixed; boundary=#\n\n--#\n")(1100)
+        + b"Content-Transfer-Encoding: base64\n\n"
+        + b"--10000!\n" * (size // 9 - 120)
+    ),
     "nested mails": _repeated(b"", b"Content-Type: message/rfc822\n\n"),
     "many parts": _repeated(_MULTIPART, b"--b\n\nx\n"),
     "many headers": _repeated(b"", b"a:b\n", b"\ntext"),

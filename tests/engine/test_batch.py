@@ -37,7 +37,8 @@ def test_the_rate_settles_at_the_true_one_and_fades_afterwards():
 
 def test_crowded_keys_do_not_outvote_a_selective_one():
     crowd = b"".join(b"crowd %2d" % n for n in range(index.BATCHES_PER_KEY))
-    assert index.best_voted([*[crowd] * 16, b"the one another "], index.SERVING)[:2] == [
+    postings = dict(enumerate([*[crowd] * 16, b"the one another "]))
+    assert index.elected(index.Ballot(list(postings), index.CANDIDATES), postings)[:2] == [
         b"the one ",
         b"another ",
     ]

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from xxhash import xxh3_64_digest
 
 from benchmarks.corpus import Corpus
 from made_up import copy, mail, note, picture
@@ -20,8 +19,10 @@ from mailflock.reading.layout import SKETCHES
 from mailflock.reading.links import registered_domain
 from mailflock.reading.mime.parse import parse_mail
 from mailflock.reading.reading import Reading
-from mailflock.reading.views import tokens
+from mailflock.reading.views import PATCH_SUBJECT
 from mailflock.settings import Settings
+from reference import tokens
+from reference.same import remainder_with_files
 
 # The view that each part's samples are said to be of.
 VIEWS = {
@@ -42,6 +43,17 @@ VIEWS = {
     "Text of the attachments": {"pairs of words": "enclosed"},
     "Form of the attachments": {"traits of names and formats": "file_shapes"},
 }
+SIZES = (
+    *(
+        "number of words",
+        "number of lines",
+        "number of HTML tags",
+        "number of links",
+        "length of the subject",
+    ),
+    *("number of files", "number of inline pictures", "picture's width", "picture's height"),
+    *("picture's file size", "brand"),
+)
 GRAMS = {view.name: view for view in SKETCHES}
 # Of so many counts of samples, one in a million may be this far off by chance.
 UNLIKELY = 1e-6
@@ -57,10 +69,7 @@ class Facts(NamedTuple):
     sizes: dict
 
     def all_of(self, name):
-        view, found = GRAMS[name], self.tokens[name]
-        width = 1 if view.of_letters else 8
-        grams = {found[at : at + view.gram * width] for at in range(0, len(found), width)}
-        return {each for each in grams if not each.startswith(xxh3_64_digest(b""))}
+        return set(tokens.runs_of(GRAMS[name], self.tokens[name]))
 
     def value(self, part):
         head = self.mail.head()
@@ -84,42 +93,18 @@ class Facts(NamedTuple):
 @pytest.fixture
 def facts_by_views(monkeypatch):
     """Notes all that went into each fingerprint that is made."""
-    noted, latest, real = {}, {}, (tokens.minhash, tokens._sizes, Reading._sketch_of)
+    noted, real = {}, Reading._read
 
-    def minhash(views):
-        latest["tokens"] = {
-            name: each if isinstance(each, bytes) else b"".join(map(xxh3_64_digest, each))
-            for name, each in views.items()
-        }
-        return real[0](latest["tokens"])
+    def read(reading, left_out):
+        found, parsed, files = real(reading, left_out), reading._mail, reading._files
+        content = remainder_with_files(parsed, reading._body, files, left_out).content
+        views = tokens.tokens_of(parsed, content, files)
+        sizes = tokens.sizes_of(parsed, content, files.largest_picture(content.attachments), views)
+        facts = {"content": content, "tokens": views, "sizes": dict(zip(SIZES, sizes.values(), strict=True))}
+        noted[reading.body_digest, found[0].fingerprint.views] = facts
+        return found
 
-    def sizes(content, picture, words, subject, is_branded):
-        latest["content"], latest["sizes"] = (
-            content,
-            {
-                "number of words": words,
-                "number of lines": len(content.lines),
-                "number of HTML tags": len(content.tags),
-                "number of links": len(content.links),
-                "length of the subject": subject,
-                "number of files": len(content.attachments),
-                "number of inline pictures": len(content.inline_pictures),
-                "picture's width": picture.width,
-                "picture's height": picture.height,
-                "picture's file size": picture.file_bytes,
-                "brand": is_branded,
-            },
-        )
-        return real[1](content, picture, words, subject, is_branded)
-
-    def sketch_of(reading, *arguments):
-        sketch = real[2](reading, *arguments)
-        noted[reading.body_digest, sketch.fingerprint.views] = dict(latest)
-        return sketch
-
-    monkeypatch.setattr(tokens, "minhash", minhash)
-    monkeypatch.setattr(tokens, "_sizes", sizes)
-    monkeypatch.setattr(Reading, "_sketch_of", sketch_of)
+    monkeypatch.setattr(Reading, "_read", read)
     return noted
 
 
@@ -171,7 +156,7 @@ def is_true(part, said, a, b):
             "in a thread": lambda each: each.content.in_thread,
             "quoting": lambda each: each.content.quotes,
             "from a list": lambda each: "list-post" in each.mail.headers,
-            "a patch": lambda each: each.content.patch,
+            "a patch": lambda each: bool(PATCH_SUBJECT.search(each.mail.subject)),
         }
         counts = {name: has(a) + has(b) for name, has in kinds.items()}
         return (found[1] or "") == ", ".join(

@@ -3,13 +3,12 @@ import hashlib
 import pytest
 
 from attached import with_file
-from made_up import copy, fingerprint, fingerprints, mail, note, picture, words
+from made_up import copy, fingerprint, fingerprints, mail, note, picture, sketched_words, words
 from mailflock.reading.attachments.pictures import picture_of
 from mailflock.reading.layout import SPANS
 from mailflock.reading.limits import MAX_PIXELS
 from mailflock.reading.mime.parse import parse_mail
-from mailflock.reading.text.words import words_of
-from mailflock.reading.views.shapes import part_tokens
+from reference.shapes import part_tokens
 
 # A two-colour GIF, written out so that no encoder's choices can change it.
 GIF = bytes.fromhex("47494638396102000200800000000000ffffff2c000000000200020000020344021005003b")
@@ -105,11 +104,11 @@ def test_a_fingerprint_does_not_depend_on_the_mails_read_with_it():
     ],
 )
 def test_disguises_and_details_fall_away(disguised):
-    assert words_of(disguised) == words_of("cheap offer")
+    assert sketched_words(disguised) == sketched_words("cheap offer") != sketched_words("cheap order")
 
 
 def test_scripts_without_spaces_are_cut_into_overlapping_words():
-    assert [word.decode() for word in words_of("包裹已到")] == ["包裹", "裹已", "已到"]
+    assert sketched_words("包裹已到") == sketched_words("包裹 裹已 已到") != sketched_words("包裹 已到")
 
 
 @pytest.mark.parametrize("kind", ["PNG", "GIF", "JPEG"])

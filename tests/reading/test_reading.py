@@ -64,7 +64,7 @@ def test_each_parser_sees_a_mail_once_whatever_is_left_out(calls, new_pdf):
     reading.open_files()
     reading.open_files()
     assert reading.sketch().opening == words(1, 30)
-    keys = {block.key for block in reading.sketch().blocks}
+    keys = frozenset(block.key for block in reading.sketch().blocks)
     for left_out in (LeftOut(keys), LeftOut(quoted=keys), LeftOut(struck=keys), LeftOut(nothing=True)):
         reading.sketch(left_out)
     reading.forwarded()
@@ -138,12 +138,9 @@ def test_without_a_common_logo_the_next_picture_counts_and_is_already_decoded(ca
 
 
 def test_a_sketch_is_remembered_by_which_of_the_mails_own_blocks_are_common():
-    reading, common = reading_of(copy(1, 1)), set()
-    whole = reading.sketch(LeftOut(common))
-    common.add(b"other")
-    assert reading.sketch(LeftOut(common)) is whole
-    common.add(key := whole.blocks[1].key)
-    assert reading.sketch(LeftOut(common)).common_blocks == {key}
+    whole = (reading := reading_of(copy(1, 1))).sketch()
+    assert reading.sketch(LeftOut(frozenset([b"other"]))) is whole
+    assert reading.sketch(LeftOut(frozenset([b"other", key := whole.blocks[1].key]))).common_blocks == {key}
     assert reading.sketch() is whole
 
 
@@ -201,6 +198,6 @@ def test_what_commands_and_settings_import_loads_nothing_heavy():
 import importlib, sys
 for name in {light.split()}:
     importlib.import_module("mailflock.reading." + name)
-assert not {{"numpy", "PIL", "turbohtml", "mailflock.kernel"}} & sys.modules.keys()
+assert not {{"numpy", "PIL", "turbohtml"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -2,9 +2,8 @@ import base64
 
 import pytest
 
-from made_up import content_of, mail, words
+from made_up import content_of, mail, sketched_words, words
 from mailflock.reading.mime.parse import parse_mail
-from mailflock.reading.text.words import words_of
 
 KOREAN, TEXT = "안녕하세요 고객님 계정이 곧 만료됩니다", words("text", 12)
 
@@ -50,7 +49,7 @@ def test_a_meta_tag_names_the_charset_only_if_the_header_does_not(meta):
     "styled", ["ᴠᴇʀɪꜰʏ", "ᴠᴇʀɪғʏ", "🆅🅴🆁🅸🅵🆈", "🅥🅔🅡🅘🅕🅨", "🅅🄴🅁🄸🄵🅈", "⒱⒠⒭⒤⒡⒴", "🇻🇪🇷🇮🇫🇾", "𝐯𝐞𝐫𝐢𝐟𝐲"]
 )
 def test_styled_letters_are_plain_ones(styled):
-    assert words_of(text_of(mail(styled))) == [b"verify"]
+    assert sketched_words(styled) == sketched_words("verify")
 
 
 @pytest.mark.parametrize(

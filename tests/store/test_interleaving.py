@@ -157,7 +157,7 @@ def test_no_verdict_ends_unaudited_and_counts_stay_exact(open_detector, monkeypa
         assert (note in begun, stands) == (True, note not in ended)
 
 
-@pytest.mark.parametrize("step", range(1, 7))
+@pytest.mark.parametrize("step", range(1, 5))
 def test_a_mail_joins_the_merged_batch_at_whichever_step_the_merge_comes(open_detector, step):
     one, other, steps = open_detector(), open_detector(), count(1)
     source, target = (

@@ -20,21 +20,21 @@ from mailflock.admission.writing import as_told, write_new, write_retry
 from mailflock.engine.client import Client
 from mailflock.engine.decide import Decision, Policy, decide
 from mailflock.engine.ids import public_id, stored_id
-from mailflock.engine.member import HOLDING_BACK
+from mailflock.engine.member import HOLDING_BACK, Member
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.errors import InputError, MailflockError, StoreError
 from mailflock.features.accounts.hijacking import verdict_for
-from mailflock.features.accounts.verdicts import verdict_on
+from mailflock.features.accounts.verdicts import ACCOUNT_VERDICTS, account_key, verdict_on
+from mailflock.features.accounts.volume import ACCOUNTS
 from mailflock.features.alerts import own_mail
 from mailflock.features.customers.routing import as_shown_in, by_stream, common_action
-from mailflock.features.senders.known import standing_of
+from mailflock.features.senders.known import records_for, standing_of
 from mailflock.features.senders.own_mail import is_bounce_of_own_mail
-from mailflock.reading.blocks import LeftOut
-from mailflock.reading.reading import read
+from mailflock.reading.reading import Reading, read, read_together
 from mailflock.settings import Settings
 from mailflock.store.backlog import Rank
-from mailflock.store.look_up import earlier_try, fetch_for_group, look_up
+from mailflock.store.look_up import earlier_try, fetch_for, look_up
 from mailflock.store.queries import find_batch
 from mailflock.store.stream import Stream
 from mailflock.store.submission import Submission, member_of
@@ -44,7 +44,7 @@ from mailflock.store.transaction import Transaction
 # All of a group are answered together, and its commit holds Redis for some milliseconds.
 GROUP_MAILS = 32
 _GROUP_BYTES = 4 * 1024 * 1024
-_others_of = attrgetter("others")
+_others_of, _member_and_reading = attrgetter("others"), attrgetter("member", "reading")
 
 
 class Admission:
@@ -58,8 +58,12 @@ class Admission:
 
     def read(self, submission: Submission, stream: Stream) -> Arrival:
         """Reads the cheap parts of a mail, and finds its recipients' streams. Raises `InputError`."""
+        return self._arrival(
+            submission, read(submission.raw, self.settings.max_mail_bytes, stream.guess), stream
+        )
+
+    def _arrival(self, submission: Submission, reading: Reading, stream: Stream) -> Arrival:
         settings, envelope = self.settings, submission.envelope
-        reading = read(submission.raw, settings.max_mail_bytes)
         is_incoming = stream.name == settings.milter_stream and envelope.recipients and not envelope.user
         is_routed = settings.customers and is_incoming
         parts = self._for_each_customer(submission) if is_routed else [(submission, stream)]
@@ -68,7 +72,7 @@ class Admission:
         keeps_text = settings.keep_text and settings.keep_excerpts
         arrivals = []
         for part, home in parts:
-            sketch = reading.sketch(LeftOut(home.likely_common))
+            sketch = reading.sketch(home.guess)
             member = member_of(part, reading, sketch, settings, home.clock.now())
             member = replace(member, is_outbound=True) if home is self.outbound else member
             if is_routed:
@@ -91,26 +95,42 @@ class Admission:
 
     def read_whole(self, submission: Submission, stream: Stream) -> Arrival:
         """Reads a mail with the files that it needs. Raises `InputError`."""
-        if self.needs_files(arrival := self.read(submission, stream)):
-            arrival.open_files()
-        return arrival
+        return self._with_files(self.read(submission, stream))
 
     def read_in_groups(
         self, items: Iterable[Submission | InputError], stream: Stream
     ) -> Iterator[list[Arrival | InputError]]:
-        """Reads mails in groups that can be held in memory and admitted together."""
-        group, size = list[Arrival | InputError](), 0
+        """Reads mails and the files that they need, in groups that fit in memory and in one commit."""
+        group, size = list[Submission | InputError](), 0
         for item in items:
-            try:
-                size += len(item.raw) if isinstance(item, Submission) else 0
-                group.append(self.read_whole(item, stream) if isinstance(item, Submission) else item)
-            except InputError as error:
-                group.append(error)
+            group.append(item)
+            size += len(item.raw) if isinstance(item, Submission) else 0
             if len(group) == GROUP_MAILS or size > _GROUP_BYTES:
-                yield group
+                yield self._read_group(group, stream)
                 group, size = [], 0
         if group:
-            yield group
+            yield self._read_group(group, stream)
+
+    def _read_group(self, group: list[Submission | InputError], stream: Stream) -> list[Arrival | InputError]:
+        mails = [each.raw for each in group if isinstance(each, Submission)]
+        readings = iter(read_together(mails, self.settings.max_mail_bytes, stream.guess))
+        arrivals = list[Arrival | InputError]()
+        for item in group:
+            if isinstance(item, InputError):
+                arrivals.append(item)
+            elif isinstance(reading := next(readings), InputError):
+                arrivals.append(reading)
+            else:
+                try:
+                    arrivals.append(self._with_files(self._arrival(item, reading, stream)))
+                except InputError as error:
+                    arrivals.append(error)
+        return arrivals
+
+    def _with_files(self, arrival: Arrival) -> Arrival:
+        if self.needs_files(arrival):
+            arrival.open_files()
+        return arrival
 
     def try_out(self, arrival: Arrival) -> Decision:
         """Decides a mail from reads alone and stores nothing. Raises `InputError` or `StoreError`."""
@@ -168,9 +188,10 @@ class Admission:
             each.common_action = parts[0].common_action or action
 
     def _commit(self, arrivals: Sequence[Arrival], stream: Stream) -> list[Outcome]:
+        records = [key for each in arrivals for key in _records_for(each.member)]
+
         def plan(tx: Transaction) -> tuple[list[Outcome], Transaction]:
-            if len(arrivals) > 1:
-                fetch_for_group(tx, [(each.member, each.reading) for each in arrivals])
+            fetch_for(tx, map(_member_and_reading, arrivals), records)
             return list(map(partial(self._admit_one, tx), arrivals)), tx
 
         outcomes, tx = stream.transact(plan, Rank.MAIL)
@@ -242,6 +263,12 @@ class Admission:
                     if not each.proposed:
                         self.try_out(each)
         return [NotRecordedError(error, each.proposed) if each.proposed else error for each in arrivals]
+
+
+def _records_for(member: Member) -> list[bytes]:
+    """Returns the keys of the records about a mail's sender and its account."""
+    of_account = (ACCOUNT_VERDICTS, ACCOUNTS) if member.user else ()
+    return [*records_for(member), *(each.prefix + account_key(member.user) for each in of_account)]
 
 
 def _one_for_each(mails: Sequence[Arrival], outcomes: Iterator[Outcome]) -> list[Outcome]:

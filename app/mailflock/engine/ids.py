@@ -1,11 +1,14 @@
 """The ids of mails and batches. Users see the stream's name, a hyphen, and 16 hexadecimal digits."""
 
 import re
+from functools import partial
+
+from mailflock.kernel import native
 
 ID_BYTES = 8
 _PUBLIC_ID = re.compile(rf"(.+)-([0-9a-f]{{{2 * ID_BYTES}}})")
 
-ids_in = re.compile(b"." * ID_BYTES, re.DOTALL).findall
+ids_in = partial(native.pieces_of, ID_BYTES)
 """Splits ids that stand one after another."""
 
 

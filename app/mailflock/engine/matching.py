@@ -2,22 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from mailflock.engine.batch import LoadedBatch, fingerprint_in
+from mailflock.engine.batch import LoadedBatch
 from mailflock.engine.comparing import is_one_of
-from mailflock.engine.features import Floats
 from mailflock.engine.judging import judged_by_pin
 from mailflock.engine.member import Member
 from mailflock.engine.model import Model
 from mailflock.engine.reach import reaches
+from mailflock.kernel import native
 
 # A pinned batch counts as a large one, or the batch that it was split from would outbid it by size.
-_PINNED_MEMBERS = 32
+PINNED_MEMBERS = 32
 # Two corrected batches are rivals if a mail matches one at least this share as well as the other.
 _RIVAL_SHARE = 0.5
 _LEAST_SCORE = 0.01
@@ -34,59 +30,17 @@ class Match(NamedTuple):
     """The batch's mail that scores best."""
 
 
-class Groups(NamedTuple):
-    """The mails to score. A batch's exemplars are one group, and each group of its frozen mails another."""
-
-    mails: list[Member]
-    group_of: NDArray[np.intp]
-    """For each mail, its group."""
-    members: NDArray[np.intp]
-    """For each group, how many members it stands for."""
-    owners: list[LoadedBatch]
-    is_frozen: list[bool]
-
-
-def groups_of(batches: Sequence[LoadedBatch]) -> Groups:
-    mails, group_of, members, owners, is_frozen = list[Member](), list[int](), [], list[LoadedBatch](), []
-    for loaded in batches:
-        batch, exemplars, pin = loaded[:3]
-        for group in filter(None, (*(pin.groups if pin else ()), exemplars)):
-            mails += group
-            group_of += [len(owners)] * len(group)
-            members.append(max(batch.in_window, _PINNED_MEMBERS) if pin else batch.in_window)
-            owners.append(loaded)
-            is_frozen.append(group is not exemplars)
-    return Groups(mails, np.array(group_of), np.array(members), owners, is_frozen)
-
-
 def best_match(mail: Member, candidates: Sequence[LoadedBatch], model: Model) -> Match | None:
     """Returns the batch to join if its score is positive, and else the nearest miss."""
-    if not candidates or not (groups := groups_of(candidates)).mails:
+    if not candidates or not (found := native.best_matches(model, mail.fingerprint, candidates)):
         return None
-    scores = model.scores(mail.fingerprint, list(map(fingerprint_in, groups.mails)))
-    best, score = model.linkage.best(scores, groups.group_of, groups.members)
-    if not any(groups.is_frozen):
-        likest = np.where(groups.group_of == best, scores, -np.inf).argmax()
-        return Match(groups.owners[best], score, None, groups.mails[likest].id)
-    matches = _each_batch(groups, scores, model)
-    match = matches.pop(groups.owners[best].batch.id)
-    pinned = [each for each in matches.values() if each.pinned_score is not None]
+    match, *pinned = found
+    if not pinned and match.pinned_score is None:
+        return match
     match = _as_people_decided(mail, match, pinned, model)
     if match.score > 0 and match.loaded.pin and not match.loaded.holds_back:
         return match
     return _very_same(mail, candidates, match) or match
-
-
-def _each_batch(groups: Groups, scores: Floats, model: Model) -> dict[bytes, Match]:
-    """Returns the mail's match with each batch, which is that of the batch's best group."""
-    means, matches = model.linkage.means(scores, groups.group_of).tolist(), {}
-    for batch_id, run in groupby(range(len(means)), lambda at: groups.owners[at].batch.id):
-        own = list(run)
-        frozen = max([means[at] for at in own if groups.is_frozen[at]], default=None)
-        start, end = groups.group_of.searchsorted([own[0], own[-1] + 1])
-        likest = groups.mails[start + scores[start:end].argmax()].id
-        matches[batch_id] = Match(groups.owners[own[0]], max(means[own[0] : own[-1] + 1]), frozen, likest)
-    return matches
 
 
 def _as_people_decided(mail: Member, best: Match, pinned: list[Match], model: Model) -> Match:

@@ -7,21 +7,21 @@ constant 1. Training makes trees alone. A model of version 1 has a hidden layer 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
 
 from mailflock.engine.clustering.linkage import Linkage
-from mailflock.engine.features import FEATURES, WORD_CELLS, Floats, pair_features
+from mailflock.engine.features import FEATURES, WORD_CELLS, Floats
 from mailflock.engine.trees import Fork, Number, PackedTrees, Tree, packed
 from mailflock.errors import InputError
-from mailflock.kernel import floats, library
+from mailflock.kernel import native
 from mailflock.reading.fingerprint import Fingerprint
 
 FORMAT = "mailflock-model"
 VERSION = 2
-# The kernel keeps eight bytes for each on its stack.
+# Each costs every pair of mails some time.
 _MOST_TREES = 4096
 
 
@@ -54,6 +54,16 @@ class _File(_Header, forbid_unknown_fields=True):
     """Each stands after its weight."""
 
 
+class PackedMap(NamedTuple):
+    """Holds a feature map as `kernel/model.c` takes it."""
+
+    idf: bytes
+    columns: bytes
+    unit_weights: bytes
+    biases: bytes
+    trees: PackedTrees
+
+
 @dataclass(frozen=True, eq=False)
 class FeatureMap:
     """Everything in Φ that was learned before w, and is then frozen."""
@@ -67,29 +77,16 @@ class FeatureMap:
 
     def phi(self, named: Floats) -> Floats:
         """Returns Φ for rows that have a column for each of `FEATURES`."""
-        rows, inputs, units = len(named), len(self.features), len(self.hidden_biases)
-        given = floats(np.ascontiguousarray(named, np.float32), rows * len(FEATURES))
-        phi = np.empty((rows, inputs + units + len(self.trees) + 1), np.float32)
-        library.phi(given, rows, len(FEATURES), *self._layer, *self._packed, floats(phi, phi.size))
+        size = len(self.features) + len(self.hidden_biases) + len(self.trees) + 1
+        phi = np.empty((len(named), size), np.float32)
+        native.phi(self.packed, np.ascontiguousarray(named, np.float32), phi)
         return phi
 
     @cached_property
-    def _packed(self) -> PackedTrees:
-        return packed(self.trees)
-
-    @cached_property
-    def _layer(self) -> tuple[bytes, int, bytes, bytes, int]:
-        """Returns the hidden layer as the kernel takes it."""
-        inputs, units = len(self.features), len(self.hidden_biases)
-        columns = np.array([FEATURES.index(name) for name in self.features], np.int32)
-        weights = self.hidden_weights.astype(np.float32).reshape(inputs, units)
-        return (
-            columns.tobytes(),
-            inputs,
-            weights.tobytes(),
-            self.hidden_biases.astype(np.float32).tobytes(),
-            units,
-        )
+    def packed(self) -> PackedMap:
+        columns = np.array([FEATURES.index(name) for name in self.features], np.int32).tobytes()
+        layer = _packed(self.hidden_weights), _packed(self.hidden_biases)
+        return PackedMap(_packed(self.idf), columns, *layer, packed(self.trees))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +98,11 @@ class Model:
     """How the model was made. For people only."""
 
     def scores(self, mail: Fingerprint, others: Sequence[Fingerprint]) -> Floats:
-        return self.feature_map.phi(pair_features(mail, others, self.feature_map.idf)) @ self.weights
+        return np.frombuffer(native.scores(self, mail, others), np.float32)
+
+    @cached_property
+    def packed_weights(self) -> bytes:
+        return _packed(self.weights)
 
     def stricter(self, by: float) -> "Model":
         """Returns the model with every score lower by that much."""
@@ -170,6 +171,10 @@ def _checked(text: str) -> _File:
                 f"hidden unit {number} has {len(unit.inputs)} inputs for {len(file.features)} features"
             )
     return file
+
+
+def _packed(values: Floats) -> bytes:
+    return values.astype(np.float32).tobytes()
 
 
 def _rounded(values: Floats) -> list[float]:

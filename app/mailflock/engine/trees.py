@@ -24,17 +24,16 @@ Tree = Fork | float
 """A leaf is its output."""
 MOST_LEAVES = 64
 """The kernel has a bit for each leaf of a tree."""
-_FORK = np.dtype([("column", np.int32), ("threshold", np.float32), ("tree", np.int64), ("leaves", np.uint64)])
+_FORK = np.dtype([("threshold", np.float32), ("tree", np.int32), ("leaves", np.uint64)])
 _COLUMNS = {name: column for column, name in enumerate(FEATURES)}
 
 
 class PackedTrees(NamedTuple):
-    """Holds trees as `kernel/similarity.c` takes them, which says how it uses each part."""
+    """Holds trees as `kernel/model.c` takes them, which says how it uses each part."""
 
     forks: bytes
     first_forks: bytes
     outputs: bytes
-    trees: int
 
 
 def packed(trees: Sequence[Tree]) -> PackedTrees:
@@ -56,6 +55,6 @@ def packed(trees: Sequence[Tree]) -> PackedTrees:
 
     for number, each in enumerate(trees):
         lay_out(each, number, 0)
-    table = np.array(sorted(forks), _FORK)
-    first_forks = table["column"].searchsorted(np.arange(len(FEATURES) + 1)).astype(np.int32)
-    return PackedTrees(table.tobytes(), first_forks.tobytes(), outputs.tobytes(), len(trees))
+    table = np.array([fork[1:] for fork in sorted(forks)], _FORK)
+    first_forks = np.searchsorted(sorted(fork[0] for fork in forks), range(len(FEATURES) + 1))
+    return PackedTrees(table.tobytes(), first_forks.astype(np.int32).tobytes(), outputs.tobytes())

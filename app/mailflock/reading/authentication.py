@@ -7,7 +7,7 @@ from email.utils import getaddresses
 
 import authres
 
-from mailflock.reading.identity import RAW_HEADER
+from mailflock.reading.identity import raw_headers
 from mailflock.reading.limits import MAX_HEAD_BYTES
 from mailflock.reading.links import registered_domain
 from mailflock.reading.mail import without_comments
@@ -40,7 +40,7 @@ def is_vouched_for(
     # These are not taken from `Mail`, whose headers are decoded: an encoded word could spell a result.
     head = _HEAD.match(_LINE_END.sub(b"\n", raw_head[:MAX_HEAD_BYTES].translate(_AS_ASCII)))
     values: dict[bytes, list[str]] = {b"from": [], b"authentication-results": []}
-    for name, value in RAW_HEADER.findall(head[0] if head else b""):
+    for name, value in raw_headers(head[0] if head else b""):
         values.get(name.lower(), []).append(value.lstrip(b" \t").decode())
     authors = getaddresses([value[:_MAX_RESULTS_CHARS] for value in values[b"from"][:2]])
     if [address.lower().rpartition("@")[2] for _, address in authors] != [domain]:

@@ -1,13 +1,16 @@
 """A mail's fingerprint has all that is needed to find and score its batch, and no learned weights."""
 
-import re
+from functools import partial
 from typing import NamedTuple
 
+from mailflock.kernel import native
 from mailflock.reading.layout import FLAGS, KEY_BYTES, SIZES, SPANS
 
 MAX_SUBJECT_CHARS = 120
 _SUBJECT_TAGS = SPANS["subject_tags"].start
-_KEY = re.compile(b"." * KEY_BYTES, re.DOTALL)
+
+keys_in = partial(native.pieces_of, KEY_BYTES)
+"""Splits index keys that stand one after another."""
 
 
 class Fingerprint(NamedTuple):
@@ -20,7 +23,7 @@ class Fingerprint(NamedTuple):
     @property
     def keys(self) -> list[bytes]:
         """Returns the index keys. Mails of one batch are likely to share at least one."""
-        return _KEY.findall(self.packed_keys)
+        return keys_in(self.packed_keys)
 
     @property
     def own_subject(self) -> str:
@@ -36,7 +39,7 @@ class Fingerprint(NamedTuple):
 
 
 class Marks(NamedTuple):
-    """Holds what a verdict may ask of a mail besides its template. `marks.py` finds them."""
+    """Holds what a verdict may ask of a mail besides its template. `kernel/marks.c` finds them."""
 
     values: tuple[str, ...] = ()
     """Each is a kind, a colon and a value, such as `phone:8085550142`, or a digest. Links come first."""
@@ -52,7 +55,3 @@ class Marks(NamedTuple):
     @property
     def links_to_own_domain(self) -> bool:
         return self.own > 0 and self.values[(self.own & -self.own).bit_length() - 1].startswith("link:")
-
-
-keys_in = _KEY.findall
-"""Splits index keys that stand one after another."""

@@ -9,17 +9,16 @@ import string
 
 from xxhash import xxh3_64
 
+from mailflock.kernel import native
 from mailflock.reading.envelope import Envelope
 from mailflock.reading.limits import MAX_HEAD_BYTES
 
-RAW_HEADER = re.compile(
-    rb"^(message-id|date|subject|received|from|content-type|content-transfer-encoding|authentication-results)"
+_RAW_HEADER = re.compile(
+    rb"\n(message-id|date|subject|received|from|content-type|content-transfer-encoding|authentication-results)"
     rb":(.*+(?>\n[ \t].*+)*+)",
-    re.IGNORECASE | re.MULTILINE,
+    re.IGNORECASE,
 )
-"""Finds the names and undecoded values of the headers that tell a mail's identity and its sender's."""
 
-_END_OF_HEAD = re.compile(rb"\n\r?\n")
 _WHITE_SPACE = string.whitespace.encode()
 # A large body is hashed in pieces that stay in the CPU's cache, and is never copied whole.
 _PIECE_BYTES = 64 * 1024
@@ -27,11 +26,16 @@ _PIECE_BYTES = 64 * 1024
 _POSTFIX_MESSAGE_ID = re.compile(rb"<(?:\d{14}\.)?(\w{6,32})@(.+)>")
 
 
+def raw_headers(head: bytes) -> list[tuple[bytes, bytes]]:
+    """Returns the names and undecoded values of the headers that tell a mail's identity and its sender's."""
+    return _RAW_HEADER.findall(b"\n" + head)
+
+
 def body_start(raw: bytes) -> int:
     if raw.startswith((b"\n", b"\r\n")):
         return raw.index(b"\n") + 1
-    found = _END_OF_HEAD.search(raw)
-    return found.end() if found else len(raw)
+    blank = native.blank_line_in(raw, 0, len(raw))
+    return raw.index(b"\n", blank + 1) + 1 if blank >= 0 else len(raw)
 
 
 def body_digest(raw: bytes, body: int | None = None) -> int:
@@ -64,19 +68,21 @@ def _senders_headers(head: bytes, envelope: Envelope) -> dict[bytes, bytes]:
     Postfix ends a local client's head with the Message-ID and Date that it lacks, anew at each try.
     """
     headers: dict[bytes, bytes] = {}
-    queue_ids = {(envelope.queue_id or "").encode()}
-    for found in RAW_HEADER.finditer(head):
-        name, words = found[1].lower(), found[2].split()
-        value = b" ".join(words)
-        if name == b"received":
-            queue_ids.update(word.rstrip(b";") for word in words)
-        elif name == b"message-id" and _is_made_here(value, queue_ids, envelope.server or ""):
+    trace: list[bytes] = []
+    for spelling, folded in raw_headers(head):
+        if (name := spelling.lower()) == b"received":
+            trace.append(folded)
+            continue
+        value = b" ".join(folded.split())
+        if name == b"message-id" and _is_made_here(value, trace, envelope):
             break
-        else:
-            headers.setdefault(name, value)
+        headers.setdefault(name, value)
     return headers
 
 
-def _is_made_here(message_id: bytes, queue_ids: set[bytes], server: str) -> bool:
+def _is_made_here(message_id: bytes, trace: list[bytes], envelope: Envelope) -> bool:
     found = _POSTFIX_MESSAGE_ID.fullmatch(message_id)
-    return found is not None and found[1] in queue_ids and found[2] == server.encode()
+    if not found or found[2] != (envelope.server or "").encode():
+        return False
+    queue_ids = (word.rstrip(b";") for word in b" ".join(trace).split())
+    return found[1] == (envelope.queue_id or "").encode() or found[1] in queue_ids

@@ -14,11 +14,9 @@ class View:
     name: str
     """It has a dot if it refines another view. Training and explanations take the two as one."""
     size: int
-    """This counts bytes, and a sketch has one slot in each."""
+    """This counts bytes, and a sketch has one slot in each. A sketch's size is a multiple of four."""
     gram: int = 1
     """A sketch takes this many neighbouring tokens as one. It is 0 for a view that is no sketch."""
-    of_letters: bool = False
-    """If this is true, the tokens are the bytes of one text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +35,10 @@ class Band:
 VIEWS = (
     View("words", 48),
     View("phrases", 64, gram=3),
-    View("letters", 48, gram=6, of_letters=True),
+    View("letters", 48, gram=6),
     View("opening", 24, gram=2),
     View("closing", 24, gram=2),
-    View("subject", 24, gram=4, of_letters=True),
+    View("subject", 24, gram=4),
     View("layout", 24, gram=3),
     View("tags", 48, gram=3),
     View("styles", 32),
@@ -103,3 +101,4 @@ FLAGS = ("in_thread", "reply_subject", "quotes", "list_mail", "html", "plain", "
 _ENDS = list(accumulate(view.size for view in VIEWS))
 SPANS = {view.name: slice(end - view.size, end) for view, end in zip(VIEWS, _ENDS, strict=True)}
 FINGERPRINT_BYTES = _ENDS[-1]
+PLACES = {view.name: (SPANS[view.name].start, view.size, view.gram) for view in VIEWS}

@@ -7,6 +7,9 @@ MAX_MAIL_BYTES = 50 * 1024 * 1024
 # Real mail rarely has 20 parts or 6 levels; beyond these, a mail is only trying to cost us time.
 MAX_PARTS = 200
 MAX_NESTING = 20
+# Each level of parts is searched for its boundaries. Once all levels together have had this much, only the
+# start of each further one is read. So a mail of 50 MB is read whole to three levels, and one of 7 MB to all.
+MAX_SEARCHED_BYTES = 150 * 1024 * 1024
 # Of all plain-text parts together, and of all HTML parts. Gmail clips a mail at 102 KB.
 MAX_TEXT_BYTES = 128 * 1024
 # Of the text past that, which is only searched for links.
@@ -49,6 +52,8 @@ MAX_INTERNATIONAL_HOSTS = 100
 # Of what is kept for an excerpt.
 MAX_OPENING_CHARS = 1500
 MAX_LINK_DOMAINS = 12
+# Of the pictures that may be learned as logos.
+MAX_PICTURE_BLOCKS = 4
 # A picture within both takes a few milliseconds, and is decoded with the cheap parts of its mail.
 MAX_CHEAP_PIXELS = 1_000_000
 MAX_CHEAP_PICTURE_BYTES = 256 * 1024

@@ -27,7 +27,8 @@ def hosts_in(targets: Iterable[str], texts: Iterable[str]) -> list[str]:
     # Browsers ignore tabs and line ends in a target.
     text = "\n".join(["\0".join(targets).replace("\n", "").replace("\t", "").replace("\0", "\n"), *texts])
     # The detector is slow on links, so after many it leaves the rest to the patterns, which miss bare names.
-    last = next(islice(_DOTTED_NAME.finditer(text), MAX_DETECTED_NAMES, None), None)
+    names = _DOTTED_NAME.finditer(text if len(text) > 2 * MAX_DETECTED_NAMES else "")
+    last = next(islice(names, MAX_DETECTED_NAMES, None), None)
     links = []
     for span in _DETECTOR.find(text[: last.end()] if last else text, unique=True):
         if not span.is_email and not text.startswith("@", span.end):

@@ -1,19 +1,17 @@
-"""Finds links in text, takes off the wrappers of gateways and click counters, and splits links up."""
+"""Finds links in text, takes off the wrappers of gateways and click counters, and names their domains."""
 
 import binascii
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import NamedTuple
 from urllib.parse import unquote
 
 import idna
 from publicsuffixlist import PublicSuffixList
 
+from mailflock.reading.limits import MAX_LINKS
+
 URL = re.compile(r"""((?:https?://|www\.)[^\s<>"'()\[\]]+)""")
-_LINK = re.compile(r"(?:https?://)?(?:[^/?#@]*@)?([^/?#:]*)[^/?#]*(.*)", re.DOTALL)
-_MAX_LINK_CHARS = 200
 # What follows a host in a sentence, such as a comma or a bracket, is no part of it.
 _hosts_in = re.compile(r"\A\[?+((?<=\[)[\da-f:.]++|[^\0-,/:-@\[-^`{-\x7f]*+)").findall
 _ASCII_START = re.compile(r"[\0-\x7f]*+")
@@ -21,7 +19,7 @@ _MAX_HOST_CHARS, _MAX_LABEL_CHARS = 253, 59
 
 # Two gateways in a row are common, and the sender's click counter may be inside both.
 MAX_WRAPPERS = 4
-_MAX_WRAPPED_CHARS = 4000
+MAX_WRAPPED_CHARS = 4000
 # Wrappers are known by their shape, which is a whole link inside another, and never by their host.
 WRAPPED = re.compile(
     r"(?<=[=/_?])(?:(?P<escaped>https?%(?:25)?3[Aa][^&/]*+)"
@@ -31,28 +29,6 @@ WRAPPED = re.compile(
 )
 _DASHED = str.maketrans("-_", "%/")
 _URL_SAFE = str.maketrans("-_", "+/")
-
-
-class SplitLinks(NamedTuple):
-    """Holds the hosts, paths and registered domains of some links, in lower case and in their order."""
-
-    hosts: list[str]
-    paths: list[str]
-    domains: list[str]
-
-
-def split_links(links: Iterable[str]) -> SplitLinks:
-    hosts, paths = [], []
-    for link in links:
-        if parts := _LINK.match(link[:_MAX_LINK_CHARS].lower()):
-            hosts.append(parts[1])
-            paths.append(parts[2])
-    return SplitLinks(hosts, paths, list(map(registered_domain, hosts)))
-
-
-def domain_of(link: str) -> str:
-    """Returns the registered domain of a link's host, which is empty if it has none."""
-    return "".join(split_links([link]).domains)
 
 
 @lru_cache(maxsize=4096)
@@ -97,10 +73,14 @@ def _suffixes() -> PublicSuffixList:
 def unwrapped(link: str) -> str:
     """Returns a link as its author wrote it."""
     for _ in range(MAX_WRAPPERS):
-        if not (inner := WRAPPED.search(link, len("http://"), _MAX_WRAPPED_CHARS)):
+        if not (inner := WRAPPED.search(link, len("http://"), MAX_WRAPPED_CHARS)):
             break
         link = decoded_link(inner)
     return link
+
+
+def with_all_unwrapped(text: str) -> str:
+    return URL.sub(lambda link: unwrapped(link[0]), text, 2 * MAX_LINKS)
 
 
 def decoded_link(inner: re.Match[str]) -> str:

@@ -24,8 +24,11 @@ _LINK = re.compile(
     rf"((?:{_START}[A-Za-z]{{2,20}}+://[^\s/?#<>\"]*+|{_HOST}(?::\d++)?)"
     r"(?:/[a-z]{1,10}+(?=[/?#]\S))?[/?#])[^\s<>\"]*[^\s<>\".,;)\]]"
 )
+# Most places are within a word or before a plain one. This rules them out at once, and changes no match.
+_WORTH_A_TRY = rf"(?:(?<![A-Za-z0-9])(?![A-Za-z]*+[ \n,])|(?={_CURRENCY}))"
 _READABLE = re.compile(
-    "|".join(
+    f"{_WORTH_A_TRY}(?:%s)"
+    % "|".join(
         [
             rf"{_START}[A-Za-z0-9._+-]{{1,64}}+@[\w-]++\.",  # An address.
             rf"{_HOST}(?::\d{{2,5}}(?=[/?#]))?",
@@ -53,7 +56,7 @@ _CODES = tuple(
             # Four digits or more, even if each is in a table's cell of its own.
             rf"\d(?>(?>\s|{_JOINER}|[.·•](?!\s)){{0,12}}+\d){{3,}}+",
             # A word of four characters or more that has a digit, or whose case changes again and again.
-            rf"{_START}(?=(?>{_JOINER}?{_CHAR}){{4}})"
+            rf"{_START}(?![A-Z]?[a-z]*+[ \n,.])(?=(?>{_JOINER}?{_CHAR}){{4}})"
             rf"(?=(?>{_JOINER}?{_CHAR}){{0,64}}?{_JOINER}?\d|(?>[A-Z]*+[a-z]++(?=[A-Z])){{2}})"
             rf"(?>{_JOINER}?{_CHAR}++)++",
             # Groups of one length with a digit among them, such as X7K PQR.
@@ -66,6 +69,19 @@ _CODES = tuple(
             r"(?:(?<=\n)|(?<=[^\WA-Z]{2}[:：]))[ \t]{0,40}+"
             r"(?:[A-Z]{4,10}+|(?=[a-z]*+[A-Z]?[a-z]*+[A-Z])[A-Za-z]{4,12}+|[a-z]{3,5}+(?>-[a-z]{3,5}+){2,}+)"
             r"(?=[ .\r]{0,9}+(?:\n|\Z))",
+        ],
+    )
+)
+# For each shape, what a text must have for it. These are found many times as fast.
+_SIGNS = tuple(
+    map(
+        re.compile,
+        [
+            r"\d",
+            r"\d|[a-z][A-Z]",
+            r"\d",
+            "[A-Z]{3}",
+            r"[\n:：][ \t]*+[A-Za-z]{3}[A-Za-z-]++[ .\r]*+(?:\n|\Z)",
         ],
     )
 )
@@ -85,9 +101,11 @@ def masked_with_hints(text: str) -> tuple[str, tuple[str, ...]]:
     """Returns the masked text, and for each masked run a hint by which a search can narrow its results."""
     if "/" in text or "?" in text or "#" in text:
         text = _LINK.sub(r"\1…", text)
+    if not (shapes := [shape for sign, shape in zip(_SIGNS, _CODES, strict=True) if sign.search(text)]):
+        return text, ()
     doubtful = _READABLE.sub(lambda readable: "\0" * len(readable[0]), text)
     shown, hints, codes = list(text), dict[str, None](), list[re.Match[str]]()
-    for pattern in _CODES:
+    for pattern in shapes:
         codes += pattern.finditer(doubtful)
     for code in codes:
         for run in _RUN.finditer(doubtful, *code.span()):

@@ -11,8 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from mailflock.engine.batch import Batch
-from mailflock.engine.ids import ID_BYTES, ids_in
+from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import Member
+from mailflock.kernel import native
 
 NO_REVISION = -1
 """A revision that no batch has. To expect it is to ask for the backlog at once."""
@@ -25,6 +26,7 @@ class Posting(NamedTuple):
     """Puts `id` first under each of `keys`, and keeps that many ids. With `keep` 0 it takes `id` out."""
 
     keys: Collection[bytes]
+    """All are of one length."""
     id: bytes
     keep: int
 
@@ -62,11 +64,7 @@ class Change(msgspec.Struct):
 
 def apply_postings(known: dict[bytes, bytes], postings: Iterable[Posting]) -> None:
     """Updates the ids under those keys that `known` has."""
-    for keys, posted, keep in postings:
-        for key in filter(known.__contains__, keys):
-            if posted in (ids := known[key]):
-                ids = b"".join(filter(posted.__ne__, ids_in(ids)))
-            known[key] = (posted + ids)[: keep * ID_BYTES] if keep else ids
+    native.apply_postings(known, postings)
 
 
 def as_plain_writes(

@@ -1,15 +1,16 @@
 """The index from keys to batches and mails, and how its look-ups vote for the few batches worth scoring."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from operator import itemgetter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from xxhash import xxh3_64_digest
 
 from mailflock.engine.ids import ID_BYTES, ids_in
 from mailflock.engine.member import Member
+from mailflock.kernel import native
 from mailflock.reading.digests import digest
 from mailflock.reading.fingerprint import Fingerprint, keys_in
 from mailflock.reading.layout import KEY_BYTES, SPANS
@@ -24,7 +25,7 @@ CROWDED_BYTES = BATCHES_PER_KEY * ID_BYTES
 """A key with that many ids is crowded: unrelated mails share it."""
 # A key with one batch gets a vote of 1, with two 1/4 each, with three 1/9. All crowded keys of a mail
 # together count for less than any other key.
-_CROWDED_VOTE = 1 / 256
+CROWDED_VOTE = 1 / 256
 
 # Under a block's key, these stand in the place of batches. The first is followed by when it was last seen.
 COMMON, STRUCK = b"\xffcomm", b"\xffstruck\xff"
@@ -32,35 +33,32 @@ COMMON, STRUCK = b"\xffcomm", b"\xffstruck\xff"
 pinned_key = b"p".__add__
 """Returns where pins are kept for a key, apart from the window's traffic. No other key is this long."""
 
+_packed_keys = attrgetter("fingerprint.packed_keys", "packed_blocks")
 _lasting_views = itemgetter(
     *map(SPANS.__getitem__, ("verbatim", "sender", "header_order", "header_shapes", "mime_tree"))
 )
 
 
-class Breadth(NamedTuple):
-    """How far down the votes a mail looks for candidates."""
+class Ballot(NamedTuple):
+    """Some keys of one length, which vote for the batches under them."""
 
-    batches: int
-    least_share: float
-    """The share of the leader's votes that a batch needs."""
-
-
-SERVING = Breadth(batches=8, least_share=1 / 16)
-PINNED = Breadth(batches=4, least_share=1 / 16)
+    keys: Sequence[bytes]
+    most: int
+    """How many batches it elects."""
 
 
-def best_voted(postings: Iterable[bytes], breadth: Breadth) -> list[bytes]:
+CANDIDATES, PINNED_CANDIDATES = 8, 4
+LEAST_SHARE = 1 / 16
+"""A batch needs this share of the leader's votes."""
+
+
+def keys_on(ballots: Iterable[Ballot]) -> Iterator[bytes]:
+    return chain.from_iterable(map(itemgetter(0), ballots))
+
+
+def elected(ballot: Ballot, postings: Mapping[bytes, bytes], least_share: float = LEAST_SHARE) -> list[bytes]:
     """Returns the batches to score. Equal votes keep the order of the keys, so no result depends on ids."""
-    votes: dict[bytes, float] = {}
-    for posting in filter(None, postings):
-        ids = ids_in(posting)
-        vote = _CROWDED_VOTE if len(posting) >= CROWDED_BYTES else len(ids) ** -2
-        for batch_id in ids:
-            votes[batch_id] = votes.get(batch_id, 0) + vote
-    ranked = sorted(votes, key=votes.__getitem__, reverse=True)[: breadth.batches]
-    while ranked and votes[ranked[-1]] < votes[ranked[0]] * breadth.least_share:
-        ranked.pop()
-    return ranked
+    return native.best_voted(map(postings.__getitem__, ballot.keys), ballot.most, least_share)
 
 
 def under_most(postings: Sequence[bytes]) -> list[bytes]:
@@ -69,12 +67,11 @@ def under_most(postings: Sequence[bytes]) -> list[bytes]:
     return [each for each, count in counts.items() if 2 * count >= len(postings)]
 
 
-def keys_of(members: Iterable[Member]) -> set[bytes]:
+def keys_of(members: Iterable[Member]) -> list[bytes]:
     """Returns the keys under which these exemplars list their batch: those of their views and blocks."""
-    return set(keys_in(b"".join([each.fingerprint.packed_keys + each.packed_blocks for each in members])))
+    return keys_in(b"".join(chain.from_iterable(map(_packed_keys, members))))
 
 
-@lru_cache(maxsize=64)
 def copy_key(fingerprint: Fingerprint) -> bytes:
     """Returns the key that leads an exact copy of any member to its batch, whose exemplars may have moved on.
 

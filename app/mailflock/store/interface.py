@@ -17,6 +17,7 @@ from mailflock.engine.batch import Batch
 from mailflock.engine.member import Member
 from mailflock.errors import InputError
 from mailflock.store.change import Change
+from mailflock.store.index import Ballot
 
 FORMAT_VERSION = 2
 
@@ -48,6 +49,12 @@ class StoredBatch(NamedTuple):
     pin: bytes
 
 
+class Fetched(NamedTuple):
+    postings: dict[bytes, bytes]
+    batches: list[StoredBatch]
+    records: dict[bytes, bytes]
+
+
 class Committed(NamedTuple):
     mails: int
     """How many the window holds afterwards."""
@@ -62,7 +69,13 @@ class Window(Protocol):
         """Returns the ids under each key, which are empty where there are none."""
 
     def batches(self, ids: Sequence[bytes]) -> list[StoredBatch]:
-        """Returns those that exist, in the order asked for."""
+        """Returns those that exist, in the order asked for. No id may be asked for twice."""
+
+    def fetch(self, ballots: Sequence[Ballot], record_keys: Sequence[bytes]) -> Fetched:
+        """Returns the ids under the ballots' keys.
+
+        If that saves a trip, it also returns the batches that the ballots elect, and the records.
+        """
 
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         """Returns those that exist, in the order asked for."""

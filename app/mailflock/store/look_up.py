@@ -5,6 +5,7 @@ whether the guess was right. If not, it is sketched again, so no result depends 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -16,39 +17,52 @@ from mailflock.engine.nearby import Nearby
 from mailflock.engine.rules import has_totals_for
 from mailflock.reading.blocks import LeftOut, kind_of
 from mailflock.reading.digests import concealed
-from mailflock.reading.fingerprint import keys_in
+from mailflock.reading.fingerprint import Fingerprint, keys_in
 from mailflock.reading.layout import KEY_BYTES
 from mailflock.reading.limits import MAX_RECIPIENTS
 from mailflock.reading.reading import Reading, Sketch
 from mailflock.settings.policy import Rule
 from mailflock.store import index
+from mailflock.store.index import Ballot, elected, keys_on
 from mailflock.store.queries import find_batch
 from mailflock.store.tables import Source
 from mailflock.store.transaction import Transaction
 
-# Twice the blocks that a stream can learn.
-_MOST_GUESSED = 20_000
 _is_merged = attrgetter("batch.merging")
 
 
 class _Keys(NamedTuple):
     """The index keys that one mail looks up."""
 
-    own: list[bytes]
-    copy: bytes
+    own: Ballot
+    pinned: Ballot
+    copy: Ballot
+    judged: Ballot
+    """Under these are the pins whose mails had one of its common blocks as their own."""
+    others: Ballot
     blocks: list[bytes]
     all: list[bytes]
+
+
+class Breadth(NamedTuple):
+    """How far down the votes a mail looks for candidates."""
+
+    batches: int = index.CANDIDATES
+    least_share: float = index.LEAST_SHARE
+
+
+_SERVING = Breadth()
 
 
 def look_up(
     tx: Transaction,
     member: Member,
     reading: Reading | None = None,
-    breadth: index.Breadth = index.SERVING,
+    breadth: Breadth = _SERVING,
     rules: Sequence[Rule] = (),
 ) -> Nearby:
     """Returns the batches that a mail may join, or the one that has an earlier try of it."""
-    sketch = reading.sketch(LeftOut(tx.stream.likely_common)) if reading else None
+    sketch = reading.sketch(tx.stream.guess) if reading else None
     keys = _keys_of(member, sketch)
     found = tx.look_up(keys.all)
     if reading and sketch:
@@ -58,8 +72,8 @@ def look_up(
             common, struck = _common_and_struck(keys.blocks, found)
             if common == sketch.common_blocks and (is_second or not (quoted or struck)):
                 break
-            _correct_the_guess(tx.stream.likely_common, sketch.common_blocks, common)
-            sketch = reading.sketch(LeftOut(common, quoted, struck))
+            tx.stream.correct_guess(common, sketch.common_blocks - common)
+            sketch = reading.sketch(LeftOut(frozenset(common), quoted, frozenset(struck)))
             keys = _keys_of(member, sketch)
             found = tx.look_up(keys.all)
 
@@ -69,10 +83,7 @@ def look_up(
         and (home := find_batch(tx, earlier.batch_id))
     ):
         return Nearby(tx.name, tx.now, (), found, sketch, (), _with_witnessed(tx, home, rules), earlier)
-    judged = []
-    if sketch and sketch.common_blocks:
-        pins = map(found.__getitem__, map(index.pinned_key, sorted(sketch.common_blocks)))
-        judged = tx.batches(index.best_voted(pins, index.PINNED))
+    judged = tx.batches(elected(keys.judged, found)) if keys.judged.keys else []
     candidates = tx.batches(voted := _voted(keys, found, breadth))
     if len(candidates) < len(voted) or any(map(_is_merged, candidates)):  # It happened after the look-up.
         candidates = list({each.batch.id: each for key in voted if (each := find_batch(tx, key))}.values())
@@ -92,12 +103,12 @@ def _with_witnessed(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule])
     return tx.with_witnessed(loaded) if may_act else loaded
 
 
-def fetch_for_group(tx: Transaction, mails: Iterable[tuple[Member, Reading | None]]) -> None:
-    """Reads in two trips all that these mails are likely to look up."""
-    guess = LeftOut(tx.stream.likely_common)
-    wanted = [_keys_of(member, reading.sketch(guess) if reading else None) for member, reading in mails]
-    found = tx.look_up([key for keys in wanted for key in keys.all])
-    tx.batches(list({batch_id: None for keys in wanted for batch_id in _voted(keys, found, index.SERVING)}))
+def fetch_for(tx: Transaction, mails: Iterable[tuple[Member, Reading | None]], records: list[bytes]) -> None:
+    """Reads in one trip all that these mails are likely to look up, and these records."""
+    ballots: list[Ballot] = []
+    for member, reading in mails:
+        ballots += _keys_of(member, reading.sketch(tx.stream.guess) if reading else None)[:5]
+    tx.fetch(ballots, records)
 
 
 def earlier_try(source: Source, member: Member) -> Member | None:
@@ -110,18 +121,30 @@ def earlier_try(source: Source, member: Member) -> Member | None:
 
 
 def _keys_of(member: Member, sketch: Sketch | None) -> _Keys:
-    fingerprint, common = (sketch.fingerprint, sketch.common_blocks) if sketch else (member.fingerprint, ())
-    own, copy = keys_in(fingerprint.packed_keys), index.copy_key(fingerprint)
-    blocks = [*keys_in(sketch.own_blocks if sketch else member.packed_blocks), *common]
-    retry = [member.retry_key[:KEY_BYTES]] if member.retry_key else []
-    return _Keys(own, copy, blocks, [*own, copy, *blocks, *retry, *map(index.pinned_key, (*own, *common))])
+    if not sketch:
+        return _keys(member.fingerprint, member.packed_blocks, frozenset(), member.retry_key)
+    return _keys(sketch.fingerprint, sketch.own_blocks, sketch.common_blocks, member.retry_key)
 
 
-def _voted(keys: _Keys, found: Mapping[bytes, bytes], breadth: index.Breadth) -> list[bytes]:
-    voted = index.best_voted(map(found.__getitem__, keys.own), breadth)
-    if any(pins := list(map(found.__getitem__, map(index.pinned_key, keys.own)))):
-        voted += index.best_voted(pins, index.PINNED) + index.under_most(pins)
-    return list(dict.fromkeys(voted + ids_in(found[keys.copy])))
+# A mail needs them for its group's fetch, and again at its turn.
+@lru_cache(maxsize=64)
+def _keys(fingerprint: Fingerprint, own_blocks: bytes, common: frozenset[bytes], retry_key: bytes) -> _Keys:
+    own, blocks = keys_in(fingerprint.packed_keys), [*keys_in(own_blocks), *common]
+    ballots = (
+        Ballot(own, index.CANDIDATES),
+        Ballot(list(map(index.pinned_key, own)), index.PINNED_CANDIDATES),
+        Ballot([index.copy_key(fingerprint)], 1),
+        Ballot(list(map(index.pinned_key, sorted(common))), index.PINNED_CANDIDATES),
+        Ballot([*blocks, retry_key[:KEY_BYTES]] if retry_key else blocks, 0),
+    )
+    return _Keys(*ballots, blocks, list(keys_on(ballots)))
+
+
+def _voted(keys: _Keys, found: Mapping[bytes, bytes], breadth: Breadth) -> list[bytes]:
+    voted = elected(Ballot(keys.own.keys, breadth.batches), found, breadth.least_share)
+    if any(pins := list(map(found.__getitem__, keys.pinned.keys))):
+        voted += elected(keys.pinned, found) + index.under_most(pins)
+    return list(dict.fromkeys(voted + ids_in(found[keys.copy.keys[0]])))
 
 
 def _common_and_struck(blocks: list[bytes], found: Mapping[bytes, bytes]) -> tuple[set[bytes], set[bytes]]:
@@ -132,13 +155,6 @@ def _common_and_struck(blocks: list[bytes], found: Mapping[bytes, bytes]) -> tup
         elif index.STRUCK in found[key]:
             struck.add(key)
     return common, struck
-
-
-def _correct_the_guess(guess: set[bytes], left_out: frozenset[bytes], common: set[bytes]) -> None:
-    if len(guess) > _MOST_GUESSED:
-        guess.clear()
-    guess -= left_out - common
-    guess |= common
 
 
 def _parents_paragraphs(

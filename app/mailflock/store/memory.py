@@ -10,7 +10,8 @@ from sortedcontainers import SortedSet
 from mailflock.engine.batch import Batch
 from mailflock.engine.member import Member
 from mailflock.store.change import BACKLOG, PIN, Change, apply_postings, as_plain_writes, keys_posted
-from mailflock.store.interface import FORMAT_VERSION, Committed, Counts, Risk, StoredBatch
+from mailflock.store.index import Ballot, keys_on
+from mailflock.store.interface import FORMAT_VERSION, Committed, Counts, Fetched, Risk, StoredBatch
 
 
 class MemoryStore:
@@ -64,6 +65,9 @@ class MemoryWindow:
                 )
                 for batch in filter(None, map(self._batches.get, ids))
             ]
+
+    def fetch(self, ballots: Sequence[Ballot], record_keys: Sequence[bytes]) -> Fetched:
+        return Fetched(self.look_up(list(keys_on(ballots))), [], {})
 
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         with self._lock:

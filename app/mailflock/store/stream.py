@@ -2,12 +2,13 @@
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from itertools import count
 from typing import TypeVar
 
 from mailflock.engine.batch import LoadedBatch
 from mailflock.errors import InputError, StoreError
+from mailflock.reading.blocks import LeftOut
 from mailflock.store.backlog import Rank
 from mailflock.store.clock import Clock
 from mailflock.store.interface import Window
@@ -18,6 +19,8 @@ Result = TypeVar("Result")
 # Mails dropped or moved in one commit, which keeps a Redis script to a few milliseconds.
 MAILS_A_COMMIT = 50
 _LEAST_TRIES = 3
+# Twice the blocks that a stream can learn.
+_MOST_GUESSED = 20_000
 
 
 class Stream:
@@ -30,7 +33,7 @@ class Stream:
         """A large window may run slightly over, so that it can drop many mails at a time."""
         self.known_mails = window.counts().mails
         """How many the window held when this process last heard."""
-        self.likely_common: set[bytes] = set()
+        self.guess = LeftOut()
         """The blocks that were common when this process last saw them. A wrong guess costs only time."""
         self.has_room_for_verdicts = True
         """Whether rules may give more, as of the last sweep."""
@@ -42,6 +45,11 @@ class Stream:
     @property
     def now(self) -> float:
         return self.clock.now()
+
+    def correct_guess(self, common: Set[bytes], not_common: Set[bytes] = frozenset()) -> None:
+        earlier = self.guess.common if len(self.guess.common) <= _MOST_GUESSED else frozenset()
+        if not (earlier.issuperset(common) and earlier.isdisjoint(not_common)):
+            self.guess = LeftOut(earlier.difference(not_common).union(common))
 
     def batches(self, ids: Sequence[bytes]) -> list[LoadedBatch]:
         return Transaction(self).batches(ids)

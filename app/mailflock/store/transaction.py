@@ -46,18 +46,25 @@ class Transaction:
         self._postings: dict[bytes, bytes] = {}
         self._applied = 0
         self._peeked: dict[bytes, bytes] = {}
+        self._fetched: dict[bytes, bytes] = {}
         self._stored: dict[bytes, StoredBatch] = {}
         self._batches: dict[bytes, LoadedBatch | None] = {}
         self._written: dict[bytes, list[Join] | None] = {}
         """The batches to write, each with its new mails if they are all that has changed."""
+
+    def fetch(self, ballots: Sequence[index.Ballot], record_keys: Sequence[bytes]) -> None:
+        """Reads in one trip what a plan is likely to ask for. It must be the plan's first step."""
+        self._read_postings, stored, self._fetched = self.window.fetch(ballots, record_keys)
+        self._postings = self._read_postings.copy()
+        self._take_in(stored)
 
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         known, written = self._postings, self.change.postings
         if self._applied < len(written):
             apply_postings(known, written[self._applied :])
             self._applied = len(written)
-        if unread := list(filterfalse(known.__contains__, dict.fromkeys(keys))):
-            found = self.window.look_up(unread)
+        if unread := list(filterfalse(known.__contains__, keys)):
+            found = self.window.look_up(list(dict.fromkeys(unread)))
             self._read_postings |= found
             if written:
                 apply_postings(found, written)
@@ -66,18 +73,21 @@ class Transaction:
 
     def batches(self, ids: Sequence[bytes]) -> list[LoadedBatch]:
         """Returns those that exist, with the mails in their backlogs counted."""
-        if unread := list(filterfalse(self._batches.__contains__, ids)):
-            self._batches |= dict.fromkeys(unread)
-            for stored in self.window.batches(unread):
-                batch, exemplars, backlog, pin = self._stored[stored.batch.id] = stored
-                self._batches[batch.id] = LoadedBatch(
-                    batch.joined_by(joins_in(backlog)) if backlog else batch,
-                    exemplars,
-                    PINS.decode(pin) if pin else None,
-                    self.now,
-                    claim_in(backlog, self.now) if backlog else 0,
-                )
+        if unread := dict.fromkeys(filterfalse(self._batches.__contains__, ids)):
+            self._batches |= unread
+            self._take_in(self.window.batches(list(unread)))
         return list(filter(None, map(self._batches.__getitem__, ids)))
+
+    def _take_in(self, found: list[StoredBatch]) -> None:
+        for stored in found:
+            batch, exemplars, backlog, pin = self._stored[stored.batch.id] = stored
+            self._batches[batch.id] = LoadedBatch(
+                batch.joined_by(joins_in(backlog)) if backlog else batch,
+                exemplars,
+                PINS.decode(pin) if pin else None,
+                self.now,
+                claim_in(backlog, self.now) if backlog else 0,
+            )
 
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         written = self.change.put_mails
@@ -95,7 +105,9 @@ class Transaction:
     def _records(self, keys: Sequence[bytes], read: dict[bytes, bytes]) -> list[bytes]:
         written = self.change.records
         if unread := [key for key in keys if key not in read and key not in written]:
-            read.update(zip(unread, self.window.records(unread), strict=True))
+            is_fetched = all(map(self._fetched.__contains__, unread))
+            found = map(self._fetched.__getitem__, unread) if is_fetched else self.window.records(unread)
+            read.update(zip(unread, found, strict=True))
         return [written[key] if key in written else read[key] for key in keys]
 
     def with_witnessed(self, loaded: LoadedBatch) -> LoadedBatch:
@@ -176,12 +188,18 @@ class Transaction:
         self._relist(sort_keys.batch_entries(read.batch) if read else set(), sort_keys.batch_entries(after))
 
     def _index_exemplars(self, after: LoadedBatch, before: list[Member]) -> None:
-        key, postings, known = after.batch.id, self.change.postings, set(map(id_in, before))
+        key, postings, known = (
+            after.batch.id,
+            self.change.postings,
+            dict(zip(map(id_in, before), before, strict=True)),
+        )
         for each in after.exemplars:
-            if each.id not in known:
+            if not known.pop(each.id, None):
                 postings.append(Posting(each.fingerprint.keys, key, index.BATCHES_PER_KEY))
-        if not known.issubset(after.batch.exemplars):
-            postings.append(Posting(index.keys_of(before) - index.keys_of(after.exemplars), key, 0))
+        if known:
+            postings.append(
+                Posting(set(index.keys_of(known.values())).difference(index.keys_of(after.exemplars)), key, 0)
+            )
 
     def _index_pin(self, key: bytes, before: Pin | None, after: Pin | None) -> None:
         old, new = (

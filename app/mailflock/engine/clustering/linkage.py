@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Sums of such powers stay finite and above zero.
-_MAX_EXPONENT = 600
+MAX_EXPONENT = 600
 
 
 class Choice(NamedTuple):
@@ -33,7 +33,7 @@ class Linkage:
     def shares(self, scores: NDArray[np.floating[Any]], batch_of: NDArray[np.intp]) -> NDArray[np.float64]:
         """Returns each pair's share in its batch's mean."""
         exponents = np.multiply(scores, self.alpha, dtype=np.float64)
-        weights = np.exp(np.maximum(np.minimum(exponents, _MAX_EXPONENT), -_MAX_EXPONENT))
+        weights = np.exp(np.maximum(np.minimum(exponents, MAX_EXPONENT), -MAX_EXPONENT))
         shares: NDArray[np.float64] = weights / np.bincount(batch_of, weights).take(batch_of)
         return shares
 

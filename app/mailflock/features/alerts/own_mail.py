@@ -5,7 +5,7 @@ No header says so, as anyone could copy it. The store has a digest of each mail 
 
 import hashlib
 
-from mailflock.reading.identity import RAW_HEADER, body_start
+from mailflock.reading.identity import body_start, raw_headers
 from mailflock.reading.limits import MAX_HEAD_BYTES
 from mailflock.store.stream import Stream
 from mailflock.store.tables import Table
@@ -26,7 +26,7 @@ def note_own_mail(site: Stream, raw: bytes) -> None:
 def digest_of(raw: bytes) -> bytes:
     """Returns a digest of all that a reader is shown, which other line ends do not change."""
     body, digest = body_start(raw), hashlib.sha256()
-    for name, value in RAW_HEADER.findall(raw, 0, min(body, MAX_HEAD_BYTES)):
+    for name, value in raw_headers(raw[: min(body, MAX_HEAD_BYTES)]):
         if name.lower() not in _NOT_OURS:
             digest.update(b"%b:%b\n" % (name.lower(), b" ".join(value.split())))
     digest.update(b"\n" + raw[body:].replace(b"\r\n", b"\n"))

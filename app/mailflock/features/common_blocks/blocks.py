@@ -16,9 +16,10 @@ from mailflock.engine.ids import ID_BYTES, public_id
 from mailflock.engine.member import Member
 from mailflock.errors import InputError, NotFoundError
 from mailflock.features.audit.trail import Author, Event
+from mailflock.kernel import native
 from mailflock.reading.blocks import Block, domain_block, paragraph_block, tag_block
 from mailflock.reading.digests import concealed
-from mailflock.reading.links import domain_of, registered_domain
+from mailflock.reading.links import registered_domain
 from mailflock.reading.masking import masked
 from mailflock.reading.text.leaving_out import is_tag
 from mailflock.store.change import Posting
@@ -94,7 +95,7 @@ def block_typed(kind: TypedKind, text: str) -> Block:
     elif kind == "subject_tag":
         block = tag_block(text) if is_tag(text) and len(text.splitlines()) == 1 else None
     else:
-        block = domain_block(domain) if _is_a_domain(domain := domain_of(text)) else None
+        block = domain_block(domain) if _is_a_domain(domain := native.domain_of(text)) else None
     if not block:
         wanted = {"text": "a paragraph of 8 to 4,000 letters", "link_domain": "a domain, such as example.org"}
         raise InputError(f"this is not {wanted.get(kind, 'a subject tag, such as [EXTERNAL]')}")
@@ -132,7 +133,7 @@ def add_learned(tx: Transaction, key: bytes, text: str, member: Member) -> None:
             "learned", tx.now, int(tx.now // _DAY), _shortened(text), "", member.id, addresses
         )
         COMMON_BLOCKS.put(tx, key, block)
-        tx.stream.likely_common.add(key)
+        tx.stream.correct_guess({key})
 
 
 def note_seen(tx: Transaction, keys: Iterable[bytes], postings: Mapping[bytes, bytes]) -> None:

@@ -9,6 +9,7 @@ and one large batch that has nothing else in common keeps coming back.
 from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import filterfalse
+from statistics import quantiles
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,19 +71,25 @@ def learn_blocks(
 
 def _frame_of(exemplars: list[Member], unmarked: Collection[bytes], *, is_doubtful: bool) -> list[bytes]:
     """Returns what a batch shares, if it is a mistake: unrelated mail, joined by a long, unknown banner."""
+    if not is_doubtful and "subject_tag" not in map(kind_of, unmarked):
+        return []
     mails = [each.fingerprint for each in exemplars]
     # One sender's mails that each have a line of their own are more likely notifications.
     if len(mails) < BATCHES_TO_LEARN or len({each.views[_SENDER_DOMAIN] for each in mails}) == 1:
         return []
     shared = [key for key in shared_blocks(exemplars) if key in unmarked]
     kinds = set(map(kind_of, shared))
-    if "text" not in kinds:
+    if "text" not in kinds or not (is_doubtful or "subject_tag" in kinds):
         return []
-    own = {view: float(np.quantile(_slots(mails, view, are_own=True), 0.25)) for view in _OWN_SLOTS}
+    own = {view: _lower_quartile(_slots(mails, view, are_own=True).tolist()) for view in _OWN_SLOTS}
     # One tag on wholly unlike subjects is a gateway's, whatever the score and whoever sent them.
     is_tagged = "subject_tag" in kinds and own["subject"] >= _SLOTS_OF_UNLIKE_SUBJECTS
     has_own = all(own[view] >= least for view, least in _OWN_SLOTS.items())
     return shared if has_own and (is_tagged or (is_doubtful and _are_of_people(mails))) else []
+
+
+def _lower_quartile(counts: list[int]) -> float:
+    return quantiles(counts, method="inclusive")[0]
 
 
 def _are_of_people(mails: list[Fingerprint]) -> bool:

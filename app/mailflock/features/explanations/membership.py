@@ -15,8 +15,7 @@ from mailflock.engine.nearby import Nearby
 from mailflock.engine.reasons import in_words, spared_in_words, standing_in_words
 from mailflock.features.corrections.splitting import split_of
 from mailflock.features.explanations.evidence import ScorePart, evidence_for
-from mailflock.store.index import Breadth
-from mailflock.store.look_up import look_up
+from mailflock.store.look_up import Breadth, look_up
 from mailflock.store.queries import find_batch
 from mailflock.store.stream import Stream
 from mailflock.store.transaction import Transaction

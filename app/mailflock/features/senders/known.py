@@ -45,6 +45,12 @@ SENDERS = Table("sender", Sender, dated=_aged_from, kept=lambda _: _FORGOTTEN_AF
 """By digests of the address and of what bears it out. One that the site has written to has one more."""
 
 
+def records_for(member: Member) -> list[bytes]:
+    """Returns the keys of the records that `standing_of` reads."""
+    key = member.standing.sender
+    return [SENDERS.prefix + key, SENDERS.prefix + key[:8] + _WRITTEN_TO] if key else []
+
+
 def standing_of(member: Member, tx: Transaction, outbound: Stream | None, now: float) -> Standing:
     """Returns the mail's standing with what the site knows of its sender."""
     standing, key = member.standing, member.standing.sender

@@ -88,9 +88,8 @@ class Rehearsal(NamedTuple):
     ) -> Self:
         """Returns a rehearsal with the batch's frozen mails, and the pinned batches that compete for them."""
         keys = [index.pinned_key(key) for each in loaded.pinned for key in each.fingerprint.keys]
-        ids = index.best_voted(
-            stream.look_up(keys).values(), index.Breadth(index.PINS_PER_KEY, least_share=0)
-        )
+        found = stream.look_up(keys)
+        ids = index.elected(index.Ballot(list(found), index.PINS_PER_KEY), found, least_share=0)
         rivals = stream.batches([each for each in ids if each != loaded.batch.id])
         nearby = Nearby(stream.name, loaded.now, [loaded._replace(exemplars=[]), *others, *rivals])
         return cls(nearby, model, Policy(margin), Transaction(stream))

@@ -12,7 +12,6 @@ from mailflock.errors import InputError
 from mailflock.features.common_blocks.learning import learn_blocks
 from mailflock.learning.labelled.label_folder import single_mail
 from mailflock.learning.labelled.labels import Label
-from mailflock.reading.blocks import LeftOut
 from mailflock.reading.fingerprint import Fingerprint
 from mailflock.reading.limits import MAX_MAIL_BYTES
 from mailflock.reading.reading import read
@@ -45,9 +44,7 @@ def read_stream(
     for label in labels:
         try:
             (reading := read(single_mail(label.path), MAX_MAIL_BYTES)).open_files()
-            member = member_of(
-                Submission(b""), reading, reading.sketch(LeftOut(stream.likely_common)), settings, stream.now
-            )
+            member = member_of(Submission(b""), reading, reading.sketch(stream.guess), settings, stream.now)
         except InputError as error:
             raise InputError(f"{label.row}: {label.path}: {error}") from error
         nearby = look_up(tx := Transaction(stream), member, reading)

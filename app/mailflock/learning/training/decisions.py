@@ -11,12 +11,10 @@ from mailflock.engine.batch import LoadedBatch, fingerprint_in
 from mailflock.engine.decide import place
 from mailflock.engine.features import Floats, pair_features
 from mailflock.engine.ids import ID_BYTES
-from mailflock.engine.matching import groups_of
 from mailflock.engine.member import Member
 from mailflock.learning.labelled.streams import LabelledStream
 from mailflock.reading.fingerprint import Fingerprint
-from mailflock.store.index import Breadth
-from mailflock.store.look_up import look_up
+from mailflock.store.look_up import Breadth, look_up
 from mailflock.store.members import enter
 from mailflock.store.memory import MemoryWindow
 from mailflock.store.stream import Stream
@@ -76,7 +74,7 @@ def copies_in(mails: LabelledStream, idf: Floats) -> Iterator[Decision]:
 
 
 def _decision(mail: Fingerprint, batches: list[LoadedBatch], idf: Floats, true_batch: int | None) -> Decision:
-    exemplars, batch_of, members, *_ = groups_of(batches)
-    return Decision(
-        pair_features(mail, list(map(fingerprint_in, exemplars)), idf), batch_of, members, true_batch
-    )
+    exemplars = [fingerprint_in(each) for loaded in batches for each in loaded.exemplars]
+    batch_of = np.repeat(np.arange(len(batches)), [len(each.exemplars) for each in batches])
+    members = np.array([each.batch.in_window for each in batches])
+    return Decision(pair_features(mail, exemplars, idf), batch_of, members, true_batch)

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
-from xxhash import xxh3_64_digest, xxh3_128_digest
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from mailflock.reading import limits
 from mailflock.reading.attachments import sandbox
@@ -26,7 +26,6 @@ from mailflock.reading.attachments.readers import (
 from mailflock.reading.blocks import Block, picture_block
 from mailflock.reading.mail import Attachment
 
-MAX_PICTURE_BLOCKS = 4
 _KEY = "application/pgp-keys"
 # An entry takes under a kilobyte besides the sandbox's answer, which has a few kilobytes as a rule.
 _answers = Cache[bytes](16 * 1024 * 1024, lambda answer: 1024 + len(answer))
@@ -41,7 +40,7 @@ class File(NamedTuple):
     charset: str
     size: int
     sha256: bytes
-    token: bytes
+    token: int
     """This is its hash in the "attachments" view. Like `digest`, it ignores white space at the end."""
     digest: bytes
     block: Block | None
@@ -70,6 +69,11 @@ class Files(NamedTuple):
     undecoded: frozenset[File] = frozenset()
     """Of these pictures only the size is known yet."""
 
+    def largest_picture(self, among: Sequence[File]) -> Picture:
+        largest = max(filter(attrgetter("is_picture"), among), key=attrgetter("size"), default=None)
+        largest = largest or next(filter(self.pictures.__contains__, among), None)
+        return self.pictures[largest] if largest else Picture()
+
 
 NO_FILES = Files((), {}, ())
 
@@ -94,7 +98,7 @@ def _file_of(attachment: Attachment) -> File:
         charset=attachment.charset,
         size=len(content),
         sha256=sha256(content).digest(),
-        token=xxh3_64_digest(trimmed),
+        token=xxh3_64_intdigest(trimmed),
         digest=xxh3_128_digest(trimmed),
         block=picture_block(attachment) if content_type.startswith("image/") else None,
         is_picture=content.startswith(PICTURE_STARTS),
@@ -128,7 +132,7 @@ class _Round:
             if said.picture:
                 self._picture(file, said.picture)
         # A logo may be left out as common, and then the next picture in size counts.
-        logos = list(filter(attrgetter("block"), kept))[:MAX_PICTURE_BLOCKS]
+        logos = list(filter(attrgetter("block"), kept))[: limits.MAX_PICTURE_BLOCKS]
         for file in filter(kept.__contains__, by_size):
             self._picture(file)
             if file not in logos:

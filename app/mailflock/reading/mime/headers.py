@@ -3,11 +3,13 @@
 import re
 from itertools import islice
 
+from mailflock.kernel import native
 from mailflock.reading import limits
 
-_BLANK_LINE = re.compile(rb"\n\r?\n")
 # The parser lets a mail's body, though not a part's, start at the first line that is no header.
 _NO_HEADER = re.compile(rb"\n(?![ \t]|(?!--)[^\n:]*+:)")
+# Past this much of a head, only a blank line ends it.
+_SEARCHED_BYTES = 4 * limits.MAX_HEAD_BYTES
 _HEADER = re.compile(rb"[^\n]++(?>\n[ \t][^\n]*+)*+")
 # The space before an encoded word or after a comma, where a line end would not change the value.
 _FOLDABLE = re.compile(rb" (?<![\s:] )(?:(?==\?[\w-]{1,40}\?[BbQq]\?)|(?<=, )(?=\S))")
@@ -19,8 +21,11 @@ def split_head(raw: bytes, start: int, end: int, *, outermost: bool) -> tuple[by
     """Returns the headers of `raw[start:end]` within the limits, and where its body starts."""
     head_end = start
     if not raw.startswith((b"\n", b"\r\n"), start, end):
-        found = (_NO_HEADER if outermost else _BLANK_LINE).search(raw, start, end)
-        head_end = found.start() + 1 if found else end
+        head_end = native.blank_line_in(raw, start, end) + 1 or end
+        # The search stops at the end of a line, as half of one may look like no header.
+        stop = min(head_end, raw.find(b"\n", start + _SEARCHED_BYTES, end) + 1 or end) if outermost else start
+        if (found := _NO_HEADER.search(raw, start, stop)) and found.end() < stop:
+            head_end = found.end()
     blank = 2 if raw.startswith(b"\r\n", head_end, end) else raw.startswith(b"\n", head_end, end)
     return b"".join(_headers(raw, start, head_end)), head_end + blank
 

@@ -105,7 +105,7 @@ def _sorted_out(
                 texts[content_type].append(decoded(content[:end], charset))
             if len(content) > end and room_for_rest > 0:
                 # From the start of its line, so that no link is cut in two.
-                past = content[content.rfind(b"\n", 0, end) + 1 :][:room_for_rest]
+                past = content[(line := content.rfind(b"\n", 0, end) + 1) : line + room_for_rest]
                 room_for_rest -= len(past)
                 rest.append(decoded(past, charset))
         elif not content_type.startswith("multipart/"):

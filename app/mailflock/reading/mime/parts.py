@@ -3,13 +3,19 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice, repeat
+from itertools import repeat
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
 
-from mailflock.reading.limits import MAX_HEAD_BYTES, MAX_HEADER_CHARS, MAX_NESTING, MAX_PARTS
+from mailflock.reading.limits import (
+    MAX_HEAD_BYTES,
+    MAX_HEADER_CHARS,
+    MAX_NESTING,
+    MAX_PARTS,
+    MAX_SEARCHED_BYTES,
+)
 from mailflock.reading.mime.headers import split_head
 from mailflock.reading.mime.screen import is_harmless
 
@@ -75,37 +81,40 @@ def _part_of(node: PyLazyMimePart, depth: int) -> Part:
 
 
 def _taken_apart(raw: bytes, *, mends: bool) -> list[Part]:
+    """Returns the parts, depth first. The parser never sees a body together with its type."""
     # A head of the greatest size leaves as much again for all the others.
-    parts, room = [], 2 * MAX_HEAD_BYTES
-    for part, head_bytes in islice(_take_apart(raw, 0, len(raw), 0, "text/plain", mends), MAX_PARTS):
+    parts, room_for_heads, room_to_search = list[Part](), 2 * MAX_HEAD_BYTES, MAX_SEARCHED_BYTES
+    levels = [(iter([(0, len(raw))]), "text/plain")]
+    while levels and len(parts) < MAX_PARTS and room_for_heads >= 0:
+        (spans, usual_type), depth = levels[-1], len(levels) - 1
+        if not (span := next(spans, None)):
+            levels.pop()
+            continue
+        (lines, start), end = split_head(raw, *span, outermost=mends or not depth), span[1]
+        room_for_heads -= len(lines)
+        part = _part_of(parse_email_tree(lines + b"\n", mode="lazy"), depth)
+        content_type = part.content_type if part.declared else usual_type
+        if not content_type.startswith("multipart/"):
+            label = b"Content-Transfer-Encoding: %b\n\n" % re.sub(rb"[\r\n]", b"?", part.encoding.encode())
+            body = parse_email_tree(label + memoryview(raw)[start:end], mode="lazy")
+            parts.append(part._replace(content_type=content_type, body=body))
+            continue
         parts.append(part)
-        room -= head_bytes
-        if room < 0:
-            break
+        end = min(end, start + max(room_to_search, MAX_HEAD_BYTES)) if depth else end
+        room_to_search -= end - start
+        if depth < MAX_NESTING and (delimiter := _delimiter(part, raw, start, end, mends)):
+            usual_type = "message/rfc822" if content_type == "multipart/digest" else "text/plain"
+            levels.append((_spans(raw, start, end, delimiter), usual_type))
     return parts
 
 
-def _take_apart(
-    raw: bytes, start: int, end: int, depth: int, usual_type: str, mends: bool
-) -> Iterator[tuple[Part, int]]:
-    """Yields each part with the size of its head. The parser never sees a body together with its type."""
-    lines, start = split_head(raw, start, end, outermost=mends or not depth)
-    part = _part_of(parse_email_tree(lines + b"\n", mode="lazy"), depth)
-    content_type = part.content_type if part.declared else usual_type
-    if not content_type.startswith("multipart/"):
-        label = b"Content-Transfer-Encoding: %b\n\n" % re.sub(rb"[\r\n]", b"?", part.encoding.encode())
-        body = parse_email_tree(label + memoryview(raw)[start:end], mode="lazy")
-        yield part._replace(content_type=content_type, body=body), len(lines)
-        return
-    yield part, len(lines)
+def _delimiter(part: Part, raw: bytes, start: int, end: int, mends: bool) -> bytes | None:
+    """Returns what stands before each part of a multipart. With `mends`, it may not be as declared."""
     boundary = _boundary(part.declared)
     if mends and (boundary is None or raw.find(b"\n--" + boundary.encode(), start - 1, end) < 0):
         used = _USED_BOUNDARY.search(raw, start - 1, min(end, start + MAX_HEAD_BYTES))
         boundary = used[1].decode() if used else None
-    if depth < MAX_NESTING and boundary is not None:
-        usual_type = "message/rfc822" if content_type == "multipart/digest" else "text/plain"
-        for span in _spans(raw, start, end, b"\n--" + boundary.encode()):
-            yield from _take_apart(raw, *span, depth + 1, usual_type, mends)
+    return None if boundary is None else b"\n--" + boundary.encode()
 
 
 def _boundary(content_type: str) -> str | None:

@@ -8,6 +8,7 @@ there to the next blank one need a look. A false alarm costs some time and chang
 
 import re
 
+from mailflock.kernel import native
 from mailflock.reading.limits import MAX_ENCODED_LINE_BYTES
 
 # Too short for more than about 100 levels, or for many parts or headers.
@@ -17,7 +18,6 @@ _BOUNDARY_LINES = 32
 _HEADER_BYTES = 32 * 1024
 _ENCODED_WORDS = 100
 
-_BLANK_LINE = re.compile(rb"\n\r?\n")
 _LONG_LINE = re.compile(rb"\n[^\n]{%d,}+" % (MAX_ENCODED_LINE_BYTES + 1))
 # Base64 can hide anything in an enclosed mail, and an encoded word can hide that a part is one.
 _MAY_ENCLOSE_MAIL = re.compile(rb"\ncontent-type:(?>[^;\n=]*+(?:\n[ \t]|=(?!\?)))*+[^;\n=]*+=\?")
@@ -28,8 +28,8 @@ def is_harmless(raw: bytes) -> bool:
         return True
     heads, start, room = [b""], 0, _HEADER_BYTES
     for _ in range(_BOUNDARY_LINES + 1):
-        blank = _BLANK_LINE.search(raw, start, start + room)
-        end = blank.start() if blank else len(raw)
+        blank = native.blank_line_in(raw, start, start + room)
+        end = blank if blank >= 0 else len(raw)
         room -= end - start
         if room < 0:
             return False

@@ -7,7 +7,7 @@ _MEETING_SIGNS = (
     *("Meeting ID", "Meeting number", "Meeting-ID", "Besprechungs-ID", "Vergadering-id", "ID riunione"),
     *("ID de réunion", "ID de reunión", "ID da Reunião", "meet.google.com/", "会議 ID", "会议 ID"),
 )
-SIGNS = (*_MEETING_SIGNS, "irus", "alware")
+APPENDED_SIGNS = (*_MEETING_SIGNS, "irus", "alware")
 """A text that has none of these needs no closer look."""
 
 _MEETING = re.compile("|".join(map(re.escape, _MEETING_SIGNS)))

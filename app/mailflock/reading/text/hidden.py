@@ -1,7 +1,7 @@
 """Takes out of an HTML document what its reader does not see."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from functools import lru_cache, partial
 from itertools import islice, repeat
 from operator import attrgetter
@@ -25,8 +25,9 @@ _TINY = (
 )
 _CLEAR = r"color\s*:\s*(?:transparent|rgba\([^()]{5,20},\s*+0(?:\.0\d*+)?\s*+\))"
 _WHITE = r"(?:#?(?:f[\da-f]){3}|#fff|white|rgb\(\s*25\d\s*,\s*25\d\s*,\s*25\d\s*\))(?!\w)"
+# A semicolon is put before each style, because the regex engine finds a literal start much faster.
 _SUSPECT_STYLE = re.compile(
-    rf"(?:^|;)\s*(?:(?P<not_shown>{_NOT_SHOWN})|(?P<tiny>{_TINY})|color\s*:\s*{_WHITE}"
+    rf";\s*(?:(?P<not_shown>{_NOT_SHOWN})|(?P<tiny>{_TINY})|color\s*:\s*{_WHITE}"
     rf"|(?P<clear>{_CLEAR})|(?P<outlook>mso-hide\s*:\s*all)|(?P<override>unicode-bidi\s*:\s*\w++-override))",
     re.IGNORECASE,
 )
@@ -44,35 +45,48 @@ _AT_RULE = re.compile(r"@(?!media\s++(?:all|screen)\s*+\{)[^{};@]*+(?:;|\{(?>[^{
 _RULE = re.compile(r"(?<![^{}])([^{}]*+)\{([^{}]*+)\}")
 # One that ends in a class or id, with up to two ancestors. Others, such as `:hover`, are for layout.
 _SELECTOR = re.compile(r"\s*+(?:[\w.#-]++[\s>]++){0,2}(\w*+[.#][\w.#-]++)\s*+")
+_UNSEEN_TAGS = ("textarea", "select", "iframe", "noembed", "noframes", "title")
+_UNSEEN = ", ".join(["[hidden]", *_UNSEEN_TAGS])
+NAMES_THAT_HIDE = frozenset({"style", "color", "bgcolor", "bdo", "hidden", *_UNSEEN_TAGS})
+"""A document without any element or attribute of these names hides nothing."""
 _values: Callable[[Document, str], list[str]] = Document.xpath  # type: ignore[assignment]
 
 
-def drop_hidden(document: Document) -> None:
+def drop_hidden(document: Document, names: Set[str]) -> None:
     """Removes the elements that are not shown, are too small to read, or have their ground's colour.
 
-    It also puts text that is styled to run backwards between the characters that say so.
+    It also puts text that is styled to run backwards between the characters that say so. `names` are those of
+    `NAMES_THAT_HIDE` that the document may have.
     """
-    sheet = "".join(map(attrgetter("text"), islice(document.iter_elements(("style",)), MAX_STYLE_RULES)))
-    if "{" in sheet:
+    sheets = islice(document.iter_elements(("style",)), MAX_STYLE_RULES) if "style" in names else ()
+    if "{" in (sheet := "".join(map(attrgetter("text"), sheets))):
         _apply_hiding_rules(document, sheet)
-    document.remove("[hidden], textarea, select, iframe, noembed, noframes, title")
-    for element in document.find_all(attrs={"style": _SUSPECT_STYLE}, limit=MAX_HIDDEN_CHECKS):
-        if any(map(partial(_hides, element), _SUSPECT_STYLE.finditer(element.attr("style") or ""))):
-            element.extract()
-    for element in document.find_all("font", attrs={"color": _WHITE_COLOUR}, limit=MAX_HIDDEN_CHECKS):
-        if _is_white_on_white(element):
-            element.extract()
-    styles = ";" + ";".join(_values(document, "//@style"))
-    if grounds := {*_GROUND.findall(styles), *_values(document, "//@bgcolor")}:
-        inks = {*_INK.findall(styles), *_values(document, "//font/@color")}
-        if max(len(inks), len(grounds)) <= MAX_HIDDEN_CHECKS:
-            # White is done with above.
-            shared = set(map(_shade, inks)).intersection(map(_shade, grounds)) - {None, (15, 15, 15)}
-            if shared:
-                _drop_camouflaged(document, [ink for ink in inks if _shade(ink) in shared])
-    for element in document.select(_REVERSED)[:MAX_WORDS]:
+    if "hidden" in names or not names.isdisjoint(_UNSEEN_TAGS):
+        document.remove(_UNSEEN)
+    # Most styles stand on many elements.
+    distinct = dict.fromkeys(_values(document, "//@style") if "style" in names else ())
+    if _SUSPECT_STYLE.search(styles := ";".join(["", *distinct])):
+        _drop_styled_away(document, {each for each in distinct if _SUSPECT_STYLE.search(f";{each}")})
+    if "color" in names:
+        for element in document.find_all("font", attrs={"color": _WHITE_COLOUR}, limit=MAX_HIDDEN_CHECKS):
+            if _is_white_on_white(element):
+                element.extract()
+    inks = {*_INK.findall(styles), *(_values(document, "//font/@color") if "color" in names else ())}
+    if 0 < len(inks) <= MAX_HIDDEN_CHECKS:
+        grounds = {*_GROUND.findall(styles), *(_values(document, "//@bgcolor") if "bgcolor" in names else ())}
+        # White is done with above.
+        shades = set(map(_shade, grounds)) - {None, (15, 15, 15)} if len(grounds) <= MAX_HIDDEN_CHECKS else ()
+        if shades and (camouflaged := [ink for ink in inks if _shade(ink) in shades]):
+            _drop_camouflaged(document, camouflaged)
+    for element in document.select(_REVERSED)[:MAX_WORDS] if "bdo" in names or "-override" in styles else ():
         element.insert_adjacent_html("afterbegin", "\u202e")
         element.insert_adjacent_html("beforeend", "\u202c")
+
+
+def _drop_styled_away(document: Document, suspects: set[str]) -> None:
+    for element in document.find_all(attrs={"style": suspects.__contains__}, limit=MAX_HIDDEN_CHECKS):
+        if any(map(partial(_hides, element), _SUSPECT_STYLE.finditer(f";{element.attr('style')}"))):
+            element.extract()
 
 
 @lru_cache(maxsize=1024)
@@ -107,7 +121,7 @@ def _apply_hiding_rules(document: Document, sheet: str) -> None:
     has_ground = "background" in sheet.lower()
     hiding: list[tuple[str, str]] = []
     for selectors, style in _RULE.findall(_AT_RULE.sub("", _COMMENT.sub("", sheet[:MAX_STYLE_CHARS]))):
-        ways = set(map(attrgetter("lastgroup"), _SUSPECT_STYLE.finditer(style)))
+        ways = set(map(attrgetter("lastgroup"), _SUSPECT_STYLE.finditer(f";{style}")))
         if ways and (any(ways) or not has_ground):
             hiding += zip(selectors.split(","), repeat(style))
     room = MAX_HIDDEN_CHECKS

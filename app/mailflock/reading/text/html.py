@@ -13,7 +13,7 @@ from turbohtml import Document, Element, Node
 from mailflock.reading.limits import MAX_ELEMENTS, MAX_TAGS_AT_ONCE
 from mailflock.reading.mail import Attachment
 from mailflock.reading.text.drawn_codes import LEAST_CELLS, without_drawn_blocks, without_drawn_tables
-from mailflock.reading.text.hidden import drop_hidden
+from mailflock.reading.text.hidden import NAMES_THAT_HIDE, drop_hidden
 from mailflock.reading.text.pushed_away import GAP_LINES, above_the_gap, markup_above_the_gap
 
 # Gmail, Yahoo, Apple Mail and Thunderbird mark what they quote.
@@ -107,7 +107,9 @@ def _page_of(document: Document) -> Page:
     elements = list(islice(document.iter_elements(), MAX_ELEMENTS))
     tags = [" ".join((each.tag, *each.attrs)) for each in elements]
     links = list(map(attrgetter("url"), document.links()))
-    drop_hidden(document)
+    is_whole = len(elements) < MAX_ELEMENTS
+    if names := NAMES_THAT_HIDE.intersection(" ".join(set(tags)).split()) if is_whole else NAMES_THAT_HIDE:
+        drop_hidden(document, names)
     # The text renderer sets table cells side by side and gives up on deep tables; blocks are safe.
     for cell in list(document.iter_elements(("table", "tr", "td", "th"))):
         cell.tag = "div"
@@ -115,8 +117,8 @@ def _page_of(document: Document) -> Page:
     return Page(text, text, tags, links, elements)
 
 
-def without_frames(page: Page, paragraphs: list[str]) -> Page:
-    """Returns the page without the markup and links of elements that hold only text of `paragraphs`."""
+def without_frames(page: Page, rest: str, paragraphs: list[str]) -> Page:
+    """Returns the page with the `rest` of its text, and without elements that hold only `paragraphs`."""
     said, frame, links = "\n".join(["".join(each.split()) for each in paragraphs]), set[Element](), set[str]()
     longest = 4 * max(map(len, paragraphs))
     for element in page.elements:
@@ -132,7 +134,8 @@ def without_frames(page: Page, paragraphs: list[str]) -> Page:
     kept = [element for element in tags if element not in frame]
     gone = frozenset(_start_tag(each, tag) for each, tag in tags.items() if each in frame and " " in tag)
     own_links = [link for link in page.links if link not in links]
-    return page._replace(tags=list(map(tags.__getitem__, kept)), links=own_links, elements=kept, frame=gone)
+    own_tags = list(map(tags.__getitem__, kept))
+    return page._replace(text=rest, tags=own_tags, links=own_links, elements=kept, frame=gone)
 
 
 def _spacers(siblings: Iterable[Node]) -> Iterator[Element]:

@@ -1,11 +1,9 @@
-"""Splits text into words, in such a way that disguises and per-recipient details fall away."""
+"""Says how each character reads, so that disguises fall away. `kernel/words.c` makes words by that."""
 
 import re
 import unicodedata
-from operator import methodcaller
-
-from mailflock.reading.limits import MAX_WORDS
-from mailflock.reading.mail import ADDRESS
+from functools import lru_cache
+from typing import NamedTuple
 
 # Cyrillic and Greek letters that pass for Latin ones in either case, and l, which passes for I.
 # Real Russian or Greek is garbled too, but in the same way in every mail.
@@ -15,34 +13,8 @@ UNSPACED = (
     (re.compile("[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]+"), 2),  # Chinese, Japanese
     (re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]+"), 3),  # Thai, Lao, Burmese, Khmer
 )
-
-
-class _Folding(dict[int, str]):
-    """Has `str.translate` turn letters into their plain lower-case form, and separators into a space.
-
-    Digits, accents and invisible characters vanish without splitting the word that they stand in.
-    """
-
-    def __missing__(self, code: int) -> str:
-        folded = ""
-        for char in unicodedata.normalize("NFKD", chr(code)).casefold():
-            category = unicodedata.category(char)
-            if category[0] == "L":
-                folded += char.translate(_LOOK_ALIKES)
-            elif category[0] not in "MN" and category != "Cf":
-                folded += " "
-        # Hostile mail could otherwise fill the table with a million code points.
-        if code <= 0xFFFF:
-            self[code] = folded
-        return folded
-
-
-_FOLDING = _Folding()
-# Most text is ASCII, which a table of bytes folds ten times as fast.
-_ASCII_FOLDING = bytes(ord(_FOLDING[code] or " ") for code in range(128)) + bytes(range(128, 256))
-_ASCII_VANISHING = bytes(code for code in range(128) if not _FOLDING[code])
-# With short gaps, to spare calls, and with any digits between, which must not split an unspaced run.
-_BEYOND_ASCII = re.compile(r"([^\0-\x7f][^\0-\x7f]*+(?>(?:[0-9]++|[\0-\x7f]{1,16}+)[^\0-\x7f]++)*+)")
+# These join with the letter before them in a normal form, though they are no marks.
+_HANGUL_PARTS = range(0x1100, 0x1200)
 
 # Unicode's own normal forms leave letters in small capitals, boxes or circles as they are.
 _STYLED_RANGES = [(0x250, 0x2B0), (0x1D00, 0x1D2C), (0x249C, 0x24B6), (0xA730, 0xA7B0), (0x1F110, 0x1F200)]
@@ -78,35 +50,32 @@ def unstyled(text: str) -> str:
     return text.translate(_UNSTYLING) if not text.isascii() and _STYLED.search(text) else text
 
 
-def words_of(text: str) -> list[bytes]:
-    """Returns the first words of a text in their plain form, without digits and mail addresses."""
-    if "@" in text:
-        text = _without_addresses(text)
-    if not text.isascii():
-        pieces = _BEYOND_ASCII.split(text.replace("\xa0", " "))
-        pieces[1::2] = map(methodcaller("translate", _FOLDING), pieces[1::2])
-        text = "".join(pieces)
-    if not text.isascii():
-        text = _with_spaces(text)
-    return text.encode().translate(_ASCII_FOLDING, _ASCII_VANISHING).split(None, MAX_WORDS)[:MAX_WORDS]
+class Traits(NamedTuple):
+    folded: str
+    """Letters have their plain lower-case form, and separators a space.
+
+    Digits, accents and invisible characters vanish without splitting the word that they stand in.
+    """
+    gram: int
+    """It is 0 in a script that has spaces."""
+    is_space: bool
+    is_word: bool
+    is_digit: bool
+    is_normal: bool
+    """It is visible, and stays as it is in the normal form NFKC, whatever stands beside it."""
 
 
-def _without_addresses(text: str) -> str:
-    """Blanks out mail addresses. The pattern is slow, so it sees only the words that have an "@"."""
-    lines = text.split("\n")
-    for number, line in enumerate(lines):
-        if "@" in line:
-            pieces = [ADDRESS.sub(" ", each) if "@" in each else each for each in line.split()]
-            lines[number] = " ".join(pieces)
-    return "\n".join(lines)
-
-
-def _with_spaces(text: str) -> str:
-    """Cuts each run of a script without spaces into overlapping words."""
-    for script, size in UNSPACED:
-        overlapping = re.compile(f"(?=(.{{{size}}}))")
-        pieces = script.split(text)
-        for at, run in enumerate(script.findall(text)):
-            pieces[at] += " " + " ".join(overlapping.findall(run, 0, MAX_WORDS + size) or [run])
-        text = " ".join(pieces)
-    return text
+# The kernel asks again only about those that fold to several characters, as Korean syllables do.
+@lru_cache(maxsize=4096)
+def traits_of(code: int) -> Traits:
+    char, folded = chr(code), ""
+    for each in unicodedata.normalize("NFKD", char).casefold():
+        category = unicodedata.category(each)
+        if category[0] == "L":
+            folded += each.translate(_LOOK_ALIKES)
+        elif category[0] not in "MN" and category != "Cf":
+            folded += " "
+    gram = sum([size for script, size in UNSPACED if script.match(char)])
+    is_alone = unicodedata.category(char) not in ("Mn", "Mc", "Me", "Cf") and code not in _HANGUL_PARTS
+    is_normal = is_alone and unicodedata.is_normalized("NFKC", char)
+    return Traits(folded, gram, char.isspace(), char.isalnum() or char == "_", char.isdecimal(), is_normal)

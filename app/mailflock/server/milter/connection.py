@@ -27,11 +27,14 @@ class Connection:
         # kernel delays by 40 ms. Where it cannot be told not to, every command is answered.
         self._conversation = Conversation(may_stay_silent=not self._is_tcp or _QUICK_ACK is not None)
         self._mail = MailInHand(worker)
-        self._is_answering = False
+        self._is_answering = self._is_deciding = False
         self._is_stopping = False
         self._heard_at = time.monotonic()
+        self._loop = asyncio.get_running_loop()
+        # One timer that looks again, as a new one for each read and write would cost every mail.
+        self._timer = self._loop.call_later(worker.settings.milter_idle_timeout, self._end_if_idle)
         self.task = asyncio.create_task(self._run())
-        self.task.add_done_callback(lambda _: link.close())
+        self.task.add_done_callback(self._close)
 
     def stop(self) -> None:
         """Ends the connection as soon as it has no mail in hand."""
@@ -50,6 +53,18 @@ class Connection:
         )
         self.task.cancel()
 
+    def _end_if_idle(self) -> None:
+        patience = self._worker.settings.milter_idle_timeout
+        if (left := patience if self._is_deciding else self._heard_at + patience - time.monotonic()) > 0:
+            self._timer = self._loop.call_later(left, self._end_if_idle)
+        else:
+            report.dropped(self._peer, Drop.IDLE, "it was silent for longer than milter_idle_timeout")
+            self.task.cancel()
+
+    def _close(self, _: object) -> None:
+        self._timer.cancel()
+        self._link.close()
+
     async def _run(self) -> None:
         try:
             if self._is_tcp:
@@ -59,8 +74,6 @@ class Connection:
                     return
         except ProtocolError as error:
             report.dropped(self._peer, Drop.PROTOCOL_ERROR, str(error))
-        except TimeoutError:
-            report.dropped(self._peer, Drop.IDLE, "it was silent for longer than milter_idle_timeout")
         except OSError:
             pass  # The mail server has gone, and knows that best.
         except Exception as error:
@@ -79,7 +92,7 @@ class Connection:
                 case Content(data):
                     self._mail.add(data)
                 case Answer(packet):
-                    await self._write(packet)
+                    await self._loop.sock_sendall(self._link, packet)
                 case MailEnd():
                     await self._answer(event)
                 case MailAbort():
@@ -89,11 +102,12 @@ class Connection:
         return True
 
     async def _answer(self, mail: MailEnd) -> None:
-        self._is_answering, started = True, time.perf_counter()
+        self._is_answering, self._is_deciding, started = True, True, time.perf_counter()
         handling = await self._mail.finish(mail)
+        self._is_deciding, self._heard_at = False, time.monotonic()
         self._start_afresh()
         try:
-            await self._write(final_reply(handling, mail))
+            await self._loop.sock_sendall(self._link, final_reply(handling, mail))
         finally:
             report.mail(mail, handling, time.perf_counter() - started)
         self._is_answering = False
@@ -106,9 +120,4 @@ class Connection:
         if self._is_tcp and _QUICK_ACK is not None:
             # The kernel forgets this whenever we answer.
             self._link.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)
-        async with asyncio.timeout(self._worker.settings.milter_idle_timeout):
-            return await asyncio.get_running_loop().sock_recv(self._link, _READ_BYTES)
-
-    async def _write(self, packets: bytes) -> None:
-        async with asyncio.timeout(self._worker.settings.milter_idle_timeout):
-            await asyncio.get_running_loop().sock_sendall(self._link, packets)
+        return await self._loop.sock_recv(self._link, _READ_BYTES)

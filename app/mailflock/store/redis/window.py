@@ -24,12 +24,13 @@ import redis
 from msgspec.structs import replace
 
 from mailflock.engine.member import Member
-from mailflock.reading.layout import KEY_BYTES
 from mailflock.store.change import Change
+from mailflock.store.index import Ballot, keys_on
 from mailflock.store.interface import (
     FORMAT_VERSION,
     Committed,
     Counts,
+    Fetched,
     StoredBatch,
     checked_format,
     pack,
@@ -58,7 +59,7 @@ class _Script:
         self.digest = sha1(self.text, usedforsecurity=False).hexdigest()
 
 
-_LOOK_UP, _BATCHES = _Script("index", "look_up", flags="no-writes"), _Script("batches", flags="no-writes")
+_FETCH = _Script("index", "fetch", flags="no-writes")
 _COMMIT, _COMMIT_WHEN_FULL = _Script("index", "commit"), _Script("index", "commit", flags="allow-oom")
 _RESIZE = _Script("index", "resize", flags="allow-oom")
 _TIME, _MARK = _Script("time", flags="no-writes"), _Script("mark", flags="allow-oom")
@@ -77,18 +78,31 @@ class RedisWindow:
         checked_format(self.format(), f"the data in {store_name}")
 
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        plain, pinned = bytearray(), bytearray()
-        for key in keys:
-            (plain if len(key) == KEY_BYTES else pinned).extend(key)
-        found = iter(self._run(_LOOK_UP, *self._index, bytes(plain), bytes(pinned)))
-        return dict.fromkeys(keys, b"") | dict(zip(found, found, strict=True))
+        sizes = set(map(len, keys))
+        return self.fetch(
+            [Ballot([key for key in keys if len(key) == size], 0) for size in sizes], ()
+        ).postings
 
     def batches(self, ids: Sequence[bytes]) -> list[StoredBatch]:
-        found = self._run(_BATCHES, 3, self._mails, self._batches, self._records, *ids) if ids else []
-        return [
+        return self._fetch(ids, (), ()).batches if ids else []
+
+    def fetch(self, ballots: Sequence[Ballot], record_keys: Sequence[bytes]) -> Fetched:
+        return self._fetch((), ballots, record_keys)
+
+    def _fetch(
+        self, ids: Sequence[bytes], ballots: Sequence[Ballot], record_keys: Sequence[bytes]
+    ) -> Fetched:
+        packed = [b"".join([bytes((most, len(keys[0]))), *keys]) for keys, most in ballots if keys]
+        found, stored, records = self._run(
+            _FETCH, *self._index, b"".join(ids), len(record_keys), *record_keys, *packed
+        )
+        postings = dict.fromkeys(keys_on(ballots), b"")
+        postings.update(zip(found[::2], found[1::2], strict=True))
+        batches = [
             StoredBatch(unpack_batch(batch), list(map(unpack_mail, mails)), backlog, pin)
-            for *mails, batch, backlog, pin in found
+            for *mails, batch, backlog, pin in stored
         ]
+        return Fetched(postings, batches, dict(zip(record_keys, records, strict=True)))
 
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         with reporting(self._name):
@@ -178,7 +192,8 @@ def _arguments(change: Change) -> list[bytes | int]:
         front = (batch.revision % 2**32).to_bytes(4), bytes([len(batch.exemplars)]), *batch.exemplars
         batches.append((key, b"".join([*front, pack(batch)])))
     for keys, posted, keep in change.postings:
-        postings.append((posted, keep, len(keys), *keys))
+        if keys:
+            postings.append((posted, keep, len(next(iter(keys))), b"".join(keys)))
     lists: tuple[Iterable[Row], ...] = (
         revisions,
         change.expected_postings.items(),

@@ -11,10 +11,12 @@ from typing import Any
 from mailflock.engine.member import Member
 from mailflock.reading.layout import KEY_BYTES
 from mailflock.store.change import BACKLOG, PIN, Change, apply_postings, as_plain_writes, keys_posted
+from mailflock.store.index import Ballot, elected, keys_on
 from mailflock.store.interface import (
     FORMAT_VERSION,
     Committed,
     Counts,
+    Fetched,
     StoredBatch,
     pack,
     unpack_batch,
@@ -63,6 +65,11 @@ class SqliteWindow:
             backlog, pin = records.get(BACKLOG + batch.id, b""), records.get(PIN + batch.id, b"")
             found.append(StoredBatch(batch, members, backlog, pin))
         return found
+
+    def fetch(self, ballots: Sequence[Ballot], record_keys: Sequence[bytes]) -> Fetched:
+        postings = self.look_up(list(dict.fromkeys(keys_on(ballots))))
+        ids = {each: None for ballot in ballots if ballot.most for each in elected(ballot, postings)}
+        return Fetched(postings, self.batches(list(ids)) if ids else [], {})
 
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         with self._connection() as db:

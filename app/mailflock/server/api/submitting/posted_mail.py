@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import re
 import string
+from functools import partial
 from itertools import islice
 from typing import Annotated, Literal, Self
 
@@ -27,6 +28,7 @@ from mailflock.reading.identity import retry_key
 from mailflock.reading.limits import MAX_RECIPIENTS
 from mailflock.reading.mailboxes.mbox import BYTE_ORDER_MARK, has_several_mails, is_mbox
 from mailflock.server.api.parameters import Time
+from mailflock.server.intake import SMALL_BYTES, Submit
 from mailflock.server.web.problems import invalid
 from mailflock.store.submission import Submission
 
@@ -139,6 +141,9 @@ class PostedMail(EnvelopeFields):
             raise ValueError("give the mail as either `message` or `message_base64`")
         return self
 
+    def own_submission(self, idempotency_key: str | None) -> Submission:
+        return self.submission(self.raw(), idempotency_key)
+
     def raw(self) -> bytes:
         if self.message is not None:
             return self.message.encode()
@@ -155,19 +160,33 @@ def require_line_ends(raw: bytes) -> None:
 
 
 def _is_mbox_of_several(raw: bytes) -> bool:
-    if not is_mbox(raw[:1000]):
+    if not is_mbox(raw[:1000]) or b"\nFrom " not in raw:
         return False
     beyond = next(islice(_FROM_LINE.finditer(raw), _MAX_FROM_LINES, None), None)
     return has_several_mails(raw[: beyond.start()] if beyond else raw)
 
 
 def from_json(body: bytes, idempotency_key: str | None) -> Submission:
+    return _parsed(body).own_submission(idempotency_key)
+
+
+def json_post(body: bytes, idempotency_key: str | None) -> tuple[Submit, float | None]:
+    """Returns how to make a JSON post's submission, and its deadline, cheaply enough for the event loop.
+
+    An ordinary one is parsed here, once. Of a large one only the deadline is picked out.
+    """
+    if len(body) > SMALL_BYTES:
+        return partial(from_json, body, idempotency_key), _deadline_in(body)
+    posted = _parsed(body)
+    return partial(posted.own_submission, idempotency_key), posted.deadline
+
+
+def _parsed(body: bytes) -> PostedMail:
+    body = body.removeprefix(BYTE_ORDER_MARK)
+    if len(body) > _MAX_ENVELOPE_BYTES:
+        _require_small_envelope(body)
     try:
-        body = body.removeprefix(BYTE_ORDER_MARK)
-        if len(body) > _MAX_ENVELOPE_BYTES:
-            _require_small_envelope(body)
-        posted = PostedMail.model_validate_json(body)
-        return posted.submission(posted.raw(), idempotency_key)
+        return PostedMail.model_validate_json(body)
     except ValidationError as error:
         raise invalid(error.errors()) from error
 
@@ -176,8 +195,8 @@ class _Deadline(msgspec.Struct):
     deadline: Annotated[float, msgspec.Meta(gt=0, le=_MAX_DEADLINE_SECONDS)] | None = None
 
 
-def deadline_in(body: bytes) -> float | None:
-    """Returns a JSON post's deadline, cheaply enough for the event loop. `from_json` names any error."""
+def _deadline_in(body: bytes) -> float | None:
+    """Returns None for a body that is wrong. `from_json` names any error."""
     try:
         return msgspec.json.decode(body.removeprefix(BYTE_ORDER_MARK), type=_Deadline, strict=False).deadline
     except (ValueError, RecursionError):

@@ -12,10 +12,10 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field, ValidationError
 
 from mailflock.admission.arrival import Assignment
-from mailflock.errors import InputError, TooLargeError
+from mailflock.errors import InputError
 from mailflock.reading.limits import too_large
 from mailflock.server.api.parameters import KEY_MEANING, MAX_KEY_CHARS, refuse_unknown_parameters
-from mailflock.server.api.submitting.posted_mail import EnvelopeFields, PostedMail, deadline_in, from_json
+from mailflock.server.api.submitting.posted_mail import EnvelopeFields, PostedMail, json_post
 from mailflock.server.service import json_room
 from mailflock.server.web.access import SECURITY, Caller, caller_of, open_to
 from mailflock.server.web.body import Body
@@ -71,11 +71,14 @@ async def post_mail(request: Request) -> Response:
             async for block in unread.blocks(limit, too_large(max_bytes), most_held=limit):
                 blocks.append(block)
             body, blocks = b"".join(blocks), []
-        except TooLargeError as error:
+            submit, deadline = (
+                json_post(body, key)
+                if is_json
+                else (partial(options.submission, body, key), options.deadline)
+            )
+        except InputError as error:
             service.metrics.count(stream, error)
             raise
-        submit = partial(from_json if is_json else options.submission, body, key)
-        deadline = deadline_in(body) if is_json else options.deadline
         with service.metrics.post_seconds.time():
             outcome = await (
                 service.post_within(deadline, submit, len(body), stream, request.is_disconnected)

@@ -5,8 +5,7 @@
 -- backlog of each of the change's batches that has one.
 -- Redis cannot roll a script back, so every check comes before the first write.
 
-local mails, batches, entries, records =
-  prefix .. 'mails', prefix .. 'batches', prefix .. 'entries', prefix .. 'records'
+local entries = prefix .. 'entries'
 local arg_at = 1
 
 local function arg()
@@ -30,6 +29,20 @@ local function put(hash, field, value)
   if value == '' then call('HDEL', hash, field) else call('HSET', hash, field, value) end
 end
 
+-- By key: its hash, its field, its ids, and those that it had. Each is read once, and written at the end.
+local postings, touched = {}, {}
+
+local function posting(key)
+  local known = postings[key]
+  if not known then
+    local hash, field = place(key)
+    local ids = call('HGET', hash, field) or ''
+    known = {hash, field, ids, ids}
+    postings[key], touched[#touched + 1] = known, known
+  end
+  return known
+end
+
 local added, settled, written = {}, {}, {}
 for _ = 1, length() do
   local id, revision, settles, or_backlog = arg(), arg(), tonumber(arg()), arg()
@@ -41,7 +54,7 @@ for _ = 1, length() do
   if stored then settled[id], written[#written + 1] = settles, id end
 end
 for _ = 1, length() do
-  if (call('HGET', place(arg())) or '') ~= arg() then return nil end
+  if posting(arg())[3] ~= arg() then return nil end
 end
 for _ = 1, length() do
   if (call('HGET', records, arg()) or '') ~= arg() then return nil end
@@ -72,14 +85,15 @@ end
 for _ = 1, length() do put(records, arg(), arg()) end
 
 for _ = 1, length() do
-  local id, keep = arg(), length()
-  for _ = 1, length() do
-    local hash, field = place(arg())
-    if not added[id] then
-      local ids = without(call('HGET', hash, field) or '', id)
-      put(hash, field, keep > 0 and (id .. ids):sub(1, keep * 8) or ids)
-    end
+  local id, keep, size, keys = arg(), length(), length(), arg()
+  for at = 1, added[id] and 0 or #keys, size do
+    local known = posting(sub(keys, at, at + size - 1))
+    local ids = without(known[3], id)
+    known[3] = keep > 0 and sub(id .. ids, 1, keep * 8) or ids
   end
+end
+for _, known in ipairs(touched) do
+  if known[3] ~= known[4] then put(known[1], known[2], known[3]) end
 end
 
 local answer = {call('HLEN', mails)}

@@ -3,12 +3,12 @@
 
 local stream = KEYS[1]
 local prefix = stream:sub(1, -#'stream' - 1)
-local pins = prefix .. 'pins'
+local pins, mails, batches, records = prefix .. 'pins', prefix .. 'mails', prefix .. 'batches', prefix .. 'records'
 local layout = redis.call('HMGET', stream, 'buckets', 'index', 'former_buckets', 'former_index', 'moved')
 local buckets, index = tonumber(layout[1] or ARGV[1]), prefix .. (layout[2] or 'i') .. ':'
 local former_buckets, former_index = tonumber(layout[3]), prefix .. (layout[4] or 'i') .. ':'
 local moved = tonumber(layout[5])
-local call, format, number_in = redis.call, string.format, struct.unpack
+local call, format, sub, byte, number_in = redis.call, string.format, string.sub, string.byte, struct.unpack
 
 local function place_among(count, name, number)
   local bucket = number % count
