@@ -86,18 +86,18 @@ class Scan:
                 self.unread += [row] * self._for_report
                 yield row
                 continue
-            head = arrival.reading.head
+            head, time = arrival.reading.head, arrival.reading.time
             row = ScannedMail(
                 mail=names.popleft(),
                 batch=f"b{self._numbers.setdefault(outcome.batch_id, len(self._numbers) + 1)}",
                 batch_size=outcome.batch_size,
                 score=outcome.score,
-                time=datetime.fromtimestamp(head.time, UTC) if head.time else None,
+                time=datetime.fromtimestamp(time, UTC) if time else None,
                 sender=head.sender,
                 subject=head.subject,
             )
             if self._for_report:
-                self.mails.append((row, _shown(arrival, outcome, head.time or 0.0)))
+                self.mails.append((row, _shown(arrival, outcome, time or 0.0)))
             yield row
 
     def close(self) -> None:

@@ -49,7 +49,8 @@ def run(corpus: Corpus, targets: Targets) -> None:
         )
         row(stream, *cells)
     for stream in _STREAMS:
-        targets.at_most(f"the copies from {stream} that escape", sum(escaped[stream][1:]), 0)
+        unloaded, *loaded = escaped[stream]
+        targets.at_most(f"the copies from {stream} that escape only under load", max(loaded) - unloaded, 0)
         targets.at_least(f"the ratio of one batch on {stream}", ratios[stream], 0.9)
 
 

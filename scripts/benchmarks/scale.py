@@ -79,8 +79,8 @@ def run(fillings: list[Filling], corpus: Corpus, targets: Targets) -> None:
         cost = f"{median(rounds):.2f} ms", f"{ratio:.2f}", f"{window.bytes_a_mail:,.0f} B"
         row(name, *shape, *cost, f"{b3_f1:.3f}", f"{wait:.1f} ms")
         checks += [
-            (f"the relative time a mail with {name}", ratio, 1.25),
-            (f"bytes of Redis a mail with {name}", window.bytes_a_mail, 2500),
+            (f"the relative time a mail with {name}", ratio, 1.1),
+            (f"bytes of Redis a mail with {name}", window.bytes_a_mail, 2048),
             (f"B³ F1 lost with {name}", alone - b3_f1, 0.01),
             (f"the longest command in ms with {name}", wait, 10),
         ]

@@ -2,6 +2,7 @@
 
 import resource
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -16,7 +17,7 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks import rspamd, servers
+from benchmarks import floor, rspamd, servers
 from benchmarks.clients import CLIENTS, Route, in_bulk
 from benchmarks.corpus import Corpus
 from benchmarks.servers import Redis, Server
@@ -27,7 +28,7 @@ _STREAMS = ("dev-trec", "dev-list-2022")
 _ROUNDS = 5
 _RSPAMD, _SCAN, _BULK, _SINGLE = "rspamd", "`scan`", "Bulk posts", "Single posts"
 # rspamd's CPU time over ours.
-_RATIOS = {_SCAN: 2, _BULK: 1.5, _SINGLE: 0.8}
+_RATIOS = {_SCAN: 2, _BULK: 1.5, _SINGLE: 1}
 # It grows to 25 MB in base64.
 _LARGE_FILE_BYTES = 18_500_000
 
@@ -43,10 +44,16 @@ class Cost(NamedTuple):
 def run(corpus: Corpus, targets: Targets) -> None:
     if missing := rspamd.what_is_missing():
         raise SystemExit(f"the speed is measured beside rspamd's, which needs {missing}")
+    print(f"\nPython {sys.version.split()[0]}")
     heading(
         "Stream", "Path", "CPU a mail", "Of that, Redis", "rspamd's over this", "Mails a second", "Memory"
     )
     costs = {stream: _costs(corpus, stream) for stream in (*_STREAMS, "trec-long")}
+    heading("Stream", "The libraries alone: parsing", "Serving a post")
+    for stream in _STREAMS:
+        mails = corpus.mails(stream)
+        least = (median(each(mails) for _ in range(3)) for each in (floor.parsing_ms, floor.serving_ms))
+        row(stream, *(f"{each:.2f} ms" for each in least))
     heading("Stream", "Path", "Mails a second", "Median", "99th percentile", "Slowest")
     slow = {stream: _latencies(stream, corpus.mails(stream), costs[stream]) for stream in _STREAMS}
     for stream in _STREAMS:

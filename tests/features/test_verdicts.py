@@ -1,6 +1,6 @@
 import pytest
 
-from made_up import copy, fingerprint, note
+from made_up import copy, fingerprint, mail, note, words
 from mailflock.detector import Detector
 from mailflock.engine.ids import stored_id
 from mailflock.errors import InputError, NotFoundError
@@ -65,6 +65,22 @@ def test_traffic_under_the_same_keys_does_not_displace_a_verdict(open_detector):
     for number in range(1, 30):
         never_joining.submit(copy(1, number))
     assert detector.submit(copy(1, 99)).action == "hold"
+
+
+def test_an_exact_copy_of_a_held_mail_is_held_when_no_exemplar_is_like_it_any_more(open_detector):
+    detector, eager = open_detector(window_size=100), open_detector(window_size=100, strictness=-100)
+
+    def worded(number):
+        text = f"{words(f'wording {number}', 80)}\n\nCall +1 808 555 0142."
+        return mail(text, From=f"a@{words(number, 1)}.example", Subject=words(f"subject {number}", 5))
+
+    (batch_id,) = {(last := eager.submit(worded(number))).batch_id for number in range(60)}
+    unheld = detector.submit(worded(5))
+    assert unheld.new_batch
+    give(detector, last, "reject")
+    again = detector.submit(worded(6))
+    assert (again.batch_id, *outcome(again)) == (batch_id, "reject", "verdict")
+    assert detector.submit(worded(60)).new_batch
 
 
 def test_a_weak_match_is_only_tagged(open_detector):

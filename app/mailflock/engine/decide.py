@@ -25,7 +25,7 @@ from mailflock.engine.distinct import frequent, hashed
 from mailflock.engine.exemptions import FROM_VERDICTS
 from mailflock.engine.judging import extension_of, judged_by_pin, judged_by_rule
 from mailflock.engine.kept_blocks import match_with_kept_blocks
-from mailflock.engine.matching import VERY_SAME, Match, best_match
+from mailflock.engine.matching import VERY_SAME, Match, as_a_copy, best_match
 from mailflock.engine.member import HARSHNESS, HOLDING_BACK, Member, Ruling, mailbox_of
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
@@ -94,6 +94,8 @@ def decide(
 ) -> Decision:
     """Returns what becomes of a mail, in the hands of `client` if that does not simply do as it is told."""
     member, sketch, match = _matched(member, nearby, model, reading)
+    if nearby.copied and not nearby.home and not (match and _is_firm(match.score, policy.margin)):
+        match = _held_original(member, nearby, model, policy.margin) or match
     joined = nearby.home or (match.loaded if match and match.score > 0 else None)
     if joined and nearby.earlier_try:
         member, before, after = _retried(member, nearby.earlier_try), joined, joined
@@ -178,6 +180,16 @@ def _matched(
 
 
 _pin_in = attrgetter("pin")
+
+
+def _held_original(member: Member, nearby: Nearby, model: Model, margin: float) -> Match | None:
+    """Finds the held batch that has this very mail already.
+
+    Exemplars follow the order of arrival, which a flood changes. A copy must not get out by coming late.
+    """
+    held = [each for each in nearby.candidates if each.batch.id == nearby.copied and each.holds_back]
+    match = as_a_copy(member, held[0], model) if held else None
+    return match if match and _is_firm(match.score, margin) else None
 
 
 def _is_novel(member: Member, nearby: Nearby) -> bool:

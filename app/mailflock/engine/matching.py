@@ -43,6 +43,15 @@ def best_match(mail: Member, candidates: Sequence[LoadedBatch], model: Model) ->
     return _very_same(mail, candidates, match) or match
 
 
+def as_a_copy(mail: Member, loaded: LoadedBatch, model: Model) -> Match | None:
+    """Returns the match of an exact copy of one of a batch's mails, as if that were still an exemplar."""
+    if not (match := best_match(mail, [loaded], model)):
+        return None
+    return match._replace(
+        score=max(match.score, float(model.scores(mail.fingerprint, [mail.fingerprint])[0]))
+    )
+
+
 def _as_people_decided(mail: Member, best: Match, pinned: list[Match], model: Model) -> Match:
     """Returns the best match, unless a verdict or a correction on another near batch comes before it."""
     pin = best.loaded.pin

@@ -26,3 +26,5 @@ class Nearby(NamedTuple):
     earlier_try: Member | None = None
     """The same mail, if it was stored before."""
     account_verdict: Verdict | None = None
+    copied: bytes = b""
+    """The id of the batch that has a mail of which this one is an exact copy."""

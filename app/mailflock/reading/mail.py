@@ -41,13 +41,12 @@ class Attachment:
 
 
 class Head(NamedTuple):
-    """Says who wrote what to whom, and when. Its subject is masked."""
+    """Says who wrote what to whom. Its subject is masked."""
 
     subject: str
     sender: str
     message_id: str
     addressees: tuple[str, ...]
-    time: float | None
     in_reply_to: str
     sender_name: str = ""
     subject_hints: tuple[str, ...] = ()
@@ -78,7 +77,7 @@ class Mail:
         name = " ".join(decoded_header(name).split()).strip('"')
         message_id, parent = self.headers.get("message-id", ""), self.headers.get("in-reply-to", "")
         subject, hints = self.masked_subject, self.subject_hints
-        return Head(subject, self.sender, message_id, self.addressees, self.time, parent, name, hints)
+        return Head(subject, self.sender, message_id, self.addressees, parent, name, hints)
 
     @property
     def time(self) -> float | None:

@@ -118,6 +118,11 @@ class Reading:
         """It says whether `open_files` has costly work to do."""
 
     @property
+    def time(self) -> float | None:
+        """Returns the time that the mail's headers give."""
+        return self._mail.time
+
+    @property
     def is_automatic(self) -> bool:
         """Says whether a program has answered for its user, as with a note that they are away."""
         return self._mail.headers.get("auto-submitted", "no").lower() != "no" or bool(self.returned)

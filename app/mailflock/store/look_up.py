@@ -89,7 +89,7 @@ def look_up(
         candidates = list({each.batch.id: each for key in voted if (each := find_batch(tx, key))}.values())
     for at, each in enumerate(candidates):
         candidates[at] = _with_witnessed(tx, each, rules) if each.batch.witnesses else each
-    return Nearby(tx.name, tx.now, candidates, found, sketch, judged)
+    return Nearby(tx.name, tx.now, candidates, found, sketch, judged, copied=found[keys.copy.keys[0]])
 
 
 def _with_witnessed(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule]) -> LoadedBatch:

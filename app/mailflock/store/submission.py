@@ -57,7 +57,7 @@ def member_of(
     """Returns the mail's record, with a new id and as yet no batch."""
     raw, envelope, received_at, key, key_is_digest = submission[:5]
     head, traps = reading.head, settings.trap_addresses
-    time = head.time if received_at == "headers" else received_at.timestamp() if received_at else None
+    time = reading.time if received_at == "headers" else received_at.timestamp() if received_at else None
     recipients = tuple(dict.fromkeys(map(str.lower, map(bare, envelope.recipients))))
     others = sorted(set(head.addressees).difference(recipients)) if recipients else []
     names = envelope.mail_from, envelope.user, envelope.client_address, envelope.queue_id, envelope.server

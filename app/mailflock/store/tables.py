@@ -33,7 +33,7 @@ ONLY = b"."
 """The key of a table that has one record."""
 by_time = attrgetter("time")
 most_records = attrgetter("most_records")
-_STEP = 100
+_STEP, _TIME_BYTES = 100, 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ def count_under(window: Window, prefix: bytes) -> int:
 
 @dataclass(frozen=True)
 class Table(Generic[Item]):
-    """The records of one kind, in the order of their keys."""
+    """The records of one kind, in the order of their keys unless it `is_by_age`."""
 
     name: str
     """It is stored, so it can never change."""
@@ -84,10 +84,17 @@ class Table(Generic[Item]):
     is_exported: bool = True
     listed: Callable[[Item], Sequence[bytes]] | None = None
     """Gives a record's places in the table's own lists. Each is a list's name, and then what it sorts by."""
+    is_by_age: bool = False
+    """All its records are dated, and are listed by that alone. This saves each an entry, but finding some by
+    the start of their keys then goes through all."""
 
     @cached_property
     def prefix(self) -> bytes:
         return self.name.encode() + b":"
+
+    @cached_property
+    def _listing(self) -> bytes:
+        return (sort_keys.AGES if self.is_by_age else sort_keys.RECORDS) + self.prefix
 
     @cached_property
     def decode(self) -> Callable[[bytes], Item]:
@@ -111,9 +118,10 @@ class Table(Generic[Item]):
         descending: bool = False,
     ) -> Page[tuple[bytes, Item]]:
         """Returns some of the records whose keys start with `under` and are longer."""
-        start = sort_keys.RECORDS + self.prefix
-        page = entries_under(source.window, start + under, limit, cursor, descending=descending)
-        found = self.get_all(source, [entry.removeprefix(start) for entry in page.items])
+        start = self._listing + (b"" if self.is_by_age else under)
+        page = entries_under(source.window, start, limit, cursor, descending=descending)
+        keys = [entry[len(self._listing) + _TIME_BYTES * self.is_by_age :] for entry in page.items]
+        found = self.get_all(source, [key for key in keys if key.startswith(under)])
         return Page(list(found.items()), page.cursor)
 
     def pages(self, source: Source, under: bytes = b"") -> Iterator[list[tuple[bytes, Item]]]:
@@ -123,7 +131,11 @@ class Table(Generic[Item]):
         return chain.from_iterable(self.pages(source, under))
 
     def count(self, source: Source, under: bytes = b"") -> int:
-        return count_under(source.window, sort_keys.RECORDS + self.prefix + under)
+        return (
+            sum(1 for _ in self.scan(source, under))
+            if self.is_by_age and under
+            else count_under(source.window, self._listing + under)
+        )
 
     def list_page(
         self, source: Source, name: bytes, limit: int, cursor: bytes | None = None
@@ -151,7 +163,8 @@ class Table(Generic[Item]):
     def write(self, tx: "Transaction", key: bytes, before: Item | None, after: Item | None) -> None:
         """Every change of a record goes through here, and keeps the table's lists in step."""
         tx.change.records[self.prefix + key] = b"" if after is None else pack(after)
-        tx.change.entries[sort_keys.RECORDS + self.prefix + key] = after is not None
+        if not self.is_by_age:
+            tx.change.entries[self._listing + key] = after is not None
         for item, is_put in ((before, False), (after, True)):
             if item is not None and (entry := self.age_entry(key, item)):
                 tx.change.entries[entry] = is_put

@@ -30,7 +30,7 @@ def run(corpus: Corpus, targets: Targets) -> None:
         figures = median(plain), median(filtered), median(added), quantiles(added, n=100)[-1], *cpu
         row(name, *(f"{each:.1f} ms" for each in figures))
     for name, value in medians.items():
-        targets.at_most(f"the time added over {name}, in ms,", value, 5)
+        targets.at_most(f"the time added over {name}, in ms,", value, 4)
 
 
 def _times(mails: Sequence[bytes], address: str) -> tuple[list[float], list[float], list[float]]:

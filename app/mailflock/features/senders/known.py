@@ -41,7 +41,9 @@ def _aged_from(sender: Sender) -> float:
     return sender.last - (sender.days < _KNOWN_DAYS) * (_FORGOTTEN_AFTER - _UNKNOWN_FORGOTTEN_AFTER)
 
 
-SENDERS = Table("sender", Sender, dated=_aged_from, kept=lambda _: _FORGOTTEN_AFTER, most=most_records)
+SENDERS = Table(
+    "sender", Sender, dated=_aged_from, kept=lambda _: _FORGOTTEN_AFTER, most=most_records, is_by_age=True
+)
 """By digests of the address and of what bears it out. One that the site has written to has one more."""
 
 
@@ -129,7 +131,8 @@ def forget_sender(stream: Stream, address: str) -> None:
             SENDERS.put(tx, key, None)
 
     for page in SENDERS.pages(stream, address_key(address)):
-        stream.transact(partial(plan, [key for key, _ in page]))
+        if page:
+            stream.transact(partial(plan, [key for key, _ in page]))
 
 
 def _hash_of(mark: str) -> int:

@@ -70,7 +70,7 @@ class MailInHand:
             raise self._error
         service, settings = self._worker.service, self._settings
         envelope = before_relays(mail.envelope, self._content, settings.milter_relays)
-        mail = dataclasses.replace(mail, envelope=envelope)
+        mail = mail if envelope is mail.envelope else dataclasses.replace(mail, envelope=envelope)
         stream = (mail.envelope.user and settings.outbound_stream) or settings.milter_stream
         submit = partial(self._submission, mail, stream)
         return await service.intakes[stream].answer_within(

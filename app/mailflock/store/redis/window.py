@@ -3,7 +3,7 @@
 All its keys start with `mailflock:{name}:`, so they share a cluster slot:
 
     stream    hash: the format version, and the layout of the index
-    mails     hash: id to record
+    mails     hash: id to record, which is compressed if that makes it shorter
     batches   hash: id to revision, exemplar ids and record
     records   hash: key to record
     entries   sorted set, all scores 0
@@ -20,6 +20,7 @@ from itertools import chain, compress, pairwise
 from operator import not_
 from typing import Any
 
+import lz4.block
 import redis
 from msgspec.structs import replace
 
@@ -45,7 +46,8 @@ _MAILS_PER_BUCKET = 16
 _MIN_BUCKETS = 1024
 # By the mark in a stream's hash, its format. Format 1 took the mark 2 for a stream whose index was resized.
 _FORMATS = {1: 1, 2: 1, 3: 2}
-
+# No MessagePack starts with this byte.
+_COMPRESSED = b"\xc1"
 
 Row = tuple[bytes | int, ...]
 
@@ -99,7 +101,7 @@ class RedisWindow:
         postings = dict.fromkeys(keys_on(ballots), b"")
         postings.update(zip(found[::2], found[1::2], strict=True))
         batches = [
-            StoredBatch(unpack_batch(batch), list(map(unpack_mail, mails)), backlog, pin)
+            StoredBatch(unpack_batch(batch), list(map(_mail_in, mails)), backlog, pin)
             for *mails, batch, backlog, pin in stored
         ]
         return Fetched(postings, batches, dict(zip(record_keys, records, strict=True)))
@@ -107,7 +109,7 @@ class RedisWindow:
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         with reporting(self._name):
             found = self._client.hmget(self._mails, ids) if ids else []
-        return list(map(unpack_mail, filter(None, found)))
+        return list(map(_mail_in, filter(None, found)))
 
     def records(self, keys: Sequence[bytes]) -> list[bytes]:
         with reporting(self._name):
@@ -180,6 +182,17 @@ class RedisWindow:
             raise store_error(self._name, error) from error
 
 
+def _compressed(mail: Member) -> bytes:
+    """Returns a mail's record. Most slots of a fingerprint are empty, so LZ4 saves a quarter."""
+    record = pack(mail)
+    shorter: bytes = _COMPRESSED + lz4.block.compress(record, "high_compression", compression=4)
+    return min(record, shorter, key=len)
+
+
+def _mail_in(record: bytes) -> Member:
+    return unpack_mail(lz4.block.decompress(record[1:]) if record.startswith(_COMPRESSED) else record)
+
+
 def _arguments(change: Change) -> list[bytes | int]:
     """Returns the lists that commit.lua reads, each as its length and then its items."""
     mails, entries = change.put_mails, change.entries
@@ -201,7 +214,7 @@ def _arguments(change: Change) -> list[bytes | int]:
         zip(change.drop_mails),
         zip(change.drop_batches),
         zip(compress(entries, map(not_, entries.values()))),
-        zip(mails, map(pack, mails.values()), strict=True),
+        zip(mails, map(_compressed, mails.values()), strict=True),
         batches,
         zip(compress(entries, entries.values())),
         change.records.items(),
