@@ -119,6 +119,10 @@ HOSTILE: dict[str, Maker] = {
         + b"Content-Transfer-Encoding: base64\n\n"
         + b"--10000!\n" * (size // 9 - 120)
     ),
+    "nested parts without blank lines": lambda size: (
+        _numbered(b"", b"Content-Type: multipart/mixed; boundary=#\n--#\n")(1060)
+        + b"a:b\n" * (size // 4 - 300)
+    ),
     "nested mails": _repeated(b"", b"Content-Type: message/rfc822\n\n"),
     "many parts": _repeated(_MULTIPART, b"--b\n\nx\n"),
     "many headers": _repeated(b"", b"a:b\n", b"\ntext"),

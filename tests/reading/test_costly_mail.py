@@ -76,6 +76,15 @@ def test_the_parser_is_not_given_more_parts_than_are_read(monkeypatch):
     assert sum(map(len, given)) < 100 * limits.MAX_PARTS
 
 
+def test_past_the_bytes_that_are_searched_only_the_start_of_a_deep_part_is_read(monkeypatch):
+    levels = b"".join(b"Content-Type: multipart/mixed; boundary=%dx\n\n--%dx\n" % (n, n) for n in range(9))
+    raw = levels + b"\nfirst\n--8x\n\n" + b"--\n" * 200_000 + b"--8x\nContent-Type: text/html\n\nlast"
+    whole = parse_mail(raw)
+    monkeypatch.setattr(parts, "MAX_SEARCHED_BYTES", 3 * len(raw))
+    cut = parse_mail(raw)
+    assert (whole.plain[0], whole.html, cut.plain[0], cut.html) == ("first", ("last",), "first", ())
+
+
 def test_the_heads_of_all_parts_share_a_limit():
     part = b"--b\nX: %b\n\ntext\n" % (b"x" * 100_000)
     assert len(parse_mail(MULTIPART + part * 20).plain) == 6

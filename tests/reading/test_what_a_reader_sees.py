@@ -188,3 +188,9 @@ def test_a_joining_block_counts_if_the_mail_says_nothing_else():
 def test_blank_lines_that_pad_a_column_do_not_cut_off_the_next():
     html = f'<table><tr><td><a href="https://a.example/">{TEXT}</a>{"<br>" * 200}</td><td>{LURE}</td></table>'
     assert text_of(mail(html=html)) == f"{TEXT} {LURE}"
+
+
+def test_the_colours_of_hidden_elements_do_not_use_up_the_checks_for_camouflage():
+    padding = "".join(f'<i style="display:none;color:#{n:06x}"></i>' for n in range(199))
+    html = f'{padding}<p style="color:blue">Shown</p><p style="color:red;background:red">Filler</p>'
+    assert text_of(mail("", html=html)) == "Shown"

@@ -60,6 +60,17 @@ def test_old_records_go_without_a_trace(stream):
     assert stream.window.count_between([b"", b"r", b"s", b"z"]) == [0, 1, 1]
 
 
+def test_records_that_are_listed_by_age_alone_are_found_once_by_their_keys(stream):
+    table = Table("aged", float, dated=float, is_by_age=True)
+    put(stream, table, {b"%03d" % n: 1000.0 - n for n in range(250)})
+    stream.transact(lambda tx: table.add(tx, b"100", 5.0))  # As a writer does that has not seen the other.
+    assert list(table.scan(stream, b"10")) == [
+        (b"100", 5),
+        *((b"%d" % n, 1000 - n) for n in range(109, 100, -1)),
+    ]
+    assert stream.window.count_between([b"", b"y"]) == [0]
+
+
 def test_the_oldest_records_go_from_a_full_table(stream):
     put(stream, TIMES, {b"%d" % n: 1000.0 + n for n in range(230)})
     drop_old_records(stream, TIMES, Settings(), 1000)

@@ -183,7 +183,7 @@ _pin_in = attrgetter("pin")
 
 
 def _held_original(member: Member, nearby: Nearby, model: Model, margin: float) -> Match | None:
-    """Finds the held batch that has this very mail already.
+    """Finds the held batch that has a mail with this sender, subject and text already.
 
     Exemplars follow the order of arrival, which a flood changes. A copy must not get out by coming late.
     """

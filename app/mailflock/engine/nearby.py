@@ -27,4 +27,4 @@ class Nearby(NamedTuple):
     """The same mail, if it was stored before."""
     account_verdict: Verdict | None = None
     copied: bytes = b""
-    """The id of the batch that has a mail of which this one is an exact copy."""
+    """The id of the batch that has a mail with the same `index.copy_key`."""

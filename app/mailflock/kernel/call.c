@@ -26,7 +26,7 @@ typedef struct Allocation {
 typedef LIST(Object *) Objects;
 
 typedef struct Call {
-    _Alignas(16) uint8_t escape[512]; /* No system's jmp_buf is larger. */
+    _Alignas(16) uint8_t escape[1024]; /* This is room for a jmp_buf. */
     Allocation *allocations;
     Objects owned;
     struct Call *outer;

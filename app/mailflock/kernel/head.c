@@ -1,16 +1,25 @@
-/* Finds where the head of a mail or part ends. A pattern takes 25 ns a line for that, and a head may have
-   millions. */
+/* Finds where the head of a mail or part ends. A head may have millions of lines, and a pattern is slow on
+   each. */
+
+#define BYTES_AT_ONCE 64
+
+static bool is_before_a_blank_line(uint8_t byte, uint8_t second, uint8_t third) {
+    return (byte == '\n') & ((second == '\n') | ((second == '\r') & (third == '\n')));
+}
 
 /* Returns the place of the line end before the first blank line, or else -1. */
 static Size blank_line_in(Memory raw, Size start, Size end) {
-    end = lesser(end, raw.size);
-    for (Size place = greater(start, 0); place < end; place++) {
-        const uint8_t *found =
-            raw.start[place] == '\n' ? raw.start + place : memchr(raw.start + place, '\n', end - place);
-        if (!found) break;
-        place = found - raw.start;
-        Size below = place + 1 + (place + 1 < end && found[1] == '\r');
-        if (below < end && raw.start[below] == '\n') return place;
+    const uint8_t *bytes = raw.start;
+    start = greater(start, 0), end = lesser(end, raw.size);
+    /* The inner loop has no branch, so the compiler has it take many bytes at a time. */
+    for (; start < end - BYTES_AT_ONCE - 2; start += BYTES_AT_ONCE) {
+        uint8_t is_near = false;
+        for (Size place = start; place < start + BYTES_AT_ONCE; place++)
+            is_near |= is_before_a_blank_line(bytes[place], bytes[place + 1], bytes[place + 2]);
+        if (is_near) break;
     }
+    for (Size place = start; place < end - 1; place++)
+        if (is_before_a_blank_line(bytes[place], bytes[place + 1], place + 2 < end ? bytes[place + 2] : 0))
+            return place;
     return -1;
 }

@@ -76,7 +76,6 @@ int PyList_SetItem(Object *, Size, Object *), PyDict_SetItem(Object *, Object *,
 
 __attribute__((returns_twice)) int _setjmp(void *);
 _Noreturn void _longjmp(void *, int);
-void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t), *memchr(const void *, int, size_t);
-int memcmp(const void *, const void *, size_t);
+void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t);
 wchar_t *wmemchr(const wchar_t *, wchar_t, size_t);
 double exp(double), exp2(double), log1p(double), log2(double);

@@ -121,7 +121,8 @@ static bool is_ascii(Text text) {
 
 /* Searching */
 
-/* Returns the end of the run of characters, from `start` on, for which a condition on `c` holds. */
+/* Returns the end of the run of characters, from `start` on, for which a condition holds. The
+   condition has the character as `c`, and its place as `past`. */
 #define RUN(text, start, ...)                                               \
     ({                                                                      \
         Size past = (start);                                                \
@@ -236,8 +237,8 @@ static Texts split(Text text, Char separator) {
 
 /* Changing */
 
-/* Returns a text with each character `c` turned into the value of an expression, or dropped if that is END.
- */
+/* Returns a text with each character turned into the value of an expression, or dropped if that is END. The
+   expression has the character as `c`, and its place as `index`. */
 #define MAPPED(text, ...)                                                      \
     ({                                                                         \
         Text source = (text), mapped = {allocate(source.size * sizeof(Char))}; \

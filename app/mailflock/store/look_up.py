@@ -40,6 +40,7 @@ class _Keys(NamedTuple):
     judged: Ballot
     """Under these are the pins whose mails had one of its common blocks as their own."""
     others: Ballot
+    ballots: tuple[Ballot, ...]
     blocks: list[bytes]
     all: list[bytes]
 
@@ -107,7 +108,7 @@ def fetch_for(tx: Transaction, mails: Iterable[tuple[Member, Reading | None]], r
     """Reads in one trip all that these mails are likely to look up, and these records."""
     ballots: list[Ballot] = []
     for member, reading in mails:
-        ballots += _keys_of(member, reading.sketch(tx.stream.guess) if reading else None)[:5]
+        ballots += _keys_of(member, reading.sketch(tx.stream.guess) if reading else None).ballots
     tx.fetch(ballots, records)
 
 
@@ -137,7 +138,7 @@ def _keys(fingerprint: Fingerprint, own_blocks: bytes, common: frozenset[bytes],
         Ballot(list(map(index.pinned_key, sorted(common))), index.PINNED_CANDIDATES),
         Ballot([*blocks, retry_key[:KEY_BYTES]] if retry_key else blocks, 0),
     )
-    return _Keys(*ballots, blocks, list(keys_on(ballots)))
+    return _Keys(*ballots, ballots, blocks, list(keys_on(ballots)))
 
 
 def _voted(keys: _Keys, found: Mapping[bytes, bytes], breadth: Breadth) -> list[bytes]:

@@ -122,6 +122,8 @@ class Table(Generic[Item]):
         page = entries_under(source.window, start, limit, cursor, descending=descending)
         keys = [entry[len(self._listing) + _TIME_BYTES * self.is_by_age :] for entry in page.items]
         found = self.get_all(source, [key for key in keys if key.startswith(under)])
+        if self.is_by_age:  # Two writers at once may leave a second entry, until the sweep comes to it.
+            found = {key: item for key, item in found.items() if self.age_entry(key, item) in page.items}
         return Page(list(found.items()), page.cursor)
 
     def pages(self, source: Source, under: bytes = b"") -> Iterator[list[tuple[bytes, Item]]]:

@@ -19,15 +19,21 @@ _ESSENTIAL = (b"from", b"subject", b"content-type", b"content-transfer-encoding"
 
 def split_head(raw: bytes, start: int, end: int, *, outermost: bool) -> tuple[bytes, int]:
     """Returns the headers of `raw[start:end]` within the limits, and where its body starts."""
-    head_end = start
-    if not raw.startswith((b"\n", b"\r\n"), start, end):
-        head_end = native.blank_line_in(raw, start, end) + 1 or end
-        # The search stops at the end of a line, as half of one may look like no header.
-        stop = min(head_end, raw.find(b"\n", start + _SEARCHED_BYTES, end) + 1 or end) if outermost else start
-        if (found := _NO_HEADER.search(raw, start, stop)) and found.end() < stop:
-            head_end = found.end()
+    has_none = raw.startswith((b"\n", b"\r\n"), start, end)
+    head_end = start if has_none else _end_of_head(raw, start, end, outermost=outermost)
     blank = 2 if raw.startswith(b"\r\n", head_end, end) else raw.startswith(b"\n", head_end, end)
     return b"".join(_headers(raw, start, head_end)), head_end + blank
+
+
+def _end_of_head(raw: bytes, start: int, end: int, *, outermost: bool) -> int:
+    if outermost:
+        # This search stops at the end of a line, as half of one may look like no header.
+        line_end = raw.find(b"\n", start + _SEARCHED_BYTES, end)
+        stop = end if line_end < 0 else line_end + 1
+        if (found := _NO_HEADER.search(raw, start, stop)) and found.end() < stop:
+            return found.end()
+    blank = native.blank_line_in(raw, start, end)
+    return end if blank < 0 else blank + 1
 
 
 def _headers(raw: bytes, start: int, end: int) -> list[bytes]:

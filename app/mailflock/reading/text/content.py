@@ -29,6 +29,8 @@ _ASTRAY = re.compile(r"intended\s+recipient|addressee|in\s+error|irrtümlich|par
 
 
 class Content(NamedTuple):
+    """The kernel fills the fields in this order."""
+
     subject: str
     text: str
     """This is the visible text without its links. It comes from the HTML if that has any."""

@@ -63,10 +63,9 @@ def drop_hidden(document: Document, names: Set[str]) -> None:
         _apply_hiding_rules(document, sheet)
     if "hidden" in names or not names.isdisjoint(_UNSEEN_TAGS):
         document.remove(_UNSEEN)
-    # Most styles stand on many elements.
-    distinct = dict.fromkeys(_values(document, "//@style") if "style" in names else ())
-    if _SUSPECT_STYLE.search(styles := ";".join(["", *distinct])):
+    if _SUSPECT_STYLE.search(styles := ";".join(["", *(distinct := _styles_in(document, names))])):
         _drop_styled_away(document, {each for each in distinct if _SUSPECT_STYLE.search(f";{each}")})
+        styles = ";".join(["", *_styles_in(document, names)])
     if "color" in names:
         for element in document.find_all("font", attrs={"color": _WHITE_COLOUR}, limit=MAX_HIDDEN_CHECKS):
             if _is_white_on_white(element):
@@ -81,6 +80,11 @@ def drop_hidden(document: Document, names: Set[str]) -> None:
     for element in document.select(_REVERSED)[:MAX_WORDS] if "bdo" in names or "-override" in styles else ():
         element.insert_adjacent_html("afterbegin", "\u202e")
         element.insert_adjacent_html("beforeend", "\u202c")
+
+
+def _styles_in(document: Document, names: Set[str]) -> list[str]:
+    """Returns each style once, as most stand on many elements."""
+    return list(dict.fromkeys(_values(document, "//@style"))) if "style" in names else []
 
 
 def _drop_styled_away(document: Document, suspects: set[str]) -> None:

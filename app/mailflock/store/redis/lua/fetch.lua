@@ -62,7 +62,8 @@ local record_count = tonumber(ARGV[3])
 for at = 1, record_count do asked[at] = call('HGET', records, ARGV[3 + at]) or '' end
 for at = 4 + record_count, #ARGV do
   local most, size = byte(ARGV[at], 1, 2)
-  if size > 5 and has_pins == nil then has_pins = call('EXISTS', pins) == 1 end
-  if size == 5 or has_pins then elect(ARGV[at], most, size) end
+  local is_of_pins = size > KEY_BYTES
+  if is_of_pins and has_pins == nil then has_pins = call('EXISTS', pins) == 1 end
+  if has_pins or not is_of_pins then elect(ARGV[at], most, size) end
 end
 return {postings, found, asked}

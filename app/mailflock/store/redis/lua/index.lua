@@ -1,6 +1,7 @@
 -- Goes before each script that uses the index. KEYS[1] is the stream's hash, and ARGV[1] the number of
 -- buckets for a stream that has none. The other keys are named after KEYS[1], and so share its cluster slot.
 
+local KEY_BYTES = 5 -- The key of a pin has one more.
 local stream = KEYS[1]
 local prefix = stream:sub(1, -#'stream' - 1)
 local pins, mails, batches, records = prefix .. 'pins', prefix .. 'mails', prefix .. 'batches', prefix .. 'records'
@@ -17,7 +18,7 @@ end
 
 -- The hash and the field of a key. During a resize, it is in its former bucket until that has been moved.
 local function place(key)
-  if #key > 5 then return pins, key end
+  if #key > KEY_BYTES then return pins, key end
   local number = number_in('>I5', key)
   if former_buckets and number % former_buckets >= moved then
     return place_among(former_buckets, former_index, number)
