@@ -1,7 +1,4 @@
-"""Runs atheris, which has to be installed, on one of the parsers. Further options are libFuzzer's.
-
-PYTHONPATH=scripts:tests .venv/bin/python -m hostile.fuzz mail -max_total_time=60
-"""
+"""Runs atheris on one of the parsers, for `scripts/fuzz`. Further options are libFuzzer's."""
 
 import sys
 import tempfile
@@ -9,12 +6,16 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["mailflock", "authres"], enable_loader_override=False):
+# For these, only the kernel's coverage counts. Python runs several times as fast if it is not watched.
+_IN_THE_KERNEL = ("text", "choice", "index")
+
+watched = ["hostile"] if sys.argv[1] in _IN_THE_KERNEL else ["mailflock", "authres"]
+with atheris.instrument_imports(include=watched, enable_loader_override=False):
     from hostile.parsers import PARSERS
 
 check, seeds = PARSERS[sys.argv[1]]
 with tempfile.TemporaryDirectory() as folder:
     for number, seed in enumerate(seeds):
         Path(folder, str(number)).write_bytes(seed)
-    atheris.Setup([sys.argv[0], folder, "-timeout=10", *sys.argv[2:]], check)
+    atheris.Setup([sys.argv[0], folder, "-timeout=10", "-len_control=0", *sys.argv[2:]], check)
     atheris.Fuzz()

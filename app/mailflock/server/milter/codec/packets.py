@@ -1,5 +1,6 @@
 """Framing: a packet is four bytes of length, a letter that says what it is, and its data."""
 
+import struct
 from collections.abc import Iterator
 from enum import Enum
 
@@ -7,7 +8,7 @@ from mailflock.errors import InputError
 
 # The most that the protocol can be set up to carry. Body chunks have 64 KB, and Postfix's headers 100 KB.
 MAX_PACKET_BYTES = 1024 * 1024
-_LENGTH_BYTES = 4
+_LENGTH_BYTES, _length_in = 4, struct.Struct("!I").unpack_from
 
 
 class ProtocolError(InputError):
@@ -15,6 +16,8 @@ class ProtocolError(InputError):
 
 
 class Command(bytes, Enum):
+    __hash__ = bytes.__hash__  # That of an enum is written in Python, and each packet needs it.
+
     ABORT = b"A"
     BODY = b"B"
     CONNECT = b"C"
@@ -48,7 +51,7 @@ class PacketReader:
         buffer = self._buffer
         buffer += received
         while len(buffer) >= _LENGTH_BYTES:
-            length = int.from_bytes(buffer[:_LENGTH_BYTES])
+            (length,) = _length_in(buffer)
             if not 0 < length <= MAX_PACKET_BYTES:
                 raise ProtocolError(f"a packet claims {length:,} bytes; the limit is {MAX_PACKET_BYTES:,}")
             end = _LENGTH_BYTES + length
