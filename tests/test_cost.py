@@ -47,19 +47,25 @@ def test_a_post_makes_no_more_calls_than_it_did(mails, store_of_kind, kind):
 
 
 @pytest.mark.parametrize("store", ["redis"], indirect=True)
-def test_a_mail_takes_two_trips_to_redis(open_detector, monkeypatch):
+@pytest.mark.parametrize(
+    ("client", "user"), [("203.0.113.7", None), ("127.0.0.1", None), ("203.0.113.7", "kim")]
+)
+def test_a_mail_takes_two_trips_to_redis(open_detector, monkeypatch, client, user):
     detector, trips = open_detector(), []
     envelope = Envelope(
-        mail_from="a@example.org", recipients=("b@example.net",), client_address="203.0.113.7"
+        mail_from="a@example.org", recipients=("b@example.net",), client_address=client, user=user
     )
     held = [detector.submit(copy(1, number), envelope) for number in range(3)][-1]
     stream = detector.stream("default")
     verdicts.give(
         stream, stored_id(held.batch_id), verdicts.new_verdict("hold", OPERATOR, None, stream.now), OPERATOR
     )
-    client = detector.store._client
-    real = client.execute_command
-    monkeypatch.setattr(client, "execute_command", lambda *words: trips.append(words[0]) or real(*words))
+    real = detector.store._client.execute_command
+    monkeypatch.setattr(
+        detector.store._client,
+        "execute_command",
+        lambda *words, **how: trips.append(words[0]) or real(*words, **how),
+    )
     mails = [note(1), copy(2, 1), copy(2, 2), copy(1, 4)]
     answers = [detector.submit(raw, envelope, idempotency_key=str(at)) for at, raw in enumerate(mails)]
     assert [(each.batch_size, each.action) for each in answers] == [

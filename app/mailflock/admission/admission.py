@@ -20,7 +20,7 @@ from mailflock.admission.writing import as_told, write_new, write_retry
 from mailflock.engine.client import Client
 from mailflock.engine.decide import Decision, Policy, decide
 from mailflock.engine.ids import public_id, stored_id
-from mailflock.engine.member import HOLDING_BACK, Member
+from mailflock.engine.member import HOLDING_BACK
 from mailflock.engine.model import Model
 from mailflock.engine.nearby import Nearby
 from mailflock.errors import InputError, MailflockError, StoreError
@@ -28,13 +28,15 @@ from mailflock.features.accounts.hijacking import verdict_for
 from mailflock.features.accounts.verdicts import ACCOUNT_VERDICTS, account_key, verdict_on
 from mailflock.features.accounts.volume import ACCOUNTS
 from mailflock.features.alerts import own_mail
+from mailflock.features.alerts.raising import tallied_as
 from mailflock.features.customers.routing import as_shown_in, by_stream, common_action
 from mailflock.features.senders.known import records_for, standing_of
 from mailflock.features.senders.own_mail import is_bounce_of_own_mail
 from mailflock.reading.reading import Reading, read, read_together
 from mailflock.settings import Settings
 from mailflock.store.backlog import Rank
-from mailflock.store.look_up import earlier_try, fetch_for, look_up
+from mailflock.store.index import Ballot
+from mailflock.store.look_up import ballots_of, earlier_try, look_up
 from mailflock.store.queries import find_batch
 from mailflock.store.stream import Stream
 from mailflock.store.submission import Submission, member_of
@@ -44,7 +46,7 @@ from mailflock.store.transaction import Transaction
 # All of a group are answered together, and its commit holds Redis for some milliseconds.
 GROUP_MAILS = 32
 _GROUP_BYTES = 4 * 1024 * 1024
-_others_of, _member_and_reading = attrgetter("others"), attrgetter("member", "reading")
+_others_of = attrgetter("others")
 
 
 class Admission:
@@ -188,10 +190,8 @@ class Admission:
             each.common_action = parts[0].common_action or action
 
     def _commit(self, arrivals: Sequence[Arrival], stream: Stream) -> list[Outcome]:
-        records = [key for each in arrivals for key in _records_for(each.member)]
-
         def plan(tx: Transaction) -> tuple[list[Outcome], Transaction]:
-            fetch_for(tx, map(_member_and_reading, arrivals), records)
+            self._fetch(tx, arrivals)
             return list(map(partial(self._admit_one, tx), arrivals)), tx
 
         outcomes, tx = stream.transact(plan, Rank.MAIL)
@@ -199,6 +199,18 @@ class Admission:
             if isinstance(each, Assignment) and (others := tx.joined_meanwhile.get(stored_id(each.batch_id))):
                 outcomes[at] = dataclasses.replace(each, batch_size=max(1, each.batch_size + others))
         return outcomes
+
+    def _fetch(self, tx: Transaction, arrivals: Sequence[Arrival]) -> None:
+        """Reads in one trip what is near these mails, and the records about their senders and accounts."""
+        ballots, records = list[Ballot](), list[bytes]()
+        for each in arrivals:
+            member, envelope = each.member, each.submission.envelope
+            sender = tallied_as(member, envelope, tx.name, self.settings)
+            ballots += ballots_of(tx.stream, member, each.reading, sender)
+            records += records_for(member, envelope.recipients if member.is_outbound else ())
+            for table in (ACCOUNT_VERDICTS, ACCOUNTS) if member.user else ():
+                records.append(table.prefix + account_key(member.user))
+        tx.fetch(ballots, records)
 
     def _admit_one(self, tx: Transaction, arrival: Arrival) -> Outcome:
         try:
@@ -263,12 +275,6 @@ class Admission:
                     if not each.proposed:
                         self.try_out(each)
         return [NotRecordedError(error, each.proposed) if each.proposed else error for each in arrivals]
-
-
-def _records_for(member: Member) -> list[bytes]:
-    """Returns the keys of the records about a mail's sender and its account."""
-    of_account = (ACCOUNT_VERDICTS, ACCOUNTS) if member.user else ()
-    return [*records_for(member), *(each.prefix + account_key(member.user) for each in of_account)]
 
 
 def _one_for_each(mails: Sequence[Arrival], outcomes: Iterator[Outcome]) -> list[Outcome]:

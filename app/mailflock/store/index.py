@@ -45,6 +45,8 @@ class Ballot(NamedTuple):
     keys: Sequence[bytes]
     most: int
     """How many batches it elects."""
+    sender: bytes = b""
+    """The tallies that those batches have for this sender are wanted too."""
 
 
 CANDIDATES, PINNED_CANDIDATES = 8, 4

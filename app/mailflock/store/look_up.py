@@ -25,6 +25,7 @@ from mailflock.settings.policy import Rule
 from mailflock.store import index
 from mailflock.store.index import Ballot, elected, keys_on
 from mailflock.store.queries import find_batch
+from mailflock.store.stream import Stream
 from mailflock.store.tables import Source
 from mailflock.store.transaction import Transaction
 
@@ -104,12 +105,10 @@ def _with_witnessed(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule])
     return tx.with_witnessed(loaded) if may_act else loaded
 
 
-def fetch_for(tx: Transaction, mails: Iterable[tuple[Member, Reading | None]], records: list[bytes]) -> None:
-    """Reads in one trip all that these mails are likely to look up, and these records."""
-    ballots: list[Ballot] = []
-    for member, reading in mails:
-        ballots += _keys_of(member, reading.sketch(tx.stream.guess) if reading else None).ballots
-    tx.fetch(ballots, records)
+def ballots_of(stream: Stream, member: Member, reading: Reading | None, sender: bytes) -> Iterable[Ballot]:
+    """Returns what a mail is likely to look up, so that a transaction can fetch that in one trip."""
+    ballots = _keys_of(member, reading.sketch(stream.guess) if reading else None).ballots
+    return [Ballot(keys, most, sender) for keys, most, _ in ballots] if sender else ballots
 
 
 def earlier_try(source: Source, member: Member) -> Member | None:

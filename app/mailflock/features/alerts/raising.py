@@ -34,7 +34,20 @@ TALLIES = Table(
     most=most_records,
     is_exported=False,
 )
-"""By batch and sender. Each is a record of its own, so that a batch's senders do not conflict."""
+"""By batch and sender. Each is a record of its own, so that a batch's senders do not conflict.
+
+Redis's fetch.lua reads them with their batches, by this table's name.
+"""
+
+
+def tallied_as(member: Member, envelope: Envelope, stream: str, settings: Settings) -> bytes:
+    """Returns how the keys of a mail's tallies end, or nothing if it has none."""
+    is_tallied = (envelope.user or envelope.client_address) and is_watched(envelope, stream, settings)
+    return _sender_of(member).to_bytes(4) if is_tallied and settings.alert_recipients else b""
+
+
+def _sender_of(member: Member) -> int:
+    return hashed(member.user or member.client_address)
 
 
 def raise_alerts(tx: Transaction, decision: Decision, envelope: Envelope, settings: Settings) -> list[bytes]:
@@ -82,7 +95,7 @@ def _count_for_account(
 def _count_for_batch(tx: Transaction, decision: Decision, settings: Settings) -> Burst | None:
     """Adds a mail to its sender's tally for the batch, or for one merged into it, and returns any burst."""
     member, loaded = decision.member, decision.before
-    sender = hashed(member.user or member.client_address)
+    sender = _sender_of(member)
     keys = [] if member.opened_batch else [each + sender.to_bytes(4) for each in loaded.ids]
     stored = (each.spans for each in TALLIES.get_all(tx, keys).values())
     before = next(stored, loaded.batch.tallies.get(sender, ()))

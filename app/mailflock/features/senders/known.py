@@ -47,10 +47,10 @@ SENDERS = Table(
 """By digests of the address and of what bears it out. One that the site has written to has one more."""
 
 
-def records_for(member: Member) -> list[bytes]:
-    """Returns the keys of the records that `standing_of` reads."""
-    key = member.standing.sender
-    return [SENDERS.prefix + key, SENDERS.prefix + key[:8] + _WRITTEN_TO] if key else []
+def records_for(member: Member, written_to: Iterable[str]) -> list[bytes]:
+    """Returns the keys of the records that `standing_of` and `learn_recipients` read."""
+    own = [key, key[:8] + _WRITTEN_TO] if (key := member.standing.sender) else []
+    return list(map(SENDERS.prefix.__add__, own + _keys_for(written_to) if written_to else own))
 
 
 def standing_of(member: Member, tx: Transaction, outbound: Stream | None, now: float) -> Standing:
@@ -103,10 +103,14 @@ def learn_sender(tx: Transaction, member: Member) -> None:
 
 def learn_recipients(tx: Transaction, recipients: Iterable[str], now: float) -> None:
     """Notes that one of the site's users has written to these addresses."""
-    keys = [address_key(each) + _WRITTEN_TO for each in list(recipients)[:_MOST_WRITTEN_TO]]
+    keys = _keys_for(recipients)
     for key, before in zip(keys, _peek(tx, keys), strict=True):
         if not before or now - before.last > _DAY:
             SENDERS.write(tx, key, before, Sender(before.first if before else now, now, _KNOWN_DAYS))
+
+
+def _keys_for(recipients: Iterable[str]) -> list[bytes]:
+    return [address_key(each) + _WRITTEN_TO for each in list(recipients)[:_MOST_WRITTEN_TO]]
 
 
 def count_written_to(tx: Transaction, addresses: Iterable[str], now: float) -> int:

@@ -94,7 +94,11 @@ class RedisWindow:
     def _fetch(
         self, ids: Sequence[bytes], ballots: Sequence[Ballot], record_keys: Sequence[bytes]
     ) -> Fetched:
-        packed = [b"".join([bytes((most, len(keys[0]))), *keys]) for keys, most in ballots if keys]
+        packed = [
+            b"".join([bytes((most, len(keys[0]), len(sender))), sender, *keys])
+            for keys, most, sender in ballots
+            if keys
+        ]
         found, stored, records = self._run(
             _FETCH, *self._index, b"".join(ids), len(record_keys), *record_keys, *packed
         )
@@ -104,7 +108,7 @@ class RedisWindow:
             StoredBatch(unpack_batch(batch), list(map(_mail_in, mails)), backlog, pin)
             for *mails, batch, backlog, pin in stored
         ]
-        return Fetched(postings, batches, dict(zip(record_keys, records, strict=True)))
+        return Fetched(postings, batches, dict(zip(records[::2], records[1::2], strict=True)))
 
     def mails(self, ids: Sequence[bytes]) -> list[Member]:
         with reporting(self._name):

@@ -1,6 +1,7 @@
 -- Reads all that some mails need, in one trip. ARGV[2] has the ids of batches, and ARGV[3] the number of records,
--- whose keys follow. Then come ballots: how many batches to elect (1 byte), the size of a key (1), and the keys.
--- Returns each key that has ids, followed by them; the batches, with those elected; and the records.
+-- whose keys follow. Then come ballots: a byte each for how many batches it elects, for the size of a key and for
+-- the size of its sender, and then that sender and the keys.
+-- Returns each index key that has ids, followed by them; the batches; and each record's key, followed by it.
 --
 -- A stored batch is: revision (4 bytes), number of exemplars (1), their ids (8 each), record.
 
@@ -20,6 +21,10 @@ local function read_batch(id)
   found[#found + 1] = loaded
 end
 
+local function read_record(key)
+  asked[#asked + 1], asked[#asked + 2] = key, call('HGET', records, key) or ''
+end
+
 local function ids_under(key)
   local ids = under[key]
   if ids == nil then
@@ -31,9 +36,9 @@ local function ids_under(key)
 end
 
 -- Votes as index.py does. The worker votes again, so a difference here could only cost it another trip.
-local function elect(ballot, most, size)
+local function elect(ballot, most, size, sender_size)
   local votes, named = {}, {}
-  for at = 3, #ballot, size do
+  for at = 4 + sender_size, #ballot, size do
     local ids = ids_under(sub(ballot, at, at + size - 1))
     if ids and most > 0 then
       local vote = #ids < 32 and (8 / #ids) ^ 2 or 1 / 256
@@ -54,16 +59,17 @@ local function elect(ballot, most, size)
     if votes[best] < least then break end
     votes[best] = -1
     read_batch(best)
+    if sender_size > 0 then read_record('tally:' .. best .. sub(ballot, 4, 3 + sender_size)) end
   end
 end
 
 for at = 1, #ARGV[2], 8 do read_batch(sub(ARGV[2], at, at + 7)) end
 local record_count = tonumber(ARGV[3])
-for at = 1, record_count do asked[at] = call('HGET', records, ARGV[3 + at]) or '' end
+for at = 1, record_count do read_record(ARGV[3 + at]) end
 for at = 4 + record_count, #ARGV do
-  local most, size = byte(ARGV[at], 1, 2)
+  local most, size, sender_size = byte(ARGV[at], 1, 3)
   local is_of_pins = size > KEY_BYTES
   if is_of_pins and has_pins == nil then has_pins = call('EXISTS', pins) == 1 end
-  if has_pins or not is_of_pins then elect(ARGV[at], most, size) end
+  if has_pins or not is_of_pins then elect(ARGV[at], most, size, sender_size) end
 end
 return {postings, found, asked}
