@@ -44,12 +44,9 @@ def run(_: Corpus, targets: Targets) -> None:
     heading("Hostile attachment", "Answer, one file", "Answer, 50 MB of them", "Worker's peak memory")
     slowest, memory = [], []
     for name, build in HOSTILE_FILES.items():
-        with servers.service("memory") as server:
-            times = [
-                statistics.median(_answered(server, build(size)) for _ in range(3))
-                for size in (1, MAX_MAIL_BYTES - 1000)
-            ]
-            memory.append(server.peak_bytes())
+        rounds = [[_cost(build(size)) for _ in range(3)] for size in (1, MAX_MAIL_BYTES - 1000)]
+        times = [statistics.median(seconds for seconds, _ in each) for each in rounds]
+        memory.append(max(peak for each in rounds for _, peak in each))
         slowest += times
         row(name, *(f"{each:.2f} s" for each in times), f"{memory[-1] / 2**20:.0f} MB")
     targets.at_most("the slowest answer, in seconds,", max(slowest), 1)
@@ -58,11 +55,14 @@ def run(_: Corpus, targets: Targets) -> None:
     )
 
 
-def _answered(server: servers.Server, raw: bytes) -> float:
-    """Returns the seconds from the last byte to the answer."""
-    with closing(Route(server.port, "").connect()) as link:
+def _cost(raw: bytes) -> tuple[float, int]:
+    """Returns the seconds from the last byte to the answer, and the worker's peak memory.
+
+    Each post has a new service, as a worker remembers what it found in a file.
+    """
+    with servers.service("memory") as server, closing(Route(server.port, "").connect()) as link:
         link.request("POST", "/v1/mails", raw)
         sent = time.perf_counter()
         if (status := link.getresponse().status) != 200:
             raise OSError(f"the mail got {status}")
-        return time.perf_counter() - sent
+        return time.perf_counter() - sent, server.peak_bytes()
