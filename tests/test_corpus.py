@@ -41,7 +41,7 @@ def test_every_real_mail_belongs_with_its_own_copy(labelled):
 
 
 def test_a_late_copy_finds_a_batch_whose_exemplars_have_moved_on(labelled):
-    paths = labelled.paths("train-trec")[:2000]
+    paths = labelled.paths("train-trec")[:3000]
     batches = scanned(paths * 2)
     # A few had joined only by a footer, which has become common since.
     assert len(set(batches[len(paths) :]) - set(batches[: len(paths)])) <= 5
@@ -54,7 +54,7 @@ def test_the_index_loses_next_to_nothing_against_comparing_all_pairs(labelled, b
 
 
 def test_the_service_finds_the_same_batches_as_a_scan(labelled, shared_service, store_kind):
-    service, paths = shared_service(store_kind), labelled.paths("dev-trec")[:600]
+    service, paths = shared_service(store_kind), labelled.paths("dev-trec")[:1000]
     posted = [service.submit(Path(path).read_bytes())["batch_id"] for path in paths]
     assert partition(posted) == partition(scanned(paths))
 
