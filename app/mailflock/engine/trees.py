@@ -55,6 +55,7 @@ def packed(trees: Sequence[Tree]) -> PackedTrees:
 
     for number, each in enumerate(trees):
         lay_out(each, number, 0)
-    table = np.array([fork[1:] for fork in sorted(forks)], _FORK)
-    first_forks = np.searchsorted(sorted(fork[0] for fork in forks), range(len(FEATURES) + 1))
+    forks.sort()
+    table = np.array([fork[1:] for fork in forks], _FORK)
+    first_forks = np.searchsorted([fork[0] for fork in forks], range(len(FEATURES) + 1))
     return PackedTrees(table.tobytes(), first_forks.astype(np.int32).tobytes(), outputs.tobytes())

@@ -10,7 +10,7 @@ typedef struct {
 } Match;
 
 /* Scores a group of a batch's mails: its exemplars, or one group of its frozen mails. */
-static double score_group(Match *match, const Scorer *scorer, double alpha, Object *group) {
+static void score_group(Match *match, const Scorer *scorer, double alpha, Object *group) {
     Objects mails = items_of(group);
     double sum = 0, weights = 0, most = CONSTANT(engine.clustering.linkage, MAX_EXPONENT);
     EACH(each, mails) {
@@ -21,7 +21,6 @@ static double score_group(Match *match, const Scorer *scorer, double alpha, Obje
     }
     double mean = mails.size ? sum / weights : NO_SCORE;
     if (mean > match->score) match->score = mean;
-    return mean;
 }
 
 /* A batch scores as its best group does. */

@@ -38,8 +38,8 @@ static Link split_link(Object *link) {
     Text text = lowered(start_of(link, MOST_LINK_CHARS));
     Size start = scheme_at(text, 0), end = RUN(text, start, !is_among(c, T("/?#")));
     Text authority = slice(text, start, end);
-    return (Link
-    ){before(contains(authority, T("@")) ? after(authority, '@') : authority, ':'), slice(text, end, ALL)};
+    Text host = before(contains(authority, T("@")) ? after(authority, '@') : authority, ':');
+    return (Link){host, slice(text, end, ALL)};
 }
 
 static Object *registered_domain(Text host) {

@@ -69,7 +69,7 @@ uint32_t *PyUnicode_AsUCS4(Object *, uint32_t *, Size, int);
 
 Object *PySequence_Tuple(Object *), *PyTuple_New(Size), *PyTuple_GetItem(Object *, Size);
 Object *PyList_New(Size), *PySet_New(Object *), *PyFrozenSet_New(Object *);
-Object *PyDict_New(void), *PyDict_GetItemWithError(Object *, Object *);
+Object *PyDict_GetItemWithError(Object *, Object *);
 int PyTuple_SetItem(Object *, Size, Object *), PyList_Append(Object *, Object *),
     PySet_Add(Object *, Object *);
 int PyList_SetItem(Object *, Size, Object *), PyDict_SetItem(Object *, Object *, Object *);

@@ -5,12 +5,13 @@ import re
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_interface, ip_network
+from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_interface, ip_network
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, SecretStr, field_validator
+
+from mailflock.reading.envelope import plain_ip
 
 _MIN_TOKEN_CHARS = 8
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
@@ -124,14 +125,8 @@ Tables = Annotated[tuple[_Item, ...], BeforeValidator(_tables)]
 
 def is_in(address: str | None, networks: Sequence[Network]) -> bool:
     """Says whether a client's address is in one of the networks, also if it is IPv4 written as IPv6."""
-    parsed = _plain_address(address) if address and networks else None
-    return parsed is not None and any(parsed in network for network in networks)
-
-
-# One mail's client is looked for in several lists.
-@lru_cache(maxsize=64)
-def _plain_address(address: str) -> IPv4Address | IPv6Address | None:
-    with suppress(ValueError):
-        parsed = ip_address(address)
-        return (parsed.ipv4_mapped if isinstance(parsed, IPv6Address) else None) or parsed
-    return None
+    if address and networks:
+        with suppress(ValueError):
+            parsed = plain_ip(address)
+            return any(parsed in network for network in networks)
+    return False

@@ -3,7 +3,7 @@
 `redis/lua/commit.lua` does the same inside Redis.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from mailflock.engine.batch import Batch
 from mailflock.engine.ids import ID_BYTES
 from mailflock.engine.member import Member
-from mailflock.kernel import native
 
 NO_REVISION = -1
 """A revision that no batch has. To expect it is to ask for the backlog at once."""
@@ -60,11 +59,6 @@ class Change(msgspec.Struct):
     That is then no conflict, as long as the batch has exemplars. All else that names the batch is left out:
     its record, what it settles, the postings of its id and the entries that end with its id.
     """
-
-
-def apply_postings(known: dict[bytes, bytes], postings: Iterable[Posting]) -> None:
-    """Updates the ids under those keys that `known` has."""
-    native.apply_postings(known, postings)
 
 
 def as_plain_writes(

@@ -32,16 +32,19 @@ from mailflock.store.transaction import Transaction
 _is_merged = attrgetter("batch.merging")
 
 
-class _Keys(NamedTuple):
-    """The index keys that one mail looks up."""
-
+class _Ballots(NamedTuple):
     own: Ballot
     pinned: Ballot
     copy: Ballot
     judged: Ballot
     """Under these are the pins whose mails had one of its common blocks as their own."""
     others: Ballot
-    ballots: tuple[Ballot, ...]
+
+
+class _Keys(NamedTuple):
+    """The index keys that one mail looks up."""
+
+    ballots: _Ballots
     blocks: list[bytes]
     all: list[bytes]
 
@@ -85,13 +88,14 @@ def look_up(
         and (home := find_batch(tx, earlier.batch_id))
     ):
         return Nearby(tx.name, tx.now, (), found, sketch, (), _with_witnessed(tx, home, rules), earlier)
-    judged = tx.batches(elected(keys.judged, found)) if keys.judged.keys else []
-    candidates = tx.batches(voted := _voted(keys, found, breadth))
+    ballots = keys.ballots
+    judged = tx.batches(elected(ballots.judged, found)) if ballots.judged.keys else []
+    candidates = tx.batches(voted := _voted(ballots, found, breadth))
     if len(candidates) < len(voted) or any(map(_is_merged, candidates)):  # It happened after the look-up.
         candidates = list({each.batch.id: each for key in voted if (each := find_batch(tx, key))}.values())
     for at, each in enumerate(candidates):
         candidates[at] = _with_witnessed(tx, each, rules) if each.batch.witnesses else each
-    return Nearby(tx.name, tx.now, candidates, found, sketch, judged, copied=found[keys.copy.keys[0]])
+    return Nearby(tx.name, tx.now, candidates, found, sketch, judged, copied=found[ballots.copy.keys[0]])
 
 
 def _with_witnessed(tx: Transaction, loaded: LoadedBatch, rules: Sequence[Rule]) -> LoadedBatch:
@@ -130,21 +134,21 @@ def _keys_of(member: Member, sketch: Sketch | None) -> _Keys:
 @lru_cache(maxsize=64)
 def _keys(fingerprint: Fingerprint, own_blocks: bytes, common: frozenset[bytes], retry_key: bytes) -> _Keys:
     own, blocks = keys_in(fingerprint.packed_keys), [*keys_in(own_blocks), *common]
-    ballots = (
+    ballots = _Ballots(
         Ballot(own, index.CANDIDATES),
         Ballot(list(map(index.pinned_key, own)), index.PINNED_CANDIDATES),
         Ballot([index.copy_key(fingerprint)], 1),
         Ballot(list(map(index.pinned_key, sorted(common))), index.PINNED_CANDIDATES),
         Ballot([*blocks, retry_key[:KEY_BYTES]] if retry_key else blocks, 0),
     )
-    return _Keys(*ballots, ballots, blocks, list(keys_on(ballots)))
+    return _Keys(ballots, blocks, list(keys_on(ballots)))
 
 
-def _voted(keys: _Keys, found: Mapping[bytes, bytes], breadth: Breadth) -> list[bytes]:
-    voted = elected(Ballot(keys.own.keys, breadth.batches), found, breadth.least_share)
-    if any(pins := list(map(found.__getitem__, keys.pinned.keys))):
-        voted += elected(keys.pinned, found) + index.under_most(pins)
-    return list(dict.fromkeys(voted + ids_in(found[keys.copy.keys[0]])))
+def _voted(ballots: _Ballots, found: Mapping[bytes, bytes], breadth: Breadth) -> list[bytes]:
+    voted = elected(Ballot(ballots.own.keys, breadth.batches), found, breadth.least_share)
+    if any(pins := list(map(found.__getitem__, ballots.pinned.keys))):
+        voted += elected(ballots.pinned, found) + index.under_most(pins)
+    return list(dict.fromkeys(voted + ids_in(found[ballots.copy.keys[0]])))
 
 
 def _common_and_struck(blocks: list[bytes], found: Mapping[bytes, bytes]) -> tuple[set[bytes], set[bytes]]:

@@ -9,7 +9,8 @@ from sortedcontainers import SortedSet
 
 from mailflock.engine.batch import Batch
 from mailflock.engine.member import Member
-from mailflock.store.change import BACKLOG, PIN, Change, apply_postings, as_plain_writes, keys_posted
+from mailflock.kernel import native
+from mailflock.store.change import BACKLOG, PIN, Change, as_plain_writes, keys_posted
 from mailflock.store.index import Ballot, keys_on
 from mailflock.store.interface import FORMAT_VERSION, Committed, Counts, Fetched, Risk, StoredBatch
 
@@ -126,7 +127,7 @@ class MemoryWindow:
         self._batches |= change.put_batches
         for entry, is_put in change.entries.items():
             self._entries.add(entry) if is_put else self._entries.discard(entry)
-        apply_postings(postings, change.postings)
+        native.apply_postings(postings, change.postings)
         for kept, written in ((self._postings, postings), (self._records, change.records)):
             for key, value in written.items():
                 kept[key] = value

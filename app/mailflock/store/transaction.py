@@ -19,9 +19,10 @@ from msgspec.structs import replace
 from mailflock.engine.batch import Join, LoadedBatch, id_in
 from mailflock.engine.member import Member
 from mailflock.engine.pin import Pin
+from mailflock.kernel import native
 from mailflock.store import index, sort_keys
 from mailflock.store.backlog import Rank, claim_in, joins_in, packed_claim, packed_joins
-from mailflock.store.change import BACKLOG, NO_REVISION, Change, Posting, apply_postings
+from mailflock.store.change import BACKLOG, NO_REVISION, Change, Posting
 from mailflock.store.interface import StoredBatch
 from mailflock.store.tables import LOANS, PINS, RECALLS_DUE, Due
 
@@ -61,13 +62,13 @@ class Transaction:
     def look_up(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         known, written = self._postings, self.change.postings
         if self._applied < len(written):
-            apply_postings(known, written[self._applied :])
+            native.apply_postings(known, written[self._applied :])
             self._applied = len(written)
         if unread := list(filterfalse(known.__contains__, keys)):
             found = self.window.look_up(list(dict.fromkeys(unread)))
             self._read_postings |= found
             if written:
-                apply_postings(found, written)
+                native.apply_postings(found, written)
             known |= found
         return dict(zip(keys, map(known.__getitem__, keys), strict=True))
 
@@ -188,11 +189,8 @@ class Transaction:
         self._relist(sort_keys.batch_entries(read.batch) if read else set(), sort_keys.batch_entries(after))
 
     def _index_exemplars(self, after: LoadedBatch, before: list[Member]) -> None:
-        key, postings, known = (
-            after.batch.id,
-            self.change.postings,
-            dict(zip(map(id_in, before), before, strict=True)),
-        )
+        key, postings = after.batch.id, self.change.postings
+        known = dict(zip(map(id_in, before), before, strict=True))
         for each in after.exemplars:
             if not known.pop(each.id, None):
                 postings.append(Posting(each.fingerprint.keys, key, index.BATCHES_PER_KEY))

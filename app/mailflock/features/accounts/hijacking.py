@@ -5,7 +5,6 @@ domain. So a rule counts only the strangers that an account writes to in other m
 """
 
 from contextlib import suppress
-from ipaddress import IPv6Address, ip_address
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -18,7 +17,7 @@ from mailflock.features.accounts.volume import ACCOUNTS, DAY, KEPT_DAYS, Account
 from mailflock.features.audit.trail import Author
 from mailflock.features.senders.known import count_written_to
 from mailflock.reading.digests import concealed
-from mailflock.reading.envelope import Envelope
+from mailflock.reading.envelope import Envelope, plain_ip
 from mailflock.reading.links import registered_domain
 from mailflock.settings import Settings
 from mailflock.settings.policy import AccountRule
@@ -133,7 +132,6 @@ def _strangers(tx: Transaction, origins: set[int], envelope: Envelope, now: floa
 def _network_of(envelope: Envelope) -> int:
     """Returns a hash of the client's /16, or /32 in IPv6, within which a provider moves its customers."""
     with suppress(ValueError):
-        address = ip_address(envelope.client_address or "")
-        address = (address.ipv4_mapped if isinstance(address, IPv6Address) else None) or address
+        address = plain_ip(envelope.client_address or "")
         return hashed(address.packed[: 2 if address.version == 4 else 4].hex())
     return 0

@@ -6,8 +6,8 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from mailflock.reading.envelope import plain_ip
 from mailflock.server.milter import report
-from mailflock.server.milter.codec.fields import plain_ip
 from mailflock.server.milter.connection import Connection
 from mailflock.server.milter.report import Drop
 from mailflock.server.worker import Worker

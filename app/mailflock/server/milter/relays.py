@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from mailflock.reading.envelope import Envelope
+from mailflock.reading.envelope import Envelope, plain_ip
 from mailflock.reading.identity import body_start
 from mailflock.reading.limits import MAX_HEAD_BYTES
-from mailflock.server.milter.codec.fields import plain_ip
 from mailflock.settings.values import Network, is_in
 
 _RECEIVED = re.compile(rb"^received:(.*+(?>\n[ \t].*+)*+)", re.IGNORECASE | re.MULTILINE)

@@ -9,8 +9,9 @@ from operator import attrgetter, itemgetter, not_
 from typing import Any
 
 from mailflock.engine.member import Member
+from mailflock.kernel import native
 from mailflock.reading.layout import KEY_BYTES
-from mailflock.store.change import BACKLOG, PIN, Change, apply_postings, as_plain_writes, keys_posted
+from mailflock.store.change import BACKLOG, PIN, Change, as_plain_writes, keys_posted
 from mailflock.store.index import Ballot, elected, keys_on
 from mailflock.store.interface import (
     FORMAT_VERSION,
@@ -123,7 +124,7 @@ class SqliteWindow:
             ):
                 return None
             change, behind = plain
-            apply_postings(postings, change.postings)
+            native.apply_postings(postings, change.postings)
             self._write(db, change, postings)
             opened = len(change.put_batches.keys() - batches.keys()) - len(change.drop_batches)
             counted = "UPDATE streams SET mails = mails + ?, batches = batches + ? WHERE stream = ?"

@@ -1,7 +1,6 @@
 """Reading the data of single commands."""
 
-from ipaddress import IPv4Address, IPv6Address, ip_address
-
+from mailflock.reading.envelope import plain_ip
 from mailflock.server.milter.codec.packets import ProtocolError, strings
 
 # The longest that an address can be. No queue id, host or account has a longer name.
@@ -30,12 +29,6 @@ def client_address(data: bytes) -> str | None:
         return str(plain_ip(_text(rest[1 + _PORT_BYTES :].rstrip(b"\0")).lower().removeprefix("ipv6:")))
     except ValueError:
         return None
-
-
-def plain_ip(text: str) -> IPv4Address | IPv6Address:
-    """Parses an address. An IPv4 client of an IPv6 socket is still an IPv4 client."""
-    address = ip_address(text)
-    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
 
 
 def mail_address(data: bytes) -> str:

@@ -87,13 +87,13 @@ class Conversation:
 
     def receive(self, received: bytes) -> Iterator[Event]:
         for command, data in self._reader.read(received):
-            if command is Command.MACROS and self._options and data.startswith(_CONTENT):
-                continue
             if command is Command.QUIT:
                 yield from self._abort()
                 yield Quit()
                 return
             if self._options:
+                if command is Command.MACROS and data.startswith(_CONTENT):
+                    continue
                 yield from self._handle(command, data, self._options)
             elif command is Command.NEGOTIATE:
                 self._options = negotiate(data, may_stay_silent=self._may_stay_silent)

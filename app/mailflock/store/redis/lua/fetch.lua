@@ -35,7 +35,7 @@ local function ids_under(key)
   return ids
 end
 
--- Votes as index.py does. The worker votes again, so a difference here could only cost it another trip.
+-- Votes as kernel/index.c does. The worker votes again, so a difference here could only cost it another trip.
 local function elect(ballot, most, size, sender_size)
   local votes, named = {}, {}
   for at = 4 + sender_size, #ballot, size do
