@@ -14,7 +14,7 @@ from mailflock.reading.envelope import Envelope
 from windows import OPERATOR
 
 # A mail's calls of mailflock's functions, and their calls outward, with Python 3.11. Later ones make fewer.
-COUNTS = {"scan": (172, 518), "sqlite": (218, 705), "redis": (202, 636)}
+COUNTS = {"scan": (172, 518), "sqlite": (216, 699), "redis": (202, 636)}
 ALLOWED_RISE = 1.1
 
 
