@@ -1,6 +1,11 @@
+from collections import Counter
+
 import pytest
 
+from made_up import fingerprint, note
 from mailflock.errors import InputError
+from mailflock.learning.labelled.streams import LabelledMail
+from replication.mail_sets import split
 from replication.page import filled, table
 from replication.results import Results
 
@@ -19,3 +24,12 @@ def test_a_rerun_replaces_a_table_and_leaves_the_prose():
 )
 def test_figures_are_compared_split_by_split(other, sign):
     assert Results({("a",): [10, 20, 30], ("b",): other}).compared(("a",), ("b",)) == sign
+
+
+def test_a_stream_of_lone_mails_is_trained_on_but_gives_no_test_set():
+    same = fingerprint(note(1))
+    lone = [LabelledMail(same, f"lone {at}", f"lone {at}") for at in range(30)]
+    pairs = [LabelledMail(same, f"pair {at // 2}", f"pair {at // 2}") for at in range(30)]
+    drawn = split([lone, pairs], seed=0)
+    assert {mails[0].batch.split()[0] for mails in drawn.training} == {"lone", "pair"}
+    assert {size for mails in drawn.test for size in Counter(each.batch for each in mails).values()} == {2}

@@ -55,7 +55,8 @@ def split(streams: Sequence[LabelledStream], seed: int) -> Split:
         kept.append([mail for mail in stream if mail.family not in held])
         held_out.append([mail for mail in stream if mail.family in held])
     training = [at_random(kept[(seed + at) % len(kept)], SET_SIZE, chance) for at in range(_TRAINING_SETS)]
-    test = [_around_a_batch(held_out[at % len(held_out)], chance) for at in range(_TEST_SETS)]
+    with_batches = list(filter(_batches_of_several, held_out))
+    test = [_around_a_batch(with_batches[at % len(with_batches)], chance) for at in range(_TEST_SETS)]
     # No trees: the paper's Φ is plain features, and its trainers see nothing but the nine sets.
     return Split(FeatureMap(FEATURES, inverse_document_frequencies(kept)), training, test, held_out)
 
@@ -64,8 +65,12 @@ def at_random(mails: LabelledStream, count: int, chance: np.random.Generator) ->
     return [mails[at] for at in chance.permutation(len(mails))[:count]]
 
 
+def _batches_of_several(stream: LabelledStream) -> list[str]:
+    return [name for name, size in Counter(mail.batch for mail in stream).items() if size > 1]
+
+
 def _around_a_batch(stream: LabelledStream, chance: np.random.Generator) -> LabelledStream:
-    batch = chance.choice([name for name, size in Counter(mail.batch for mail in stream).items() if size > 1])
+    batch = chance.choice(_batches_of_several(stream))
     members = at_random([mail for mail in stream if mail.batch == batch], _MOST_OF_THE_BATCH, chance)
     others = at_random([mail for mail in stream if mail.batch != batch], SET_SIZE - len(members), chance)
     return at_random([*members, *others], SET_SIZE, chance)
