@@ -1,7 +1,5 @@
 import os
-import re
 import shutil
-from collections import defaultdict
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
@@ -32,7 +30,6 @@ _SLOWEST = (
     "tests/cli/",
     "tests/learning/",
 )
-_ON_BOTH_STORES = ("tests/store/", "tests/admission/", "tests/compatibility/")
 _COSTLY = ("_site", "_postfix")
 # An idle service still does its chores, so only those that were lent last are kept running.
 _MOST_SHARED = 4
@@ -43,29 +40,15 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-skips", action="store_true", help="fail every skip but those for want of the corpus"
     )
-    parser.addoption("--one-store", action="store_true", help="run most tests on SQLite or Redis, not both")
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
+def pytest_collection_modifyitems(items):
     """Keeps each file in one process, and also all the files that need one of the costly fixtures."""
-    if config.getoption("--one-store"):
-        config.hook.pytest_deselected(items=(twins := _on_the_other_store(items)))
-        items[:] = [item for item in items if item not in twins]
     by_file = {item.path: name for item in items for name in _COSTLY if name in item.fixturenames}
     for item in items:
         item.add_marker(pytest.mark.xdist_group(by_file.get(item.path) or item.nodeid.partition("::")[0]))
     items.sort(key=lambda item: [not item.nodeid.startswith(each) for each in _SLOWEST])
-
-
-def _on_the_other_store(items):
-    """Returns one of each two tests that differ only in their store. The stores take turns."""
-    by_test = defaultdict(list)
-    for item in items:
-        if not item.nodeid.startswith(_ON_BOTH_STORES):
-            by_test[re.sub(r"(?<=[\[-])(sqlite|redis)(?=[\]-])", "", item.nodeid)].append(item)
-    pairs = [each for each in by_test.values() if len(each) == 2]
-    return {pair[at % 2] for at, pair in enumerate(pairs)}
 
 
 @pytest.hookimpl(wrapper=True)
