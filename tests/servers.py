@@ -112,6 +112,8 @@ class RedisServer:
 
     def start(self):
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--appendonly", "yes"]
+        # While a sync is under way, Redis answers before it writes its log, so a kill would lose writes.
+        options += ["--appendfsync", "no"]
         self.process = subprocess.Popen(
             [self._command[0], *options, *self._command[1:]], cwd=self._folder, stdout=subprocess.DEVNULL
         )
