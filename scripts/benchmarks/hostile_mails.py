@@ -125,6 +125,12 @@ HOSTILE: dict[str, Maker] = {
     ),
     "nested mails": _repeated(b"", b"Content-Type: message/rfc822\n\n"),
     "many parts": _repeated(_MULTIPART, b"--b\n\nx\n"),
+    "many wrong boundaries": lambda size: (
+        _HEAD
+        + _MULTIPART
+        + (b"--b\nContent-Type: multipart/mixed\n\n" + (b"--y" + b" " * 20 + b"\n") * (size // 4800 - 2))
+        * 200
+    ),
     "many headers": _repeated(b"", b"a:b\n", b"\ntext"),
     "many recipients": _numbered(b"To: ", b"#@example.net,\n ", b"\n\ntext"),
     "giant header line": _repeated(b"Subject: ", b"=?x ", b"\n\ntext"),
@@ -137,6 +143,11 @@ HOSTILE: dict[str, Maker] = {
     ),
     "broken base64": _repeated(b"Content-Transfer-Encoding: base64\n\n", b"QUJD!\n"),
     "soft line ends": _repeated(b"Content-Transfer-Encoding: quoted-printable\n\n", b"=\n"),
+    "quoted-printable blank lines, and then broken base64": _repeated(
+        _MULTIPART + b"--b\nContent-Type: message/rfc822\nContent-Transfer-Encoding: quoted-printable\n\n",
+        b"\n",
+        b"--b\nContent-Transfer-Encoding: base64\n\n!",
+    ),
     "pictures of 400 megapixels": _bombs(20_000),
     "pictures of 4 megapixels": _bombs(2_000),
     "nested HTML": _repeated(_HTML, b"<div><table><td>x"),

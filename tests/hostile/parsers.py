@@ -166,6 +166,7 @@ def check_index(data):
     start, end = sorted([data[0], len(data) - data[-1] % 4]) if data else (0, 9)
     found = re.compile(rb"\n\r?\n").search(data, start, max(0, end))
     assert native.blank_line_in(data, start, end) == (found.start() if found else -1)
+    assert native.with_bare_line_ends(data) == data.replace(b"\r\n", b"\n")
 
 
 def check_attachment(data):

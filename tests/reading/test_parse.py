@@ -40,6 +40,29 @@ def test_base64_with_junk_is_read_as_mail_readers_do():
     )
 
 
+def test_base64_with_junk_changes_no_other_part():
+    enclosed = b"Subject: y\nContent-Transfer-Encoding: base64\n\nSGVsbG8="
+    parsed = parse_mail(
+        b"Subject: x\nContent-Type: multipart/mixed; boundary=b\n\n"
+        b"--b\nContent-Transfer-Encoding: base64\n\nSGVs!bG8=\n"
+        b"--b\nContent-Type: message/rfc822\n\n%b\n--b--\n" % enclosed
+    )
+    assert (parsed.plain, parsed.attachments[0].content) == (("Hello",), enclosed)
+    assert parsed.structure[1] == "1 text/plain  base64\ncontent-transfer-encoding:x-base64"
+
+
+@pytest.mark.parametrize(("parts_before", "is_found"), [(0, True), (100, False)])
+def test_the_search_for_a_boundary_gets_shorter_with_each_part(parts_before, is_found):
+    parsed = parse_mail(
+        b"Subject: x\nContent-Type: multipart/mixed; boundary=b\n\n"
+        + b"--b\n\nx\n" * parts_before
+        + b"--b\nContent-Type: multipart/mixed; boundary=wrong\n\n"
+        + b"preamble\n" * 1000
+        + b"--used  \nContent-Type: text/plain\n\nHello\n--used--\n--b--\n"
+    )
+    assert ("Hello" in parsed.plain) == is_found
+
+
 def test_an_unknown_charset_still_gives_what_can_be_read():
     parsed = parse_mail(b"Subject: x\nContent-Type: text/plain; charset=martian\n\nplain \xff words")
     assert parsed.plain == ("plain ÿ words",)

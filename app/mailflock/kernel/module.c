@@ -8,7 +8,7 @@
 #include "text.c"
 #include "hash.c"
 
-#include "head.c"
+#include "line_ends.c"
 #include "words.c"
 #include "links.c"
 #include "paragraphs.c"
@@ -41,6 +41,7 @@ FUNCTION(read, 5) {
 FUNCTION(blank_line_in, 3) {
     return own(PyLong_FromSsize_t(blank_line_in(memory_of(given[0]), int_of(given[1]), int_of(given[2]))));
 }
+FUNCTION(with_bare_line_ends, 1) { return with_bare_line_ends(memory_of(given[0])); }
 FUNCTION(remainder_of, 4) { return remainder_of(given[0], given[1], given[2], given[3]); }
 FUNCTION(has_letters, 1) { return new_bool(has_letters(text_of(given[0]))); }
 FUNCTION(paragraph_key, 1) { return paragraph_key(text_of(given[0])) ?: NONE; }
@@ -91,13 +92,21 @@ FUNCTION(apply_postings, 2) {
 
 __attribute__((visibility("default"))) Object *PyInit_native(void) {
     static PyMethodDef functions[] = {
-        LISTED(read),           LISTED(blank_line_in),
-        LISTED(remainder_of),   LISTED(has_letters),
-        LISTED(paragraph_key),  LISTED(domain_of),
-        LISTED(best_matches),   LISTED(scores),
-        LISTED(pair_features),  LISTED(phi),
-        LISTED(pieces_of),      LISTED(best_voted),
-        LISTED(apply_postings), {},
+        LISTED(read),
+        LISTED(blank_line_in),
+        LISTED(with_bare_line_ends),
+        LISTED(remainder_of),
+        LISTED(has_letters),
+        LISTED(paragraph_key),
+        LISTED(domain_of),
+        LISTED(best_matches),
+        LISTED(scores),
+        LISTED(pair_features),
+        LISTED(phi),
+        LISTED(pieces_of),
+        LISTED(best_voted),
+        LISTED(apply_postings),
+        {},
     };
     static PyModuleDef module = {.references = 1, .name = "native", .state_size = -1, .methods = functions};
     return PyModule_Create2(&module, PYTHON_ABI_VERSION);

@@ -4,15 +4,16 @@ import binascii
 import re
 import string
 from itertools import islice
+from operator import attrgetter
 
-from fast_mail_parser import DecodeError, ParseError
+from fast_mail_parser import ParseError
 
 from mailflock.errors import InputError
+from mailflock.kernel import native
 from mailflock.reading.limits import (
     MAX_ADDRESSES,
     MAX_HEADER_CHARS,
     MAX_LINKED_BYTES,
-    MAX_PARTS,
     MAX_TEXT_BYTES,
 )
 from mailflock.reading.mail import ADDRESS, Attachment, Mail, address_in
@@ -34,27 +35,20 @@ _AS_PLAIN_TEXT = b"cONTENT-tYPE: text/plain\ncONTENT-tRANSFER-eNCODING: 8bit\n"
 _MAX_PART_HEADERS = 8
 _MAX_PART_HEADER_CHARS = 200
 
-_BASE64_LABEL = re.compile(rb"(\ncontent-transfer-encoding:\s{0,20})base64", re.IGNORECASE)
-_LENIENT_BASE64 = "x-base64"
+_BASE64_LABEL = re.compile(r"(?<=\ncontent-transfer-encoding:)base64", re.IGNORECASE)
 _NOT_BASE64 = bytes(set(range(256)) - set((string.ascii_letters + string.digits + "+/").encode()))
 
 
 def parse_mail(raw: bytes) -> Mail:
     """Returns the parsed mail. Raises `InputError` only if `raw` is empty or is no mail at all."""
     if raw.find(b"\n", 0, -1) < 0:  # Classic Mac OS ended lines with CR alone.
-        raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        raw = native.with_bare_line_ends(raw).replace(b"\r", b"\n")
     preamble = _PREAMBLE.match(raw)
     raw = raw[preamble.end() :] if preamble else raw
     if not raw:
         raise InputError("the mail is empty")
     try:
-        try:
-            return _mail_of(mended_parts_of(raw))
-        except DecodeError:
-            # Mail readers show base64 that has junk or a list footer after it. Skipping such a
-            # part would let one stray character hide a campaign, so take it undecoded instead.
-            relabelled = _BASE64_LABEL.sub(rb"\1" + _LENIENT_BASE64.encode(), raw, count=10 * MAX_PARTS)
-            return _mail_of(mended_parts_of(relabelled))
+        return _mail_of(mended_parts_of(raw))
     except ParseError:
         try:
             return _mail_of(parts_of(_AS_PLAIN_TEXT + raw), added_headers=2)
@@ -93,8 +87,7 @@ def _sorted_out(
         content_type = (part.content_type.split(maxsplit=1) or ["text/plain"])[0]
         declared = _CHARSET.search(part.declared)
         charset, encoding = declared[1].lower() if declared else "", part.encoding.lower()
-        label = encoding.strip().replace(_LENIENT_BASE64, "base64")
-        summary = f"{part.depth} {content_type} {charset} {label}"
+        summary = f"{part.depth} {content_type} {charset} {encoding.strip()}"
         for name, values in islice(part.headers.items(), _MAX_PART_HEADERS if part.depth else 0):
             summary += f"\n{name.lower()}:{values[0][:_MAX_PART_HEADER_CHARS]}"
         structure.append(summary)
@@ -111,6 +104,8 @@ def _sorted_out(
         elif not content_type.startswith("multipart/"):
             content = _content(part, encoding)
             attachments.append(Attachment(content_type, part.head.filename, content, charset))
+    if any(map(attrgetter("has_junk"), parts)):  # That too is a habit of the program that wrote the mail.
+        structure = [_BASE64_LABEL.sub("x-base64", each) for each in structure]
     plain, html = map(tuple, texts.values())
     return plain, html, tuple(attachments), tuple(structure), tuple(rest)
 
@@ -121,8 +116,9 @@ def _content(part: Part, encoding: str) -> bytes:
     padded = encoding.rstrip() if encoding[-1:].isspace() else None
     if padded == "quoted-printable":
         content = binascii.a2b_qp(content)
-    elif padded == "base64" or encoding.startswith(_LENIENT_BASE64):
+    elif padded == "base64" or part.has_junk:
+        # Mail readers show such a part. Skipping it would let one stray character hide a campaign.
         digits = content.partition(b"=")[0].translate(None, _NOT_BASE64)
         return binascii.a2b_base64(digits[: len(digits) - (len(digits) % 4 == 1)] + b"=" * (-len(digits) % 4))
     # Line ends belong to the transport: SMTP has CRLF, and files mostly LF.
-    return content.replace(b"\r\n", b"\n") if encoding != "base64" and b"\r" in content else content
+    return native.with_bare_line_ends(content) if encoding != "base64" and b"\r" in content else content

@@ -7,7 +7,7 @@ from itertools import repeat
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from fast_mail_parser import ParseError, PyLazyMimePart, parse_email_tree
+from fast_mail_parser import DecodeError, ParseError, PyLazyMimePart, parse_email_tree
 
 from mailflock.reading.limits import (
     MAX_HEAD_BYTES,
@@ -20,7 +20,7 @@ from mailflock.reading.mime.headers import split_head
 from mailflock.reading.mime.screen import is_harmless
 
 _BOUNDARY = re.compile(r';\s*+boundary(\*\d+)?(\*)?\s*+=\s*+(?:"([^"]*)"|([^;]*))', re.IGNORECASE)
-_USED_BOUNDARY = re.compile(rb"\n--([ -~]{1,100}?)[ \t\r]*+\n(?:content-|mime-version)", re.IGNORECASE)
+_USED_BOUNDARY = re.compile(rb"\n--([ -~]{1,100}+)[ \t\r]*+\n(?:content-|mime-version)", re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -33,6 +33,8 @@ class Part(NamedTuple):
     head: PyLazyMimePart
     """This node has the disposition and the file name, and `body` has the content."""
     body: PyLazyMimePart
+    has_junk: bool = False
+    """Its base64 has junk in it or a list's footer after it, so `body` has it undecoded."""
 
 
 def mended_parts_of(raw: bytes) -> list[Part]:
@@ -66,6 +68,8 @@ def parts_of(raw: bytes) -> list[Part]:
         # The parser ends even a quoted boundary at a semicolon, and then misses the text.
         if part.content_type.startswith("multipart/") and ";" in (_boundary(part.declared) or ""):
             return _taken_apart(raw, mends=False)
+        if _has_broken_base64(part):
+            return _taken_apart(raw, mends=False)
         if depth < MAX_NESTING and not node.is_message:
             waiting += zip(reversed(node.children), repeat(depth + 1))
     return parts
@@ -95,25 +99,41 @@ def _taken_apart(raw: bytes, *, mends: bool) -> list[Part]:
         part = _part_of(parse_email_tree(lines + b"\n", mode="lazy"), depth)
         content_type = part.content_type if part.declared else usual_type
         if not content_type.startswith("multipart/"):
-            label = b"Content-Transfer-Encoding: %b\n\n" % re.sub(rb"[\r\n]", b"?", part.encoding.encode())
-            body = parse_email_tree(label + memoryview(raw)[start:end], mode="lazy")
-            parts.append(part._replace(content_type=content_type, body=body))
+            parts.append(_with_body(part._replace(content_type=content_type), memoryview(raw)[start:end]))
             continue
         parts.append(part)
         end = min(end, start + max(room_to_search, MAX_HEAD_BYTES)) if depth else end
         room_to_search -= end - start
-        if depth < MAX_NESTING and (delimiter := _delimiter(part, raw, start, end, mends)):
+        # Each further part gets less, so that all together get a few times what the first does.
+        room_to_mend = MAX_HEAD_BYTES // len(parts) if mends else 0
+        if depth < MAX_NESTING and (delimiter := _delimiter(part, raw, start, end, room_to_mend)):
             usual_type = "message/rfc822" if content_type == "multipart/digest" else "text/plain"
             levels.append((_spans(raw, start, end, delimiter), usual_type))
     return parts
 
 
-def _delimiter(part: Part, raw: bytes, start: int, end: int, mends: bool) -> bytes | None:
-    """Returns what stands before each part of a multipart. With `mends`, it may not be as declared."""
+def _with_body(part: Part, body: memoryview) -> Part:
+    encoding = b"8bit" if part.has_junk else re.sub(rb"[\r\n]", b"?", part.encoding.encode())
+    labelled = b"Content-Transfer-Encoding: %b\n\n" % encoding + body
+    part = part._replace(body=parse_email_tree(labelled, mode="lazy"))
+    return _with_body(part._replace(has_junk=True), body) if _has_broken_base64(part) else part
+
+
+def _has_broken_base64(part: Part) -> bool:
+    """Tries to decode a part that is in base64. The parser keeps the result."""
+    try:
+        _ = part.body.content if part.encoding.lower() == "base64" else None
+    except DecodeError:
+        return True
+    return False
+
+
+def _delimiter(part: Part, raw: bytes, start: int, end: int, room_to_mend: int) -> bytes | None:
+    """Returns what stands before each part. If the declared one is not used, it looks so far for another."""
     boundary = _boundary(part.declared)
-    if mends and (boundary is None or raw.find(b"\n--" + boundary.encode(), start - 1, end) < 0):
-        used = _USED_BOUNDARY.search(raw, start - 1, min(end, start + MAX_HEAD_BYTES))
-        boundary = used[1].decode() if used else None
+    if room_to_mend and (boundary is None or raw.find(b"\n--" + boundary.encode(), start - 1, end) < 0):
+        used = _USED_BOUNDARY.search(raw, start - 1, min(end, start + room_to_mend))
+        boundary = used[1].decode().rstrip() if used else None
     return None if boundary is None else b"\n--" + boundary.encode()
 
 

@@ -1,5 +1,4 @@
-/* Finds where the head of a mail or part ends. A head may have millions of lines, and a pattern is slow on
-   each. */
+/* Loops over the line ends of raw mail, which may have millions. Python's own searches are slow on each. */
 
 #define BYTES_AT_ONCE 64
 
@@ -22,4 +21,17 @@ static Size blank_line_in(Memory raw, Size start, Size end) {
         if (is_before_a_blank_line(bytes[place], bytes[place + 1], place + 2 < end ? bytes[place + 2] : 0))
             return place;
     return -1;
+}
+
+/* Returns the bytes with LF for each CRLF. It writes into the result, as a copy of that might be 50 MB. */
+static Object *with_bare_line_ends(Memory raw) {
+    Size size = raw.size;
+    for (Size place = 1; place < raw.size; place++)
+        size -= (raw.start[place - 1] == '\r') & (raw.start[place] == '\n');
+    Object *result = new_bytes(NULL, size);
+    uint8_t *out = (uint8_t *)memory_of(result).start;
+    for (Size place = 0; place < raw.size; place++)
+        if (raw.start[place] != '\r' || place + 1 == raw.size || raw.start[place + 1] != '\n')
+            *out++ = raw.start[place];
+    return result;
 }
